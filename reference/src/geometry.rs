@@ -1,0 +1,175 @@
+use std::ops::Range;
+
+use crate::Angles;
+
+/// The most detector columns or rows, and the largest slice side.
+pub const MAX_WIDTH: usize = 65_536;
+/// The most angles in a scan.
+pub const MAX_ANGLES: usize = 1_000_000;
+
+/// Why a geometry cannot be reconstructed.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs)] // The messages say it.
+pub enum GeometryError {
+    #[error("a width of {0} pixels is outside the supported 1 to {MAX_WIDTH}")]
+    Width(usize),
+    #[error("{0} angles is outside the supported 1 to {MAX_ANGLES}")]
+    AngleCount(usize),
+    #[error("{bad} of the {count} angles are not finite numbers, the first at index {first}")]
+    AngleNotFinite { bad: usize, count: usize, first: usize },
+    #[error(
+        "the {count} angles were given as radians but span {span:.4}, which looks like degrees; \
+         give them as degrees"
+    )]
+    DegreesAsRadians { count: usize, span: f64 },
+    #[error("the rotation axis must be a finite column number, not {0}")]
+    Center(f64),
+    #[error("the region {x:?} by {y:?} is empty or outside the slice of {size} by {size} pixels")]
+    Region { x: Range<usize>, y: Range<usize>, size: usize },
+}
+
+/// A parallel-beam geometry: the detector, the angles and the pixels to reconstruct.
+///
+/// With axis position `c` and image centre `g = (size − 1) / 2`, the pixel in row `i` and column
+/// `j` lies at detector column `c + (j − g)·cos θ − (i − g)·sin θ`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Geometry {
+    width: usize,
+    angles: Angles,
+    center: f64,
+    size: usize,
+    x: Range<usize>,
+    y: Range<usize>,
+    masked: bool,
+}
+
+impl Geometry {
+    /// A detector of `width` columns with the axis in its middle, and a masked slice as wide.
+    pub fn new(width: usize, angles: Angles) -> Result<Self, GeometryError> {
+        check_width(width)?;
+        let center = (width - 1) as f64 / 2.0;
+        Ok(Self { width, angles, center, size: width, x: 0..width, y: 0..width, masked: true })
+    }
+
+    /// Puts the rotation axis at a 0-based detector column, counted at pixel centres.
+    pub fn with_center(self, center: f64) -> Result<Self, GeometryError> {
+        if !center.is_finite() {
+            return Err(GeometryError::Center(center));
+        }
+        Ok(Self { center, ..self })
+    }
+
+    /// Makes the slice `size` pixels square, still centred on the axis, and resets the region.
+    pub fn with_size(self, size: usize) -> Result<Self, GeometryError> {
+        check_width(size)?;
+        Ok(Self { size, x: 0..size, y: 0..size, ..self })
+    }
+
+    /// Reconstructs only these columns and rows of the slice.
+    pub fn with_region(self, x: Range<usize>, y: Range<usize>) -> Result<Self, GeometryError> {
+        if x.is_empty() || y.is_empty() || x.end > self.size || y.end > self.size {
+            return Err(GeometryError::Region { x, y, size: self.size });
+        }
+        Ok(Self { x, y, ..self })
+    }
+
+    /// Whether pixels outside the slice's inscribed circle are set to zero. They are by default.
+    #[must_use]
+    pub fn with_mask(self, masked: bool) -> Self {
+        Self { masked, ..self }
+    }
+
+    /// Detector columns.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The projection angles.
+    pub fn angles(&self) -> &Angles {
+        &self.angles
+    }
+
+    /// The detector column of the rotation axis.
+    pub fn center(&self) -> f64 {
+        self.center
+    }
+
+    /// The side of the whole slice.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The columns and the rows of the slice that are reconstructed.
+    pub fn region(&self) -> (Range<usize>, Range<usize>) {
+        (self.x.clone(), self.y.clone())
+    }
+
+    /// The shape of one output slice, (y, x).
+    pub fn slice_shape(&self) -> [usize; 2] {
+        [self.y.len(), self.x.len()]
+    }
+
+    /// Pixels in one output slice.
+    pub fn slice_len(&self) -> usize {
+        self.y.len() * self.x.len()
+    }
+
+    /// Values in one sinogram.
+    pub fn sinogram_len(&self) -> usize {
+        self.angles.len() * self.width
+    }
+
+    /// Whether pixels outside the inscribed circle are set to zero.
+    pub fn is_masked(&self) -> bool {
+        self.masked
+    }
+
+    /// How far row or column `index` of the whole slice is from the axis.
+    pub fn offset(&self, index: usize) -> f64 {
+        index as f64 - (self.size - 1) as f64 / 2.0
+    }
+
+    /// The columns of `row` that the mask keeps, in the whole slice's coordinates.
+    pub fn kept_columns(&self, row: usize) -> Range<usize> {
+        if !self.masked {
+            return 0..self.size;
+        }
+        // In half pixels every distance is a whole number, so the edge is exact.
+        let size = self.size as u64;
+        let dy = (2 * row as u64 + 1).abs_diff(size);
+        let reach = (size * size - dy * dy).isqrt();
+        let first = (size - 1).saturating_sub(reach).div_ceil(2) as usize;
+        first..self.size - first
+    }
+}
+
+fn check_width(width: usize) -> Result<(), GeometryError> {
+    if (1..=MAX_WIDTH).contains(&width) { Ok(()) } else { Err(GeometryError::Width(width)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mask_is_the_inscribed_circle() {
+        for size in 1..40 {
+            let geometry = Geometry::new(size, Angles::half_turn(1).unwrap()).unwrap();
+            for (i, j) in (0..size).flat_map(|i| (0..size).map(move |j| (i, j))) {
+                let inside = geometry.offset(i).hypot(geometry.offset(j)) <= size as f64 / 2.0;
+                assert_eq!(geometry.kept_columns(i).contains(&j), inside, "{size}: {i}, {j}");
+            }
+        }
+    }
+
+    #[test]
+    fn impossible_geometries_are_refused() {
+        let new = |width| Geometry::new(width, Angles::half_turn(4).unwrap());
+        assert_eq!(new(0), Err(GeometryError::Width(0)));
+        assert_eq!(new(65_537), Err(GeometryError::Width(65_537)));
+        assert!(new(8).unwrap().with_center(f64::NAN).is_err());
+        assert!(new(8).unwrap().with_region(0..9, 0..8).is_err());
+        assert!(new(8).unwrap().with_region(3..3, 0..8).is_err());
+    }
+}

@@ -1,0 +1,206 @@
+//! Removes the stripes of a sinogram, which reconstruct as rings.
+//!
+//! Everything is decided from the median, within each of a few segments of angles, of the second
+//! difference across columns. A sample's edges move with angle, so they barely show in it. A
+//! stripe that is the same throughout is fitted as an offset; one that comes and goes, or a column
+//! that does not respond, is detected by its shape and repaired from its neighbours.
+
+mod diagnose;
+mod running;
+
+pub use diagnose::diagnose;
+pub use running::median;
+
+/// A partial stripe is followed by a median over this many angles.
+pub const FOLLOW: usize = 9;
+
+/// Which angles each segment's medians take.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Segments {
+    /// The angles of the scan.
+    pub angles: usize,
+    /// The number of segments.
+    pub count: usize,
+    /// The angles taken from each, spread evenly.
+    pub taken: usize,
+}
+
+impl Segments {
+    /// At most 32 segments of at most 64 angles.
+    pub fn new(angles: usize) -> Self {
+        let count = (angles / 5).clamp(1, 32);
+        Self { angles, count, taken: (angles / count).min(64) }
+    }
+
+    /// The angle that is number `index` of `segment`.
+    pub fn angle(&self, segment: usize, index: usize) -> usize {
+        (segment * self.taken + index) * self.angles / (self.count * self.taken)
+    }
+}
+
+/// What is wrong with a column, beyond its offset.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Defect {
+    /// Nothing.
+    #[default]
+    None,
+    /// Its offset changes during the scan.
+    Partial,
+    /// It does not follow the beam.
+    Dead,
+}
+
+/// How to repair one column.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Repair {
+    /// What to subtract.
+    pub offset: f64,
+    /// What else is wrong.
+    pub defect: Defect,
+    /// The nearest sound columns on each side, or twice the one that there is.
+    pub neighbours: [usize; 2],
+}
+
+/// The statistic that [`diagnose`] takes: (segments, columns), zero at the two ends.
+pub fn segment_medians(sinogram: &[f64], columns: usize) -> Vec<f64> {
+    let segments = Segments::new(sinogram.len() / columns);
+    let statistic = |segment: usize, column: usize| {
+        if column == 0 || column + 1 == columns {
+            return 0.0;
+        }
+        let second_difference = |index: usize| {
+            let at = segments.angle(segment, index) * columns + column;
+            sinogram[at - 1] - 2.0 * sinogram[at] + sinogram[at + 1]
+        };
+        median((0..segments.taken).map(second_difference))
+    };
+    (0..segments.count * columns).map(|at| statistic(at / columns, at % columns)).collect()
+}
+
+/// One repaired value. `read` gives the sinogram at (angle, column).
+pub fn repaired(
+    read: impl Fn(usize, usize) -> f64,
+    angles: usize,
+    repairs: &[Repair],
+    angle: usize,
+    column: usize,
+) -> f64 {
+    let level = |angle: usize, column: usize| read(angle, column) - repairs[column].offset;
+    let bridged = |angle: usize| {
+        let [left, right] = repairs[column].neighbours;
+        let along =
+            if left == right { 0.0 } else { (column - left) as f64 / (right - left) as f64 };
+        level(angle, left) + along * (level(angle, right) - level(angle, left))
+    };
+    match repairs[column].defect {
+        Defect::None => level(angle, column),
+        Defect::Dead => bridged(angle),
+        Defect::Partial => {
+            let near = (0..FOLLOW).map(|k| (angle + k).saturating_sub(FOLLOW / 2).min(angles - 1));
+            level(angle, column) - median(near.map(|angle| level(angle, column) - bridged(angle)))
+        }
+    }
+}
+
+/// Removes the stripes of one sinogram, (angles, columns). A `strength` of 1 suits most scans.
+pub fn remove_stripes(sinogram: &[f64], columns: usize, strength: f64) -> Vec<f64> {
+    let repairs = diagnose(&segment_medians(sinogram, columns), columns, strength);
+    let read = |angle: usize, column: usize| sinogram[angle * columns + column];
+    let angles = sinogram.len() / columns;
+    (0..sinogram.len())
+        .map(|at| repaired(read, angles, &repairs, at / columns, at % columns))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compare::relative_l2;
+    use crate::phantom::Phantom;
+    use crate::random::Random;
+    use crate::{Angles, Filter, Geometry, Interpolation, Padding, fbp};
+
+    const WIDTH: usize = 384;
+
+    fn slice(sinogram: &[f64]) -> Vec<f64> {
+        fbp(sinogram, &geometry(), Filter::Ramp, Padding::Edge, Interpolation::Linear)
+    }
+
+    fn geometry() -> Geometry {
+        Geometry::new(WIDTH, Angles::half_turn(400).unwrap()).unwrap()
+    }
+
+    fn scan(phantom: &Phantom, noise: f64) -> Vec<f64> {
+        let mut random = Random::new(1);
+        phantom
+            .sinogram(&geometry(), 0.0)
+            .iter()
+            .map(|value| value + noise * random.normal())
+            .collect()
+    }
+
+    /// The share of the error that `spoil` causes in the slice which remains after the repair.
+    fn remaining(noise: f64, spoil: impl Fn(usize, usize, f64) -> f64) -> f64 {
+        let clean = scan(&Phantom::specimen(WIDTH, 1), noise);
+        let striped: Vec<_> =
+            clean.iter().enumerate().map(|(at, &v)| spoil(at / WIDTH, at % WIDTH, v)).collect();
+        let truth = slice(&clean);
+        relative_l2(&slice(&remove_stripes(&striped, WIDTH, 1.0)), &truth)
+            / relative_l2(&slice(&striped), &truth)
+    }
+
+    #[test]
+    fn clean_scans_are_left_alone() {
+        let tube = Phantom::disc(0.8, 0.0, 150.0, 0.008).with_disc(0.8, 0.0, 135.0, -0.005);
+        for phantom in [Phantom::specimen(WIDTH, 1), Phantom::disc(0.0, 0.0, 100.0, 0.005), tube] {
+            for noise in [0.0, 0.005] {
+                let clean = scan(&phantom, noise);
+                let harm = relative_l2(&slice(&remove_stripes(&clean, WIDTH, 1.0)), &slice(&clean));
+                assert!(harm < 0.02, "{harm} at noise {noise}");
+            }
+        }
+    }
+
+    #[test]
+    fn fine_and_wide_stripes_go() {
+        let offset = |column: usize| {
+            let mut random = Random::new(column as u64);
+            let fine = if random.uniform() < 0.1 { 0.03 * random.normal() } else { 0.0 };
+            fine + if (100..106).contains(&column) || (250..254).contains(&column) {
+                0.03
+            } else {
+                0.0
+            }
+        };
+        for noise in [0.0, 0.005] {
+            let left = remaining(noise, |_, column, value| value + offset(column));
+            assert!(left < 0.2, "{left} at noise {noise}");
+        }
+    }
+
+    #[test]
+    fn partial_and_dead_stripes_go() {
+        let partial =
+            |angle, column| (90..230).contains(&angle) && [70, 150, 151, 290].contains(&column);
+        let left = remaining(0.003, |angle, column, value| {
+            value + if partial(angle, column) { 0.08 } else { 0.0 }
+        });
+        assert!(left < 0.2, "{left}");
+        let left =
+            remaining(
+                0.003,
+                |_, column, value| if [90, 220, 221, 222].contains(&column) { 0.3 } else { value },
+            );
+        assert!(left < 0.2, "{left}");
+    }
+
+    #[test]
+    fn tiny_sinograms_pass_through() {
+        for (angles, columns) in [(1, 1), (3, 2), (2, 7), (40, 3)] {
+            let flat = vec![0.5; angles * columns];
+            assert_eq!(remove_stripes(&flat, columns, 1.0), flat);
+        }
+    }
+}

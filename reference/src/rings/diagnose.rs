@@ -1,0 +1,165 @@
+//! From a sinogram's statistics to each column's repair.
+
+use super::running::{largest, median, running, running_median};
+use super::{Defect, Repair};
+
+/// A median absolute deviation times this is a standard deviation.
+const MAD_TO_SIGMA: f64 = 1.48;
+/// The widest partial or dead stripe, in columns.
+const WIDEST: usize = 6;
+
+/// Decides each column's repair from [`segment_medians`](super::segment_medians).
+pub fn diagnose(medians: &[f64], columns: usize, strength: f64) -> Vec<Repair> {
+    let mut repairs = vec![Repair::default(); columns];
+    if columns < 8 {
+        return repairs;
+    }
+    let down = |values: &[f64], column: usize| {
+        values[column..].iter().step_by(columns).copied().collect::<Vec<_>>()
+    };
+    let steady: Vec<_> = (0..columns).map(|column| median(down(medians, column))).collect();
+    let changes: Vec<_> =
+        medians.iter().zip(steady.iter().cycle()).map(|(value, steady)| value - steady).collect();
+    let scatter =
+        |column: usize| MAD_TO_SIGMA * median(down(&changes, column).into_iter().map(f64::abs));
+    let scatter: Vec<_> = (0..columns).map(scatter).collect();
+    let noise = running_median(&scatter, 15);
+    let Sample { edges, curvature } = Sample::new(&steady);
+
+    // How far each median can be trusted: noise, features that linger, and the sample's own shape.
+    let lingering: Vec<_> =
+        scatter.iter().zip(&noise).map(|(s, n)| (s * s - 1.7 * n * n).max(0.0)).collect();
+    let lingering = running(&lingering, 1, largest);
+    let segments = (medians.len() / columns) as f64;
+    let weight = |j: usize| {
+        let variance = 1.57 * noise[j].powi(2) / segments
+            + lingering[j]
+            + edges[j].powi(2)
+            + 2.0 * curvature[j].powi(2);
+        if j == 0 || j + 1 == columns { 0.0 } else { 1.0 / (variance + 1e-8) }
+    };
+    let weights: Vec<_> = (0..columns).map(weight).collect();
+    let excess: Vec<_> =
+        steady.iter().zip(&curvature).map(|(steady, curvature)| steady - curvature).collect();
+    let sizes: Vec<_> = excess
+        .iter()
+        .zip(&edges)
+        .filter(|(_, edge)| **edge == 0.0)
+        .map(|(e, _)| e.abs().min(0.05))
+        .collect();
+    let typical = (sizes.iter().sum::<f64>() / (2 * sizes.len().max(1)) as f64).max(1e-4);
+    for (repair, offset) in
+        repairs.iter_mut().zip(fit_offsets(&excess, &weights, typical, 0.5 / strength))
+    {
+        repair.offset = offset;
+    }
+
+    for width in 1..=WIDEST {
+        for first in (2..columns - width - 1).filter(|&first| edges[first] == 0.0) {
+            let threshold = (2.5 * noise[first]).max(0.01) / strength.sqrt();
+            let seen = changes
+                .chunks(columns)
+                .filter(|row| bump(&row[first - 1..=first + width]) > threshold)
+                .count();
+            let defect = match seen {
+                0..4 => continue,
+                _ if seen as f64 > 0.55 * segments => Defect::Dead,
+                _ => Defect::Partial,
+            };
+            for repair in &mut repairs[first..first + width] {
+                repair.defect = repair.defect.max(defect);
+            }
+        }
+    }
+    // The two columns at each end are never flagged, so every column has sound neighbours.
+    for column in 0..columns {
+        let sound = |j: &usize| repairs[*j].defect == Defect::None;
+        let (left, right) = ((0..=column).rev().find(sound), (column..columns).find(sound));
+        repairs[column].neighbours = [left, right].map(|found| found.unwrap_or(column));
+    }
+    repairs
+}
+
+/// What a sample that is round about the axis, such as a tube, adds to every angle alike.
+struct Sample {
+    /// Near a lasting change of slope, which no stripe makes, the size of that change.
+    edges: Vec<f64>,
+    /// The smooth second difference elsewhere.
+    curvature: Vec<f64>,
+}
+
+impl Sample {
+    fn new(steady: &[f64]) -> Self {
+        let accumulate = |sum: &mut f64, value: &f64| {
+            *sum += value;
+            Some(*sum)
+        };
+        let slope: Vec<_> = steady.iter().scan(0.0, accumulate).collect();
+        let trend = running_median(&slope, 5);
+        let turn = running(&trend, 3, |near| {
+            largest(near) - near.iter().copied().fold(f64::INFINITY, f64::min)
+        });
+        let spikes: Vec<_> =
+            slope.iter().zip(&trend).map(|(slope, trend)| (slope - trend).abs()).collect();
+        let usual = median(turn.iter().copied());
+        let edge = |(&turn, spike): (&f64, f64)| {
+            if turn > (0.2 * spike).max(8.0 * usual) { turn.max(spike) } else { 0.0 }
+        };
+        let edges: Vec<_> = turn.iter().zip(running(&spikes, 3, largest)).map(edge).collect();
+        let edges = running(&edges, 2, largest);
+
+        let clear: Vec<_> = edges.iter().map(|&edge| f64::from(edge == 0.0)).collect();
+        let bends = running(&trend, 1, |near| (near[near.len() - 1] - near[0]) / 2.0);
+        let bends: Vec<_> = bends.iter().zip(&clear).map(|(bend, clear)| bend * clear).collect();
+        let mean = |near: &[f64]| near.iter().sum::<f64>() / near.len() as f64;
+        let smooth = |values: &[f64]| running(&running(values, 10, mean), 10, mean);
+        let curvature = smooth(&bends)
+            .iter()
+            .zip(smooth(&clear))
+            .map(|(sum, share)| sum / share.max(0.1))
+            .collect();
+        Self { edges, curvature }
+    }
+}
+
+/// The height of a stripe across the inner ones of these second differences. A stripe steps up
+/// and down by the same amount, which a sample's edge does not.
+fn bump(second: &[f64]) -> f64 {
+    let last = second.len() - 1;
+    let inner = if last == 2 { -0.5 } else { -1.0 };
+    let steps = [second[0], inner * second[1], inner * second[last - 1], second[last]];
+    let steps = steps.map(|step| step * steps[0].signum());
+    let least = steps.into_iter().fold(f64::INFINITY, f64::min);
+    if least > 0.4 * largest(&steps) { least } else { 0.0 }
+}
+
+/// The offsets whose second difference fits `target`, by weighted least squares with a penalty on
+/// their size. The penalty is L1 up to `typical` and then grows more slowly, so that strong
+/// stripes are removed whole. It is solved by reweighting.
+fn fit_offsets(target: &[f64], weights: &[f64], typical: f64, penalty: f64) -> Vec<f64> {
+    let n = target.len();
+    let weight = |j: usize| weights.get(j).copied().unwrap_or(0.0);
+    let pull = |j: usize| weight(j) * target.get(j).copied().unwrap_or(0.0);
+    let mut offsets = vec![typical; n];
+    for _ in 0..12 {
+        // An LDLᵀ factorisation of the five-banded normal equations. Two leading rows are spare.
+        let mut rows = vec![[1.0, 0.0, 0.0, 0.0]; 2];
+        for (j, offset) in offsets.iter().enumerate() {
+            let ([d2, _, m2, y2], [d1, l1, m1, y1]) = (rows[j], rows[j + 1]);
+            let ridge = penalty / (offset.abs().max(0.01 * typical) * (typical + offset.abs()));
+            let (before, after) = (j.wrapping_sub(1), j + 1);
+            let d = weight(before) + 4.0 * weight(j) + weight(after) + ridge
+                - l1 * l1 * d1
+                - m2 * m2 * d2;
+            let l = (-2.0 * (weight(j) + weight(after)) - l1 * m1 * d1) / d;
+            let y = pull(before) - 2.0 * pull(j) + pull(after) - l1 * y1 - m2 * y2;
+            rows.push([d, l, weight(after) / d, y]);
+        }
+        let mut later = [0.0; 2];
+        for (offset, [d, l, m, y]) in offsets.iter_mut().zip(&rows[2..]).rev() {
+            *offset = y / d - l * later[0] - m * later[1];
+            later = [*offset, later[0]];
+        }
+    }
+    offsets
+}

@@ -1,0 +1,26 @@
+//! Medians and running statistics.
+
+/// The median; of an even count, the mean of the middle two; of nothing, zero.
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    if values.is_empty() {
+        return 0.0;
+    }
+    let count = values.len();
+    let (below, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
+    if count % 2 == 1 { upper } else { (upper + largest(below)) / 2.0 }
+}
+
+pub(super) fn largest(values: &[f64]) -> f64 {
+    values.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+}
+
+/// `statistic` of the values within `reach` of each.
+pub(super) fn running(values: &[f64], reach: usize, statistic: impl Fn(&[f64]) -> f64) -> Vec<f64> {
+    let around = |at: usize| &values[at.saturating_sub(reach)..values.len().min(at + reach + 1)];
+    (0..values.len()).map(|at| statistic(around(at))).collect()
+}
+
+pub(super) fn running_median(values: &[f64], reach: usize) -> Vec<f64> {
+    running(values, reach, |near| median(near.iter().copied()))
+}

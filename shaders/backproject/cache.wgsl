@@ -1,0 +1,148 @@
+// Sums the views from workgroup memory. For ANGLES views at a time, it caches the few columns
+// that the tile touches, already weighted. The rate is set by reads of the cache.
+
+var<workgroup> cache: array<Cached, ANGLES * VECTORS * PITCH>;
+// (fraction, step along x, step along y) of each cached view.
+var<workgroup> rays: array<vec4<f32>, ANGLES>;
+
+// This thread's share of the next fill, on its way from the source to the cache.
+var<private> staged: array<vec4<f32>, FILLS>;
+var<private> staged_ray: vec4<f32>;
+var<private> staged_weight: f32;
+
+const FILLERS = THREADS / ANGLES;
+const UNIT = select(1.0f, f32(max(STEPS, 1u)), CELL_SIDE == 2u);
+
+// The (entry, vector) that a thread fills, ordered so that neighbours read adjacent memory.
+fn filled(thread: u32, fill: u32) -> vec2<u32> {
+    let index = thread % FILLERS + fill * FILLERS;
+    if VECTOR_LOADS {
+        return vec2(index / VECTORS, index % VECTORS);
+    }
+    return vec2(index % ENTRIES, index / ENTRIES);
+}
+
+fn stage(first_view: u32, corner: vec2<i32>, first_slice: u32, thread: u32) {
+    let index = min(first_view + thread / FILLERS, args.view_count - 1u);
+    let view = views[args.first_view + index];
+    let ray = cast_ray(view, corner);
+    staged_ray = vec4(ray.fraction, ray.step, 0.0);
+    staged_weight = view.weight / UNIT;
+    for (var fill = 0u; fill < FILLS; fill++) { // unroll
+        let at = filled(thread, fill);
+        let row = find_row(index, first_slice + at.y * LANES);
+        if ENTRIES_PER_COLUMN == 1u {
+            staged[fill] = fetch(row, ray.column + i32(at.x));
+        } else {
+            staged[fill] = interpolate(row, ray.column, f32(at.x) / f32(ENTRIES_PER_COLUMN));
+        }
+    }
+}
+
+fn publish(thread: u32) {
+    let angle = thread / FILLERS;
+    if thread % FILLERS == 0u {
+        rays[angle] = staged_ray;
+    }
+    for (var fill = 0u; fill < FILLS; fill++) { // unroll
+        let at = filled(thread, fill);
+        if (fill + 1u) * FILLERS <= ENTRIES * VECTORS || (at.x < ENTRIES && at.y < VECTORS) {
+            cache[(angle * VECTORS + at.y) * PITCH + at.x] = to_Cached(staged_weight * staged[fill]);
+        }
+    }
+}
+
+fn cached(entry: u32, vector: u32) -> vec4<f32> {
+    return from_Cached(cache[entry + vector * PITCH]);
+}
+
+// One pixel: two reads for linear interpolation, else one.
+fn sum_pixel(first_entry: u32, position: f32, pixel: u32) {
+    let whole = floor(select(fma(position, f32(STEPS), 0.5), position, STEPS == 0u));
+    let entry = first_entry + to_index(whole);
+    for (var vector = 0u; vector < VECTORS; vector++) { // unroll
+        if STEPS == 0u {
+            add(pixel, vector, 1.0 - (position - whole), cached(entry, vector));
+            add(pixel, vector, position - whole, cached(entry + 1u, vector));
+        } else {
+            add(pixel, vector, 1.0, cached(entry, vector));
+        }
+    }
+}
+
+// A position in units of 1 / UNIT columns. Blocks keep their weights in those units, which saves
+// scaling each one back: the cache is divided by UNIT instead.
+fn in_units(fraction: f32, shift: f32) -> f32 {
+    if STEPS == 0u {
+        return fraction + shift;
+    }
+    return floor(fma(shift, UNIT, fma(fraction, UNIT, 0.5)));
+}
+
+// The weights of three columns, for a position within one column of the middle one.
+fn hat(offset: f32) -> vec3<f32> {
+    return vec3(max(-offset, 0.0), UNIT - abs(offset), max(offset, 0.0));
+}
+
+// A 2×2 block: four reads serve four pixels. Both steps are in [0, 1] and their sum is in
+// [1, √2], so it is known in advance which two or three of the columns each pixel can touch.
+fn sum_block(first_entry: u32, position: f32, step: vec2<f32>, pixel: u32) {
+    let whole = floor(position);
+    let entry = first_entry + to_index(whole);
+    let fraction = position - whole;
+    let near = in_units(fraction, 0.0);
+    let along_x = hat(in_units(fraction, step.x - 1.0));
+    let along_y = hat(in_units(fraction, step.y - 1.0));
+    let far = hat(in_units(fraction, (step.x - 1.0) + (step.y - 1.0)));
+    for (var vector = 0u; vector < VECTORS; vector++) { // unroll
+        let first = cached(entry, vector);
+        let second = cached(entry + 1u, vector);
+        let third = cached(entry + 2u, vector);
+        let fourth = cached(entry + 3u, vector);
+        add(pixel, vector, UNIT - near, first);
+        add(pixel + 1u, vector, along_x.x, first);
+        add(pixel + 2u, vector, along_y.x, first);
+        add(pixel, vector, near, second);
+        add(pixel + 1u, vector, along_x.y, second);
+        add(pixel + 2u, vector, along_y.y, second);
+        add(pixel + 3u, vector, far.x, second);
+        add(pixel + 1u, vector, along_x.z, third);
+        add(pixel + 2u, vector, along_y.z, third);
+        add(pixel + 3u, vector, far.y, third);
+        add(pixel + 3u, vector, far.z, fourth);
+    }
+}
+
+fn sum_view(angle: u32, thread: u32) {
+    let ray = rays[angle];
+    for (var cell = 0u; cell < CELLS; cell++) { // unroll
+        let position = past_corner(ray.x, ray.yz, thread, cell);
+        if CELL_SIDE == 2u {
+            sum_block(angle * VECTORS * PITCH, position, ray.yz, cell * 4u);
+        } else {
+            sum_pixel(angle * VECTORS * PITCH, position, cell);
+        }
+    }
+}
+
+fn sum_views(corner: vec2<i32>, first_slice: u32, thread: u32) {
+    stage(0u, corner, first_slice, thread);
+    for (var next = ANGLES; next <= args.view_count; next += ANGLES) {
+        workgroupBarrier();
+        publish(thread);
+        workgroupBarrier();
+        // Early, the reads hide behind the sums; late, they hold no registers meanwhile.
+        if PREFETCH {
+            stage(next, corner, first_slice, thread);
+        }
+        for (var first = 0u; first < ANGLES; first += OVERLAPPED) {
+            // Unrolled, one view's reads wait behind another's sums.
+            for (var angle = 0u; angle < OVERLAPPED; angle++) { // unroll
+                sum_view(first + angle, thread);
+            }
+        }
+        if !PREFETCH {
+            stage(next, corner, first_slice, thread);
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The kernels for machines with no GPU: Rayon across cores, and slices across SIMD lanes.
+
+mod backproject;
+mod filter;
+mod gridding;
+
+pub(crate) use backproject::Backprojector;
+pub(crate) use filter::RowFilter;
+pub(crate) use gridding::Gridder;
+
+/// Slices that are summed together. One value of each fills a cache line.
+pub(crate) const LANES: usize = 16;

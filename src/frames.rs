@@ -1,0 +1,138 @@
+//! A stack of detector frames, wherever it is kept.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use crate::{Error, Result};
+
+/// What frames are delivered as. u16 stays u16 until it is on the GPU; other types become one of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sample {
+    U16,
+    F32,
+}
+
+impl Sample {
+    pub(crate) fn bytes(self) -> usize {
+        match self {
+            Self::U16 => 2,
+            Self::F32 => 4,
+        }
+    }
+
+    /// Converts native-endian samples, aligned or not.
+    pub(crate) fn to_f32(self, bytes: &[u8], out: &mut [f32]) {
+        match self {
+            Self::U16 => {
+                for (value, bytes) in out.iter_mut().zip(bytes.as_chunks().0) {
+                    *value = u16::from_ne_bytes(*bytes).into();
+                }
+            }
+            Self::F32 => bytemuck::cast_slice_mut(out).copy_from_slice(bytes),
+        }
+    }
+}
+
+/// An array of (frames, rows, columns) that many threads read at once.
+pub(crate) trait Frames: Send + Sync {
+    fn shape(&self) -> [usize; 3];
+
+    fn sample(&self) -> Sample;
+
+    /// How many frames, and how many rows, are decoded together: reading fewer costs as much.
+    fn granule(&self) -> [usize; 2] {
+        [1, 1]
+    }
+
+    /// Fills `out` with these rows of these frames, as native-endian samples.
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()>;
+
+    /// These rows of one frame, if they are in memory as they would be read.
+    fn borrow(&self, _frame: usize, _rows: Range<usize>) -> Option<&[u8]> {
+        None
+    }
+
+    fn read_f32(&self, frames: Range<usize>, rows: Range<usize>) -> Result<Vec<f32>> {
+        let mut values = vec![0.0; frames.len() * rows.len() * self.shape()[2]];
+        if self.sample() == Sample::F32 {
+            self.read(frames, rows, bytemuck::cast_slice_mut(&mut values))?;
+        } else {
+            let mut bytes = vec![0; values.len() * self.sample().bytes()];
+            self.read(frames, rows, &mut bytes)?;
+            self.sample().to_f32(&bytes, &mut values);
+        }
+        Ok(values)
+    }
+
+    /// How many frames to read at a time, for reads of about a megabyte.
+    fn frames_per_read(&self, rows: usize) -> usize {
+        let frame = rows * self.shape()[2] * self.sample().bytes();
+        ((1 << 20) / frame).max(1).next_multiple_of(self.granule()[0])
+    }
+}
+
+/// Frames in the caller's memory.
+pub(crate) struct InMemory<'a> {
+    values: &'a [f32],
+    shape: [usize; 3],
+}
+
+impl Frames for InMemory<'_> {
+    fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    fn sample(&self) -> Sample {
+        Sample::F32
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        for (frame, out) in frames.zip(out.chunks_mut(4 * rows.len() * self.shape[2])) {
+            out.copy_from_slice(self.borrow(frame, rows.clone()).unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    fn borrow(&self, frame: usize, rows: Range<usize>) -> Option<&[u8]> {
+        let [_, height, columns] = self.shape;
+        let start = (frame * height + rows.start) * columns;
+        Some(bytemuck::cast_slice(&self.values[start..][..rows.len() * columns]))
+    }
+}
+
+impl<'a> InMemory<'a> {
+    /// `what` names the array in the error if it does not have this shape.
+    pub(crate) fn new(what: &str, values: &'a [f32], shape: [usize; 3]) -> Result<Self> {
+        check_len(what, values.len(), shape)?;
+        Ok(Self { values, shape })
+    }
+}
+
+pub(crate) fn check_len(what: &str, len: usize, shape: [usize; 3]) -> Result<()> {
+    if len > 0 && shape.iter().try_fold(1, |all: usize, &n| all.checked_mul(n)) == Some(len) {
+        return Ok(());
+    }
+    Err(Error::Shape(format!(
+        "the {what} have {len} values, which does not fill a shape of {shape:?}"
+    )))
+}
+
+/// An array whose lines many threads fill.
+pub(crate) struct Lines<'a>(Vec<Mutex<&'a mut [f32]>>);
+
+impl<'a> Lines<'a> {
+    pub(crate) fn new(values: &'a mut [f32], len: usize) -> Self {
+        Self(values.chunks_mut(len).map(Mutex::new).collect())
+    }
+
+    /// Writes into a line from `start` on.
+    pub(crate) fn put(&self, line: usize, start: usize, values: &[f32]) {
+        let mut line = self.0[line].lock().unwrap_or_else(PoisonError::into_inner);
+        line[start..][..values.len()].copy_from_slice(values);
+    }
+}
+
+/// A range in pieces of at most `len`.
+pub(crate) fn pieces(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    range.clone().step_by(len).map(move |first| first..range.end.min(first.saturating_add(len)))
+}

@@ -1,0 +1,136 @@
+//! Finding adapters and opening them.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use wgpu::{Backend, Backends, DeviceType, Features, Limits};
+
+use crate::{Error, Result};
+
+/// A GPU, or a software rasteriser, as one back end offers it.
+#[derive(Clone, Debug)]
+pub struct Adapter {
+    adapter: wgpu::Adapter,
+    info: wgpu::AdapterInfo,
+}
+
+impl Adapter {
+    /// Its name, ids, type, driver and back end.
+    pub fn info(&self) -> &wgpu::AdapterInfo {
+        &self.info
+    }
+
+    /// Whether it is a real GPU.
+    pub fn is_hardware(&self) -> bool {
+        self.info.device_type != DeviceType::Cpu
+    }
+
+    /// wgpu's handle, to request a device with limits and features of your own.
+    pub fn wgpu(&self) -> &wgpu::Adapter {
+        &self.adapter
+    }
+
+    /// Opens a device with the limits and features that the kernels can use.
+    pub(crate) fn open(&self) -> Result<(wgpu::Device, wgpu::Queue)> {
+        check_process()?;
+        let offered = self.adapter.limits();
+        // Some OpenGL drivers lose the device when asked for every limit that they offer.
+        let required_limits = Limits {
+            max_buffer_size: offered.max_buffer_size,
+            max_storage_buffer_binding_size: offered.max_storage_buffer_binding_size,
+            max_storage_buffers_per_shader_stage: 8,
+            max_texture_dimension_2d: offered.max_texture_dimension_2d,
+            max_compute_workgroup_storage_size: offered.max_compute_workgroup_storage_size,
+            max_compute_invocations_per_workgroup: offered.max_compute_invocations_per_workgroup,
+            max_compute_workgroup_size_x: offered.max_compute_workgroup_size_x,
+            ..Limits::downlevel_defaults()
+        };
+        let useful = Features::FLOAT32_FILTERABLE | Features::SHADER_F64;
+        let request = self.adapter.request_device(&wgpu::DeviceDescriptor {
+            label: Some("backray"),
+            required_features: self.adapter.features() & useful,
+            required_limits: required_limits.or_worse_values_from(&offered),
+            ..Default::default()
+        });
+        let opened = pollster::block_on(request);
+        opened.map_err(|error| Error::gpu(format!("{self} will not open: {error}")))
+    }
+}
+
+impl fmt::Display for Adapter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.info.name, self.info.backend)
+    }
+}
+
+/// Every adapter that can run compute shaders: those of Vulkan, Metal and DX12, best first, and
+/// then those of OpenGL. `WGPU_BACKEND` narrows the list.
+pub fn adapters() -> Result<Vec<Adapter>> {
+    static OPENGL: OnceLock<Vec<Adapter>> = OnceLock::new();
+    let mut all = native_adapters()?;
+    all.extend_from_slice(OPENGL.get_or_init(|| enumerate(Backends::GL)));
+    Ok(all)
+}
+
+/// The start of [`adapters`], without the time that it takes to start OpenGL.
+pub(crate) fn native_adapters() -> Result<Vec<Adapter>> {
+    static NATIVE: OnceLock<Vec<Adapter>> = OnceLock::new();
+    check_process()?;
+    Ok(NATIVE.get_or_init(|| enumerate(Backends::PRIMARY)).clone())
+}
+
+/// Starts each back end once: some drivers crash when instances come and go on several threads.
+fn enumerate(backends: Backends) -> Vec<Adapter> {
+    let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
+    descriptor.flags = wgpu::InstanceFlags::empty();
+    descriptor = descriptor.with_env();
+    descriptor.backends &= backends;
+    let instance = wgpu::Instance::new(descriptor);
+    let computes = |adapter: &wgpu::Adapter| {
+        adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
+    };
+    let mut found: Vec<_> = pollster::block_on(instance.enumerate_adapters(backends))
+        .into_iter()
+        .filter(computes)
+        .map(|adapter| Adapter { info: adapter.get_info(), adapter })
+        .collect();
+    found.sort_by_key(|Adapter { info, .. }| {
+        let kind = match info.device_type {
+            DeviceType::DiscreteGpu => 0,
+            DeviceType::IntegratedGpu => 1,
+            DeviceType::VirtualGpu | DeviceType::Other => 2,
+            DeviceType::Cpu => 3,
+        };
+        (kind, info.backend == Backend::Dx12, info.device_pci_bus_id.clone())
+    });
+    found
+}
+
+/// A forked child inherits the driver's state without its threads, and would hang.
+fn check_process() -> Result<()> {
+    static OWNER: OnceLock<u32> = OnceLock::new();
+    if *OWNER.get_or_init(std::process::id) == std::process::id() {
+        return Ok(());
+    }
+    Err(Error::NoAdapter(
+        "this process was forked after its parent used the GPU; start it with spawn instead".into(),
+    ))
+}
+
+/// What to install, for a machine on which [`adapters`] finds no real GPU.
+pub fn driver_advice() -> &'static str {
+    let on_path = |name: &str| {
+        std::env::var_os("PATH")
+            .is_some_and(|paths| std::env::split_paths(&paths).any(|dir| dir.join(name).exists()))
+    };
+    if !cfg!(target_os = "linux") {
+        "if this machine has a GPU, update its graphics driver"
+    } else if on_path("nvidia-smi") || Path::new("/dev/nvidiactl").exists() {
+        "an NVIDIA card is present but its Vulkan driver is not: install libvulkan1 and libegl1, \
+         and start containers with NVIDIA_DRIVER_CAPABILITIES=all"
+    } else {
+        "if this machine has a GPU, install libvulkan1 and its Vulkan driver \
+         (mesa-vulkan-drivers for AMD and Intel)"
+    }
+}

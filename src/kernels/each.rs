@@ -1,0 +1,85 @@
+//! Plans for the shaders that `common/each.wgsl` frames.
+
+use super::blocks::{Strided, split};
+use super::plan::{Binding, Place, Steps};
+use super::{Context, Plan};
+use crate::gpu::{Layout, Resource, Shader, Slot, shader_struct, wgsl};
+use crate::{Error, Result};
+
+const THREADS: usize = 128;
+
+shader_struct!(
+    struct Args {
+        source: u32,
+        destination: u32,
+    }
+);
+
+/// A kernel that computes each f32 of (frames, rows, columns) by itself, with one table.
+pub(crate) struct Each {
+    pub(crate) from: [usize; 3],
+    pub(crate) to: [usize; 3],
+    /// Whether an output frame reads only the input frame of the same number.
+    pub(crate) framewise: bool,
+    /// The cost of one output value, in bytes moved.
+    pub(crate) cost: usize,
+}
+
+impl Each {
+    pub(crate) fn shader(name: &'static str, layouts: &[Layout]) -> Shader {
+        Shader::new(name, &[&[Args::LAYOUT], layouts].concat())
+    }
+
+    pub(crate) fn plan(
+        &self,
+        context: &Context,
+        shader: Shader,
+        table: &wgpu::Buffer,
+    ) -> Result<Plan> {
+        let gpu = &context.gpu;
+        let [_, rows, columns] = self.to;
+        let items = if self.framewise { self.to[0] } else { 1 };
+        let arrays =
+            [self.from, self.to].map(|[a, b, c]| Strided::items(items, a / items * b * c, 4));
+        let sizes = [arrays[0].size(gpu)?, arrays[1].size(gpu)?];
+        let blocks = split(gpu, [items], [1], &arrays)?;
+        Error::check_limit("bytes in one binding", table.size(), gpu.max_binding())?;
+
+        // Cheap values come several to a thread, to keep enough reads in flight.
+        let work = if self.cost <= 16 { 4 } else { 1 };
+        let groups_per_row = columns.div_ceil(THREADS * work);
+        let source = shader
+            .count("THREADS", THREADS)
+            .count("WORK", work)
+            .count("GROUPS_PER_ROW", groups_per_row)
+            .count("SOURCE_ROWS", self.from[1])
+            .count("SOURCE_COLUMNS", self.from[2])
+            .count("ROWS", rows)
+            .count("COLUMNS", columns)
+            .text(wgsl::EACH)
+            .finish();
+        let name = source.name;
+        let pipeline =
+            gpu.compile(source, &[(3, Slot::Read), (4, Slot::Write), (5, Slot::Read)])?;
+
+        let mut steps = Steps::new(gpu);
+        for block in blocks {
+            let [read, written] = arrays.map(|array| array.window(gpu, &block));
+            let args = Args { source: read.first, destination: written.first };
+            let bindings = vec![
+                (3, Binding::Data(Place::Input, read.bytes)),
+                (4, Binding::Data(Place::Output, written.bytes)),
+                (5, Binding::Fixed(Resource::whole(table))),
+            ];
+            let lines = block[0].len() * arrays[1].run / columns;
+            steps.push(
+                &pipeline,
+                lines * groups_per_row,
+                self.cost * lines * columns,
+                &args,
+                bindings,
+            );
+        }
+        steps.finish(name.into(), Some(sizes[0]), sizes[1])
+    }
+}

@@ -1,0 +1,64 @@
+//! The parameters of the FFT and of the filter.
+
+use serde::{Deserialize, Serialize};
+
+use super::{combinations, one_of};
+use crate::Result;
+
+const RADICES: [u32; 4] = [4, 8, 16, 32];
+const THREADS: [u32; 5] = [64, 128, 256, 512, 1024];
+const LINES: [u32; 4] = [4, 8, 16, 32];
+
+/// Which algorithm transforms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FftStrategy {
+    /// Large radices in registers, with as few passes over memory as fit.
+    Stockham,
+    /// Bit reversal, then one pass for each factor of two, with no workgroup memory. It takes
+    /// complex transforms of a power of two; others fall to `Stockham`.
+    Radix2,
+}
+
+/// Parameters of the FFT and of the filter. The plan fits them to each length.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FftParams {
+    /// The algorithm.
+    pub strategy: FftStrategy,
+    /// About how many points a thread holds: 4, 8, 16 or 32.
+    pub radix: u32,
+    /// The workgroup size to aim for, a power of two from 64 to 1024. A transform that needs more
+    /// threads to stay in one pass gets them, if the device has them.
+    pub threads: u32,
+    /// How many neighbouring lines a workgroup takes where points are not adjacent: 4 to 32.
+    pub lines: u32,
+    /// Whether real and imaginary parts are exchanged in turn, in half the workgroup memory.
+    /// They are anyway where only that fits.
+    pub split: bool,
+}
+
+impl Default for FftParams {
+    fn default() -> Self {
+        Self { strategy: FftStrategy::Stockham, radix: 8, threads: 256, lines: 8, split: false }
+    }
+}
+
+impl FftParams {
+    pub(super) fn validate(&self) -> Result<()> {
+        one_of("radix", self.radix, &RADICES)?;
+        one_of("threads", self.threads, &THREADS)?;
+        one_of("lines", self.lines, &LINES)
+    }
+
+    /// The filter's rows are adjacent and real, so `lines` and radix 2 are for the plain FFT alone.
+    pub(super) fn space(plain: bool) -> impl Iterator<Item = Self> {
+        let lines = if plain { &LINES[..] } else { &[8] };
+        let radix2 = Self { strategy: FftStrategy::Radix2, ..Self::default() };
+        combinations!(radix: RADICES, threads: THREADS, lines: lines, split: [false, true])
+            .into_iter()
+            .chain(plain.then_some(radix2))
+    }
+}

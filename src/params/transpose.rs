@@ -1,0 +1,84 @@
+//! The transposes' parameters, which are CLBlast's.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Element, combinations, one_of};
+use crate::Result;
+
+const TILES: [u32; 4] = [4, 8, 16, 32];
+const WORK: [u32; 4] = [1, 2, 4, 8];
+
+/// Parameters of the fast transpose. A workgroup moves a square of `tile · work_per_thread`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TransposeParams {
+    /// The workgroup is `tile` by `tile` threads: 4, 8, 16 or 32.
+    pub tile: u32,
+    /// Each thread moves this many vectors of this many elements: 1, 2, 4 or 8.
+    pub work_per_thread: u32,
+    /// Whether each cached row has one extra vector, against bank conflicts.
+    pub pad: bool,
+    /// Whether workgroups are taken in diagonal order.
+    pub shuffle: bool,
+}
+
+impl Default for TransposeParams {
+    fn default() -> Self {
+        Self { tile: 16, work_per_thread: 2, pad: true, shuffle: false }
+    }
+}
+
+impl TransposeParams {
+    /// Bytes of workgroup memory: `tile · work_per_thread² · (tile + pad)` elements.
+    pub fn workgroup_memory(&self, element: Element) -> Result<u32> {
+        one_of("tile", self.tile, &TILES)?;
+        // A vector is at least one word.
+        one_of(
+            "work_per_thread",
+            self.work_per_thread,
+            &WORK[usize::from(element == Element::F16)..],
+        )?;
+        let vectors = self.tile * self.work_per_thread * (self.tile + u32::from(self.pad));
+        Ok(vectors * self.work_per_thread * element.bytes() as u32)
+    }
+
+    pub(super) fn space() -> impl Iterator<Item = Self> {
+        combinations!(tile: TILES, work_per_thread: WORK, pad: [false, true], shuffle: [false, true])
+            .into_iter()
+    }
+}
+
+/// Parameters of the general transpose. A workgroup moves a square of `tile · work_per_thread`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PadTransposeParams {
+    /// The workgroup is `tile` by `tile` threads: 4, 8, 16 or 32.
+    pub tile: u32,
+    /// Each thread moves the square of this many elements: 1, 2, 4 or 8.
+    pub work_per_thread: u32,
+    /// Whether each cached row has one extra element, against bank conflicts.
+    pub pad: bool,
+}
+
+impl Default for PadTransposeParams {
+    fn default() -> Self {
+        Self { tile: 16, work_per_thread: 2, pad: true }
+    }
+}
+
+impl PadTransposeParams {
+    /// Bytes of workgroup memory: `side · (side + pad)` elements of at least a word, where the
+    /// side is `tile · work_per_thread`.
+    pub fn workgroup_memory(&self, element: Element) -> Result<u32> {
+        one_of("tile", self.tile, &TILES)?;
+        one_of("work_per_thread", self.work_per_thread, &WORK)?;
+        let side = self.tile * self.work_per_thread;
+        Ok(side * (side + u32::from(self.pad)) * element.bytes().max(4) as u32)
+    }
+
+    pub(super) fn space() -> impl Iterator<Item = Self> {
+        combinations!(tile: TILES, work_per_thread: WORK, pad: [false, true]).into_iter()
+    }
+}

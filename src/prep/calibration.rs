@@ -1,0 +1,165 @@
+//! Flats and darks, reduced to what normalisation needs.
+
+use backray_reference::normalize::LARGEST;
+use backray_reference::rings::median;
+use backray_reference::zingers::remove_zingers;
+use rayon::prelude::*;
+
+use crate::frames::{Frames, pieces};
+use crate::{Error, Result};
+
+/// A pixel whose flat is this many times its neighbours', or that small a part, is hot or dead.
+const ABNORMAL: f32 = 4.0;
+/// A median is taken over at most this many bytes of frames at a time.
+const MEDIAN_BYTES: usize = 64 << 20;
+
+/// What the samples are, and how they become attenuation.
+pub(crate) enum Calibration {
+    Attenuation,
+    Transmission,
+    Counts(FlatField),
+}
+
+/// Flats taken together, before the projection with this number.
+pub(crate) struct Series<'a> {
+    pub(crate) frames: &'a dyn Frames,
+    pub(crate) before: usize,
+}
+
+pub(crate) struct FlatField {
+    columns: usize,
+    /// The dark, then each series' flat less the dark. A bad pixel's gain is zero.
+    fields: Vec<Vec<f32>>,
+    /// Where each series lies among the projections.
+    positions: Vec<f32>,
+}
+
+impl FlatField {
+    /// Reduces each series by its mean, or with `zingers` by its median.
+    pub(crate) fn new(
+        [rows, columns]: [usize; 2],
+        flats: &[Series<'_>],
+        darks: Option<&dyn Frames>,
+        zingers: bool,
+    ) -> Result<Self> {
+        let reduce = |what: &str, frames: &dyn Frames| match frames.shape() {
+            [_, r, c] if [r, c] != [rows, columns] => Err(Error::Shape(format!(
+                "the {what} are {r} by {c} pixels, but the projections are {rows} by {columns}"
+            ))),
+            [count, _, _] if zingers && count >= 3 => median_frame(frames),
+            _ => mean_frame(frames),
+        };
+        let dark =
+            darks.map_or_else(|| Ok(vec![0.0; rows * columns]), |darks| reduce("darks", darks))?;
+        let mut fields =
+            vec![dark.iter().map(|&value| if is_finite(value) { value } else { 0.0 }).collect()];
+        for series in flats {
+            let mut gain = reduce("flats", series.frames)?;
+            for (gain, &dark) in gain.iter_mut().zip(&dark) {
+                *gain =
+                    if is_finite(*gain) && is_finite(dark) { (*gain - dark).max(0.0) } else { 0.0 };
+            }
+            if zingers && series.frames.shape()[0] < 3 {
+                let depth: Vec<_> =
+                    gain.iter().map(|&gain| -f64::from(gain.max(f32::MIN_POSITIVE)).ln()).collect();
+                gain = remove_zingers(&depth, columns)
+                    .iter()
+                    .map(|depth| (-depth).exp() as f32)
+                    .collect();
+            }
+            gain.par_chunks_mut(columns).for_each(mark_abnormal);
+            if gain.iter().all(|&gain| gain == 0.0) {
+                return Err(Error::Data("the flats are nowhere brighter than the darks".into()));
+            }
+            fields.push(gain);
+        }
+        Ok(Self {
+            columns,
+            fields,
+            positions: flats.iter().map(|series| series.before as f32 - 0.5).collect(),
+        })
+    }
+}
+
+impl Calibration {
+    pub(crate) fn field_count(&self) -> usize {
+        if let Self::Counts(flat_field) = self { flat_field.fields.len() } else { 0 }
+    }
+
+    /// These rows of each field: (fields, rows, columns).
+    pub(crate) fn fields(&self, rows: &[usize]) -> Vec<f32> {
+        let Self::Counts(FlatField { columns, fields, .. }) = self else { return Vec::new() };
+        let rows = fields
+            .iter()
+            .flat_map(|field| rows.iter().map(|row| &field[row * columns..][..*columns]));
+        rows.collect::<Vec<_>>().concat()
+    }
+
+    /// Where each projection lies among the series of flats: 0.25 is a quarter of the way from
+    /// the first to the second.
+    pub(crate) fn places(&self, angles: &[usize]) -> Vec<f32> {
+        let positions =
+            if let Self::Counts(flat_field) = self { &flat_field.positions[..] } else { &[] };
+        let place = |&angle: &usize| match positions
+            .partition_point(|&position| position < angle as f32)
+        {
+            0 => 0.0,
+            next if next == positions.len() => (next - 1) as f32,
+            next => {
+                (next - 1) as f32
+                    + (angle as f32 - positions[next - 1]) / (positions[next] - positions[next - 1])
+            }
+        };
+        angles.iter().map(place).collect()
+    }
+}
+
+fn is_finite(value: f32) -> bool {
+    value.abs() <= LARGEST as f32
+}
+
+fn mean_frame(frames: &dyn Frames) -> Result<Vec<f32>> {
+    let [count, rows, columns] = frames.shape();
+    let mut sums = vec![0.0; rows * columns];
+    // A few reads at a time, added in order, so that the sum is the same on any machine.
+    let reads: Vec<_> = pieces(0..count, frames.frames_per_read(rows)).collect();
+    for reads in reads.chunks(8) {
+        let read = |part: &std::ops::Range<usize>| frames.read_f32(part.clone(), 0..rows);
+        let parts = reads.par_iter().map(read).collect::<Result<Vec<_>>>()?;
+        sums.par_chunks_mut(columns).enumerate().for_each(|(row, sums)| {
+            for frame in parts.iter().flat_map(|part| part.chunks(rows * columns)) {
+                sums.iter_mut()
+                    .zip(&frame[row * columns..])
+                    .for_each(|(sum, &value)| *sum += f64::from(value));
+            }
+        });
+    }
+    Ok(sums.iter().map(|sum: &f64| (sum / count as f64) as f32).collect())
+}
+
+fn median_frame(frames: &dyn Frames) -> Result<Vec<f32>> {
+    let [count, rows, columns] = frames.shape();
+    let mut result = Vec::with_capacity(rows * columns);
+    for band in pieces(0..rows, (MEDIAN_BYTES / (4 * count * columns)).max(1)) {
+        let read = |frame: usize| frames.read_f32(frame..frame + 1, band.clone());
+        let stack = (0..count).into_par_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let middle = |pixel: usize| median(stack.iter().map(|frame| frame[pixel].into())) as f32;
+        result.par_extend((0..band.len() * columns).into_par_iter().map(middle));
+    }
+    Ok(result)
+}
+
+/// Zeroes the gain of pixels that are far from the median of their row's seven nearest.
+fn mark_abnormal(row: &mut [f32]) {
+    let gains = row.to_vec();
+    for (column, gain) in row.iter_mut().enumerate() {
+        let near = &gains[column.saturating_sub(3)..gains.len().min(column + 4)];
+        let most =
+            |test: &dyn Fn(f32) -> bool| near.iter().filter(|&&other| test(other)).count() > 3;
+        if most(&|other| other > ABNORMAL * *gain)
+            || most(&|other| other > 0.0 && ABNORMAL * other < *gain)
+        {
+            *gain = 0.0;
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Finds the rotation axis.
+//!
+//! Projections 180° apart are mirror images about it. A 360° scan has many such pairs. A 180°
+//! scan has one, where its end meets its start, and that pair is estimated from the whole sinogram.
+
+mod mirror;
+mod pairs;
+
+use backray_reference::Angles;
+use backray_reference::rings::median;
+use rayon::prelude::*;
+
+use self::mirror::{Mirror, Pair};
+use self::pairs::Orbit;
+use super::{Calibration, normalize};
+use crate::frames::{Frames, InMemory};
+use crate::{Error, Result};
+
+/// At most this many rows are looked at.
+const MOST_ROWS: usize = 9;
+/// Below this, a result is refused.
+const LEAST_CONFIDENCE: f64 = 0.35;
+
+/// Where the rotation axis is.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Center {
+    /// Its 0-based detector column, counted at pixel centres.
+    pub center: f64,
+    /// From 0 to 1: how well opposite projections match there, and how much better than elsewhere.
+    pub confidence: f64,
+    /// The centre that a second, independent method gives.
+    pub cross_check: f64,
+    /// Each row that held the sample, with the centre that it gives alone.
+    pub rows: Vec<(usize, f64)>,
+    /// How many columns it moves from the first of those rows to the last, if the axis is tilted.
+    pub drift: Option<f64>,
+}
+
+/// Finds the axis in attenuation laid out as (angles, rows, columns).
+///
+/// It searches the middle 80% of the detector, and nearly all of it for a 360° scan. When it is
+/// unsure it fails, with [`Error::Data`], and gives no number.
+pub fn find_center(projections: &[f32], columns: usize, angles: &Angles) -> Result<Center> {
+    let rows = projections.len() / (angles.len() * columns).max(1);
+    let frames = InMemory::new("projections", projections, [angles.len(), rows, columns])?;
+    let sinogram = |row: usize| {
+        let mut values = frames.read_f32(0..angles.len(), row..row + 1)?;
+        normalize::apply(
+            &mut values,
+            [angles.len(), 1, columns],
+            &Calibration::Attenuation,
+            &[],
+            &vec![0.0; angles.len()],
+        );
+        Ok((row, values))
+    };
+    search(
+        &sampled_rows(rows).into_iter().map(sinogram).collect::<Result<Vec<_>>>()?,
+        columns,
+        angles,
+    )
+}
+
+/// The rows to look at, spread over the detector.
+pub(crate) fn sampled_rows(rows: usize) -> Vec<usize> {
+    let count = rows.min(MOST_ROWS);
+    (0..count).map(|k| (2 * k + 1) * rows / (2 * count)).collect()
+}
+
+/// Finds the axis in some rows' sinograms.
+pub(crate) fn search(
+    sinograms: &[(usize, Vec<f32>)],
+    columns: usize,
+    angles: &Angles,
+) -> Result<Center> {
+    let unsure = |why: &str| Error::Data(format!("the rotation axis was not found: {why}"));
+    if columns < 16 || angles.len() < 8 {
+        return Err(unsure("it takes at least 16 columns and 8 angles"));
+    }
+    let orbit = Orbit::new(angles).ok_or_else(|| unsure("the angles do not cover 180°"))?;
+    let holding: Vec<_> =
+        sinograms.par_iter().filter(|(_, sinogram)| holds_sample(sinogram, columns)).collect();
+    if holding.is_empty() {
+        return Err(unsure("the scan looks blank"));
+    }
+    let by_row: Vec<Vec<Pair>> =
+        holding.par_iter().map(|(_, sinogram)| orbit.pairs(sinogram, columns)).collect();
+    let all: Vec<_> = by_row.iter().flatten().collect();
+
+    let margin =
+        if orbit.is_full { (0.02 * columns as f64).max(6.0) } else { 0.08 * columns as f64 };
+    let mirror = Mirror::new(columns, margin);
+    let peak =
+        mirror.peak(&all).ok_or_else(|| unsure("the best match is at the edge of the search"))?;
+    let joint = mirror.refine(&all, peak.center);
+    let alone = |((row, _), pairs): (&&(usize, Vec<f32>), &Vec<Pair>)| {
+        let pairs: Vec<_> = pairs.iter().collect();
+        let own = mirror.peak(&pairs).filter(|own| own.confidence > LEAST_CONFIDENCE)?;
+        Some((*row, mirror.refine(&pairs, own.center), own.confidence))
+    };
+    let rows: Vec<_> = holding.par_iter().zip(&by_row).filter_map(alone).collect();
+    let centers: Vec<_> = rows.iter().map(|&(row, center, _)| (row, center)).collect();
+
+    // A tilt smears the joint match, so the rows' own line is then the better answer.
+    let tilt = tilt(&centers);
+    let center = tilt.map_or(joint, |(middle, _)| middle);
+    let confidence =
+        if tilt.is_some() { median(rows.iter().map(|row| row.2)) } else { peak.confidence };
+    if confidence < LEAST_CONFIDENCE {
+        return Err(unsure("opposite projections do not match clearly anywhere"));
+    }
+
+    let sinograms: Vec<_> = holding.iter().map(|(_, sinogram)| &sinogram[..]).collect();
+    let allowed = 1.5 + columns as f64 / 500.0 + tilt.map_or(0.0, |(_, drift)| drift.abs() / 2.0);
+    let checks = orbit.cross_checks(&sinograms, columns, &mirror);
+    let agreeing = checks.iter().find(|(other, slack)| (other - center).abs() <= allowed + slack);
+    let &(cross_check, _) = agreeing.ok_or_else(|| unsure("two methods disagree"))?;
+    let drift = tilt.map(|(_, drift)| drift);
+    if let Some(drift) = drift {
+        log::warn!(
+            "the centre drifts by {drift:.1} columns with height: the rotation axis is tilted"
+        );
+    }
+    Ok(Center {
+        center: (center * 100.0).round() / 100.0,
+        confidence,
+        cross_check,
+        rows: centers,
+        drift,
+    })
+}
+
+/// Whether a sinogram has broad structure well above its noise and its stripes.
+fn holds_sample(sinogram: &[f32], columns: usize) -> bool {
+    let width = (columns / 64).max(2);
+    let lines: Vec<_> =
+        sinogram.chunks(columns).step_by((sinogram.len() / columns / 32).max(1)).collect();
+    let roughness = median(
+        lines.iter().flat_map(|line| line.windows(2).map(|pair| (pair[1] - pair[0]).abs().into())),
+    );
+    let contrast = |line: &&[f32]| {
+        let levels =
+            line.chunks_exact(width).map(|part| median(part.iter().map(|&value| value.into())));
+        let (low, high) = levels
+            .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), v| (low.min(v), high.max(v)));
+        high - low
+    };
+    median(lines.iter().map(contrast)) > (9.0 * roughness / (width as f64).sqrt()).max(1e-12)
+}
+
+/// The centre at the middle row and its drift, if the rows lie on a line that drifts over a column.
+fn tilt(rows: &[(usize, f64)]) -> Option<(f64, f64)> {
+    let (first, last) = (rows.first()?.0 as f64, rows.last()?.0 as f64);
+    let slopes = rows
+        .iter()
+        .enumerate()
+        .flat_map(|(k, a)| rows[k + 1..].iter().map(move |b| (b.1 - a.1) / (b.0 - a.0) as f64));
+    let slope = median(slopes);
+    let levelled =
+        || rows.iter().map(|&(row, center)| center - slope * (row as f64 - (first + last) / 2.0));
+    let middle = median(levelled());
+    let (drift, scatter) =
+        (slope * (last - first), median(levelled().map(|center| (center - middle).abs())));
+    (rows.len() >= 4 && drift.abs() > (8.0 * scatter).max(1.0)).then_some((middle, drift))
+}

@@ -1,0 +1,13 @@
+//! Finds the fastest parameters for an adapter, and measures adapters.
+
+mod rig;
+mod search;
+mod timing;
+mod tuner;
+mod work;
+
+#[doc(hidden)]
+pub use rig::awkward;
+pub use tuner::{Tuned, Tuner};
+#[doc(hidden)]
+pub use work::{Job, Trial, Work};
