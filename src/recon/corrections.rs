@@ -1,8 +1,7 @@
 use backray_reference::paganin::Paganin;
 use rayon::prelude::*;
 
-use super::reconstructor::rings_stage;
-use super::{Block, Clock, Cut, Device, Input, Report, Running, Stage, Stream};
+use super::{Block, Clock, Cut, Device, Input, Report, Running, Stage, Stream, rings_stage};
 use crate::frames::{Frames, InMemory, Lines, check_len};
 use crate::prep::{Calibration, FlatField, Series};
 use crate::{Error, Monitor, Result};

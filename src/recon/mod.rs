@@ -12,6 +12,7 @@ mod stream;
 pub(crate) use clock::Clock;
 pub use corrections::Corrections;
 pub use device::Device;
+pub(crate) use reconstructor::rings_stage;
 pub use reconstructor::{Method, Reconstruction, Reconstructor};
 pub(crate) use stage::Stage;
 pub use stream::Report;

@@ -121,6 +121,26 @@ impl Reconstruction {
     /// Checks the settings. Plans are compiled at the first run, and kept while the number of rows
     /// stays the same.
     pub fn prepare(&self, device: &Device) -> Result<Reconstructor> {
+        let (stages, slice_shape) = self.stages()?;
+        if let Some(wedge) = self.geometry.angles().missing_wedge() {
+            let wedge = wedge.to_degrees();
+            log::warn!(
+                "the angles leave out a wedge of {wedge:.1}°, so the slices will be smeared"
+            );
+        }
+        let (settings, device, monitor) = (self.clone(), device.clone(), Monitor::default());
+        Ok(Reconstructor {
+            settings,
+            device,
+            stages,
+            slice_shape,
+            monitor,
+            stream: Mutex::new(None),
+        })
+    }
+
+    /// The stages after the zingers, and the slices' shape.
+    pub(crate) fn stages(&self) -> Result<(Vec<Stage>, [usize; 2])> {
         if self.method == Method::Fourier && self.interpolation != Interpolation::Linear {
             return Err(Error::Parameter(
                 "the Fourier method has only linear interpolation".into(),
@@ -143,12 +163,6 @@ impl Reconstruction {
             geometry = if own { wide.with_size(geometry.size())?.with_region(x, y)? } else { wide };
             stages.push(Stage::Widen(widening));
         }
-        if let Some(wedge) = geometry.angles().missing_wedge() {
-            log::warn!(
-                "the angles leave out a wedge of {:.1}°, so the slices will be smeared",
-                wedge.to_degrees()
-            );
-        }
         if self.filter != Filter::None {
             stages.push(Stage::Filter(self.filter, self.padding));
         }
@@ -157,19 +171,11 @@ impl Reconstruction {
             Method::Direct => Stage::Direct(geometry, self.interpolation, self.scale),
             Method::Fourier => Stage::Fourier(geometry, self.scale),
         });
-        let (settings, device) = (self.clone(), device.clone());
-        Ok(Reconstructor {
-            settings,
-            device,
-            stages,
-            slice_shape,
-            monitor: Monitor::default(),
-            stream: Mutex::new(None),
-        })
+        Ok((stages, slice_shape))
     }
 }
 
-pub(super) fn rings_stage(strength: f64) -> Result<Stage> {
+pub(crate) fn rings_stage(strength: f64) -> Result<Stage> {
     if (1e-3..=1e3).contains(&strength) {
         return Ok(Stage::Rings(strength));
     }

@@ -2,9 +2,9 @@
 
 mod rig;
 mod search;
-mod timing;
+pub(crate) mod timing;
 mod tuner;
-mod work;
+pub(crate) mod work;
 
 #[doc(hidden)]
 pub use rig::awkward;

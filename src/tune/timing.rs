@@ -8,10 +8,10 @@ use crate::gpu::Batch;
 use crate::kernels::Context;
 
 /// A card under Vulkan takes about this many seconds of work to reach its full clock.
-pub(super) const WARM_UP: f64 = 1.0;
+pub(crate) const WARM_UP: f64 = 1.0;
 
 /// The median seconds that one `record` takes, from `samples` samples of about `length` seconds.
-pub(super) fn median_time(
+pub(crate) fn median_time(
     context: &Context,
     samples: usize,
     length: f64,
@@ -34,7 +34,7 @@ pub(super) fn median_time(
     Ok(median(times))
 }
 
-pub(super) fn median(mut values: Vec<f64>) -> f64 {
+pub(crate) fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }

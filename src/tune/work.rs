@@ -193,14 +193,14 @@ impl fmt::Display for Work {
 }
 
 /// An axis off the middle, so that the detector's edge is met.
-pub(super) fn geometry(size: usize, angles: usize) -> Result<Geometry> {
+pub(crate) fn geometry(size: usize, angles: usize) -> Result<Geometry> {
     let geometry = Geometry::new(size, Angles::half_turn(angles)?)?;
     Ok(geometry.with_center(size as f64 / 2.0 + 0.3)?.with_mask(false))
 }
 
 /// A slice's error against what `expect` gives, with its slack: all of a small slice, and the
 /// middle and two corners of a large one.
-pub(super) fn patch_error(
+pub(crate) fn patch_error(
     slice: &[f32],
     geometry: &Geometry,
     expect: impl Fn(&Geometry) -> (Vec<f64>, Vec<f64>),
@@ -222,7 +222,7 @@ pub(super) fn patch_error(
 }
 
 /// White noise. Zeros would hide wrong indices, and can run faster than real data.
-pub(super) fn noise(len: usize) -> Vec<f32> {
+pub(crate) fn noise(len: usize) -> Vec<f32> {
     let mut values = vec![0.0; len];
     values.par_chunks_mut(1 << 16).enumerate().for_each(|(seed, chunk)| {
         chunk.copy_from_slice(&Random::new(Random::new(seed as u64).bits()).noise(chunk.len()));

@@ -68,7 +68,9 @@ impl Code {
         match n {
             1 => return x.to_vec(),
             2 => {
-                return ["+", "-"].map(|sign| self.bind(format!("{} {sign} {}", x[0], x[1]))).into();
+                return ["+", "-"]
+                    .map(|sign| self.bind(format!("{} {sign} {}", x[0], x[1])))
+                    .into();
             }
             _ => {}
         }

@@ -1,0 +1,196 @@
+//! Whole reconstructions and corrections, from a host array to a host array.
+
+use std::time::Instant;
+
+use backray_reference::compare::relative_l2;
+use backray_reference::phantom::Phantom;
+use backray_reference::{fbp, rings};
+use rayon::prelude::*;
+
+use super::{Row, Task};
+use crate::frames::{InMemory, Lines};
+use crate::pipeline::machine_memory;
+use crate::prep::Calibration;
+use crate::recon::{Block, Clock, Cut, Input, Running, Stage, Stream};
+use crate::tune::timing::median;
+use crate::tune::work::{geometry, noise, patch_error};
+use crate::{
+    Device, Filter, Interpolation, Method, Monitor, Padding, Paganin, Reconstruction, Result,
+};
+
+pub(super) fn tasks(device: &Device, size: usize) -> Vec<Task<'_>> {
+    let mut tasks: Vec<Task<'_>> = Vec::new();
+    for (name, method) in [("direct", Method::Direct), ("fourier", Method::Fourier)] {
+        for (place, resident) in [("resident", true), ("host", false)] {
+            if !(resident && device.gpus().is_empty()) {
+                tasks.push((
+                    format!("fbp/{name} {place}"),
+                    Box::new(move || reconstruct(device, size, method, resident)),
+                ));
+            }
+        }
+    }
+    tasks.push(("rings".into(), Box::new(move || correct(device, size, None))));
+    let paganin = Paganin::new(100.0, 20.0, 0.1, 1.3e-6);
+    tasks.push(("paganin".into(), Box::new(move || correct(device, size, paganin))));
+    tasks
+}
+
+/// How many slices or frames to work on: at most `most`, and fewer on a slow or small machine.
+fn count(device: &Device, size: usize, most: usize) -> usize {
+    let real = device.gpus().iter().any(|gpu| gpu.gpu.info.device_type != wgpu::DeviceType::Cpu);
+    if real { (machine_memory() / (64 * size * size)).clamp(16, most) } else { 16 }
+}
+
+/// A sharp phantom's sinogram, with a little noise and a stripe now and then.
+fn sinogram(size: usize) -> Result<Vec<f32>> {
+    let clean = Phantom::specimen(size, 1).sinogram(&geometry(size, size)?, 0.0);
+    let stripe = |at: usize| if at % size % 37 == 11 { 0.02 } else { 0.0 };
+    Ok(clean
+        .iter()
+        .zip(noise(size * size))
+        .enumerate()
+        .map(|(at, (&value, noise))| value as f32 + 0.001 * noise + stripe(at))
+        .collect())
+}
+
+/// Copy `index` of the data is this many times the first, so that no two are the same.
+fn factor(index: usize) -> f32 {
+    1.0 + index as f32 / 256.0
+}
+
+/// Runs stages several times, and returns the median seconds and the result. `resident` counts
+/// only the stages themselves, and not the transfers and the normalisation around them.
+fn time(
+    device: &Device,
+    values: &[f32],
+    shape: [usize; 3],
+    stages: &[Stage],
+    cut: Cut,
+    resident: bool,
+) -> Result<(f64, Vec<f32>)> {
+    let frames = InMemory::new("projections", values, shape)?;
+    let input = Input { frames: &frames, calibration: &Calibration::Attenuation };
+    let count = shape[usize::from(cut == Cut::Rows)];
+    let (len, mut result) = (values.len() / count, vec![0.0; values.len()]);
+    let lines = Lines::new(&mut result, len);
+    let deliver = |block: Block<'_>| {
+        block.range.clone().into_par_iter().enumerate().for_each(|(place, index)| match stages {
+            [Stage::Rings(_)] => {
+                (block.values.chunks(shape[2]).skip(place).step_by(block.shape[1]).enumerate())
+                    .for_each(|(angle, line)| lines.put(index, angle * shape[2], line))
+            }
+            _ => lines.put(index, 0, &block.values[place * len..][..len]),
+        });
+        Ok(())
+    };
+    let mut stream = Stream::new(device, input, stages, cut, count, usize::MAX, usize::MAX)?;
+    let mut once = || -> Result<f64> {
+        let (clock, start) = (Clock::default(), Instant::now());
+        let run = |running: &Running<'_>| {
+            stream.run(input, std::slice::from_ref(&(0..count)), "", running, &deliver)
+        };
+        Running::with(&Monitor::default(), &clock, resident, run)?;
+        let own = clock.totals().into_iter().filter(|(name, _)| {
+            !["read", "upload", "normalize", "download", "write"].contains(name)
+        });
+        Ok(if resident {
+            own.map(|(_, seconds)| seconds).sum()
+        } else {
+            start.elapsed().as_secs_f64()
+        })
+    };
+    // The first runs warm the card, and touch every page.
+    let start = Instant::now();
+    let (first, mut times) = (once()?, Vec::new());
+    while times.len() < if first > 2.0 { 1 } else { 5 } {
+        let warm = count == 16 || start.elapsed().as_secs_f64() > 1.0;
+        times.extend(once().map(|seconds| warm.then_some(seconds))?);
+    }
+    drop(lines);
+    Ok((median(times) / count as f64, result))
+}
+
+fn repeated(sinogram: &[f32], size: usize, rows: usize) -> Vec<f32> {
+    let mut values = vec![0.0; rows * sinogram.len()];
+    values.par_chunks_mut(size).enumerate().for_each(|(index, line)| {
+        line.iter_mut()
+            .zip(&sinogram[index / rows * size..])
+            .for_each(|(out, value)| *out = value * factor(index % rows));
+    });
+    values
+}
+
+fn wide(values: &[f32], index: usize) -> Vec<f64> {
+    values.iter().map(|value| (value * factor(index)).into()).collect()
+}
+
+fn reconstruct(device: &Device, size: usize, method: Method, resident: bool) -> Result<Row> {
+    let (geometry, sinogram, rows) =
+        (geometry(size, size)?, sinogram(size)?, count(device, size, 256));
+    let (stages, _) = Reconstruction::new(&geometry).method(method).stages()?;
+    let (seconds, slices) = time(
+        device,
+        &repeated(&sinogram, size, rows),
+        [size, rows, size],
+        &stages,
+        Cut::Rows,
+        resident,
+    )?;
+    let check = |row: usize| {
+        let expect = |patch: &_| {
+            (
+                fbp(
+                    &wide(&sinogram, row),
+                    patch,
+                    Filter::Ramp,
+                    Padding::Edge,
+                    Interpolation::Linear,
+                ),
+                Vec::new(),
+            )
+        };
+        patch_error(&slices[row * size * size..][..size * size], &geometry, expect)
+    };
+    let (error, tolerance) =
+        (check(0)?.max(check(rows - 1)?), if method == Method::Direct { 1e-4 } else { 0.05 });
+    let rate = Some(1e-9 * (size as f64).powi(3) / seconds);
+    Ok(Row {
+        seconds,
+        gigaupdates_per_second: rate,
+        error,
+        tolerance,
+        plan: format!("{rows} slices"),
+        ..Row::default()
+    })
+}
+
+/// Phase retrieval, or without it ring removal.
+fn correct(device: &Device, size: usize, paganin: Option<Paganin>) -> Result<Row> {
+    let (image, count) = (sinogram(size)?, count(device, size, 64));
+    let (last, resident) = (wide(&image, count - 1), !device.gpus().is_empty());
+    let ((seconds, result), expected) = if let Some(paganin) = paganin {
+        let frames: Vec<_> = (0..count)
+            .flat_map(|index| image.iter().map(move |value| value * factor(index)))
+            .collect();
+        (
+            time(
+                device,
+                &frames,
+                [count, size, size],
+                &[Stage::Paganin(paganin)],
+                Cut::Angles,
+                resident,
+            )?,
+            paganin.retrieve(&last, size),
+        )
+    } else {
+        let stack = repeated(&image, size, count);
+        (
+            time(device, &stack, [size, count, size], &[Stage::Rings(1.0)], Cut::Rows, resident)?,
+            rings::remove_stripes(&last, size, 1.0),
+        )
+    };
+    let error = relative_l2(&result[(count - 1) * size * size..], &expected);
+    Ok(Row { seconds, error, tolerance: 1e-4, plan: format!("{count} images"), ..Row::default() })
+}

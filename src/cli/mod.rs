@@ -1,0 +1,204 @@
+//! The command line: it parses, calls and prints. Only the binary and the Python package use it.
+
+mod adapters;
+mod args;
+mod bench;
+mod demo;
+mod report;
+mod terminal;
+mod values;
+
+use std::ffi::OsString;
+use std::time::Instant;
+
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+use serde_json::json;
+
+pub use self::adapters::describe as describe_adapters;
+use self::args::{Command, Line};
+use self::terminal::print;
+use crate::gpu::Fault;
+use crate::params::Table;
+use crate::pipeline::simulate::Simulation;
+use crate::tune::Tuner;
+use crate::{Device, Error, Job, Monitor, Result, Scan};
+
+/// Runs a command line, and returns its exit status: 0 done, 1 failed, 2 wrong usage.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let result = match Line::try_parse_from(arguments) {
+        Ok(line) => run(line.command, line.verbose, &terminal::start(line.quiet, line.verbose)),
+        Err(error)
+            if !error.use_stderr()
+                || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
+        {
+            let _ = error.print();
+            return error.exit_code() as u8;
+        }
+        Err(error) => Err(usage(&error)),
+    };
+    result.map_or_else(
+        |error| {
+            terminal::fail(&error);
+            if matches!(error, Error::Parameter(_)) { 2 } else { 1 }
+        },
+        |()| 0,
+    )
+}
+
+/// The job and the device's name that the arguments of `backray recon` describe.
+pub fn parse_recon(arguments: Vec<OsString>) -> Result<(Job, String)> {
+    let line =
+        Line::try_parse_from(["backray", "recon"].map(OsString::from).into_iter().chain(arguments));
+    match line.map_err(|error| usage(&error))?.command {
+        Command::Recon(recon) => Ok(recon.job()),
+        _ => Err(Error::Parameter("these are not the arguments of recon".into())),
+    }
+}
+
+/// clap's message, on one line.
+fn usage(error: &clap::Error) -> Error {
+    let text = error.render().to_string();
+    let lines = text
+        .lines()
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
+    let words: Vec<_> = lines.flat_map(str::split_whitespace).skip(1).collect();
+    Error::Parameter(words.join(" ").replace(" tip:", ";"))
+}
+
+/// `BACKRAY_FAULT` lets the tests break the GPU on purpose.
+fn open(choice: &str) -> Result<Device> {
+    let device = Device::open(choice)?;
+    let fault =
+        std::env::var("BACKRAY_FAULT").ok().and_then(|text| match text.split_once(':')? {
+            ("drop", number) => number.parse().ok().map(Fault::DropDispatch),
+            ("lose", number) => number.parse().ok().map(Fault::LoseDevice),
+            _ => None,
+        });
+    Ok(fault.map_or(device.clone(), |fault| {
+        Device::from_gpus(device.gpus().iter().map(|gpu| gpu.clone().with_fault(fault)))
+    }))
+}
+
+fn recon(job: &Job, device: &str, monitor: &Monitor) -> Result<()> {
+    let start = Instant::now();
+    // A mistyped name should not wait for a driver to start.
+    if !job.scan.input.exists() {
+        Scan::open(&job.scan)?;
+    }
+    let device = open(device)?;
+    let started = start.elapsed().as_secs_f64();
+    let summary = job.run(&device, monitor).map_err(|error| match error {
+        Error::Interrupted => {
+            Error::Data("interrupted; the same command with --resume goes on from here".into())
+        }
+        error => error,
+    })?;
+    let seconds = start.elapsed().as_secs_f64();
+    if job.profile {
+        log::info!("{}", report::times(&summary, started, seconds));
+    }
+    if log::max_level() >= log::Level::Info {
+        print(report::outcome(job, &summary, &device, seconds));
+    }
+    Ok(())
+}
+
+fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
+    match command {
+        Command::Demo { dir, device, overwrite } => {
+            demo::run(&dir, &device.device, overwrite, verbose, monitor)?
+        }
+        Command::Recon(arguments) => {
+            let (job, device) = arguments.job();
+            recon(&Job { profile: verbose, ..job }, &device, monitor)?;
+        }
+        Command::Info { input, json } => {
+            let scan = Scan::open(&input.options())?;
+            print(if json { format!("{:#}", json!(scan.info())) } else { report::info(&scan) });
+        }
+        Command::Center(center) => {
+            let args::Center {
+                json,
+                trials,
+                output,
+                half_acquisition,
+                rings,
+                overwrite,
+                input,
+                device,
+            } = *center;
+            if let (Some(trials), Some(output)) = (trials, output) {
+                let job = Job {
+                    half_acquisition,
+                    rings: rings.then_some(1.0),
+                    overwrite,
+                    ..Job::new(input.options(), output)
+                };
+                job.try_centers(&trials.0, &open(&device.device)?, monitor)?;
+                print(job.output.join("contact_sheet.png").display());
+            } else {
+                let scan = Scan::open(&input.options())?;
+                scan.info().assumptions.iter().for_each(|assumption| log::warn!("{assumption}"));
+                let found = scan.find_center(monitor)?;
+                log::info!(
+                    "confidence {:.2}, from {} rows; a second method gives {}",
+                    found.confidence,
+                    found.rows.len().max(1),
+                    found.cross_check
+                );
+                print(if json { format!("{:#}", json!(found)) } else { found.center.to_string() });
+            }
+        }
+        Command::Simulate(asked) => {
+            let args::Simulate { width, rows, angles, center, full_turn, fringes, seed, .. } =
+                asked;
+            let [noise, stripes, zingers] =
+                [asked.noise, asked.stripes, asked.zingers].map(Option::unwrap_or_default);
+            let simulation = Simulation {
+                width,
+                rows,
+                angles,
+                center,
+                full_turn,
+                noise,
+                stripes,
+                zingers,
+                fringes,
+                seed,
+            };
+            simulation.write(&asked.output, asked.overwrite, monitor)?;
+            print(format!(
+                "{}: {angles} projections of {rows} by {width} pixels",
+                asked.output.display()
+            ));
+        }
+        Command::Adapters { json } => {
+            let adapters = describe_adapters()?;
+            print(if json { format!("{adapters:#}") } else { adapters::text(&adapters) });
+        }
+        Command::Tune { device, quick, kernels, from_defaults } => {
+            let (device, tuner) = (open(&device)?, Tuner::new().quick(quick).monitor(monitor));
+            let tuner = if kernels.is_empty() { tuner } else { tuner.kernels(&kernels) };
+            if device.gpus().is_empty() {
+                return Err(Error::NoAdapter(
+                    "the CPU path has nothing to tune; choose a GPU with --device".into(),
+                ));
+            }
+            for gpu in device.gpus() {
+                let defaults =
+                    || gpu.clone().with_table(Table::global_defaults(&gpu.device().adapter_info()));
+                let tuned = tuner.run(&if from_defaults { defaults() } else { gpu.clone() })?;
+                print(format!("{}\n{}", Device::from(gpu.clone()), report::tuned(&tuned)));
+            }
+            log::info!("saved in {}", Tuner::default_file()?.display());
+        }
+        Command::Bench(arguments) => bench::run(&arguments, monitor)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Line::command(), "backray", &mut script);
+            print(String::from_utf8_lossy(&script));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! Results as text for people.
+
+use serde_json::json;
+
+use super::terminal::table;
+use crate::io::units::length_text;
+use crate::tune::Tuned;
+use crate::{Device, Job, Scan, Summary};
+
+pub(super) fn info(scan: &Scan) -> String {
+    let info = scan.info();
+    let known = |text: Option<String>| text.unwrap_or("not given".into());
+    let ([angles, rows, columns], flats) =
+        (info.shape, info.flats.iter().map(usize::to_string).collect::<Vec<_>>());
+    let degrees = |[first, last]: [f64; 2]| {
+        format!("{first:.3}° to {last:.3}°, from {}", info.angles.as_deref().unwrap_or_default())
+    };
+    let mut lines = vec![
+        ("format", info.format.clone()),
+        ("data", info.data.clone()),
+        ("shape", format!("{angles} angles, {rows} rows, {columns} columns")),
+        ("type", format!("{} {}", info.dtype, json!(info.input_kind).as_str().unwrap_or_default())),
+        ("angles", known(info.angle_range.map(degrees))),
+        ("flats", if flats.is_empty() { "0".into() } else { flats.join(" + ") }),
+        ("darks", info.darks.to_string()),
+        ("pixel size", known(info.pixel_size.map(length_text))),
+        ("energy", known(info.energy.map(|energy| format!("{} keV", energy as f32)))),
+        ("distance", known(info.distance.map(length_text))),
+    ];
+    if scan.shape() != info.shape {
+        lines.push(("read as", format!("{} rows, {} columns", scan.shape()[1], scan.shape()[2])));
+    }
+    lines.extend(info.center_hint.map(|hint| {
+        ("axis hint", format!("{hint}, which is not used: writers differ on its origin"))
+    }));
+    lines.extend(info.assumptions.iter().map(|text| ("assumed", text.clone())));
+    lines.extend(info.missing.iter().map(|text| ("missing", text.clone())));
+    table(&lines.into_iter().map(|(name, value)| vec![name.into(), value]).collect::<Vec<_>>(), 2)
+}
+
+pub(super) fn outcome(job: &Job, summary: &Summary, device: &Device, seconds: f64) -> String {
+    let (name, [slices, height, width]) = (job.output.display(), summary.shape);
+    let work = format!("{} computed on {device} in {seconds:.2} s", summary.computed);
+    let state =
+        if summary.complete { "" } else { "; it takes its name when the other shards finish" };
+    format!(
+        "{name}: {slices} slices of {height} by {width}, centre {}; {work}{state}",
+        summary.center
+    )
+}
+
+/// Where the time went. Reading, computing and writing overlap, so the longest is the limit.
+pub(super) fn times(summary: &Summary, started: f64, total: f64) -> String {
+    let group = |name: &str| match name {
+        "open" | "flats" | "centre" | "plan" => "setting up",
+        "read" | "decode" => "reading",
+        "write" => "writing",
+        "upload" | "download" => "transfers",
+        _ => "computing",
+    };
+    let sum = |wanted: &str| {
+        summary
+            .times
+            .iter()
+            .filter(|(name, _)| group(name) == wanted)
+            .map(|(_, seconds)| seconds)
+            .sum::<f64>()
+    };
+    // A GPU does its transfers and its kernels in turn.
+    let device = if sum("transfers") > sum("computing") { "transfers" } else { "computing" };
+    let stages = [
+        ("setting up", started + sum("setting up")),
+        ("reading", sum("reading")),
+        (device, sum("transfers") + sum("computing")),
+        ("writing", sum("writing")),
+    ];
+    let (limit, _) =
+        stages.into_iter().fold(stages[0], |most, next| if next.1 > most.1 { next } else { most });
+    let rows = [("start", started)]
+        .into_iter()
+        .chain(summary.times.iter().copied())
+        .chain([("in all", total)]);
+    let rows: Vec<_> =
+        rows.map(|(name, seconds)| vec![format!("  {name}"), format!("{seconds:.3} s")]).collect();
+    format!("where the time went (stages overlap):\n{}\nthe limit was {limit}", table(&rows, 1))
+}
+
+pub(super) fn tuned(results: &[Tuned]) -> String {
+    let row = |tuned: &Tuned| {
+        let gain = tuned.speedup.map_or("was wrong".into(), |speedup| format!("{speedup:.2}x"));
+        vec![
+            format!("  {}", tuned.kernel),
+            gain,
+            format!("{} tried", tuned.tried),
+            tuned.params.to_string(),
+        ]
+    };
+    table(&results.iter().map(row).collect::<Vec<_>>(), 4)
+}

@@ -1,0 +1,185 @@
+//! Finds what the user named, and opens it as frames or as a list of numbers.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::hdf5::Node;
+use super::list::{self, List};
+use super::number::Number;
+use super::pages::Pages;
+use super::views::Shared;
+use super::{edf, folder, npy, tiff};
+use crate::error::InFile;
+use crate::{Error, Result};
+
+/// A text file of numbers may be this long.
+const MAX_TEXT: u64 = 64 << 20;
+
+/// Frames in the order that their file has them.
+#[derive(Clone)]
+pub(super) struct Stack {
+    pub(super) frames: Shared,
+    pub(super) number: Number,
+    /// Whether it is a single image, with no axis of frames.
+    pub(super) is_flat: bool,
+    /// Where angles, rows and columns are among its axes, if the file says.
+    pub(super) order: Option<[usize; 3]>,
+    pub(super) name: String,
+    pub(super) format: &'static str,
+    pub(super) files: Vec<PathBuf>,
+}
+
+impl Stack {
+    pub(super) fn three_axes(lengths: &[u64]) -> Result<[usize; 3], String> {
+        let shape = match *lengths {
+            [columns] => [1, 1, columns],
+            [rows, columns] => [1, rows, columns],
+            [frames, rows, columns] => [frames, rows, columns],
+            _ => return Err(format!("its shape is {lengths:?}, but a scan has 2 or 3 axes")),
+        };
+        Ok(shape.map(|len| len.try_into().unwrap_or(usize::MAX)))
+    }
+
+    /// TIFF or EDF files, at least one.
+    pub(super) fn of_images(files: Vec<PathBuf>) -> Result<Self> {
+        let open = |path: &PathBuf| match format(path)? {
+            Format::Tiff => tiff::open(path),
+            Format::Edf => edf::open(path),
+            _ => Err(Error::file(path, "it is not an HDF5, TIFF, EDF or npy file")),
+        };
+        let runs: Vec<_> = files.par_iter().map(open).collect();
+        let runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
+        let pages = Pages::new(runs.into_iter().flatten().collect())?;
+        let name = match &files[..] {
+            [first, .., last] => {
+                format!("{} to {}", first.display(), last.file_name().unwrap_or_default().display())
+            }
+            _ => files[0].display().to_string(),
+        };
+        let (number, frames): (_, Shared) = (pages.number(), Arc::new(pages));
+        let format = if format(&files[0])? == Format::Edf { "EDF" } else { "TIFF" };
+        Ok(Self {
+            is_flat: frames.shape()[0] == 1,
+            frames,
+            number,
+            order: None,
+            name,
+            format,
+            files,
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Hdf5,
+    Npy,
+    Tiff,
+    Edf,
+    Other,
+}
+
+/// By content, since extensions vary.
+fn format(path: &Path) -> Result<Format> {
+    if !path.metadata().in_file(path)?.is_file() {
+        return Err(Error::file(path, "it is not a regular file"));
+    }
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(4104).read_to_end(&mut start)).in_file(path)?;
+    // A user block may come before HDF5's signature.
+    let is_hdf5 =
+        |at: &usize| start.get(*at..).is_some_and(|rest| rest.starts_with(b"\x89HDF\r\n\x1a\n"));
+    Ok(match start.trim_ascii_start() {
+        [] => return Err(Error::file(path, "it is empty")),
+        _ if [0, 512, 1024, 2048, 4096].iter().any(is_hdf5) => Format::Hdf5,
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Format::Npy,
+        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Format::Tiff,
+        [b'{', ..] => Format::Edf,
+        _ => Format::Other,
+    })
+}
+
+/// What a name stands for.
+pub(super) enum Place {
+    /// A whole HDF5 file, or something in one.
+    Hdf5(Node),
+    File(PathBuf),
+    /// The images of a folder or of a pattern.
+    Images(PathBuf, Vec<PathBuf>),
+}
+
+impl Place {
+    /// Finds a file, a folder, a pattern, `FILE::/path`, or `/path` in `within`.
+    pub(super) fn find(name: &Path, within: Option<&Node>) -> Result<Self> {
+        let text = name.to_string_lossy();
+        // The input's own tree comes first: `/data` is a folder on many machines.
+        if let Some(node) = within
+            .filter(|_| text.starts_with('/') || !name.exists())
+            .map(|root| root.get(&text))
+            .transpose()?
+            .flatten()
+        {
+            return Ok(Self::Hdf5(node));
+        }
+        let listed = if name.is_dir() {
+            folder::list(name)?
+        } else if name.exists() {
+            return Ok(if format(name)? == Format::Hdf5 {
+                Self::Hdf5(Node::open(name)?)
+            } else {
+                Self::File(name.into())
+            });
+        } else if let Some((file, inside)) = text.split_once("::") {
+            return match Self::find(file.as_ref(), None)? {
+                Self::Hdf5(root) => Ok(Self::Hdf5(root.need(inside)?)),
+                _ => Err(Error::file(file.as_ref(), "it is not an HDF5 file")),
+            };
+        } else if text.contains(['*', '?', '[']) {
+            glob::glob(&text).in_file(name)?.collect::<Result<_, _>>().in_file(name)?
+        } else {
+            let also =
+                within.map(|root| format!(", and no such dataset in {}", root.file().display()));
+            return Err(Error::file(
+                name,
+                format!("there is no such file{}", also.unwrap_or_default()),
+            ));
+        };
+        Ok(Self::Images(name.into(), folder::images(listed.into_iter())))
+    }
+
+    pub(super) fn stack(self) -> Result<Stack> {
+        match self {
+            Self::Hdf5(node) => node.stack(),
+            Self::File(path) if format(&path)? == Format::Npy => npy::open(&path),
+            Self::File(path) => Stack::of_images(vec![path]),
+            Self::Images(root, files) if files.is_empty() => Err(no_images(&root)),
+            Self::Images(_, files) => Stack::of_images(folder::in_order(files)),
+        }
+    }
+
+    /// Its numbers, with their name and their file.
+    pub(super) fn list(self) -> Result<(List, String, PathBuf)> {
+        let (path, list) = match self {
+            Self::Hdf5(node) => return Ok((node.list()?, node.to_string(), node.file().into())),
+            Self::Images(root, _) => return Err(Error::file(&root, "it is not a list of numbers")),
+            Self::File(path) if format(&path)? == Format::Npy => {
+                (path.clone(), List { values: npy::numbers(&path)?, unit: None })
+            }
+            Self::File(path) if path.metadata().in_file(&path)?.len() > MAX_TEXT => {
+                return Err(Error::file(&path, "it is too long for a list of numbers"));
+            }
+            Self::File(path) => {
+                (path.clone(), list::parse(&std::fs::read(&path).in_file(&path)?).in_file(&path)?)
+            }
+        };
+        Ok((list, path.display().to_string(), path))
+    }
+}
+
+pub(super) fn no_images(root: &Path) -> Error {
+    Error::file(root, "no TIFF or EDF files are there")
+}

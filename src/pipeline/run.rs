@@ -1,0 +1,370 @@
+//! Runs a job.
+
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use super::levels::Levels;
+use super::memory::default_budget;
+use super::preview::Preview;
+use super::source::{Means, Source};
+use super::target::Target;
+use super::workspace::{FORMAT, Request, Workspace};
+use super::{Job, Summary, center};
+use crate::error::InFile;
+use crate::frames::InMemory;
+use crate::io::volume::{self, Header};
+use crate::io::{DataType, Scan};
+use crate::prep::Calibration;
+use crate::recon::{Block, Clock, Input, Running};
+use crate::{Device, Error, Monitor, Paganin, Report, Result, hash};
+
+/// An integer type's range is taken from at most this many slices, and then widened by a tenth.
+const RANGE_SLICES: usize = 16;
+
+/// A job under way.
+struct Run<'a> {
+    job: &'a Job,
+    scan: &'a Scan,
+    device: &'a Device,
+    means: Means<'a>,
+    paganin: Option<Paganin>,
+    /// The source, once its first pass is made.
+    ready: Option<Source>,
+    report: Report,
+}
+
+impl Job {
+    /// Reconstructs the scan. The output takes its name only once it is complete; until then the
+    /// work is kept in a folder beside it, which ends in `.partial`.
+    pub fn run(&self, device: &Device, monitor: &Monitor) -> Result<Summary> {
+        self.check()?;
+        let clock = Clock::default();
+        let summary = Running::with(monitor, &clock, self.profile, |running| {
+            let scan = clock.time("open", || running.pool.install(|| Scan::open(&self.scan)))?;
+            scan.info().assumptions.iter().for_each(|assumption| log::warn!("{assumption}"));
+            scan.complete()?;
+            let (target, request) = (Target::new(self, &scan.files)?, self.request(&scan)?);
+            let workspace = Workspace::new(&target, self.shard.unwrap_or((0, 1)))?;
+            let finished = target
+                .format
+                .record(&target.path)
+                .filter(|_| self.resume && !workspace.folder().exists());
+            if let Some(record) = finished.filter(|record| request.difference(record).is_none()) {
+                return Ok(Summary { complete: true, ..summary(&record, &target)? });
+            }
+            target.check_free(self)?;
+            let means = Means {
+                running,
+                memory: self.memory.unwrap_or_else(default_budget),
+                folder: target.folder()?,
+            };
+            let paganin = self.phase_filter(&scan)?;
+            Run {
+                job: self,
+                scan: &scan,
+                device,
+                means,
+                paganin,
+                ready: None,
+                report: Report::default(),
+            }
+            .all(&target, &workspace, &request)
+        })?;
+        Ok(Summary { times: clock.totals(), ..summary })
+    }
+
+    fn request(&self, scan: &Scan) -> Result<Request> {
+        let stamp = |path: &std::path::PathBuf| {
+            let file = path.metadata().in_file(path)?;
+            let changed = file
+                .modified()
+                .ok()
+                .and_then(|time| time.duration_since(std::time::UNIX_EPOCH).ok());
+            Ok(format!(
+                "{:?} {} {}\n",
+                path.file_name(),
+                file.len(),
+                changed.map_or(0, |time| time.as_nanos())
+            ))
+        };
+        let mut stamps = scan.files.iter().map(stamp).collect::<Result<Vec<_>>>()?;
+        stamps.sort();
+        stamps.dedup();
+        stamps.push(scan.info().data.rsplit_once("::").map_or("", |(_, dataset)| dataset).into());
+        let [parameters, defaults] =
+            [self, &Self::default()].map(|job| json!(job).as_object().cloned().unwrap_or_default());
+        Ok(Request { parameters, defaults, fingerprint: hash::hex(stamps.concat().into_bytes()) })
+    }
+}
+
+/// What a record says was decided.
+fn summary(record: &Value, target: &Target) -> Result<Summary> {
+    let decided = json!([record["shape"], record["center"], record["range"]]);
+    let (shape, center, range) = serde_json::from_value(decided)
+        .map_err(|_| Error::file(&target.path, "its record is damaged"))?;
+    Ok(Summary { shape, center, range, ..Summary::default() })
+}
+
+impl Run<'_> {
+    fn all(
+        mut self,
+        target: &Target,
+        workspace: &Workspace<'_>,
+        request: &Request,
+    ) -> Result<Summary> {
+        let (job, rows) = (self.job, self.scan.rows.clone());
+        let (shard, shards) = job.shard.unwrap_or((0, 1));
+        let bound = |shard: usize| (shard as u128 * rows.len() as u128 / shards as u128) as usize;
+        let own = bound(shard)..bound(shard + 1);
+        let state = match workspace.join(request, job.resume, job.overwrite)? {
+            Some(state) => state,
+            None => workspace.publish(request, self.decide(request, own.clone())?)?,
+        };
+        let mut summary = summary(&state.record, target)?;
+        let voxel = job.voxel(self.scan).map(|metres| (metres * 1e15).round() / 1e9);
+        let header = Header {
+            shape: summary.shape,
+            dtype: job.dtype,
+            first: rows.start,
+            voxel,
+            units: job.units.name(),
+            record: state.record,
+        };
+        let levels = Levels::new(job.dtype, summary.range);
+        let preview = job.preview.as_ref().map(|_| Preview::new(header.shape));
+
+        if !workspace.is_waiting() {
+            let mut journal = workspace.journal()?;
+            let sink = volume::open(&workspace.volume(), target.format, &header)?;
+            // The journal is only a claim: a slice counts if it reads back as it was written.
+            let (claims, running) = (journal.entries()?, self.means.running);
+            let is_done = |index: &usize| {
+                let claim = claims.get(index).filter(|_| running.monitor.check().is_ok());
+                claim.is_some_and(|&checksum| {
+                    sink.read(*index).is_ok_and(|slice| crc32fast::hash(&slice) == checksum)
+                })
+            };
+            let missing: Vec<_> = running
+                .pool
+                .install(|| own.clone().into_par_iter().filter(|index| !is_done(index)).collect());
+            running.monitor.check()?;
+            if missing.len() < own.len() {
+                log::info!(
+                    "{} of {} slices are done already",
+                    own.len() - missing.len(),
+                    own.len()
+                );
+            }
+            let store = |index: usize, slice: &[f32]| {
+                let bytes = levels.encode(slice);
+                sink.write(index, &bytes)?;
+                preview.iter().for_each(|preview| preview.add(index, slice));
+                journal.add(index, crc32fast::hash(&bytes))
+            };
+            self.reconstruct(&missing, summary.center, &store)?;
+            running.clock.time("write", || sink.flush())?;
+            summary.computed = missing.len();
+        }
+        self.report.warn();
+        levels.warn();
+
+        // The last shard draws the preview, and reads back what it did not compute itself.
+        summary.complete = workspace.finish(&header.record_text(), |volume| {
+            let Some(preview) = &preview else { return Ok(()) };
+            let wanted: Vec<_> =
+                (0..header.shape[0]).filter(|&index| preview.wants(index)).collect();
+            let sink = (!wanted.is_empty())
+                .then(|| volume::open(volume, target.format, &header))
+                .transpose()?;
+            sink.iter().try_for_each(|sink| {
+                wanted.iter().try_for_each(|&index| {
+                    sink.read(index).map(|bytes| preview.add(index, &levels.decode(&bytes)))
+                })
+            })
+        })?;
+        if let (Some(path), Some(preview), true) = (&job.preview, &preview, summary.complete) {
+            std::fs::create_dir_all(path.with_file_name(".")).in_file(path)?;
+            preview.save(path, &header)?;
+        }
+        Ok(Summary { report: self.report, ..summary })
+    }
+
+    fn source(&self) -> Result<Source> {
+        let Running { clock, pool, .. } = self.means.running;
+        clock.time("flats", || pool.install(|| Source::new(self.scan, self.job.zingers)))
+    }
+
+    /// Makes the pass over whole projections that these detector rows need first, if any.
+    fn prepare(&mut self, source: Source, wanted: impl Iterator<Item = usize>) -> Result<Source> {
+        let (margin, height) = (usize::from(self.job.zingers), self.scan.projections.shape()[1]);
+        let mut rows: Vec<_> = wanted
+            .flat_map(|row| row.saturating_sub(margin)..height.min(row + margin + 1))
+            .collect();
+        rows.sort_unstable();
+        rows.dedup();
+        let Some(paganin) = self.paganin else { return source.decoded(rows, self.means) };
+        let (source, report) =
+            source.retrieved(rows, paganin, self.job.zingers, self.device, self.means)?;
+        self.report = report;
+        Ok(source)
+    }
+
+    /// Settles the centre and the range, and returns the volume's record.
+    fn decide(&mut self, request: &Request, own: Range<usize>) -> Result<Value> {
+        let (job, scan, rows) = (self.job, self.scan, &self.scan.rows);
+        let columns = scan.info().shape[2] as f64;
+        // Wrong settings should not wait for the search.
+        job.reconstruction(
+            scan,
+            job.center.unwrap_or(if job.half_acquisition { 2.5 * scan.bin[1] as f64 } else { 0.0 }),
+        )?
+        .stages()?;
+        let sampled = if job.dtype != DataType::F32 && job.range.is_none() {
+            rows.len().min(RANGE_SLICES)
+        } else {
+            0
+        };
+        let sampled: Vec<_> =
+            (0..sampled).map(|k| rows.start + (2 * k + 1) * rows.len() / (2 * sampled)).collect();
+
+        // Phase retrieval blurs what the search looks at, and decoding does not.
+        let (raw, mut center) = (self.source()?, job.center);
+        let search = |source: &Source, means| {
+            let found = center::find(scan, source, means)?;
+            log::info!(
+                "the rotation axis is at column {} (confidence {:.2})",
+                found.center,
+                found.confidence
+            );
+            Ok::<_, Error>(found.center)
+        };
+        if center.is_none() && self.paganin.is_some() {
+            center = Some(search(&raw, self.means)?);
+        }
+        let searched = if center.is_none() { center::rows(scan) } else { Vec::new() };
+        let source = self.prepare(
+            raw,
+            own.map(|index| rows.start + index).chain(sampled.iter().copied()).chain(searched),
+        )?;
+        let center = center.map_or_else(|| search(&source, self.means), Ok)?;
+        if !(0.0..columns).contains(&(center + 0.5)) {
+            log::warn!("the axis, at {center}, is outside the detector's {columns} columns");
+        } else if !job.half_acquisition
+            && center.min(columns - center) < 0.3 * columns
+            && scan.complete()?.over_full_turn().missing_wedge().is_none()
+        {
+            log::warn!(
+                "this is a full turn with the axis near an edge; --half-acquisition would give the wider slice"
+            );
+        }
+
+        let settings = job.reconstruction(scan, center)?;
+        let (_, [height, width]) = settings.stages()?;
+        let range = if sampled.is_empty() {
+            job.range
+        } else {
+            Some(self.range(&source, &sampled, center)?)
+        };
+        self.ready = Some(source);
+        Ok(json!({
+            "format": FORMAT,
+            "software": concat!("backray ", env!("CARGO_PKG_VERSION")),
+            "device": self.device.to_string(),
+            "shape": [rows.len(), height, width],
+            "voxel_size_m": job.voxel(scan),
+            "units": job.units.name(),
+            "center": center,
+            "range": range,
+            "parameters": request.parameters,
+            "scan": scan.info(),
+            "input_fingerprint": request.fingerprint,
+        }))
+    }
+
+    /// The range of these rows' slices, with room for the rest.
+    fn range(&self, source: &Source, rows: &[usize], center: f64) -> Result<[f64; 2]> {
+        let (reconstructor, running) =
+            (self.job.reconstruction(self.scan, center)?.prepare(self.device)?, self.means.running);
+        let ([angles, _, columns], memory) = (self.scan.shape(), self.means.memory - source.held);
+        let (extremes, len) = (
+            Mutex::new([f32::MAX, f32::MIN]),
+            reconstructor.slice_shape().iter().product::<usize>(),
+        );
+        let note = |block: Block<'_>| {
+            let extremes = &mut *extremes.lock().unwrap_or_else(PoisonError::into_inner);
+            *extremes = block.values[..block.range.len() * len]
+                .iter()
+                .fold(*extremes, |[low, high], &value| [low.min(value), high.max(value)]);
+            Ok(())
+        };
+        for rows in rows.chunks((memory / (32 * angles * columns)).max(1)) {
+            let sinograms = running.pool.install(|| {
+                rows.iter().map(|&row| source.sinogram(row)).collect::<Result<Vec<_>>>()
+            })?;
+            let lines = (0..angles).flat_map(|angle| {
+                sinograms.iter().map(move |sinogram| &sinogram[angle * columns..][..columns])
+            });
+            let values = lines.collect::<Vec<_>>().concat();
+            let frames = InMemory::new("projections", &values, [angles, rows.len(), columns])?;
+            let input = Input { frames: &frames, calibration: &Calibration::Attenuation };
+            let mut stream =
+                running.pool.install(|| reconstructor.stream(input, rows.len(), memory / 4 * 3))?;
+            stream.run(
+                input,
+                std::slice::from_ref(&(0..rows.len())),
+                "finding the range",
+                running,
+                &note,
+            )?;
+        }
+        let [low, high] =
+            extremes.into_inner().unwrap_or_else(PoisonError::into_inner).map(f64::from);
+        let room = if high > low { (high - low) / 20.0 } else { 1.0 };
+        Ok([low - room, high + room])
+    }
+
+    /// Computes these slices, counted from the volume's first.
+    fn reconstruct(
+        &mut self,
+        slices: &[usize],
+        center: f64,
+        store: &(dyn Fn(usize, &[f32]) -> Result<()> + Sync),
+    ) -> Result<()> {
+        if slices.is_empty() {
+            return Ok(());
+        }
+        let (first, running) = (self.scan.rows.start, self.means.running);
+        let source = match self.ready.take() {
+            Some(source) => source,
+            None => self.prepare(self.source()?, slices.iter().map(|index| first + index))?,
+        };
+        let settings = self
+            .job
+            .reconstruction(self.scan, center)?
+            .zingers(self.job.zingers && self.paganin.is_none());
+        let reconstructor = settings.prepare(self.device)?;
+        let plan =
+            || reconstructor.stream(source.input(), slices.len(), self.means.memory - source.held);
+        let mut stream = running.clock.time("plan", || running.pool.install(plan))?;
+        log::debug!("slabs of {} rows", stream.block_len());
+
+        let ranges: Vec<_> = slices
+            .chunk_by(|a, b| a + 1 == *b)
+            .map(|run| first + run[0]..first + run[0] + run.len())
+            .collect();
+        let deliver = |block: Block<'_>| {
+            let slices = block
+                .range
+                .into_par_iter()
+                .zip(block.values.par_chunks(block.shape[1] * block.shape[2]));
+            slices.try_for_each(|(row, slice)| store(row - first, slice))
+        };
+        let report = stream.run(source.input(), &ranges, "reconstructing", running, &deliver)?;
+        self.report.filled_pixels += report.filled_pixels;
+        self.report.unfilled_pixels += report.unfilled_pixels;
+        Ok(())
+    }
+}

@@ -1,0 +1,242 @@
+//! A scan's projections with their calibration, in a form that slabs can be read from.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use backray_reference::rings::median;
+use rayon::prelude::*;
+
+use super::spill::Spill;
+use crate::frames::{Frames, Sample, pieces};
+use crate::io::views::Shared;
+use crate::io::{InputKind, Scan};
+use crate::prep::{Calibration, FlatField, Paganin, Series, normalize};
+use crate::recon::{Block, Cut, Input, Running, Stage, Stream};
+use crate::{Device, Report, Result};
+
+/// What a run may use.
+#[derive(Clone, Copy)]
+pub(super) struct Means<'a> {
+    pub(super) running: &'a Running<'a>,
+    pub(super) memory: usize,
+    /// Where a temporary file may go.
+    pub(super) folder: &'a Path,
+}
+
+#[derive(Clone)]
+pub(super) struct Source {
+    frames: Shared,
+    calibration: Arc<Calibration>,
+    /// The bytes of the budget that it holds.
+    pub(super) held: usize,
+}
+
+impl Source {
+    /// Reduces the flats and the darks.
+    pub(super) fn new(scan: &Scan, zingers: bool) -> Result<Self> {
+        let [_, rows, columns] = scan.projections.shape();
+        let calibration = Arc::new(match scan.info().input_kind {
+            InputKind::Attenuation => Calibration::Attenuation,
+            InputKind::Transmission => Calibration::Transmission,
+            InputKind::Counts => {
+                let series: Vec<_> = scan
+                    .flats
+                    .iter()
+                    .map(|(before, frames)| Series { frames: &**frames, before: *before })
+                    .collect();
+                Calibration::Counts(FlatField::new(
+                    [rows, columns],
+                    &series,
+                    scan.darks.as_deref(),
+                    zingers,
+                )?)
+            }
+        });
+        let frames = scan.projections.clone();
+        let Some(air) = scan.air_columns.clone() else {
+            return Ok(Self { frames, calibration, held: 0 });
+        };
+        let after = if let Calibration::Attenuation = *calibration {
+            Calibration::Attenuation
+        } else {
+            Calibration::Transmission
+        };
+        Ok(Self {
+            frames: Arc::new(Levelled { frames, calibration, air }),
+            calibration: after.into(),
+            held: 0,
+        })
+    }
+
+    pub(super) fn input(&self) -> Input<'_> {
+        Input { frames: &*self.frames, calibration: &self.calibration }
+    }
+
+    /// One row's attenuation, (angles, columns).
+    pub(super) fn sinogram(&self, row: usize) -> Result<Vec<f32>> {
+        let [angles, _, columns] = self.frames.shape();
+        let step = self.frames.frames_per_read(8);
+        let read = |frames: Range<usize>| self.frames.read_f32(frames, row..row + 1);
+        let mut values = pieces(0..angles, step)
+            .collect::<Vec<_>>()
+            .into_par_iter()
+            .map(read)
+            .collect::<Result<Vec<_>>>()?
+            .concat();
+        let (fields, places) =
+            (self.calibration.fields(&[row]), self.calibration.places(&Vec::from_iter(0..angles)));
+        normalize::apply(&mut values, [angles, 1, columns], &self.calibration, &fields, &places);
+        Ok(values)
+    }
+
+    /// Decodes these rows once, if reading them slab by slab would decode the same chunks again
+    /// and again. They must be ascending.
+    pub(super) fn decoded(self, rows: Vec<usize>, means: Means<'_>) -> Result<Self> {
+        let (shape, sample, [_, band]) =
+            (self.frames.shape(), self.frames.sample(), self.frames.granule());
+        let slab = (means.memory / (32 * shape[2] * shape[0].max(shape[2]))).clamp(1, 16);
+        if band <= slab || rows.len() < 2 {
+            return Ok(self);
+        }
+        let bands: Vec<_> = rows
+            .chunk_by(|a, b| a / band == b / band)
+            .map(|rows| rows[0]..rows[rows.len() - 1] + 1)
+            .collect();
+        let step = self.frames.frames_per_read(band);
+        let parts: Vec<_> = pieces(0..shape[0], step)
+            .flat_map(|frames| bands.iter().map(move |rows| (frames.clone(), rows.clone())))
+            .collect();
+        let spill = Spill::new(shape, sample, rows, means.memory / 2, means.folder)?;
+
+        // A part is in memory as stored, as decoded and as read.
+        let threads = (means.memory / 2 / (3 * step * band * shape[2] * 4))
+            .clamp(1, means.running.pool.current_num_threads());
+        let (next, monitor) = (AtomicUsize::new(0), means.running.monitor);
+        let work = |_| -> Result<()> {
+            let mut bytes = Vec::new();
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some((frames, rows)) = parts.get(index) else { return Ok(()) };
+                monitor.check()?;
+                monitor.report("decoding", index, parts.len());
+                let size = rows.len() * shape[2] * sample.bytes();
+                bytes.resize(frames.len() * size, 0);
+                self.frames.read(frames.clone(), rows.clone(), &mut bytes)?;
+                frames
+                    .clone()
+                    .zip(bytes.chunks(size))
+                    .try_for_each(|(frame, bytes)| spill.put(frame, rows.clone(), bytes))?;
+            }
+        };
+        means.running.clock.time("decode", || {
+            means.running.pool.install(|| (0..threads).into_par_iter().try_for_each(work))
+        })?;
+        Ok(Self { held: spill.memory(), frames: Arc::new(spill), ..self })
+    }
+
+    /// Retrieves the phase of whole projections, and keeps these rows of the result.
+    pub(super) fn retrieved(
+        &self,
+        rows: Vec<usize>,
+        paganin: Paganin,
+        zingers: bool,
+        device: &Device,
+        means: Means<'_>,
+    ) -> Result<(Self, Report)> {
+        let shape = self.frames.shape();
+        let stages: Vec<_> = zingers
+            .then_some(Stage::Zingers(shape[1]))
+            .into_iter()
+            .chain([Stage::Paganin(paganin)])
+            .collect();
+        let spill = Spill::new(shape, Sample::F32, rows, means.memory / 2, means.folder)?;
+        let deliver = |block: Block<'_>| {
+            let frames =
+                block.range.into_par_iter().zip(block.values.par_chunks(shape[1] * shape[2]));
+            frames.try_for_each(|(frame, values)| {
+                spill.put(frame, 0..shape[1], bytemuck::cast_slice(values))
+            })
+        };
+        let (input, memory) = (self.input(), means.memory - spill.memory());
+        let mut stream = means.running.pool.install(|| {
+            Stream::new(device, input, &stages, Cut::Angles, shape[0], usize::MAX, memory)
+        })?;
+        let report = stream.run(
+            input,
+            std::slice::from_ref(&(0..shape[0])),
+            "retrieving the phase",
+            means.running,
+            &deliver,
+        )?;
+        Ok((
+            Self {
+                held: spill.memory(),
+                frames: Arc::new(spill),
+                calibration: Calibration::Attenuation.into(),
+            },
+            report,
+        ))
+    }
+}
+
+/// Transmission or attenuation, with each row scaled so that some columns are air.
+struct Levelled {
+    frames: Shared,
+    calibration: Arc<Calibration>,
+    air: Range<usize>,
+}
+
+impl Frames for Levelled {
+    fn shape(&self) -> [usize; 3] {
+        self.frames.shape()
+    }
+
+    fn sample(&self) -> Sample {
+        Sample::F32
+    }
+
+    fn granule(&self) -> [usize; 2] {
+        self.frames.granule()
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let (columns, count) = (self.shape()[2], self.calibration.field_count());
+        let mut values = self.frames.read_f32(frames.clone(), rows.clone())?;
+        let fields = self.calibration.fields(&Vec::from_iter(rows.clone()));
+        let places = self.calibration.places(&Vec::from_iter(frames));
+        for (index, line) in values.chunks_mut(columns).enumerate() {
+            let place = places[index / rows.len()];
+            let field = |number: usize| {
+                &fields[(number.min(count - 1) * rows.len() + index % rows.len()) * columns..]
+            };
+            if count > 0 {
+                line.iter_mut().zip(field(0)).for_each(|(value, dark)| *value -= dark);
+            }
+            if count > 1 {
+                for ((value, &before), &after) in
+                    line.iter_mut().zip(field(place as usize + 1)).zip(field(place as usize + 2))
+                {
+                    *value = if before.min(after) > 0.0 {
+                        *value / (before + place.fract() * (after - before))
+                    } else {
+                        f32::NAN
+                    };
+                }
+            }
+            let air = median(
+                line[self.air.clone()]
+                    .iter()
+                    .filter(|value| value.is_finite())
+                    .map(|&value| value.into()),
+            ) as f32;
+            match *self.calibration {
+                Calibration::Attenuation => line.iter_mut().for_each(|value| *value -= air),
+                _ => line.iter_mut().for_each(|value| *value /= air.max(0.0)),
+            }
+        }
+        out.copy_from_slice(bytemuck::cast_slice(&values));
+        Ok(())
+    }
+}
