@@ -1,46 +1,84 @@
-//! Everything that needs a device or the command, in one binary, since linking wgpu is slow.
+//! Everything that needs the library, in one binary, since linking wgpu is slow. The command and
+//! the file formats are tested from `python/`, where other people's libraries write the files.
 //!
 //! Each GPU test runs once on each adapter, as `<adapter>::<module>::<test>`. A machine with no
 //! adapter fails; `scripts/test` installs a software one.
 
 mod backproject;
 mod bit_reversal;
+mod center;
 mod fft;
 mod filter;
+mod parsers;
+mod pipeline;
 mod plan;
+mod prep;
+mod recon;
 mod support;
+mod table;
 mod transpose;
 
 use std::sync::Arc;
 
+use backray::Device;
 use libtest_mimic::{Arguments, Trial};
 use support::Rig;
 
+fn trial(prefix: &str, path: &str, test: impl FnOnce() + Send + 'static) -> Trial {
+    let needs_scans = pipeline::ON_REAL_SCANS.iter().any(|(own, _)| *own == path);
+    let ignored = needs_scans && std::env::var_os("BACKRAY_SCANS").is_none();
+    let name = format!("{prefix}{}", path.split_once("::").unwrap().1);
+    let run = move || {
+        test();
+        support::driver_errors().map_or(Ok(()), |errors| Err(errors.into()))
+    };
+    Trial::test(name, run).with_ignored_flag(ignored).with_kind(if ignored {
+        "needs BACKRAY_SCANS"
+    } else {
+        ""
+    })
+}
+
 fn main() {
-    let on_each_adapter = [
+    let arguments = Arguments::from_args();
+    support::watch_the_driver();
+    let on_adapters = [
         backproject::TESTS,
         bit_reversal::TESTS,
         fft::TESTS,
         filter::TESTS,
+        pipeline::TESTS,
         plan::TESTS,
         transpose::TESTS,
-    ];
+    ]
+    .concat();
+    let on_devices = [prep::TESTS, recon::TESTS, pipeline::ON_REAL_SCANS].concat();
+    let plain = [center::TESTS, parsers::TESTS, table::TESTS].concat();
+
     let rigs: Vec<_> = Rig::all().into_iter().map(Arc::new).collect();
     let found = rigs.len();
-    let mut trials = vec![Trial::test("an_adapter_is_present", move || {
-        if found > 0 { Ok(()) } else { Err("no adapter opens: run scripts/test".into()) }
+    let mut trials = vec![trial("", "::an_adapter_is_present", move || {
+        assert!(found > 0, "no adapter opens: run scripts/test")
     })];
-    for rig in rigs {
-        for &(name, test) in on_each_adapter.concat().iter() {
-            let rig = rig.clone();
-            trials.push(Trial::test(
-                format!("{}::{}", rig.label, support::short(name)),
-                move || {
-                    rig.run(test);
-                    Ok(())
-                },
-            ));
-        }
+    trials.extend(plain.into_iter().map(|(path, test)| trial("", path, test)));
+    trials.extend(
+        on_devices.iter().map(|&(path, test)| trial("cpu::", path, move || test(&Device::cpu()))),
+    );
+    // Adapters take turns, so that one that allows a single thread does not hold up the rest.
+    for &(path, test) in &on_adapters {
+        trials.extend(
+            rigs.iter()
+                .cloned()
+                .map(|rig| trial(&format!("{}::", rig.label), path, move || rig.run(test))),
+        );
     }
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    for &(path, test) in &on_devices {
+        let on = |rig: Arc<Rig>| {
+            trial(&format!("{}::", rig.label), path, move || {
+                rig.run(|rig| test(&rig.full.clone().into()))
+            })
+        };
+        trials.extend(rigs.iter().cloned().map(on));
+    }
+    libtest_mimic::run(&arguments, trials).exit();
 }

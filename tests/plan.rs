@@ -13,6 +13,7 @@ pub const TESTS: &[GpuTest] = tests![
     a_lost_device_is_an_error,
     every_built_in_row_is_right_or_falls_through,
     eight_threads_open_devices,
+    threads_plan_while_others_run,
 ];
 
 fn unusable_buffers_are_refused(rig: &Rig) {
@@ -88,6 +89,31 @@ fn eight_threads_open_devices(rig: &Rig) {
     std::thread::scope(|scope| {
         for _ in 0..8 {
             scope.spawn(|| transform(&rig.fresh()).unwrap());
+        }
+    });
+}
+
+fn threads_plan_while_others_run(rig: &Rig) {
+    let context = &rig.fresh();
+    let transpose = |value: f32| {
+        let plan = Transpose::new(2, 2, Element::F32).plan(context).unwrap();
+        (
+            plan,
+            context.upload(&[0.0, value, 0.0, 0.0]).unwrap(),
+            context.upload(&[0f32; 4]).unwrap(),
+        )
+    };
+    std::thread::scope(|scope| {
+        for thread in 0..8 {
+            scope.spawn(move || {
+                for round in 0..50 {
+                    let (plan, input, output) = transpose(round as f32);
+                    if thread < 2 || round % 16 == 0 {
+                        plan.run(input.slice(..), output.slice(..)).unwrap();
+                        assert_eq!(context.download::<f32>(&output).unwrap()[2], round as f32);
+                    }
+                }
+            });
         }
     });
 }

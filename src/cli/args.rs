@@ -284,7 +284,7 @@ impl Recon {
             resume: self.resume,
             overwrite: self.overwrite,
             preview: self.preview,
-            profile: false,
+            ..Job::default()
         };
         (job, self.device.device)
     }

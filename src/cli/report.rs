@@ -43,8 +43,9 @@ pub(super) fn outcome(job: &Job, summary: &Summary, device: &Device, seconds: f6
     let work = format!("{} computed on {device} in {seconds:.2} s", summary.computed);
     let state =
         if summary.complete { "" } else { "; it takes its name when the other shards finish" };
+    let noun = if slices == 1 { "slice" } else { "slices" };
     format!(
-        "{name}: {slices} slices of {height} by {width}, centre {}; {work}{state}",
+        "{name}: {slices} {noun} of {height} by {width}, centre {}; {work}{state}",
         summary.center
     )
 }

@@ -46,6 +46,8 @@ pub(crate) struct Gpu {
     pub(crate) checked: bool,
     pub(crate) fault: Option<Fault>,
     pub(super) runner: Mutex<Runner>,
+    /// Held while waiting for the runner, so that a busy thread cannot take it again and again.
+    pub(super) turnstile: Mutex<()>,
     pipelines: Mutex<HashMap<Source, Arc<Pipeline>>>,
 }
 
@@ -65,6 +67,7 @@ impl Gpu {
             info,
             checked,
             fault,
+            turnstile: Mutex::default(),
             pipelines: Mutex::default(),
         }
     }

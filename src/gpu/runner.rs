@@ -139,7 +139,9 @@ pub(crate) struct Batch<'a> {
 impl Gpu {
     /// Runs what `record` records and waits for it. One run has the device at a time.
     pub(crate) fn run<T>(&self, record: impl FnOnce(&mut Batch<'_>) -> Result<T>) -> Result<T> {
+        let turn = self.turnstile.lock();
         let runner = &mut *self.runner.lock().unwrap_or_else(PoisonError::into_inner);
+        drop(turn);
         let readable = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
         let (counter, copy) = match runner.receipts.take() {
             Some(buffers) => buffers,

@@ -102,7 +102,8 @@ impl Kernel {
     }
 
     /// A hash of its shaders' text.
-    pub(crate) fn fingerprint(self) -> String {
+    #[doc(hidden)]
+    pub fn fingerprint(self) -> String {
         crate::gpu::wgsl::fingerprint(match self {
             Self::Backproject(_) | Self::BackprojectOne(_) => "backproject",
             Self::Filter | Self::Fft => "fft",

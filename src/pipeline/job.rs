@@ -95,6 +95,10 @@ pub struct Job {
     /// Times each GPU kernel, at a small cost.
     #[serde(skip)]
     pub profile: bool,
+    /// Only settles the centre and the range, for shards that are started afterwards.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub decide_only: bool,
 }
 
 /// What a [`Job`] did.
@@ -142,6 +146,9 @@ impl Job {
             (Some(_), _) if self.dtype == DataType::F32 => wrong("--range needs --dtype u16 or u8"),
             (Some([low, high]), _) if !((high - low) as f32).is_normal() || high < low => {
                 wrong("--range must rise from LOW to HIGH")
+            }
+            (_, Some((_, count))) if count > backray_reference::MAX_WIDTH => {
+                wrong("--shard I/N cannot have more shards than a scan has rows")
             }
             (_, Some((index, count))) if index >= count => {
                 wrong("--shard I/N counts I from 0, so I must be less than N")

@@ -69,18 +69,24 @@ impl Preview {
 
         // The slice on the left, and the two sections above each other on its right.
         let title = Picture::LETTER + GAP;
-        let left = (zoom * middle.width).max(18 * Picture::LETTER) + 2 * GAP;
+        let left = (zoom * middle.width).max(24 * Picture::LETTER) + 2 * GAP;
         let second = GAP + title + zoom * across.height() + GAP;
         let bottom = (GAP + title + zoom * middle.height())
             .max(second + title + zoom * along.height())
             + GAP;
-        let right = (zoom * across.width.max(along.width)).max(24 * Picture::LETTER);
-        let mut picture = Picture::new(left + right + GAP, bottom + title);
-        for ([x, y], panel, label) in [
+        let sections = slices > 1;
+        let right = if sections {
+            (zoom * across.width.max(along.width)).max(12 * Picture::LETTER) + GAP
+        } else {
+            0
+        };
+        let mut picture = Picture::new(left + right, bottom + 2 * title);
+        let panels = [
             ([GAP, GAP], middle, format!("z = {}", header.first + slices / 2)),
             ([left, GAP], &across, format!("y = {}", height / 2)),
             ([left, second], &along, format!("x = {}", width / 2)),
-        ] {
+        ];
+        for ([x, y], panel, label) in panels.into_iter().take(if sections { 3 } else { 1 }) {
             picture.label([x, y], &label);
             picture.draw([x, y + title - 4], panel, zoom, greys);
         }
@@ -99,7 +105,7 @@ impl Preview {
         };
         picture.label([2 * GAP + bar, bottom], &text);
         picture.label(
-            [left, bottom],
+            [GAP, bottom + title],
             &format!("{:.1e}..{:.1e} {}", greys[0], greys[1], header.units.replace("pixel", "px")),
         );
         picture.save(path)

@@ -56,10 +56,14 @@ impl Job {
                 return Ok(Summary { complete: true, ..summary(&record, &target)? });
             }
             target.check_free(self)?;
+            for preview in self.preview.iter().filter(|preview| !preview.starts_with(&self.output))
+            {
+                volume::make_folder_of(preview)?;
+            }
             let means = Means {
                 running,
                 memory: self.memory.unwrap_or_else(default_budget),
-                folder: target.folder()?,
+                folder: volume::make_folder_of(&target.path)?,
             };
             let paganin = self.phase_filter(&scan)?;
             Run {
@@ -118,12 +122,15 @@ impl Run<'_> {
         let (job, rows) = (self.job, self.scan.rows.clone());
         let (shard, shards) = job.shard.unwrap_or((0, 1));
         let bound = |shard: usize| (shard as u128 * rows.len() as u128 / shards as u128) as usize;
-        let own = bound(shard)..bound(shard + 1);
-        let state = match workspace.join(request, job.resume, job.overwrite)? {
+        let own = if job.decide_only { 0..0 } else { bound(shard)..bound(shard + 1) };
+        let state = match workspace.join(request, job)? {
             Some(state) => state,
             None => workspace.publish(request, self.decide(request, own.clone())?)?,
         };
         let mut summary = summary(&state.record, target)?;
+        if job.decide_only {
+            return Ok(summary);
+        }
         let voxel = job.voxel(self.scan).map(|metres| (metres * 1e15).round() / 1e9);
         let header = Header {
             shape: summary.shape,
@@ -186,7 +193,6 @@ impl Run<'_> {
             })
         })?;
         if let (Some(path), Some(preview), true) = (&job.preview, &preview, summary.complete) {
-            std::fs::create_dir_all(path.with_file_name(".")).in_file(path)?;
             preview.save(path, &header)?;
         }
         Ok(Summary { report: self.report, ..summary })
@@ -205,7 +211,9 @@ impl Run<'_> {
             .collect();
         rows.sort_unstable();
         rows.dedup();
-        let Some(paganin) = self.paganin else { return source.decoded(rows, self.means) };
+        let Some(paganin) = self.paganin.filter(|_| !rows.is_empty()) else {
+            return source.decoded(rows, self.means);
+        };
         let (source, report) =
             source.retrieved(rows, paganin, self.job.zingers, self.device, self.means)?;
         self.report = report;

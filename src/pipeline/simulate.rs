@@ -162,7 +162,6 @@ impl Simulation {
             ),
         ];
 
-        std::fs::create_dir_all(path.with_file_name(".")).in_file(path)?;
         let partial = staged(path, &[])?.into_temp_path();
         let array = (
             [self.angles, self.rows, self.width],

@@ -1,6 +1,5 @@
 //! Where a volume goes, and whether it may.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Job;
@@ -93,13 +92,5 @@ impl Target {
             }
         }
         Ok(())
-    }
-
-    /// Makes the folder that it goes in.
-    pub(super) fn folder(&self) -> Result<&Path> {
-        let folder =
-            self.path.parent().ok_or_else(|| Error::file(&self.path, "it cannot be an output"))?;
-        fs::create_dir_all(folder).in_file(folder)?;
-        Ok(folder)
     }
 }

@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::Job;
 use super::target::Target;
 use crate::error::InFile;
 use crate::io::volume::{staged, write_whole};
@@ -100,23 +101,20 @@ impl<'a> Workspace<'a> {
     }
 
     /// The state to follow, if another shard or an earlier run has set one.
-    pub(super) fn join(
-        &self,
-        request: &Request,
-        resume: bool,
-        overwrite: bool,
-    ) -> Result<Option<State>> {
-        let restart = overwrite && !resume;
-        if self.file(self.shard, "log").exists() {
-            drop(self.journal()?);
-            if !resume && !overwrite {
+    pub(super) fn join(&self, request: &Request, job: &Job) -> Result<Option<State>> {
+        // Whoever decides for all the shards also answers for them.
+        let (restart, whole) = (job.overwrite && !job.resume, self.shards == 1 || job.decide_only);
+        let own = if whole { 0..self.shards } else { self.shard..self.shard + 1 };
+        for shard in own.filter(|&shard| self.file(shard, "log").exists()) {
+            self.lock(shard)?;
+            if !job.resume && !job.overwrite {
                 return Err(Error::file(
                     &self.folder,
                     "an unfinished run is there; pass --resume to go on, or --overwrite to start again",
                 ));
             }
         }
-        if restart && self.shards == 1 && self.folder.exists() {
+        if restart && whole && self.folder.exists() {
             fs::remove_dir_all(&self.folder).in_file(&self.folder)?;
         }
         let state = self.state(request)?;
@@ -167,7 +165,11 @@ impl<'a> Workspace<'a> {
 
     /// Opens this shard's journal, and locks it against a second run.
     pub(super) fn journal(&self) -> Result<Journal> {
-        let path = self.file(self.shard, "log");
+        self.lock(self.shard)
+    }
+
+    fn lock(&self, shard: usize) -> Result<Journal> {
+        let path = self.file(shard, "log");
         let file =
             File::options().read(true).append(true).create(true).open(&path).in_file(&path)?;
         // Some cluster file systems have no locks, and only lose this guard.

@@ -36,6 +36,10 @@ impl Device {
         if choice == "cpu" {
             return Ok(Self::cpu());
         }
+        if let (Err(error), "auto") = (native_adapters(), &*choice) {
+            log::warn!("the CPU does the work, since {error}");
+            return Ok(Self::cpu());
+        }
         // OpenGL is slow to start, and offers the same cards again.
         let mut gpus = open_chosen(&native_adapters()?, &choice);
         if gpus.is_empty() {
@@ -53,7 +57,7 @@ impl Device {
         match choice.as_str() {
             _ if !gpus.is_empty() => {}
             "auto" | "all" => {
-                log::info!("no GPU was found, so the CPU does the work; {}", driver_advice())
+                log::warn!("no GPU was found, so the CPU does the work; {}", driver_advice())
             }
             "gpu" => {
                 return Err(Error::NoAdapter(format!("no GPU was found; {}", driver_advice())));

@@ -3,6 +3,9 @@
 mod rig;
 mod translate;
 
+use std::sync::Mutex;
+
+use backray::{Device, Geometry, Reconstruction};
 use backray_reference::compare::relative_l2;
 use backray_reference::random::Random;
 use proptest::prelude::*;
@@ -11,6 +14,9 @@ pub use rig::{Rig, run, run_in_place, run_over};
 
 /// A test's path and its function.
 pub type GpuTest = (&'static str, fn(&Rig));
+/// One that also runs on the CPU path.
+pub type DeviceTest = (&'static str, fn(&Device));
+pub type PlainTest = (&'static str, fn());
 
 /// A list of test functions with their paths.
 macro_rules! tests {
@@ -20,8 +26,64 @@ macro_rules! tests {
 }
 pub(crate) use tests;
 
-pub fn short(path: &str) -> &str {
-    path.split_once("::").unwrap().1
+static DRIVER_ERRORS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// Collects what Vulkan's validation layers report, where `WGPU_VALIDATION=1` turns them on.
+pub fn watch_the_driver() {
+    struct Watcher;
+    impl log::Log for Watcher {
+        fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+            metadata.target().starts_with("wgpu_hal::vulkan")
+        }
+
+        fn log(&self, record: &log::Record<'_>) {
+            let text = record.args().to_string();
+            if self.enabled(record.metadata()) && text.to_lowercase().contains("validation") {
+                DRIVER_ERRORS.lock().unwrap().push(text);
+            }
+        }
+
+        fn flush(&self) {}
+    }
+    log::set_logger(&Watcher).unwrap();
+    log::set_max_level(log::LevelFilter::Warn);
+}
+
+pub fn driver_errors() -> Option<String> {
+    std::mem::take(&mut *DRIVER_ERRORS.lock().unwrap()).into_iter().next()
+}
+
+pub fn narrow(values: &[f64]) -> Vec<f32> {
+    values.iter().map(|&value| value as f32).collect()
+}
+
+/// From sinograms to (angles, rows, columns).
+pub fn interleave(sinograms: &[Vec<f32>], columns: usize) -> Vec<f32> {
+    let angle = |at: usize| sinograms.iter().flat_map(move |sinogram| &sinogram[at..at + columns]);
+    (0..sinograms[0].len()).step_by(columns).flat_map(angle).copied().collect()
+}
+
+/// Reconstructs into an output full of NaN.
+pub fn reconstruct(
+    device: &Device,
+    settings: Reconstruction,
+    geometry: &Geometry,
+    projections: &[f32],
+) -> Vec<f32> {
+    let mut reconstructor = settings.prepare(device).unwrap();
+    let [height, width] = reconstructor.slice_shape();
+    let mut slices = vec![f32::NAN; projections.len() / geometry.sinogram_len() * height * width];
+    reconstructor.run(projections, &mut slices).unwrap();
+    slices
+}
+
+/// A square slice's mean between two distances from its middle.
+pub fn mean_between(slice: &[f32], inner: f64, outer: f64) -> f64 {
+    let side = slice.len().isqrt();
+    let offset = |index: usize| index as f64 - (side - 1) as f64 / 2.0;
+    let ring = (0..slice.len())
+        .filter(|at| (inner..outer).contains(&offset(at % side).hypot(offset(at / side))));
+    ring.clone().map(|at| f64::from(slice[at])).sum::<f64>() / ring.count() as f64
 }
 
 pub fn noise(len: usize) -> Vec<f32> {

@@ -56,7 +56,7 @@ impl Rig {
     }
 
     /// Runs a test, then takes each shader that it compiled through the other back ends.
-    pub fn run(&self, test: fn(&Self)) {
+    pub fn run(&self, test: impl Fn(&Self)) {
         // OpenGL has one context, and wgpu gives up on it if another thread holds it for long.
         static OPENGL: Mutex<()> = Mutex::new(());
         let gl = self.adapter.info().backend == wgpu::Backend::Gl;

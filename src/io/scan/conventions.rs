@@ -249,7 +249,13 @@ fn advice(root: &Node) -> String {
                 name.rsplit('/').next().unwrap_or_default().to_lowercase().contains(word)
             })
         };
-        all.iter().map(|(name, _)| name.clone()).find(|name| name != data && has(name))
+        // The one that shares most of its path with the frames.
+        let shared = |name: &String| {
+            name.split('/').filter(|part| data.split('/').any(|own| own == *part)).count()
+        };
+        let names =
+            all.iter().map(|(name, _)| name.clone()).filter(|name| name != data && has(name));
+        names.min_by_key(|name| std::cmp::Reverse(shared(name)))
     };
     let guesses = [
         ("data", Some(data.clone())),

@@ -189,12 +189,18 @@ pub(crate) fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> 
     staged.persist(path).map(drop).in_file(path)
 }
 
+/// Makes the folder that a file goes in.
+pub(crate) fn make_folder_of(path: &Path) -> Result<&Path> {
+    let folder =
+        path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    fs::create_dir_all(folder).in_file(folder).map(|()| folder)
+}
+
 /// A file with this content, ready to take `path` as its name.
 pub(crate) fn staged(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
     // Made as any other file is, since temporary ones are private to their owner.
     let create = |path: &Path| File::create_new(path);
-    let mut file =
-        tempfile::Builder::new().make_in(path.with_file_name("."), create).in_file(path)?;
+    let mut file = tempfile::Builder::new().make_in(make_folder_of(path)?, create).in_file(path)?;
     file.write_all(content).and_then(|()| file.as_file().sync_data()).in_file(path)?;
     Ok(file)
 }

@@ -1,0 +1,55 @@
+"""Brings arrays into the form that the native module takes, copying only if it must."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Floats = NDArray[np.float32]
+
+
+def real(name: str, values: ArrayLike) -> NDArray[Any]:
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        return np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def plain(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+    return np.require(array, dtype, ["C", "A"])
+
+
+def stack(name: str, values: ArrayLike) -> tuple[Floats, tuple[int, int, int]]:
+    """Projections or one sinogram, and their (angles, rows, columns)."""
+    array = real(name, values)
+    if array.ndim not in (2, 3) or array.size == 0:
+        shapes = "(angles, rows, columns) or (angles, columns)"
+        raise ValueError(f"{name} must be {shapes}, not {array.shape}")
+    rows = array.shape[1] if array.ndim == 3 else 1
+    return plain(array, np.float32), (array.shape[0], rows, array.shape[-1])
+
+
+def angles(theta: ArrayLike, count: int | None = None) -> list[float]:
+    array = real("theta", theta)
+    if array.ndim != 1:
+        raise ValueError(f"theta must be one list of angles, not of shape {array.shape}")
+    if count is not None and len(array) != count:
+        raise ValueError(f"there are {len(array)} angles for {count} projections")
+    return list(array.astype(np.float64).tolist())
+
+
+def output(
+    out: NDArray[Any] | None, shape: tuple[int, ...], dtype: DTypeLike, *inputs: NDArray[Any]
+) -> NDArray[Any]:
+    """The caller's array, checked, or a new one."""
+    if out is None:
+        return np.empty(shape, dtype)
+    if not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype:
+        raise ValueError(f"out must be a {np.dtype(dtype)} array of shape {shape}")
+    if not (out.flags.c_contiguous and out.flags.writeable and out.flags.aligned):
+        raise ValueError("out must be writeable, aligned and C-contiguous")
+    if any(np.may_share_memory(out, array) for array in inputs):
+        raise ValueError("out must not overlap the input")
+    return out

@@ -1,0 +1,103 @@
+"""Corrections of projections. Each returns attenuation, and fills bad pixels on the way."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _arrays, _native
+from ._arrays import Floats
+from ._running import DeviceChoice, Progress, Watcher, open_device
+
+
+def _correct(
+    projections: ArrayLike,
+    device: DeviceChoice,
+    out: Floats | None,
+    progress: Progress,
+    **steps: Any,
+) -> Floats:
+    data, shape = _arrays.stack("projections", projections)
+    steps = {**dict.fromkeys(("flats", "darks", "paganin", "rings")), "zingers": False, **steps}
+    inputs = [data]
+    for name in ("flats", "darks"):
+        if steps[name] is not None:
+            frames = _arrays.plain(_arrays.real(name, steps[name]), np.float32)
+            if data.shape[1:] not in (frames.shape, frames.shape[1:]) or frames.size == 0:
+                raise ValueError(f"the {name} are {frames.shape}, for projections of {data.shape}")
+            steps[name] = frames
+            inputs.append(frames)
+    out = _arrays.output(out, data.shape, np.float32, *inputs)
+    _native.correct(open_device(device), data, shape, steps, out, Watcher(progress))
+    return out
+
+
+def normalize(
+    projections: ArrayLike,
+    flats: ArrayLike,
+    darks: ArrayLike | None = None,
+    *,
+    zingers: bool = False,
+    device: DeviceChoice = "auto",
+    out: Floats | None = None,
+    progress: Progress = True,
+) -> Floats:
+    """From counts to attenuation: -ln((counts - dark) / (flat - dark)).
+
+    `flats` and `darks` are one frame or a stack. `zingers` also removes single bright pixels from
+    the projections and the flats.
+    """
+    if flats is None:
+        raise ValueError("there are no flats to normalize by")
+    steps = {"flats": flats, "darks": darks, "zingers": bool(zingers)}
+    return _correct(projections, device, out, progress, **steps)
+
+
+def fill_bad_pixels(
+    projections: ArrayLike,
+    *,
+    device: DeviceChoice = "auto",
+    out: Floats | None = None,
+    progress: Progress = True,
+) -> Floats:
+    """Fills attenuation that is not finite from its neighbours in the row."""
+    return _correct(projections, device, out, progress)
+
+
+def remove_zingers(
+    projections: ArrayLike,
+    *,
+    device: DeviceChoice = "auto",
+    out: Floats | None = None,
+    progress: Progress = True,
+) -> Floats:
+    """Removes single bright pixels from attenuation."""
+    return _correct(projections, device, out, progress, zingers=True)
+
+
+def remove_rings(
+    projections: ArrayLike,
+    strength: float = 1.0,
+    *,
+    device: DeviceChoice = "auto",
+    out: Floats | None = None,
+    progress: Progress = True,
+) -> Floats:
+    """Removes the stripes that become rings from attenuation. A strength of 1 suits most scans."""
+    return _correct(projections, device, out, progress, rings=float(strength))
+
+
+def paganin(
+    projections: ArrayLike,
+    delta_beta: float,
+    *,
+    energy: float,
+    distance: float,
+    pixel_size: float,
+    device: DeviceChoice = "auto",
+    out: Floats | None = None,
+    progress: Progress = True,
+) -> Floats:
+    """Single-distance phase retrieval on attenuation, with keV and metres."""
+    numbers = [float(value) for value in (delta_beta, energy, distance, pixel_size)]
+    return _correct(projections, device, out, progress, paganin=numbers)

@@ -1,0 +1,160 @@
+"""Reconstruction of arrays."""
+
+import json
+import math
+import operator
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _arrays, _native
+from ._arrays import Floats
+from ._running import DeviceChoice, Progress, Watcher, open_device
+
+Filter = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann", "parzen", "none"] | None
+Pad = Literal["edge", "zero"]
+Method = Literal["direct", "fourier"]
+Interpolation = Literal["linear", "nearest", "oversample4"]
+Region = tuple[tuple[int, int], tuple[int, int]]
+
+
+def settings(columns: int, **given: Any) -> str:
+    """What the native reconstructor is made from."""
+    defaults = {
+        **dict.fromkeys(("center", "size", "roi", "rings")),
+        **dict.fromkeys(("mask", "zingers", "half_acquisition"), False),
+        **{"filter": "none", "pad": "zero", "method": "direct", "interpolation": "linear"},
+    }
+    for name in ("center", "rings"):
+        if given.get(name) is not None and not math.isfinite(given[name]):
+            raise ValueError(f"{name} must be a finite number")
+    return json.dumps({**defaults, **given, "columns": columns}, default=operator.index)
+
+
+class Reconstructor:
+    """Filtered backprojection that keeps its plans and buffers from call to call.
+
+    Args:
+        columns: The detector's width.
+        theta: The angles in radians, in any order.
+        center: The rotation axis's column, from 0 at the first pixel's centre. By default the
+            middle, (columns - 1) / 2.
+        filter: From sharpest to smoothest: ramp, shepp-logan, cosine, hamming, hann, parzen.
+        pad: What rows are padded with for the filter.
+        method: "fourier" gives the same slice to about 1%, and is faster on wide scans.
+        interpolation: How the direct method reads between columns.
+        mask: Whether to zero what is outside the inscribed circle.
+        size: A slice's side, if not the detector's width. The axis stays in its middle.
+        roi: ((x0, x1), (y0, y1)), to compute only that part of each slice.
+        rings: True or a strength, to remove rings.
+        zingers: Whether to remove single bright pixels.
+        half_acquisition: Whether to join the halves of a 360° scan with its axis near an edge.
+        device: "auto", "gpu", "cpu", "all", or an adapter's number or name.
+    """
+
+    def __init__(
+        self,
+        columns: int,
+        theta: ArrayLike,
+        center: float | None = None,
+        *,
+        filter: Filter = "ramp",
+        pad: Pad = "edge",
+        method: Method = "direct",
+        interpolation: Interpolation = "linear",
+        mask: bool = True,
+        size: int | None = None,
+        roi: Region | None = None,
+        rings: bool | float = False,
+        zingers: bool = False,
+        half_acquisition: bool = False,
+        device: DeviceChoice = "auto",
+    ) -> None:
+        radians = _arrays.angles(theta)
+        text = settings(
+            columns,
+            center=None if center is None else float(center),
+            filter=filter or "none",
+            pad=pad,
+            method=method,
+            interpolation=interpolation,
+            mask=bool(mask),
+            size=size,
+            roi=roi,
+            rings=float(rings) if rings else None,
+            zingers=bool(zingers),
+            half_acquisition=bool(half_acquisition),
+        )
+        self._angles, self._columns = len(radians), columns
+        self._inner = _native.Reconstructor(open_device(device), radians, False, text, Watcher())
+
+    @property
+    def slice_shape(self) -> tuple[int, int]:
+        """A slice's height and width."""
+        return self._inner.slice_shape
+
+    def __call__(
+        self, projections: ArrayLike, *, out: Floats | None = None, progress: Progress = True
+    ) -> Floats:
+        """Reconstructs attenuation into (rows, y, x), or one sinogram into (y, x)."""
+        data, (angles, rows, columns) = _arrays.stack("projections", projections)
+        if angles != self._angles:
+            raise ValueError(f"there are {self._angles} angles for {angles} projections")
+        if columns != self._columns:
+            raise ValueError(f"the projections have {columns} columns, not {self._columns}")
+        shape = (rows, *self.slice_shape) if data.ndim == 3 else self.slice_shape
+        out = _arrays.output(out, shape, np.float32, data)
+        self._inner.run(data, out, Watcher(progress))
+        return out
+
+
+def fbp(
+    projections: ArrayLike,
+    theta: ArrayLike,
+    center: float | Literal["auto"] | None = None,
+    *,
+    filter: Filter = "ramp",
+    pad: Pad = "edge",
+    method: Method = "direct",
+    device: DeviceChoice = "auto",
+    out: Floats | None = None,
+    progress: Progress = True,
+    **options: Any,
+) -> Floats:
+    """Reconstructs attenuation by filtered backprojection.
+
+    Args:
+        projections: (angles, rows, columns), or one (angles, columns) sinogram.
+        theta: The angles in radians.
+        center: The rotation axis's column: None for the middle, "auto" to search for it.
+        out: A C-contiguous float32 array to fill.
+        options: As for `Reconstructor`, which also describes the other arguments.
+
+    Returns:
+        Attenuation per pixel, as (rows, y, x), or as (y, x) for one sinogram.
+    """
+    data, (count, _, columns) = _arrays.stack("projections", projections)
+    radians = _arrays.angles(theta, count)
+    axis = find_center(data, radians) if center == "auto" else center
+    options |= {"filter": filter, "pad": pad, "method": method, "device": device}
+    return Reconstructor(columns, radians, axis, **options)(data, out=out, progress=progress)
+
+
+def sampled_rows(rows: int) -> list[int]:
+    """The rows that the search looks at."""
+    count = min(rows, 9)
+    return [(2 * k + 1) * rows // (2 * count) for k in range(count)]
+
+
+def find_center(projections: ArrayLike, theta: ArrayLike) -> float:
+    """Finds the rotation axis's column in attenuation, with `theta` in radians.
+
+    Raises:
+        ValueError: If it is unsure. It never returns a guess.
+    """
+    array = _arrays.real("projections", projections)
+    if array.ndim == 3:
+        array = array[:, sampled_rows(array.shape[1])]
+    data, (count, _, columns) = _arrays.stack("projections", array)
+    return _native.find_center(data, columns, _arrays.angles(theta, count), Watcher())

@@ -1,0 +1,146 @@
+"""Scans and volumes on disk. Options go through the command's own parser."""
+
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import Floats
+from ._running import DeviceChoice, Progress, Watcher, open_device
+
+Path = str | os.PathLike[str]
+
+INPUT_OPTIONS = {
+    *("data", "flats", "darks", "keys", "entry", "angles", "endpoint", "angle_unit"),
+    *("input_kind", "air_columns", "layout", "rows", "bin"),
+}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scan:
+    """A scan in memory, as float32 and with the values that it stored."""
+
+    projections: Floats
+    """(angles, rows, columns)."""
+    flats: Floats | None
+    """(frames, rows, columns)."""
+    darks: Floats | None
+    """(frames, rows, columns)."""
+    theta: NDArray[np.float64] | None
+    """In radians."""
+    info: dict[str, Any]
+    """What `info` returns."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """What `recon` did."""
+
+    shape: tuple[int, int, int]
+    """The whole volume's."""
+    center: float
+    """The rotation axis's column."""
+    range: tuple[float, float] | None
+    """The values that an integer type's ends stand for."""
+    computed: int
+    """The slices that this call computed."""
+    complete: bool
+    """Whether the output has its name. It has not while other shards are unfinished."""
+
+
+def _text(name: str, value: Any) -> str:
+    if isinstance(value, str | os.PathLike):
+        return str(os.fspath(value))
+    if isinstance(value, slice | range):
+        if value.step not in (None, 1):
+            raise ValueError(f"{name} cannot have a step")
+        value = (value.start, value.stop)
+    if isinstance(value, tuple | list) and len(value) == 2:
+        separator = {"shard": "/", "roi": ","}.get(name, ":")
+        return separator.join("" if part is None else _text("", part) for part in value)
+    if np.ndim(value) != 0:
+        raise ValueError(f"{name} takes a name, a number or a pair; use `fbp` for arrays")
+    return str(value) + {"pixel_size": "m", "distance": "m", "memory": "B"}.get(name, "")
+
+
+def _arguments(input: Path, output: Path, options: dict[str, Any]) -> list[str]:
+    arguments = [f"--output={os.fspath(output)}"]
+    for name, value in options.items():
+        if name == "mask":
+            name, value = "no_mask", not value
+        elif name == "filter" and value is None:
+            value = "none"
+        elif name == "rings" and not isinstance(value, bool | np.bool_):
+            name, value = "ring_strength", value or None
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, bool | np.bool_):
+            arguments += [flag] * bool(value)
+        elif value is not None:
+            arguments.append(f"{flag}={_text(name, value)}")
+    return [*arguments, "--", os.fspath(input)]
+
+
+def run(
+    input: Path,
+    output: Path,
+    options: dict[str, Any],
+    device: DeviceChoice,
+    progress: Progress = False,
+    decide_only: bool = False,
+) -> Summary:
+    arguments = _arguments(input, output, options)
+    text = _native.recon(open_device(device), arguments, decide_only, Watcher(progress))
+    fields: dict[str, Any] = json.loads(text)
+    fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    return Summary(**fields)
+
+
+def recon(
+    input: Path,
+    output: Path,
+    *,
+    device: DeviceChoice = "auto",
+    progress: Progress = True,
+    **options: Any,
+) -> Summary:
+    """Reconstructs a scan on disk into a volume on disk, as `backray recon` does.
+
+    The options are the command's, with underscores: `center=295.6, rings=True, rows=(0, 100)`.
+    A value is text as the command takes it, a number in metres, keV or bytes, or a pair.
+    """
+    return run(input, output, options, device, progress)
+
+
+def describe(
+    input: Path, options: dict[str, Any], pixels: bool
+) -> tuple[dict[str, Any], list[NDArray[Any]]]:
+    if unknown := options.keys() - INPUT_OPTIONS:
+        raise TypeError(f"{', '.join(sorted(unknown))}: not among the input options")
+    text, arrays = _native.read(_arguments(input, "unused", options), pixels, Watcher())
+    return json.loads(text), arrays
+
+
+def info(input: Path, **options: Any) -> dict[str, Any]:
+    """What a scan holds, as `backray info --json` gives it. It takes `recon`'s input options."""
+    return dict(describe(input, options, False)[0]["info"])
+
+
+def read(input: Path, **options: Any) -> Scan:
+    """Reads a scan into memory. It takes `recon`'s input options, such as `rows` and `bin`."""
+    if options.get("air_columns") is not None:
+        raise TypeError("air_columns normalises, and `read` returns the values as they are stored")
+    found, arrays = describe(input, options, True)
+    for assumption in found["info"]["assumptions"]:
+        Watcher().notice(True, assumption)
+    projections, flats, darks = (array.reshape(-1, *found["shape"][1:]) for array in arrays)
+    return Scan(
+        projections=projections,
+        flats=flats if flats.size else None,
+        darks=darks if darks.size else None,
+        theta=None if found["theta"] is None else np.array(found["theta"]),
+        info=found["info"],
+    )

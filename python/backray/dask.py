@@ -1,0 +1,166 @@
+"""Reconstruction on Dask: `pip install backray[dask]`.
+
+Each worker process takes the least used GPU of its machine, so start one worker for each GPU, with
+one thread.
+"""
+
+import functools
+import getpass
+import itertools
+import json
+import os
+import tempfile
+from dataclasses import replace
+from typing import Any, Literal
+
+import dask.array as da
+import distributed
+import locket
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _arrays, _fbp, _files
+from ._files import Path, Summary
+from ._running import DeviceChoice, adapters
+
+__all__ = ["fbp", "recon"]
+
+_SLAB = 16
+# The operating system lets go of these when a worker ends, however it ends.
+_claims: list[Any] = []
+
+
+@functools.cache
+def _claim_gpu(pid: int) -> DeviceChoice:
+    gpus = [gpu for gpu in adapters() if gpu["hardware"] and not gpu["error"]]
+    gpus = [gpu["index"] for gpu in gpus if gpu["backend"] == gpus[0]["backend"]]
+    for turn in itertools.count() if len(gpus) > 1 else ():
+        for index in gpus:
+            name = f"backray-{getpass.getuser()}-gpu-{index}-{turn}.lock"
+            claim = locket.lock_file(os.path.join(tempfile.gettempdir(), name), timeout=0)
+            try:
+                claim.acquire()
+            except locket.LockError:
+                continue
+            _claims.append(claim)
+            return int(index)
+    return "auto"
+
+
+def _own(device: DeviceChoice) -> DeviceChoice:
+    return _claim_gpu(os.getpid()) if device == "auto" else device
+
+
+def _block(block: Any, theta: list[float], center: float | None, options: dict[str, Any]) -> Any:
+    options = {**options, "device": _own(options.get("device", "auto")), "progress": False}
+    return _fbp.fbp(block, theta, center, **options)
+
+
+def fbp(
+    projections: Any,
+    theta: ArrayLike,
+    center: float | Literal["auto"] | None = None,
+    **options: Any,
+) -> Any:
+    """`backray.fbp` on a Dask array of (angles, rows, columns), giving a lazy one of (rows, y, x).
+
+    Each chunk of rows becomes one task. With `center="auto"`, the centre is found now, once.
+    """
+    array = da.asarray(projections)
+    if array.ndim == 2:
+        return fbp(array[:, None], theta, center, **options)[0]
+    if array.ndim != 3:
+        raise ValueError(f"projections must be (angles, rows, columns), not {array.shape}")
+    if options.get("zingers"):
+        raise ValueError("zingers need rows from other chunks; use remove_zingers on whole frames")
+    radians = _arrays.angles(theta, array.shape[0])
+    if center == "auto":
+        center = _fbp.find_center(array[:, _fbp.sampled_rows(array.shape[1])].compute(), radians)
+    on_cpu: dict[str, Any] = {**options, "device": "cpu"}
+    height, width = _fbp.Reconstructor(array.shape[2], radians, center, **on_cpu).slice_shape
+    # Chunks of whole frames would make one task of the whole scan.
+    whole = array.numblocks[1] == 1 and array.shape[1] > 4 * _SLAB
+    array = array.rechunk({0: -1, 1: 4 * _SLAB if whole else array.chunks[1], 2: -1})
+    return da.blockwise(
+        functools.partial(_block, theta=radians, center=center, options=options),
+        "zyx",
+        array,
+        "azc",
+        new_axes={"y": height, "x": width},
+        concatenate=True,
+        dtype=np.float32,
+        meta=np.empty((0, 0, 0), np.float32),
+    )
+
+
+def _rows(input: str, options: dict[str, Any]) -> int:
+    own = {name: value for name, value in options.items() if name in _files.INPUT_OPTIONS}
+    return int(_files.describe(input, own, False)[0]["shape"][1])
+
+
+def _unfinished_shards(output: str) -> int | None:
+    """How a stopped run was cut, which may not suit today's number of workers."""
+    try:
+        with open(f"{os.path.realpath(output)}.partial/state.json", encoding="utf-8") as file:
+            return int(json.load(file)["shards"])
+    except (OSError, ValueError, KeyError):
+        return None
+
+
+def _shard(input: str, output: str, options: dict[str, Any], decide_only: bool = False) -> Summary:
+    options = dict(options)
+    device = _own(options.pop("device", "auto"))
+    return _files.run(input, output, options, device, decide_only=decide_only)
+
+
+def recon(
+    input: Path,
+    output: Path,
+    *,
+    client: distributed.Client | None = None,
+    shards: int | None = None,
+    retries: int = 3,
+    **options: Any,
+) -> Summary:
+    """`backray.recon` on a cluster, into one Zarr store or TIFF folder that all workers can reach.
+
+    One task decides the centre and the range. Then each of `shards` tasks does a range of rows,
+    and one that is run again does only what is missing.
+
+    Args:
+        client: By default the current one.
+        shards: By default two for each worker, with at least 16 rows each.
+        retries: How often Dask runs a task again that has raised.
+        options: As for `backray.recon`.
+    """
+    if "shard" in options:
+        raise TypeError("the shards are Dask's to hand out; give their number as `shards`")
+    client = client or distributed.get_client()
+    # Workers may have another working folder.
+    input, output = os.path.abspath(input), os.path.abspath(output)
+    for name in ("data", "flats", "darks", "keys", "angles", "preview"):
+        value = options.get(name)
+        if isinstance(value, str | os.PathLike):
+            head = os.fspath(value).split("::")[0]
+            if name == "preview" or os.path.exists(head) or "*" in head:
+                options[name] = os.path.abspath(value)
+
+    def call(function: Any, *arguments: Any) -> Any:
+        return client.submit(function, *arguments, pure=False).result()
+
+    if shards is None:
+        shards = _unfinished_shards(output) if options.get("resume") else None
+    if shards is None:
+        workers = max(1, len(client.nthreads()))
+        shards = max(1, min(2 * workers, call(_rows, input, options) // _SLAB))
+    decided: Summary = call(_shard, input, output, {**options, "shard": (0, shards)}, True)
+    if decided.complete:
+        return decided
+    parts = [{**options, "shard": (index, shards), "resume": True} for index in range(shards)]
+    tasks = [client.submit(_shard, input, output, p, pure=False, retries=retries) for p in parts]
+    summaries: list[Summary] = client.gather(tasks)
+    # The worker that was giving the volume its name may be the one that died.
+    if not any(summary.complete for summary in summaries):
+        summaries.append(call(_shard, input, output, parts[0]))
+    computed = sum(summary.computed for summary in summaries)
+    return replace(decided, computed=computed, complete=any(s.complete for s in summaries))

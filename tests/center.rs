@@ -1,0 +1,126 @@
+//! The search for the rotation axis.
+
+use backray::{Angles, Geometry, find_center};
+use backray_reference::center::mismatch;
+use backray_reference::phantom::Phantom;
+use backray_reference::random::Random;
+
+use crate::support::{PlainTest, interleave, narrow, tests, wide};
+
+pub const TESTS: &[PlainTest] = tests![
+    noisy_striped_half_turns,
+    full_turns_and_half_acquisitions,
+    a_sample_wider_than_the_view,
+    it_agrees_with_the_slow_metric,
+    a_tilt_is_reported,
+    what_is_unsure_is_refused,
+];
+
+fn angles(count: u32, step: f64) -> Angles {
+    Angles::from_degrees(&(0..count).map(|k| step * f64::from(k)).collect::<Vec<_>>()).unwrap()
+}
+
+/// Three rows with noise and stripes.
+fn scan(
+    phantom: &Phantom,
+    width: usize,
+    angles: &Angles,
+    center: impl Fn(usize) -> f64,
+    rows: usize,
+) -> Vec<f32> {
+    let mut random = Random::new(width as u64 + center(0) as u64);
+    let row = |row: usize| {
+        let geometry =
+            Geometry::new(width, angles.clone()).unwrap().with_center(center(row)).unwrap();
+        let stripes: Vec<_> = (0..width)
+            .map(|_| if random.uniform() < 0.1 { 0.03 * random.normal() } else { 0.0 })
+            .collect();
+        let clean = phantom.sinogram(&geometry, row as f64 - 1.0);
+        narrow(
+            &clean
+                .iter()
+                .zip(stripes.iter().cycle())
+                .map(|(value, stripe)| value + stripe + 0.02 * random.normal())
+                .collect::<Vec<_>>(),
+        )
+    };
+    interleave(&(0..rows).map(row).collect::<Vec<_>>(), width)
+}
+
+#[track_caller]
+fn check(phantom: &Phantom, width: usize, angles: &Angles, center: f64) {
+    let found = find_center(&scan(phantom, width, angles, |_| center, 3), width, angles);
+    assert!(
+        found
+            .as_ref()
+            .is_ok_and(|found| (found.center - center).abs() <= 0.25 && found.drift.is_none()),
+        "{center}: {found:?}"
+    );
+}
+
+fn noisy_striped_half_turns() {
+    for center in [52.3_f64, 130.0, 255.5, 261.77, 400.4, 459.1] {
+        let phantom = Phantom::specimen((2.0 * center.min(511.0 - center)) as usize, 8);
+        for angles in [angles(360, 0.5), angles(181, -1.0), angles(400, 0.6)] {
+            check(&phantom, 512, &angles, center);
+        }
+    }
+}
+
+fn full_turns_and_half_acquisitions() {
+    for center in [30.4_f64, 201.3, 365.8] {
+        let phantom = Phantom::specimen((2.0 * center.max(399.0 - center)) as usize, 8);
+        check(&phantom, 400, &angles(720, 0.5), center);
+        check(&phantom, 400, &angles(451, 360.0 / 451.0), center);
+    }
+}
+
+fn a_sample_wider_than_the_view() {
+    check(&Phantom::specimen(520, 8), 300, &angles(450, 0.4), 158.6);
+}
+
+fn it_agrees_with_the_slow_metric() {
+    let angles = angles(120, 1.5);
+    let sinogram = scan(&Phantom::specimen(100, 8), 128, &angles, |_| 69.5, 1);
+    let score = |half: &u32| mismatch(&wide(&sinogram), 128, f64::from(*half) / 2.0);
+    let slow = (130..150).min_by(|a, b| score(a).total_cmp(&score(b))).unwrap();
+    assert!(
+        (find_center(&sinogram, 128, &angles).unwrap().center - f64::from(slow) / 2.0).abs() <= 0.5
+    );
+}
+
+fn a_tilt_is_reported() {
+    let angles = angles(240, 0.75);
+    let found = find_center(
+        &scan(&Phantom::specimen(230, 60), 256, &angles, |row| 125.0 + 0.5 * row as f64, 9),
+        256,
+        &angles,
+    )
+    .unwrap();
+    assert!(
+        (found.center - 127.0).abs() < 0.25 && (found.drift.unwrap() - 4.0).abs() < 0.5,
+        "{found:?}"
+    );
+}
+
+fn what_is_unsure_is_refused() {
+    let half = angles(180, 1.0);
+    let refusal = |projections: &[f32], angles: &Angles| {
+        find_center(projections, 256, angles).unwrap_err().to_string()
+    };
+    assert!(refusal(&vec![0.0; 180 * 256], &half).contains("blank"));
+    assert!(refusal(&scan(&Phantom::default(), 256, &half, |_| 128.0, 3), &half).contains("blank"));
+    assert!(
+        refusal(
+            &scan(&Phantom::specimen(200, 8), 256, &angles(120, 1.0), |_| 128.0, 1),
+            &angles(120, 1.0)
+        )
+        .contains("180°")
+    );
+    for center in [8.0, 19.0, 250.0, 400.0] {
+        assert!(
+            refusal(&scan(&Phantom::specimen(400, 8), 256, &half, |_| center, 3), &half)
+                .contains("not found")
+        );
+    }
+}
