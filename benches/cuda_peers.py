@@ -1,4 +1,4 @@
-"""The CUDA tools that backray is measured against. Every figure is seconds per slice or per call."""
+"""The CUDA tools that backray is measured against. Figures are seconds per slice or call."""
 
 import sys
 import time

@@ -48,7 +48,9 @@ def main() -> None:
     print("| work | ms | error | peer | ms | ratio | target |\n" + "| --- " * 7 + "|")
     for name, peer, target in TARGETS:
         own, ratio = ours[name], peers[peer] / ours[name]["seconds"]
-        cells = f"{own['seconds'] * 1e3:.4f} | {own['error']:.0e} | {peer} | {peers[peer] * 1e3:.4f}"
+        cells = (
+            f"{own['seconds'] * 1e3:.4f} | {own['error']:.0e} | {peer} | {peers[peer] * 1e3:.4f}"
+        )
         print(f"| {name} | {cells} | {ratio:.2f} | {target}{' MISSED' * (ratio < target)} |")
     for name, limit in LIMITS:
         milliseconds, error = ours[name]["seconds"] * 1e3, ours[name]["error"]

@@ -227,7 +227,8 @@ fn fourier_equals_its_twin(device: &Device) {
         );
         let filtered =
             filter::filter_rows(&wide(&sinogram), geometry.width(), window, Padding::Zero);
-        assert_close(&found, &gridding::backproject(&filtered, &geometry), 1e-4, geometry.width());
+        // The twin has no grid, and so lacks the spreading kernel's own error of a few 1e-4.
+        assert_close(&found, &gridding::backproject(&filtered, &geometry), 1e-3, geometry.width());
     }
 }
 

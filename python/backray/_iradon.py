@@ -32,7 +32,9 @@ def _gain(name: str | None, length: int) -> NDArray[Any]:
     return np.asarray(np.fft.fft(kernel).real * windows[name])
 
 
-def _cut_edges(image: NDArray[Any], rows: NDArray[Any], radians: NDArray[Any], nearest: bool) -> None:
+def _cut_edges(
+    image: NDArray[Any], rows: NDArray[Any], radians: NDArray[Any], nearest: bool
+) -> None:
     """scikit-image stops at the outermost pixel centres; this takes back what we add beyond."""
     size, width = len(image), rows.shape[1]
     line = np.repeat(np.arange(size) - size // 2, 4)

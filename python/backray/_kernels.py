@@ -48,7 +48,8 @@ def transpose(
     array: ArrayLike, *, device: DeviceChoice = "auto", out: NDArray[Any] | None = None
 ) -> NDArray[Any]:
     """Swaps the last two axes, bit for bit, for elements of 2, 4, 8 or 16 bytes."""
-    data, opened = _arrays.plain(_numbers(array, 2), None), open_device(device)
+    data = _numbers(array, 2)
+    data, opened = _arrays.plain(data, data.dtype), open_device(device)
     if data.itemsize not in (2, 4, 8, 16):
         raise ValueError(f"elements must have 2, 4, 8 or 16 bytes, and {data.dtype} has not")
     *batch, rows, columns = data.shape

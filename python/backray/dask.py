@@ -32,8 +32,8 @@ _claims: list[Any] = []
 
 @functools.cache
 def _claim_gpu(pid: int) -> DeviceChoice:
-    gpus = [gpu for gpu in adapters() if gpu["hardware"] and not gpu["error"]]
-    gpus = [gpu["index"] for gpu in gpus if gpu["backend"] == gpus[0]["backend"]]
+    real = [gpu for gpu in adapters() if gpu["hardware"] and not gpu["error"]]
+    gpus = [gpu["index"] for gpu in real if gpu["backend"] == real[0]["backend"]]
     for turn in itertools.count() if len(gpus) > 1 else ():
         for index in gpus:
             name = f"backray-{getpass.getuser()}-gpu-{index}-{turn}.lock"

@@ -19,7 +19,7 @@ use crate::{Error, Result};
 /// At most this many rows are looked at.
 const MOST_ROWS: usize = 9;
 /// Below this, a result is refused.
-const LEAST_CONFIDENCE: f64 = 0.35;
+const LEAST_CONFIDENCE: f64 = 0.5;
 
 /// Where the rotation axis is.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]

@@ -1,0 +1,272 @@
+"""The Python package on arrays."""
+
+import inspect
+import subprocess
+import sys
+import textwrap
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import skimage.transform
+
+import backray
+from support import (
+    COUNTS,
+    DARKS,
+    DEGREES,
+    EXPECTED,
+    FLATS,
+    attenuation,
+    check,
+    discs,
+    error,
+    exchange,
+)
+
+THETA = np.radians(DEGREES)
+on_both = pytest.mark.parametrize("device", ["cpu", "gpu"])
+
+
+def script(text):
+    prelude = "import os, signal, threading, time, numpy as np, backray\n"
+    prelude += "theta = np.linspace(0, np.pi, 1500, endpoint=False)\n"
+    line = [sys.executable, "-c", prelude + textwrap.dedent(text)]
+    done = subprocess.run(line, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+@on_both
+def test_odd_arrays_give_the_same_slices(device):
+    data = attenuation()
+    strided = np.repeat(data, 2, axis=2)[:, :, ::2]
+    unaligned = np.frombuffer(b"\0" + data.astype("f4").tobytes(), "f4", offset=1).reshape(
+        data.shape
+    )
+    for array in (
+        data,
+        np.asfortranarray(data),
+        data.astype(">f4"),
+        strided,
+        unaligned,
+        data.tolist(),
+    ):
+        before = np.array(array)
+        check(backray.fbp(array, THETA, device=device))
+        assert np.array_equal(array, before)
+    check(backray.fbp(data[::-1, 1], THETA[::-1], np.float32(19.5), device=device), EXPECTED[1])
+
+
+@on_both
+def test_a_reconstructor_is_reused_and_shared_by_threads(device):
+    reconstructor, data = backray.Reconstructor(40, THETA, device=device), attenuation()
+    out = np.empty(EXPECTED.shape, "f4")
+    assert reconstructor(data, out=out) is out
+    check(out)
+    with ThreadPoolExecutor(8) as pool:
+        check(np.array(list(pool.map(reconstructor, data.swapaxes(0, 1)))))
+        for slices in pool.map(lambda _: backray.fbp(data, THETA, device=device), range(8)):
+            check(slices)
+
+
+def test_errors_are_ordinary_exceptions():
+    data = attenuation().astype("f4")
+    for cause, arguments, options in [
+        ("35 angles for 36", (data, THETA[1:]), {}),
+        ("degrees", (data, DEGREES), {}),
+        ("angles, rows, columns", (data[0, 0], THETA), {}),
+        ("shepp-logan", (data, THETA), {"filter": "sharp"}),
+        ("finite", (data, THETA, np.nan), {}),
+        ("out must", (data, THETA), {"out": np.empty((5, 40, 40))}),
+        ("out must", (data, THETA), {"out": np.empty((5, 40, 40), "f4", order="F")}),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            backray.fbp(*arguments, device="cpu", **options)
+    with pytest.raises(TypeError):
+        backray.fbp(data + 0j, THETA)
+    with pytest.raises(RuntimeError, match="toaster"):
+        backray.fbp(data, THETA, device="toaster")
+    with pytest.raises(FileNotFoundError):
+        backray.read("nothing.h5")
+    with pytest.raises(ValueError, match="blank"):
+        backray.find_center(np.zeros((36, 40)), THETA)
+
+
+def test_notices_and_progress():
+    data, seen = attenuation(), []
+    data[3, 1, 7] = np.nan
+    with pytest.warns(backray.Notice, match="1 bad pixel") as caught:
+        backray.fbp(data, THETA, device="cpu", progress=lambda *report: seen.append(report))
+    assert caught[0].filename == __file__
+    assert seen[-1] == ("reconstructing", 5, 5)
+
+
+def test_files():
+    scan = backray.read(exchange(), rows=(1, 4))
+    assert np.array_equal(scan.projections, COUNTS[:, 1:4])
+    assert np.array_equal(scan.darks, DARKS[:, 1:4])
+    assert np.allclose(scan.theta, THETA)
+    assert backray.info("scan.h5")["shape"] == [36, 5, 40]
+    options = {"center": 19.5, "rows": slice(2, None), "memory": 2**30, "device": "cpu"}
+    assert backray.recon("scan.h5", "out.npy", pixel_size=1e-6, **options).shape == (3, 40, 40)
+    check(np.load("out.npy"), EXPECTED[2:])
+    with pytest.raises(FileExistsError):
+        backray.recon("scan.h5", "out.npy", **options)
+    with pytest.raises(ValueError, match="colour"):
+        backray.recon("scan.h5", "other.npy", colour=3, **options)
+    assert backray.adapters()[0]["kernels"]
+
+
+@on_both
+def test_corrections(device):
+    check(backray.normalize(COUNTS, FLATS, DARKS, device=device), attenuation())
+    radians = np.radians(np.arange(180))
+    clean = discs(128, radians, [(5, 9, 40, 0.01)], 61.2)
+    assert backray.find_center(clean, radians) == pytest.approx(61.2, abs=0.25)
+    spoilt = clean + 0.1 * (np.arange(128) == 70)
+    assert error(backray.remove_rings(spoilt, device=device), clean) < 0.2 * error(spoilt, clean)
+    spoilt = clean - 2.0 * (np.arange(clean.size) == 700).reshape(clean.shape)
+    assert error(backray.remove_zingers(spoilt, device=device), clean) < 1e-3
+    with pytest.warns(backray.Notice):
+        assert (
+            error(backray.fill_bad_pixels(np.ma.masked_less(spoilt, -1), device=device), clean)
+            < 1e-3
+        )
+
+
+@on_both
+def test_paganin_is_the_published_formula(device):
+    """Equation 10 of Paganin et al. (2002), with the attenuation coefficient and δ apart."""
+    depth = np.random.default_rng(0).uniform(0.2, 1, (2, 96, 120))
+    delta, beta, wavelength, distance, pixel = 2e-7, 1e-9, 1.23984198e-9 / 25, 0.02, 1.5e-6
+    k = np.meshgrid(*(2 * np.pi * np.fft.fftfreq(n, pixel) for n in depth.shape[1:]), indexing="ij")
+    mu = 4 * np.pi * beta / wavelength
+    spectrum = mu * np.fft.fft2(np.exp(-depth)) / (distance * delta * (k[0] ** 2 + k[1] ** 2) + mu)
+    expected = -np.log(np.fft.ifft2(spectrum).real)
+    found = backray.paganin(
+        depth, delta / beta, energy=25, distance=distance, pixel_size=pixel, device=device
+    )
+    assert np.abs(found / expected - 1)[:, 25:-25, 25:-25].max() < 1e-3
+
+
+@on_both
+def test_kernels(device):
+    data = np.random.default_rng(0).normal(size=(3, 35, 67, 2)).view("c16")[..., 0]
+    assert error(backray.fft(data, device=device), np.fft.fft(data)) < 1e-6
+    assert (
+        error(backray.fft(data.real, inverse=True, dims=2, device=device), np.fft.ifft2(data.real))
+        < 1e-6
+    )
+    for array in (data, data.real, data.real.astype("f2"), np.arange(6, dtype=">i4").reshape(2, 3)):
+        assert np.array_equal(backray.transpose(array, device=device), array.swapaxes(-1, -2))
+
+
+@on_both
+@pytest.mark.parametrize("width", [64, 77])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *(
+            {"filter_name": name}
+            for name in ("ramp", "shepp-logan", "cosine", "hamming", "hann", None)
+        ),
+        {"circle": False},
+        {"circle": False, "output_size": 100},
+        {"output_size": 140},
+        {"output_size": 31, "theta": np.linspace(-20, 100, 50) ** 2 / 77},
+    ],
+)
+def test_iradon_is_scikit_images(device, width, options):
+    image = np.random.default_rng(0).uniform(size=(width, 50))
+    found, expected = (
+        backray.iradon(image, **options, device=device),
+        skimage.transform.iradon(image, **options),
+    )
+    assert found.dtype == expected.dtype
+    assert error(found, expected) < 1e-4
+
+
+def test_iradons_signature_types_and_refusals():
+    ours, theirs = (
+        list(inspect.signature(f).parameters.values())
+        for f in (backray.iradon, skimage.transform.iradon)
+    )
+    assert [(p.name, p.default) for p in ours[:-1]] == [(p.name, p.default) for p in theirs]
+    for image in (COUNTS[:, 0].T, COUNTS[:, 0].T.astype("f4")):
+        found, expected = (
+            f(image, preserve_range=False) for f in (backray.iradon, skimage.transform.iradon)
+        )
+        assert found.dtype == expected.dtype
+        assert error(found, expected) < 1e-4
+    with pytest.raises(ValueError, match="cubic"):
+        backray.iradon(image, interpolation="cubic")
+
+
+def test_our_own_filter_agrees_with_scikit_image():
+    sinogram = np.random.default_rng(0).uniform(size=(36, 65))
+    found = backray.fbp(sinogram, THETA, pad="zero", size=45, mask=False, device="gpu")
+    assert error(found, skimage.transform.iradon(sinogram.T, circle=False)) < 1e-5
+
+
+def test_the_gil_is_released():
+    entered, beside = threading.Event(), threading.Event()
+    waiter = threading.Thread(target=lambda: (entered.wait(), beside.set()))
+    waiter.start()
+    interval = sys.getswitchinterval()
+    # No thread is made to give way, so the other runs only if the call lets go.
+    sys.setswitchinterval(1000)
+    try:
+        reconstructor, data = (
+            backray.Reconstructor(512, THETA, device="cpu"),
+            np.ones((36, 64, 512), "f4"),
+        )
+        entered.set()
+        reconstructor(data)
+        assert beside.is_set()
+    finally:
+        sys.setswitchinterval(interval)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@on_both
+def test_ctrl_c(device):
+    assert script(f"""
+        reports = []
+        def interrupt(*report):
+            reports.append(report)
+            os.kill(os.getpid(), signal.SIGINT)
+        try:
+            data = np.ones((1500, 256, 256), "f4")
+            backray.fbp(data, theta, device="{device}", progress=interrupt)
+        except KeyboardInterrupt:
+            print(reports[-1][1] < 256, backray.fbp(data[:, 0, :8], theta, device="{device}").size)
+    """) == ["True", "64"]
+
+
+def test_exit_while_a_thread_computes():
+    assert script("""
+        started, data = threading.Event(), np.ones((1500, 64, 256), "f4")
+        work = lambda: backray.fbp(data, theta, device="gpu", progress=lambda *_: started.set())
+        threading.Thread(target=work, daemon=True).start()
+        print(started.wait())
+    """) == ["True"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is Linux's default only")
+def test_fork_after_use():
+    assert script("""
+        data = np.ones((1500, 8))
+        kept = backray.Reconstructor(8, theta, device="gpu")
+        expected = kept(data) + 0 * backray.fbp(data, theta, device="cpu")
+        if os.fork() == 0:
+            for call in (lambda: kept(data), lambda: backray.fbp(data, theta, device="gpu")):
+                try:
+                    call()
+                except RuntimeError as error:
+                    print("spawn" in str(error))
+            print(np.allclose(backray.fbp(data, theta), expected, atol=1e-5))
+        else:
+            print(os.wait()[1], np.array_equal(kept(data), expected))
+    """) == ["True", "True", "True", "0", "True"]

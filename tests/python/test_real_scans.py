@@ -1,0 +1,60 @@
+import json
+from pathlib import Path
+
+import numpy as np
+
+import backray
+from support import command, info, refusal, refused
+
+
+def center(*arguments):
+    return json.loads(command("center", *arguments, "--json").stdout)["center"]
+
+
+def test_tooth(scans):
+    scan = scans / "tooth/tooth.h5"
+    found = info(scan)
+    assert (found["shape"], found["flats"], found["darks"]) == ([181, 2, 640], [10], 10)
+    assert 294.5 <= center(scan) <= 296.5
+    command("recon", scan, "-o", "tooth", "--center", 295.6, "--preview", "tooth.png")
+    assert Path("tooth/slice_00001.tif").exists()
+
+
+def test_savu(scans):
+    scan = scans / "savu_tiff"
+    assert "111 angles for 91" in refused(scan)
+    lines = (scan / "angles.txt").read_text().splitlines()
+    Path("angles.txt").write_text("\n".join(lines[10:101]))
+    assert 85 <= center(scan, "--angles", "angles.txt") <= 86.5
+    assert "bad pixels" in command("recon", scan, "--angles", "angles.txt", "-o", "out.npy").stderr
+    assert np.isfinite(np.load("out.npy")).all()
+    read = backray.read(scan, angles="-88.2:91.8", endpoint=True, rows=(67, 68))
+    row = backray.normalize(read.projections, read.flats, read.darks, device="cpu")
+    assert 85 <= backray.find_center(row, read.theta) <= 86.5
+
+
+def test_k11(scans):
+    scan = scans / "k11/k11-18014.nxs"
+    options = refusal("info", scan).split("try: ")[1].split(";")[0].split()
+    assert options[1::2] == [
+        "/entry/imaging/data",
+        "/entry/instrument/imaging/image_key",
+        "/entry/imaging/gts_theta_value",
+    ]
+    found = info(scan, *options)
+    assert (found["shape"], found["flats"], found["darks"]) == ([3001, 22, 26], [50, 50], 100)
+    assert "--try" in refusal("center", scan, *options)
+    command("recon", scan, *options, "-o", "out.npy", "--center", 12.5)
+    assert np.isfinite(np.load("out.npy")).all()
+
+
+def test_dangling(scans):
+    assert "pco1-24888.hdf" in refused(scans / "nxtomo_dangling/24888.nxs")
+
+
+def test_neutrons(scans):
+    scan = (scans / "sarepy/sinogram_360_neutron_image.tif", "--angles", "0:360", "--endpoint")
+    assert "--air-columns" in refused(*scan)
+    assert 244 <= center(*scan, "--air-columns", "0:30") <= 246.25
+    done = command("recon", *scan, "--air-columns", "0:30", "--rings", "-o", "out.npy")
+    assert "214 bad pixels" in done.stderr
