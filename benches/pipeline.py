@@ -54,6 +54,12 @@ def resident(pid: int) -> float:
     return max(sizes, default=0) * 1024 / 1e6
 
 
+def remove(folder: Path) -> None:
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Path.unlink, folder.iterdir()))
+    folder.rmdir()
+
+
 def plain_copy(scan: Path, output: Path, slices: int, slice_bytes: int) -> float:
     """Reads the scan and writes as many files, of the same size, on every core."""
     output.mkdir()
@@ -76,13 +82,14 @@ def plain_copy(scan: Path, output: Path, slices: int, slice_bytes: int) -> float
 def volume(command: Command, folder: Path) -> None:
     scan, output, side = folder / "scan.h5", folder / "slices", 2048
     command.simulate(scan, side, side, side)
+    # The first round finds the driver's cache of shaders empty.
     for _ in range(2):
         print(f"plain read and write: {plain_copy(scan, output, side, 4 * side * side):.2f} s")
-        shutil.rmtree(output)
+        remove(output)
         for method in ("direct", "fourier"):
-            seconds, peak = command.recon(scan, output, "--method", method, "--verbose")
+            seconds, peak = command.recon(scan, output, "--method", method, "--quiet")
             print(f"{method}: {seconds:.2f} s, {peak:.0f} MB")
-            shutil.rmtree(output)
+            remove(output)
 
 
 def compress(scan: Path, packed: Path) -> None:
@@ -93,8 +100,10 @@ def compress(scan: Path, packed: Path) -> None:
         data = source["exchange/data"]
         layout = {"chunks": (1, *data.shape[1:]), "compression": "gzip"}
         copy = target.create_dataset("exchange/data", data.shape, data.dtype, **layout)
-        for index, frame in enumerate(data):
-            copy.id.write_direct_chunk((index, 0, 0), zlib.compress(frame.tobytes(), 1))
+        with ThreadPoolExecutor() as pool:
+            chunks = pool.map(lambda k: zlib.compress(data[k].tobytes(), 1), range(len(data)))
+            for index, chunk in enumerate(chunks):
+                copy.id.write_direct_chunk((index, 0, 0), chunk)
 
 
 def memory(command: Command, folder: Path) -> None:
@@ -106,7 +115,7 @@ def memory(command: Command, folder: Path) -> None:
             seconds, peak = command.recon(source, output, "--memory", "128MiB", "--quiet")
             size = scan.stat().st_size / 2**20
             print(f"{source.name}, {size:.0f} MiB within 128 MiB: {seconds:.2f} s, {peak:.0f} MB")
-            shutil.rmtree(output)
+            remove(output)
 
 
 def large(command: Command, folder: Path) -> None:

@@ -1,7 +1,7 @@
 // Spreads the projections' spectra onto half of the slice's spectrum, by gathering: each cell
 // sums the samples near it, so nothing is atomic and every run gives the same bits.
 //
-// A thread sums four slices. Cells near the origin meet most of the angles, so they are left to
+// A thread sums LANES slices. Cells near the origin meet most of the angles, so they are left to
 // a second dispatch (CENTRAL) that gives each a whole workgroup.
 
 struct Args {
@@ -30,14 +30,12 @@ struct Line {
 @group(0) @binding(7) var<storage, read> factors: array<vec2<f32>>;
 
 const HALF = SIDE / 2u + 1u;
-const QUADS = (SLICES + 3u) / 4u;
+const PARTS = (SLICES + LANES - 1u) / LANES;
 
-struct Quad {
-    low: vec4<f32>,
-    high: vec4<f32>,
-}
+// One thread's slices, two to a vector.
+alias Sums = array<vec4<f32>, VECTORS>;
 
-var<workgroup> shares: array<Quad, THREADS>;
+var<workgroup> shares: array<vec4<f32>, THREADS>;
 
 // Grows from 0 to 2 as a direction makes half a turn, and needs no trigonometry.
 fn slope(direction: vec2<f32>) -> f32 {
@@ -45,17 +43,12 @@ fn slope(direction: vec2<f32>) -> f32 {
     return 1.0 - upper.x / (abs(upper.x) + upper.y);
 }
 
-// Adds `factor` times each value, or times its conjugate if `sign` is −1.
-fn add_product(sum: Quad, values: Quad, factor: vec2<f32>, sign: f32) -> Quad {
-    let of_re = factor.xyxy;
-    let of_im = vec2(-factor.y, factor.x).xyxy * sign;
-    return Quad(
-        fma(values.low.xxzz, of_re, fma(values.low.yyww, of_im, sum.low)),
-        fma(values.high.xxzz, of_re, fma(values.high.yyww, of_im, sum.high)),
-    );
+// Adds `factor` times both values, or times their conjugates if `sign` is −1.
+fn add_product(sum: vec4<f32>, values: vec4<f32>, factor: vec2<f32>, sign: f32) -> vec4<f32> {
+    return fma(values.xxzz, factor.xyxy, fma(values.yyww, vec2(-factor.y, factor.x).xyxy * sign, sum));
 }
 
-fn add_line(start: Quad, line: Line, point: vec2<f32>, quad: u32) -> Quad {
+fn add_line(start: Sums, line: Line, point: vec2<f32>, part: u32) -> Sums {
     let step = vec2(line.step_x, line.step_y);
     // The samples inside the kernel's square. No step is exactly zero.
     let one_side = (point - RADIUS) / step;
@@ -67,7 +60,7 @@ fn add_line(start: Quad, line: Line, point: vec2<f32>, quad: u32) -> Quad {
     let last = i32(floor(clamp(min(leaves.x, leaves.y), -limit - 1.0, limit)));
 
     var sum = start;
-    let row = args.source + line.row * (PERIOD / 2u + 1u) * QUADS * 2u + quad * 2u;
+    let row = args.source + line.row * (PERIOD / 2u + 1u) * PARTS * VECTORS + part;
     for (var sample = first; sample <= last; sample++) {
         let away = fma(vec2(f32(sample)), step, -point) * (1.0 / RADIUS);
         let semicircle = sqrt(max(1.0 - away * away, vec2(0.0)));
@@ -76,9 +69,11 @@ fn add_line(start: Quad, line: Line, point: vec2<f32>, quad: u32) -> Quad {
         let frequency = u32(abs(sample));
         let folded = min(frequency, PERIOD - frequency);
         let gain = factors[frequency] * vec2(weight, select(weight, -weight, sample < 0));
-        let at = row + folded * QUADS * 2u;
-        let conjugated = (folded != frequency) != (sample < 0);
-        sum = add_product(sum, Quad(source[at], source[at + 1u]), gain, select(1.0, -1.0, conjugated));
+        let at = row + folded * PARTS * VECTORS;
+        let sign = select(1.0, -1.0, (folded != frequency) != (sample < 0));
+        for (var k = 0u; k < VECTORS; k++) { // unroll
+            sum[k] = add_product(sum[k], source[at + k * PARTS], gain, sign);
+        }
     }
     return sum;
 }
@@ -101,67 +96,83 @@ fn lines_near(point: vec2<f32>) -> vec2<u32> {
 
 // One in every `stride` of the lines near a cell and its repeats. The spectra reach twice as far
 // as the grid, so they wrap around it.
-fn gather(cell: vec2<i32>, quad: u32, offset: u32, stride: u32) -> Quad {
-    var total: Quad;
+fn gather(cell: vec2<i32>, part: u32, offset: u32, stride: u32) -> Sums {
+    var total: Sums;
     for (var repeat = 0; repeat < 9; repeat++) {
         let at = cell + (vec2(repeat % 3, repeat / 3) - 1) * i32(SIDE);
         let point = vec2<f32>(at);
         let nearest = max(abs(point) - RADIUS, vec2(0.0));
         if dot(nearest, nearest) < f32(SIDE) * f32(SIDE) {
             let near = lines_near(point);
-            var sum = Quad();
+            var sum = Sums();
             for (var k = offset; k < near.y; k += stride) {
                 let index = near.x + k;
-                sum = add_line(sum, lines[select(index, index - args.lines, index >= args.lines)], point, quad);
+                sum = add_line(sum, lines[select(index, index - args.lines, index >= args.lines)], point, part);
             }
-            total = add_product(total, sum, factors[i32(PERIOD + 3u * SIDE) + at.x + at.y], 1.0);
+            let phase = factors[i32(PERIOD + 3u * SIDE) + at.x + at.y];
+            for (var k = 0u; k < VECTORS; k++) { // unroll
+                total[k] = add_product(total[k], sum[k], phase, 1.0);
+            }
         }
     }
     return total;
 }
 
-fn store(cell: vec2<i32>, quad: u32, sum: Quad) {
-    let values = array(sum.low.xy, sum.low.zw, sum.high.xy, sum.high.zw);
-    let row = u32(cell.y + i32(SIDE)) % SIDE;
-    for (var lane = 0u; lane < LANES; lane++) { // unroll
-        if quad * 4u + lane < SLICES {
-            let at = ((quad * 4u + lane) * SIDE + row) * HALF + u32(cell.x);
-            var value = values[lane];
-            if args.accumulate != 0u {
-                value += destination[at];
-            }
-            destination[at] = value;
+fn store(cell: vec2<i32>, slice: u32, sum: vec2<f32>) {
+    if slice < SLICES {
+        let at = (slice * SIDE + u32(cell.y + i32(SIDE)) % SIDE) * HALF + u32(cell.x);
+        var value = sum;
+        if args.accumulate != 0u {
+            value += destination[at];
+        }
+        destination[at] = value;
+    }
+}
+
+// The parts take a cell's vectors in turn, so that neighbouring threads read adjacent memory.
+fn store_pair(cell: vec2<i32>, part: u32, vector: u32, sum: vec4<f32>) {
+    store(cell, 2u * (vector * PARTS + part), sum.xy);
+    store(cell, 2u * (vector * PARTS + part) + 1u, sum.zw);
+}
+
+fn sum_of_group(thread: u32, share: vec4<f32>) -> vec4<f32> {
+    shares[thread] = share;
+    for (var apart = THREADS / 2u; apart > 0u; apart /= 2u) {
+        workgroupBarrier();
+        if thread < apart {
+            shares[thread] += shares[thread + apart];
         }
     }
+    workgroupBarrier();
+    return shares[thread];
 }
 
 fn run(group: u32, thread: u32) {
     if CENTRAL {
-        let index = group / QUADS;
+        let index = group / PARTS;
         let cell = vec2(i32(index % CORE), i32(index / CORE) - i32(CORE));
-        shares[thread] = gather(cell, group % QUADS, thread, THREADS);
-        for (var apart = THREADS / 2u; apart > 0u; apart /= 2u) {
-            workgroupBarrier();
-            if thread < apart {
-                let other = shares[thread + apart];
-                shares[thread] = Quad(shares[thread].low + other.low, shares[thread].high + other.high);
+        let own = gather(cell, group % PARTS, thread, THREADS);
+        for (var k = 0u; k < VECTORS; k++) { // unroll
+            let sum = sum_of_group(thread, own[k]);
+            if thread == 0u {
+                store_pair(cell, group % PARTS, k, sum);
             }
-        }
-        if thread == 0u {
-            store(cell, group % QUADS, shares[0]);
         }
         return;
     }
     // Neighbouring threads take the slices of one cell, then the cells of a patch 4 wide.
     let patches_across = (HALF + 3u) / 4u;
-    let index = group % QUADS * THREADS + thread;
-    let place = index / QUADS;
-    let patch_index = group / QUADS;
+    let index = group % PARTS * THREADS + thread;
+    let place = index / PARTS;
+    let patch_index = group / PARTS;
     let x = patch_index % patches_across * 4u + place % 4u;
     let y = patch_index / patches_across * (THREADS / 4u) + place / 4u;
     let cell = vec2(i32(x), i32(y) - i32(SIDE / 2u));
     let central = x < CORE && u32(cell.y + i32(CORE)) < 2u * CORE;
     if x < HALF && y < SIDE && !central {
-        store(cell, index % QUADS, gather(cell, index % QUADS, 0u, 1u));
+        let sums = gather(cell, index % PARTS, 0u, 1u);
+        for (var k = 0u; k < VECTORS; k++) { // unroll
+            store_pair(cell, index % PARTS, k, sums[k]);
+        }
     }
 }

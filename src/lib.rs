@@ -1,4 +1,21 @@
-//! Parallel-beam tomographic reconstruction on any GPU.
+//! Parallel-beam tomographic reconstruction on any GPU, through wgpu.
+//!
+//! | to | start at |
+//! | --- | --- |
+//! | reconstruct arrays | [`Reconstruction`], [`Corrections`], [`find_center`] |
+//! | reconstruct files, with the `io` feature | `Job`, `Scan` |
+//! | use a kernel on your own device | [`kernels`] |
+//! | choose or tune parameters | [`params`], [`tune`] |
+//!
+//! Projections are (angles, rows, columns), and slices (rows, y, x). Assumptions and repairs are
+//! reported as warnings through the `log` crate.
+
+// Without files, some of what the slab engine offers has no caller.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/kernels.md")]
+struct Manual;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

@@ -51,11 +51,19 @@ fn the_closest_row_wins() {
         (adapter("NVIDIA H200/PCIe/SSE2", 0x10de, 0), LINEAR, "NVIDIA H200, measured"),
         (
             adapter("NVIDIA GeForce GTX 980", 0x10de, 0x13c0),
-            TRANSPOSE,
+            Kernel::PadTranspose(Element::F32),
             "GeForce GTX 980, carried over from CLBlast",
         ),
-        (adapter("NVIDIA GeForce GTX 980 Ti", 0x10de, 0x17c8), TRANSPOSE, "NVIDIA default"),
-        (adapter("AMD RADV TONGA", 0x1002, 0x6939), TRANSPOSE, "Tonga, carried over from CLBlast"),
+        (
+            adapter("NVIDIA GeForce GTX 980 Ti", 0x10de, 0x17c8),
+            Kernel::PadTranspose(Element::F32),
+            "NVIDIA default",
+        ),
+        (
+            adapter("AMD RADV TONGA", 0x1002, 0x6939),
+            Kernel::PadTranspose(Element::F32),
+            "Tonga, carried over from CLBlast",
+        ),
         (
             adapter("Tesla K40m", 0x10de, 0x1023),
             Kernel::Backproject(Interpolation::Nearest),

@@ -55,6 +55,9 @@ class Summary:
 def _text(name: str, value: Any) -> str:
     if isinstance(value, str | os.PathLike):
         return str(os.fspath(value))
+    if isinstance(value, dict):
+        # As a volume's record spells a range.
+        value = (value["start"], value["end"])
     if isinstance(value, slice | range):
         if value.step not in (None, 1):
             raise ValueError(f"{name} cannot have a step")

@@ -9,6 +9,7 @@ mod terminal;
 mod values;
 
 use std::ffi::OsString;
+use std::sync::OnceLock;
 use std::time::Instant;
 
 use clap::error::ErrorKind;
@@ -80,15 +81,23 @@ fn open(choice: &str) -> Result<Device> {
     }))
 }
 
-fn recon(job: &Job, device: &str, monitor: &Monitor) -> Result<()> {
+fn recon(job: &Job, choice: &str, monitor: &Monitor) -> Result<()> {
     let start = Instant::now();
-    // A mistyped name should not wait for a driver to start.
+    // A mistyped name needs no driver, nor a word about it.
     if !job.scan.input.exists() {
         Scan::open(&job.scan)?;
     }
-    let device = open(device)?;
-    let started = start.elapsed().as_secs_f64();
-    let summary = job.run(&device, monitor).map_err(|error| match error {
+    let (opened, started) = (OnceLock::new(), OnceLock::new());
+    let device = || {
+        let opened = opened.get_or_init(|| open(choice).map_err(|error| error.to_string()));
+        started.get_or_init(|| start.elapsed().as_secs_f64());
+        opened.clone().map_err(Error::NoAdapter)
+    };
+    let summary = std::thread::scope(|scope| {
+        scope.spawn(device);
+        job.run_on(&device, monitor)
+    });
+    let summary = summary.map_err(|error| match error {
         Error::Interrupted => {
             Error::Data("interrupted; the same command with --resume goes on from here".into())
         }
@@ -96,10 +105,10 @@ fn recon(job: &Job, device: &str, monitor: &Monitor) -> Result<()> {
     })?;
     let seconds = start.elapsed().as_secs_f64();
     if job.profile {
-        log::info!("{}", report::times(&summary, started, seconds));
+        log::info!("{}", report::times(&summary, *started.get_or_init(|| 0.0), seconds));
     }
     if log::max_level() >= log::Level::Info {
-        print(report::outcome(job, &summary, &device, seconds));
+        print(report::outcome(job, &summary, &device()?, seconds));
     }
     Ok(())
 }

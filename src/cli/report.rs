@@ -70,14 +70,14 @@ pub(super) fn times(summary: &Summary, started: f64, total: f64) -> String {
     // A GPU does its transfers and its kernels in turn.
     let device = if sum("transfers") > sum("computing") { "transfers" } else { "computing" };
     let stages = [
-        ("setting up", started + sum("setting up")),
+        ("setting up", started.max(sum("setting up"))),
         ("reading", sum("reading")),
         (device, sum("transfers") + sum("computing")),
         ("writing", sum("writing")),
     ];
     let (limit, _) =
         stages.into_iter().fold(stages[0], |most, next| if next.1 > most.1 { next } else { most });
-    let rows = [("start", started)]
+    let rows = [("driver", started)]
         .into_iter()
         .chain(summary.times.iter().copied())
         .chain([("in all", total)]);

@@ -1,9 +1,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::Result;
+use super::{BitReversal, Element};
 use crate::gpu::{Adapter, Fault, Gpu, Source};
 use crate::params::{Choice, Kernel, Params, Table};
+use crate::{Error, Result};
 
 /// A device with its parameter table and its compiled shaders. Clones share them.
 #[derive(Clone)]
@@ -16,7 +17,15 @@ impl Context {
     /// Opens a device with the limits and features that the kernels can use.
     pub fn open(adapter: &Adapter) -> Result<Self> {
         let (device, queue) = adapter.open()?;
-        Ok(Self::new(&device, &queue))
+        let context = Self::new(&device, &queue);
+        // NVIDIA's OpenGL 3.3 context claims compute shaders, and then compiles none.
+        if adapter.info().backend == wgpu::Backend::Gl {
+            let unfit = |error| {
+                Error::NoAdapter(format!("{adapter} cannot compile compute shaders: {error}"))
+            };
+            BitReversal::new(2, Element::F32).plan(&context).map_err(unfit)?;
+        }
+        Ok(context)
     }
 
     /// Works on your own device. Its parameters come from the table and the user's tuned file.

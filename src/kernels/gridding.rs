@@ -5,6 +5,8 @@ use std::ops::Range;
 use backray_reference::Geometry;
 use backray_reference::gridding::{Gridding, KERNEL_BETA, KERNEL_RADIUS};
 
+use rayon::prelude::*;
+
 use super::blocks::{Strided, split};
 use super::each::Each;
 use super::fft::pass::narrow;
@@ -47,13 +49,14 @@ pub(crate) fn plans(
         Transpose::between(Matrix::new(slices, half), interleaved, Element::ComplexF32)
             .batch(angles);
     let images = Fft::new_2d(side, side).real(true).inverse(true).normalize(false).batch(slices);
-    Ok(vec![
-        ("row fft", spectra.plan(context)?),
-        ("transpose", interleave.plan(context)?),
-        ("gridding", gather(context, geometry, &gridding, slices, scale)?),
-        ("2-D fft", images.plan(context)?),
-        ("crop", crop(context, geometry, &gridding, slices)?),
-    ])
+    let plans: [(_, &(dyn Fn() -> Result<Plan> + Sync)); 5] = [
+        ("row fft", &|| spectra.plan(context)),
+        ("transpose", &|| interleave.plan(context)),
+        ("gridding", &|| gather(context, geometry, &gridding, slices, scale)),
+        ("2-D fft", &|| images.plan(context)),
+        ("crop", &|| crop(context, geometry, &gridding, slices)),
+    ];
+    plans.into_par_iter().map(|(name, plan)| Ok((name, plan()?))).collect()
 }
 
 fn gather(
@@ -73,6 +76,9 @@ fn gather(
     let gpu = &context.gpu;
     let &Gridding { period, side, .. } = gridding;
     let (angles, quads, core) = (geometry.angles().len(), slices.div_ceil(4), CORE.min(side / 2));
+    // A weight is computed once for each thread's slices. The sums do not depend on their number.
+    let lanes = if quads.is_multiple_of(2) { 8 } else { 4 };
+    let parts = 4 * quads / lanes;
     let input = Strided::items(angles, (period / 2 + 1) * quads * 2, 16);
     let output_size = Strided::items(slices, side * (side / 2 + 1), 8).size(gpu)?;
     let input_size = input.size(gpu)?;
@@ -90,7 +96,8 @@ fn gather(
         .count("PERIOD", period)
         .count("SIDE", side)
         .count("SLICES", slices)
-        .count("LANES", 4)
+        .count("LANES", lanes)
+        .count("VECTORS", lanes / 2)
         .count("CORE", core)
         .count("SLOPE_STEPS", SLOPE_STEPS)
         .float("RADIUS", KERNEL_RADIUS as f32)
@@ -100,7 +107,8 @@ fn gather(
         [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read), (6, Slot::Read), (7, Slot::Read)];
     let compile = |central| gpu.compile(shader.clone().flag("CENTRAL", central).finish(), &slots);
     let patches = (side / 2 + 1).div_ceil(4) * side.div_ceil(THREADS / 4);
-    let launches = [(compile(true)?, 2 * core * core), (compile(false)?, patches)];
+    let (central, outer) = rayon::join(|| compile(true), || compile(false));
+    let launches = [(central?, 2 * core * core), (outer?, patches)];
 
     let mut steps = Steps::new(gpu);
     let reach = 3 * side as isize;
@@ -127,7 +135,7 @@ fn gather(
                 let bindings =
                     data.into_iter().chain((5..).zip(tables.clone().map(Binding::Fixed))).collect();
                 let work = 400 * lines.len() * period * quads / patches * groups;
-                steps.push(pipeline, groups * quads, work, &args, bindings);
+                steps.push(pipeline, groups * parts, work, &args, bindings);
             }
         }
     }

@@ -203,8 +203,9 @@ impl Params {
                     BackprojectStrategy::Direct,
                     BackprojectStrategy::Texture,
                 ];
+                // The cache's size is an axis, so that trading angles for slices is one step.
                 (
-                    vec![p.threads, p.pixels, p.slices, p.angles],
+                    vec![p.threads, p.pixels, p.slices, p.slices * p.angles],
                     [&strategy.map(is)[..], &[p.prefetch]].concat(),
                 )
             }

@@ -24,11 +24,13 @@ use crate::{Device, Error, Monitor, Paganin, Report, Result, hash};
 /// An integer type's range is taken from at most this many slices, and then widened by a tenth.
 const RANGE_SLICES: usize = 16;
 
+type Lazy<'a> = &'a (dyn Fn() -> Result<Device> + Sync);
+
 /// A job under way.
 struct Run<'a> {
     job: &'a Job,
     scan: &'a Scan,
-    device: &'a Device,
+    device: Lazy<'a>,
     means: Means<'a>,
     paganin: Option<Paganin>,
     /// The source, once its first pass is made.
@@ -40,6 +42,11 @@ impl Job {
     /// Reconstructs the scan. The output takes its name only once it is complete; until then the
     /// work is kept in a folder beside it, which ends in `.partial`.
     pub fn run(&self, device: &Device, monitor: &Monitor) -> Result<Summary> {
+        self.run_on(&|| Ok(device.clone()), monitor)
+    }
+
+    /// `device` is called only when it is needed, so a driver can start while the axis is found.
+    pub(crate) fn run_on(&self, device: Lazy<'_>, monitor: &Monitor) -> Result<Summary> {
         self.check()?;
         let clock = Clock::default();
         let summary = Running::with(monitor, &clock, self.profile, |running| {
@@ -171,7 +178,14 @@ impl Run<'_> {
                 preview.iter().for_each(|preview| preview.add(index, slice));
                 journal.add(index, crc32fast::hash(&bytes))
             };
-            self.reconstruct(&missing, summary.center, &store)?;
+            // With nothing stored yet, there is nothing to resume either.
+            let computed = self.reconstruct(&missing, summary.center, &store);
+            if computed.is_err() && shards == 1 && journal.is_empty() {
+                drop((journal, sink));
+                let _ = std::fs::remove_dir_all(workspace.folder());
+                return computed.map(|()| summary);
+            }
+            computed?;
             running.clock.time("write", || sink.flush())?;
             summary.computed = missing.len();
         }
@@ -215,7 +229,7 @@ impl Run<'_> {
             return source.decoded(rows, self.means);
         };
         let (source, report) =
-            source.retrieved(rows, paganin, self.job.zingers, self.device, self.means)?;
+            source.retrieved(rows, paganin, self.job.zingers, &(self.device)()?, self.means)?;
         self.report = report;
         Ok(source)
     }
@@ -280,7 +294,7 @@ impl Run<'_> {
         Ok(json!({
             "format": FORMAT,
             "software": concat!("backray ", env!("CARGO_PKG_VERSION")),
-            "device": self.device.to_string(),
+            "device": (self.device)()?.to_string(),
             "shape": [rows.len(), height, width],
             "voxel_size_m": job.voxel(scan),
             "units": job.units.name(),
@@ -294,8 +308,10 @@ impl Run<'_> {
 
     /// The range of these rows' slices, with room for the rest.
     fn range(&self, source: &Source, rows: &[usize], center: f64) -> Result<[f64; 2]> {
-        let (reconstructor, running) =
-            (self.job.reconstruction(self.scan, center)?.prepare(self.device)?, self.means.running);
+        let (reconstructor, running) = (
+            self.job.reconstruction(self.scan, center)?.prepare(&(self.device)()?)?,
+            self.means.running,
+        );
         let ([angles, _, columns], memory) = (self.scan.shape(), self.means.memory - source.held);
         let (extremes, len) = (
             Mutex::new([f32::MAX, f32::MIN]),
@@ -353,7 +369,7 @@ impl Run<'_> {
             .job
             .reconstruction(self.scan, center)?
             .zingers(self.job.zingers && self.paganin.is_none());
-        let reconstructor = settings.prepare(self.device)?;
+        let reconstructor = settings.prepare(&(self.device)()?)?;
         let plan =
             || reconstructor.stream(source.input(), slices.len(), self.means.memory - source.held);
         let mut stream = running.clock.time("plan", || running.pool.install(plan))?;

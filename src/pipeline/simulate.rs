@@ -20,7 +20,7 @@ const FLATS: usize = 4;
 /// In metres, keV and metres.
 const PIXEL_SIZE: f64 = 1.3e-6;
 const ENERGY: f64 = 20.0;
-const DISTANCE: f64 = 0.01;
+const DISTANCE: f64 = 0.002;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Simulation {

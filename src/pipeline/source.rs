@@ -77,14 +77,12 @@ impl Source {
     /// One row's attenuation, (angles, columns).
     pub(super) fn sinogram(&self, row: usize) -> Result<Vec<f32>> {
         let [angles, _, columns] = self.frames.shape();
-        let step = self.frames.frames_per_read(8);
-        let read = |frames: Range<usize>| self.frames.read_f32(frames, row..row + 1);
-        let mut values = pieces(0..angles, step)
-            .collect::<Vec<_>>()
-            .into_par_iter()
-            .map(read)
-            .collect::<Result<Vec<_>>>()?
-            .concat();
+        let (step, mut values) = (self.frames.frames_per_read(8), vec![0.0; angles * columns]);
+        values.par_chunks_mut(step * columns).enumerate().try_for_each(|(part, out)| {
+            let read =
+                self.frames.read_f32(part * step..part * step + out.len() / columns, row..row + 1);
+            read.map(|read| out.copy_from_slice(&read))
+        })?;
         let (fields, places) =
             (self.calibration.fields(&[row]), self.calibration.places(&Vec::from_iter(0..angles)));
         normalize::apply(&mut values, [angles, 1, columns], &self.calibration, &fields, &places);

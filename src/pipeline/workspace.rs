@@ -235,6 +235,10 @@ impl Journal {
         Ok(String::from_utf8_lossy(&bytes).lines().filter_map(entry).collect())
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.file.metadata().is_ok_and(|file| file.len() == 0)
+    }
+
     /// The line break comes first, so that a line cut short spoils no other.
     pub(super) fn add(&self, index: usize, checksum: u32) -> Result<()> {
         (&self.file).write_all(format!("\n{index} {checksum:08x}").as_bytes()).in_file(&self.path)

@@ -51,14 +51,15 @@ impl FlatField {
         };
         let dark =
             darks.map_or_else(|| Ok(vec![0.0; rows * columns]), |darks| reduce("darks", darks))?;
-        let mut fields =
-            vec![dark.iter().map(|&value| if is_finite(value) { value } else { 0.0 }).collect()];
+        let mut fields = vec![
+            dark.par_iter().map(|&value| if is_finite(value) { value } else { 0.0 }).collect(),
+        ];
         for series in flats {
             let mut gain = reduce("flats", series.frames)?;
-            for (gain, &dark) in gain.iter_mut().zip(&dark) {
+            gain.par_iter_mut().zip(&dark).for_each(|(gain, &dark)| {
                 *gain =
                     if is_finite(*gain) && is_finite(dark) { (*gain - dark).max(0.0) } else { 0.0 };
-            }
+            });
             if zingers && series.frames.shape()[0] < 3 {
                 let depth: Vec<_> =
                     gain.iter().map(|&gain| -f64::from(gain.max(f32::MIN_POSITIVE)).ln()).collect();
@@ -134,7 +135,7 @@ fn mean_frame(frames: &dyn Frames) -> Result<Vec<f32>> {
             }
         });
     }
-    Ok(sums.iter().map(|sum: &f64| (sum / count as f64) as f32).collect())
+    Ok(sums.par_iter().map(|sum: &f64| (sum / count as f64) as f32).collect())
 }
 
 fn median_frame(frames: &dyn Frames) -> Result<Vec<f32>> {

@@ -53,13 +53,9 @@ pub fn find_center(projections: &[f32], columns: usize, angles: &Angles) -> Resu
             &[],
             &vec![0.0; angles.len()],
         );
-        Ok((row, values))
+        Ok(values)
     };
-    search(
-        &sampled_rows(rows).into_iter().map(sinogram).collect::<Result<Vec<_>>>()?,
-        columns,
-        angles,
-    )
+    search(&sampled_rows(rows), &sinogram, columns, angles)
 }
 
 /// The rows to look at, spread over the detector.
@@ -68,9 +64,18 @@ pub(crate) fn sampled_rows(rows: usize) -> Vec<usize> {
     (0..count).map(|k| (2 * k + 1) * rows / (2 * count)).collect()
 }
 
-/// Finds the axis in some rows' sinograms.
+/// What is kept of a row that holds the sample.
+struct Evidence {
+    row: usize,
+    pairs: Vec<Pair>,
+    opposites: Vec<Pair>,
+    center_of_mass: Option<f64>,
+}
+
+/// Finds the axis in some rows, whose sinograms are read one at a time.
 pub(crate) fn search(
-    sinograms: &[(usize, Vec<f32>)],
+    rows: &[usize],
+    sinogram: &dyn Fn(usize) -> Result<Vec<f32>>,
     columns: usize,
     angles: &Angles,
 ) -> Result<Center> {
@@ -79,14 +84,26 @@ pub(crate) fn search(
         return Err(unsure("it takes at least 16 columns and 8 angles"));
     }
     let orbit = Orbit::new(angles).ok_or_else(|| unsure("the angles do not cover 180°"))?;
-    let holding: Vec<_> =
-        sinograms.par_iter().filter(|(_, sinogram)| holds_sample(sinogram, columns)).collect();
+    let mut holding = Vec::new();
+    for &row in rows {
+        let sinogram = &sinogram(row)?;
+        if holds_sample(sinogram, columns) {
+            let (pairs, center_of_mass) = rayon::join(
+                || orbit.pairs(sinogram, columns),
+                || orbit.center_of_mass(sinogram, columns),
+            );
+            holding.push(Evidence {
+                row,
+                pairs,
+                opposites: orbit.opposites(sinogram, columns),
+                center_of_mass,
+            });
+        }
+    }
     if holding.is_empty() {
         return Err(unsure("the scan looks blank"));
     }
-    let by_row: Vec<Vec<Pair>> =
-        holding.par_iter().map(|(_, sinogram)| orbit.pairs(sinogram, columns)).collect();
-    let all: Vec<_> = by_row.iter().flatten().collect();
+    let all: Vec<_> = holding.iter().flat_map(|evidence| &evidence.pairs).collect();
 
     let margin =
         if orbit.is_full { (0.02 * columns as f64).max(6.0) } else { 0.08 * columns as f64 };
@@ -94,12 +111,12 @@ pub(crate) fn search(
     let peak =
         mirror.peak(&all).ok_or_else(|| unsure("the best match is at the edge of the search"))?;
     let joint = mirror.refine(&all, peak.center);
-    let alone = |((row, _), pairs): (&&(usize, Vec<f32>), &Vec<Pair>)| {
+    let alone = |Evidence { row, pairs, .. }: &Evidence| {
         let pairs: Vec<_> = pairs.iter().collect();
         let own = mirror.peak(&pairs).filter(|own| own.confidence > LEAST_CONFIDENCE)?;
         Some((*row, mirror.refine(&pairs, own.center), own.confidence))
     };
-    let rows: Vec<_> = holding.par_iter().zip(&by_row).filter_map(alone).collect();
+    let rows: Vec<_> = holding.par_iter().filter_map(alone).collect();
     let centers: Vec<_> = rows.iter().map(|&(row, center, _)| (row, center)).collect();
 
     // A tilt smears the joint match, so the rows' own line is then the better answer.
@@ -111,11 +128,17 @@ pub(crate) fn search(
         return Err(unsure("opposite projections do not match clearly anywhere"));
     }
 
-    let sinograms: Vec<_> = holding.iter().map(|(_, sinogram)| &sinogram[..]).collect();
     let allowed = 1.5 + columns as f64 / 500.0 + tilt.map_or(0.0, |(_, drift)| drift.abs() / 2.0);
-    let checks = orbit.cross_checks(&sinograms, columns, &mirror);
-    let agreeing = checks.iter().find(|(other, slack)| (other - center).abs() <= allowed + slack);
-    let &(cross_check, _) = agreeing.ok_or_else(|| unsure("two methods disagree"))?;
+    let masses: Vec<_> = holding.iter().filter_map(|evidence| evidence.center_of_mass).collect();
+    let by_mass = (!masses.is_empty())
+        .then(|| median(masses))
+        .filter(|other| (other - center).abs() <= allowed);
+    let by_frames = || {
+        let opposites: Vec<_> = holding.iter().flat_map(|evidence| &evidence.opposites).collect();
+        Some(mirror.peak(&opposites)?.center)
+            .filter(|other| (other - center).abs() <= allowed + orbit.slack(columns))
+    };
+    let cross_check = by_mass.or_else(by_frames).ok_or_else(|| unsure("two methods disagree"))?;
     let drift = tilt.map(|(_, drift)| drift);
     if let Some(drift) = drift {
         log::warn!(

@@ -24,7 +24,7 @@ struct Step {
 }
 
 /// The plans and the device's buffers, which the lanes use in turn.
-pub(super) struct Engine {
+struct Engine {
     context: Context,
     tables: Tables,
     /// Each step reads one and writes the other.
@@ -83,7 +83,7 @@ fn plan(context: &Context, stage: &Stage, shape: [usize; 3]) -> Result<Vec<Plann
 }
 
 impl Engine {
-    pub(super) fn new(
+    fn new(
         context: &Context,
         input: &Input<'_>,
         stages: &[Stage],
@@ -135,18 +135,6 @@ impl Engine {
         }))
     }
 
-    pub(super) fn lane(self: &Arc<Self>) -> Result<GpuLane> {
-        let gpu = &self.context.gpu;
-        let readable = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
-        Ok(GpuLane {
-            engine: self.clone(),
-            upload: gpu
-                .buffer(self.input_size, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)?,
-            download: gpu.buffer(self.output_size, readable)?,
-            bad_pixels: gpu.buffer(self.tables.bad_pixels.size(), readable)?,
-        })
-    }
-
     fn compute(&self, batch: &mut Batch<'_>, lane: &GpuLane, running: &Running<'_>) -> Result<()> {
         // Timing each step costs a wait for it.
         let timed = |batch: &mut Batch<'_>, name, record: &dyn Fn(&mut Batch<'_>) -> Result<()>| {
@@ -189,6 +177,35 @@ pub(super) struct GpuLane {
 }
 
 impl GpuLane {
+    /// `count` lanes on one device.
+    pub(super) fn open(
+        context: &Context,
+        input: &Input<'_>,
+        stages: &[Stage],
+        shape: [usize; 3],
+        count: usize,
+    ) -> Result<Vec<Self>> {
+        let (gpu, readable) = (&context.gpu, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
+        let last = stages.iter().fold(shape, |shape, stage| stage.output_shape(shape));
+        let [samples, results] = [shape, last].map(|shape| shape.iter().product::<usize>() as u64);
+        let buffers = |_| {
+            let bytes = samples * input.frames.sample().bytes() as u64;
+            let upload = gpu.buffer(bytes, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)?;
+            Ok([upload, gpu.buffer(4 * results, readable)?])
+        };
+        // Pinning this much memory takes as long as compiling.
+        let (engine, buffers) = rayon::join(
+            || Engine::new(context, input, stages, shape),
+            || (0..count).into_par_iter().map(buffers).collect::<Result<Vec<_>>>(),
+        );
+        let engine = engine?;
+        let lane = |[upload, download]: [Buffer; 2]| {
+            let bad_pixels = gpu.buffer(engine.tables.bad_pixels.size(), readable)?;
+            Ok(Self { engine: engine.clone(), upload, download, bad_pixels })
+        };
+        buffers?.into_iter().map(lane).collect()
+    }
+
     fn fill(&self, loader: &Loader<'_>) -> Result<()> {
         let mut view = self.upload.get_mapped_range_mut(..).map_err(Error::gpu)?;
         let (mut rest, mut parts) = (view.slice(..), Vec::new());

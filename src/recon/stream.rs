@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use backray_reference::zingers::mirrored;
+use rayon::prelude::*;
 
 use super::cpu::CpuLane;
-use super::gpu::Engine;
+use super::gpu::GpuLane;
 use super::{Clock, Device, Stage};
 use crate::frames::{Frames, Sample, pieces};
 use crate::prep::Calibration;
@@ -363,17 +364,10 @@ fn open_lanes(
     shape: [usize; 3],
     count: usize,
 ) -> Result<Vec<Box<dyn Lane>>> {
-    let engines = device
-        .gpus()
-        .iter()
-        .map(|context| Engine::new(context, &input, stages, shape))
-        .collect::<Result<Vec<_>>>()?;
-    let lane = |index: usize| -> Result<Box<dyn Lane>> {
-        if engines.is_empty() {
-            Ok(Box::new(CpuLane::new(stages, shape)))
-        } else {
-            Ok(Box::new(engines[index % engines.len()].lane()?))
-        }
-    };
-    (0..count * engines.len().max(1)).map(lane).collect()
+    if device.gpus().is_empty() {
+        return Ok((0..count).map(|_| Box::new(CpuLane::new(stages, shape)) as _).collect());
+    }
+    let open = |context| GpuLane::open(context, &input, stages, shape, count);
+    let lanes = device.gpus().par_iter().map(open).collect::<Result<Vec<_>>>()?;
+    Ok(lanes.into_iter().flatten().map(|lane| Box::new(lane) as _).collect())
 }

@@ -21,8 +21,12 @@ fn timed(kernel: Kernel, size: usize) -> Vec<Work> {
     let points = 8 * size * size;
     let transpose = |element: crate::params::Element, general: bool| {
         let (rows, columns) = (4 * size, 16 * size / element.bytes().max(4));
-        let (rows, columns) = if general { (rows - 1, columns + 1) } else { (rows, columns) };
-        Work::Transpose { rows, columns, batch: 1, element, general }
+        let shapes = [(rows, columns), (rows - 1, columns / 2 + 1)]
+            .into_iter()
+            .take(1 + usize::from(general));
+        shapes
+            .map(|(rows, columns)| Work::Transpose { rows, columns, batch: 1, element, general })
+            .collect()
     };
     match kernel {
         Kernel::Backproject(interpolation) => {
@@ -40,8 +44,8 @@ fn timed(kernel: Kernel, size: usize) -> Vec<Work> {
                 .map(|&columns| Work::Fft { rows: 1, columns, batch: points / columns })
                 .collect()
         }
-        Kernel::Transpose(element) => vec![transpose(element, false)],
-        Kernel::PadTranspose(element) => vec![transpose(element, true)],
+        Kernel::Transpose(element) => transpose(element, false),
+        Kernel::PadTranspose(element) => transpose(element, true),
     }
 }
 
@@ -131,7 +135,7 @@ impl Rig for GpuRig<'_> {
     }
 
     fn width(&self) -> usize {
-        rayon::current_num_threads().clamp(2, 8)
+        rayon::current_num_threads().clamp(2, 16)
     }
 
     fn time(&mut self, candidates: &[Params]) -> Result<Vec<Option<f64>>> {

@@ -79,10 +79,12 @@ impl Tuner {
             Kernel::Filter,
             Kernel::Transpose(Element::F32),
         ];
-        let kernels = self
+        let mut kernels = self
             .kernels
             .clone()
             .unwrap_or_else(|| if self.quick { reconstruction.into() } else { Kernel::all() });
+        // Small spaces first: the time that they leave goes to the large ones.
+        kernels.sort_by(|&a, &b| share(a).total_cmp(&share(b)));
         let seconds = if self.quick {
             16.0
         } else {
@@ -119,8 +121,8 @@ impl Tuner {
 /// A kernel's share of the time, by the size of its space and by how much it matters.
 fn share(kernel: Kernel) -> f64 {
     match kernel {
-        Kernel::Backproject(Interpolation::Linear) | Kernel::Fft => 8.0,
-        Kernel::Backproject(_) => 4.0,
+        Kernel::Backproject(Interpolation::Linear) | Kernel::Fft => 7.0,
+        Kernel::Backproject(_) => 5.0,
         Kernel::BackprojectOne(_) | Kernel::Filter => 2.5,
         Kernel::Transpose(_) | Kernel::PadTranspose(_) => 1.0,
     }

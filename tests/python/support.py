@@ -41,8 +41,8 @@ def recon(source, *options, output="out.npy", device="cpu"):
 
 
 def refused(source, *options, status=1):
-    line = refusal("recon", source, "-o", "out.npy", "--device", "cpu", *options, status=status)
-    assert not list(Path().glob("out.npy*"))
+    line = refusal("recon", source, "-o", "refused.npy", "--device", "cpu", *options, status=status)
+    assert not list(Path().glob("refused*"))
     return line
 
 

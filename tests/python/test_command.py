@@ -140,8 +140,9 @@ def test_each_correction_undoes_its_simulated_fault():
         assert error(simulated(fault, options=remedy), clean) < left * error(
             simulated(fault), clean
         )
-    assert error(simulated("--fringes"), clean) > 0.2
-    assert error(simulated("--fringes", options=("--paganin", 100)), clean) < 0.02
+    # Away from the top and the bottom, where the sample leaves the view.
+    assert error(simulated("--fringes")[6:18], clean[6:18]) > 0.2
+    assert error(simulated("--fringes", options=("--paganin", 100))[6:18], clean[6:18]) < 0.02
 
 
 def test_the_centre_is_found_or_refused():

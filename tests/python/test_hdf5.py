@@ -133,8 +133,8 @@ def test_whole_frame_chunks_are_decoded_once(slow_scan):
     "storage", [{}, {"chunks": (1, 5, 40)}, {"chunks": (4, 5, 40), "fillvalue": 77}]
 )
 def test_an_aborted_scan_gives_its_frames(storage):
-    with h5py.File(exchange(), "a") as file:
-        del file["exchange/data"]
+    with h5py.File("scan.h5", "w") as file:
+        file["exchange/data_white"], file["exchange/theta"] = FLATS, DEGREES
         file.create_dataset("exchange/data", SHAPE, "u2", **storage)[:29] = COUNTS[:29]
     assert "frames 29 to 35" in refused("scan.h5")
 
@@ -220,7 +220,7 @@ def test_links_and_virtual_sources_resolve_from_their_own_file():
         "master.nx", frames=h5py.ExternalLink("scan/virtual.nx", "entry/instrument/detector/data")
     )
     check(recon("master.nx"))
-    os.remove("out.npy"), os.remove("out.npy.json"), os.remove("scan/raw/a.h5")
+    os.remove("scan/raw/a.h5")
     assert "raw/a.h5, which is missing" in refused("master.nx")
     os.remove("scan/virtual.nx")
     assert "scan/virtual.nx, which is missing" in refused("master.nx")

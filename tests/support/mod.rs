@@ -9,7 +9,9 @@ use backray::{Device, Geometry, Reconstruction};
 use backray_reference::compare::relative_l2;
 use backray_reference::random::Random;
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
+use rayon::prelude::*;
 pub use rig::{Rig, run, run_in_place, run_over};
 
 /// A test's path and its function.
@@ -100,15 +102,14 @@ pub fn assert_close(found: &[f32], expected: &[f64], tolerance: f64, what: impl 
     assert!(error <= tolerance, "error {error:e} exceeds {tolerance:e}: {what:?}");
 }
 
-/// Runs `test` on the same `cases` values every time.
-pub fn for_all<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
-    let config =
-        Config { cases, failure_persistence: None, max_shrink_iters: 20, ..Config::default() };
-    let mut runner =
-        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
-    let passes = |value| {
-        test(value);
-        Ok(())
-    };
-    runner.run(&strategy, passes).unwrap();
+/// Runs `test` on the same `cases` values every time, side by side, since most compile a shader.
+pub fn for_all<S: Strategy<Value: Send>>(cases: u32, strategy: S, test: impl Fn(S::Value) + Sync) {
+    let mut runner = TestRunner::deterministic();
+    let values: Vec<_> =
+        (0..cases).map(|_| strategy.new_tree(&mut runner).unwrap().current()).collect();
+    values.into_par_iter().for_each(|value| {
+        let shown = format!("{value:?}");
+        let passed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| test(value)));
+        assert!(passed.is_ok(), "failed on {shown}");
+    });
 }

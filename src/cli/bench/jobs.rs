@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use backray_reference::compare::relative_l2;
 use backray_reference::phantom::Phantom;
-use backray_reference::{fbp, rings};
+use backray_reference::{backproject::backproject, filter::filter_rows, rings};
 use rayon::prelude::*;
 
 use super::{Row, Task};
@@ -73,6 +73,8 @@ fn time(
     let input = Input { frames: &frames, calibration: &Calibration::Attenuation };
     let count = shape[usize::from(cut == Cut::Rows)];
     let (len, mut result) = (values.len() / count, vec![0.0; values.len()]);
+    // Faulting pages in is slow, and no part of the work.
+    result.par_iter_mut().for_each(|value| *value = f32::NAN);
     let lines = Lines::new(&mut result, len);
     let deliver = |block: Block<'_>| {
         block.range.clone().into_par_iter().enumerate().for_each(|(place, index)| match stages {
@@ -100,10 +102,10 @@ fn time(
             start.elapsed().as_secs_f64()
         })
     };
-    // The first runs warm the card, and touch every page.
+    // The first runs warm the card.
     let start = Instant::now();
     let (first, mut times) = (once()?, Vec::new());
-    while times.len() < if first > 2.0 { 1 } else { 5 } {
+    while times.len() < if first > 2.0 { 1 } else { 3 } {
         let warm = count == 16 || start.elapsed().as_secs_f64() > 1.0;
         times.extend(once().map(|seconds| warm.then_some(seconds))?);
     }
@@ -126,8 +128,11 @@ fn wide(values: &[f32], index: usize) -> Vec<f64> {
 }
 
 fn reconstruct(device: &Device, size: usize, method: Method, resident: bool) -> Result<Row> {
-    let (geometry, sinogram, rows) =
-        (geometry(size, size)?, sinogram(size)?, count(device, size, 256));
+    let (geometry, sinogram, rows) = (
+        geometry(size, size)?,
+        sinogram(size)?,
+        count(device, size, if resident { 64 } else { 256 }),
+    );
     let (stages, _) = Reconstruction::new(&geometry).method(method).stages()?;
     let (seconds, slices) = time(
         device,
@@ -137,19 +142,12 @@ fn reconstruct(device: &Device, size: usize, method: Method, resident: bool) -> 
         Cut::Rows,
         resident,
     )?;
+    let filtered = filter_rows(&wide(&sinogram, 0), size, Filter::Ramp, Padding::Edge);
     let check = |row: usize| {
-        let expect = |patch: &_| {
-            (
-                fbp(
-                    &wide(&sinogram, row),
-                    patch,
-                    Filter::Ramp,
-                    Padding::Edge,
-                    Interpolation::Linear,
-                ),
-                Vec::new(),
-            )
-        };
+        let scaled =
+            |slice: Vec<f64>| slice.iter().map(|value| value * f64::from(factor(row))).collect();
+        let expect =
+            |patch: &_| (scaled(backproject(&filtered, patch, Interpolation::Linear)), Vec::new());
         patch_error(&slices[row * size * size..][..size * size], &geometry, expect)
     };
     let (error, tolerance) =

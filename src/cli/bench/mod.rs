@@ -101,6 +101,7 @@ fn measure(device: &Device, size: usize, only: &[String], monitor: &Monitor) -> 
                         .and_then(|copy| copy.gigabytes_per_second),
                 );
                 let share_of_copy = row.gigabytes_per_second.map(|own| own / copy.unwrap_or(own));
+                log::debug!("{name}: {:.4} ms", row.seconds * 1e3);
                 // JSON has no infinity.
                 results.push(Row {
                     name: name.clone(),

@@ -9,7 +9,7 @@ use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 use rustfft::FftPlanner;
 
-use super::mirror::{Mirror, Pair};
+use super::mirror::Pair;
 
 /// A 360° scan's pairs are averaged into at most this many. All of them count.
 const MOST_PAIRS: usize = 96;
@@ -67,8 +67,7 @@ impl Orbit {
             return vec![self.junction(sinogram, columns)];
         }
         let step = PI / self.steps as f64;
-        let count =
-            (((self.stops[self.stops.len() - 1].0 - PI) / step) as usize + 1).min(self.steps);
+        let count = (((self.span() - PI) / step) as usize + 1).min(self.steps);
         // Sums of mirror images are mirror images.
         let sum = |steps: std::ops::Range<usize>, turn: f64| {
             let lines = steps.map(|k| self.at(sinogram, columns, turn + k as f64 * step));
@@ -89,24 +88,29 @@ impl Orbit {
         let (steps, len) = (self.steps, fast_len(columns + columns / 4));
         let mut planner = FftPlanner::new();
         let (along, around) = (planner.plan_fft_forward(len), planner.plan_fft_forward(2 * steps));
-        let spectrum = |k: usize| {
-            let line = self.at(sinogram, columns, PI * k as f64 / steps as f64);
-            // Slopes vanish off the detector even where the sample does not.
-            let mut slopes: Vec<_> =
-                line.windows(2).map(|pair| Complex32::from(pair[1] - pair[0])).collect();
-            slopes.resize(len, Complex32::ZERO);
-            along.process(&mut slopes);
-            slopes.truncate(len / 2 + 1);
-            slopes
-        };
-        let spectra: Vec<_> = (0..steps).into_par_iter().map(spectrum).collect();
+        let mut spectra = vec![Complex32::ZERO; steps * (len / 2 + 1)];
+        let buffers =
+            || [len, along.get_inplace_scratch_len()].map(|len| vec![Complex32::ZERO; len]);
+        spectra.par_chunks_mut(len / 2 + 1).enumerate().for_each_init(
+            buffers,
+            |[slopes, scratch], (k, spectrum)| {
+                let line = self.at(sinogram, columns, PI * k as f64 / steps as f64);
+                // Slopes vanish off the detector even where the sample does not.
+                slopes.clear();
+                slopes.extend(line.windows(2).map(|pair| Complex32::from(pair[1] - pair[0])));
+                slopes.resize(len, Complex32::ZERO);
+                along.process_with_scratch(slopes, scratch);
+                spectrum.copy_from_slice(&slopes[..=len / 2]);
+            },
+        );
         // The spectrum of a unit step at the start. One at the end alternates in sign.
         let cut: Vec<_> = (0..2 * steps)
             .map(|k| crate::kernels::narrow((Complex64::ONE - root(k, 2 * steps)).inv()))
             .collect();
 
         let fit = |frequency: usize| {
-            let mut turns: Vec<_> = spectra.iter().map(|spectrum| spectrum[frequency]).collect();
+            let mut turns: Vec<_> =
+                spectra[frequency..].iter().step_by(len / 2 + 1).copied().collect();
             turns.resize(2 * steps, Complex32::ZERO);
             around.process(&mut turns);
             let reach = 0.55 * columns as f64 * TAU * frequency as f64 / len as f64;
@@ -129,40 +133,25 @@ impl Orbit {
         }))
     }
 
-    /// Other methods' centres, each with the columns by which it may be off by its nature.
-    pub(super) fn cross_checks(
-        &self,
-        sinograms: &[&[f32]],
-        columns: usize,
-        mirror: &Mirror,
-    ) -> Vec<(f64, f64)> {
-        let by_mass: Vec<_> = sinograms
-            .iter()
-            .filter_map(|sinogram| self.center_of_mass(sinogram, columns))
-            .collect();
-        let mut checks = Vec::from_iter((!by_mass.is_empty()).then(|| (median(by_mass), 0.0)));
-        // A sample wider than the view has no fixed mass; single opposite frames are then compared.
-        let span = self.stops[self.stops.len() - 1].0;
-        let starts =
-            if self.is_full { vec![0.0, (span - PI) / 3.0, (span - PI) / 1.5] } else { vec![0.0] };
-        let pair = |sinogram: &[f32], start: f64| {
-            Pair::new(&self.at(sinogram, columns, start), &self.at(sinogram, columns, start + PI))
-        };
-        let pairs: Vec<_> = sinograms
-            .iter()
-            .flat_map(|sinogram| starts.iter().map(|&start| pair(sinogram, start)))
-            .collect();
-        let short = (PI - span).max(0.0);
-        checks.extend(
-            mirror
-                .peak(&pairs.iter().collect::<Vec<_>>())
-                .map(|peak| (peak.center, short * columns as f64 / 4.0)),
-        );
-        checks
+    /// Single opposite frames, for a sample that is wider than the view and so has no fixed mass.
+    pub(super) fn opposites(&self, sinogram: &[f32], columns: usize) -> Vec<Pair> {
+        let spare = self.span() - PI;
+        let starts = if self.is_full { vec![0.0, spare / 3.0, spare / 1.5] } else { vec![0.0] };
+        let at = |angle: f64| self.at(sinogram, columns, angle);
+        starts.into_iter().map(|start| Pair::new(&at(start), &at(start + PI))).collect()
+    }
+
+    /// The columns by which [`Orbit::opposites`] may mislead, if the scan stops short of 180°.
+    pub(super) fn slack(&self, columns: usize) -> f64 {
+        (PI - self.span()).max(0.0) * columns as f64 / 4.0
+    }
+
+    fn span(&self) -> f64 {
+        self.stops[self.stops.len() - 1].0
     }
 
     /// The centre of mass circles the axis, so a sinusoid fitted to it has the axis as its mean.
-    fn center_of_mass(&self, sinogram: &[f32], columns: usize) -> Option<f64> {
+    pub(super) fn center_of_mass(&self, sinogram: &[f32], columns: usize) -> Option<f64> {
         let (mut normal, mut right, mut masses) = ([[0.0; 3]; 3], [0.0; 3], Vec::new());
         let ends = sinogram
             .chunks(columns)
