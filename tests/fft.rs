@@ -85,9 +85,7 @@ fn long_lengths(rig: &Rig) {
     }
     let longest: &[usize] =
         if rig.adapter.is_hardware() { &[1 << 24, (1 << 24) - 3, 14_348_907] } else { &[1 << 20] };
-    for &len in longest {
-        Case::of(len, 1, len % 2 == 1).check(&rig.full);
-    }
+    longest.par_iter().for_each(|&len| drop(Case::of(len, 1, len % 2 == 1).check(&rig.full)));
 }
 
 fn any_shape_with_any_parameters(rig: &Rig) {

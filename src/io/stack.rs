@@ -151,13 +151,14 @@ impl Place {
         Ok(Self::Images(name.into(), folder::images(listed.into_iter())))
     }
 
-    pub(super) fn stack(self) -> Result<Stack> {
+    /// Its frames. Of a folder with several kinds, it takes the `wanted` one.
+    pub(super) fn stack(self, wanted: folder::Kind) -> Result<Stack> {
         match self {
             Self::Hdf5(node) => node.stack(),
             Self::File(path) if format(&path)? == Format::Npy => npy::open(&path),
             Self::File(path) => Stack::of_images(vec![path]),
             Self::Images(root, files) if files.is_empty() => Err(no_images(&root)),
-            Self::Images(_, files) => Stack::of_images(folder::in_order(files)),
+            Self::Images(_, files) => Stack::of_images(folder::in_order(files, wanted)),
         }
     }
 

@@ -26,6 +26,15 @@ const RANGE_SLICES: usize = 16;
 
 type Lazy<'a> = &'a (dyn Fn() -> Result<Device> + Sync);
 
+/// Where slices go.
+struct Store<'a> {
+    workspace: &'a Workspace<'a>,
+    format: volume::Format,
+    header: &'a Header,
+    levels: &'a Levels,
+    preview: Option<&'a Preview>,
+}
+
 /// A job under way.
 struct Run<'a> {
     job: &'a Job,
@@ -150,66 +159,77 @@ impl Run<'_> {
         let levels = Levels::new(job.dtype, summary.range);
         let preview = job.preview.as_ref().map(|_| Preview::new(header.shape));
 
-        if !workspace.is_waiting() {
-            let mut journal = workspace.journal()?;
-            let sink = volume::open(&workspace.volume(), target.format, &header)?;
-            // The journal is only a claim: a slice counts if it reads back as it was written.
-            let (claims, running) = (journal.entries()?, self.means.running);
-            let is_done = |index: &usize| {
-                let claim = claims.get(index).filter(|_| running.monitor.check().is_ok());
-                claim.is_some_and(|&checksum| {
-                    sink.read(*index).is_ok_and(|slice| crc32fast::hash(&slice) == checksum)
-                })
-            };
-            let missing: Vec<_> = running
-                .pool
-                .install(|| own.clone().into_par_iter().filter(|index| !is_done(index)).collect());
-            running.monitor.check()?;
-            if missing.len() < own.len() {
-                log::info!(
-                    "{} of {} slices are done already",
-                    own.len() - missing.len(),
-                    own.len()
-                );
-            }
-            let store = |index: usize, slice: &[f32]| {
-                let bytes = levels.encode(slice);
-                sink.write(index, &bytes)?;
-                preview.iter().for_each(|preview| preview.add(index, slice));
-                journal.add(index, crc32fast::hash(&bytes))
-            };
-            // With nothing stored yet, there is nothing to resume either.
-            let computed = self.reconstruct(&missing, summary.center, &store);
-            if computed.is_err() && shards == 1 && journal.is_empty() {
-                drop((journal, sink));
-                let _ = std::fs::remove_dir_all(workspace.folder());
-                return computed.map(|()| summary);
-            }
-            computed?;
-            running.clock.time("write", || sink.flush())?;
-            summary.computed = missing.len();
-        }
+        let store = Store {
+            workspace,
+            format: target.format,
+            header: &header,
+            levels: &levels,
+            preview: preview.as_ref(),
+        };
+        summary.computed = self.fill(&store, own.clone(), summary.center)?;
         self.report.warn();
         levels.warn();
 
-        // The last shard draws the preview, and reads back what it did not compute itself.
+        // The last shard looks over the whole, and reads back what the preview needs of the others'.
         summary.complete = workspace.finish(&header.record_text(), |volume| {
-            let Some(preview) = &preview else { return Ok(()) };
-            let wanted: Vec<_> =
-                (0..header.shape[0]).filter(|&index| preview.wants(index)).collect();
-            let sink = (!wanted.is_empty())
-                .then(|| volume::open(volume, target.format, &header))
-                .transpose()?;
-            sink.iter().try_for_each(|sink| {
-                wanted.iter().try_for_each(|&index| {
-                    sink.read(index).map(|bytes| preview.add(index, &levels.decode(&bytes)))
-                })
-            })
+            target.check_free(job)?;
+            let sink = volume::open(volume, target.format, &header)?;
+            for index in 0..header.shape[0] {
+                if !own.contains(&index) && !sink.holds(index) {
+                    let owner = (0..shards).find(|&shard| index < bound(shard + 1)).unwrap_or(0);
+                    return Err(Error::file(
+                        workspace.folder(),
+                        format!("slice {index} has gone; run shard {owner} again with --resume"),
+                    ));
+                }
+                if let Some(preview) = preview.as_ref().filter(|preview| preview.wants(index)) {
+                    preview.add(index, &levels.decode(&sink.read(index)?));
+                }
+            }
+            Ok(())
         })?;
         if let (Some(path), Some(preview), true) = (&job.preview, &preview, summary.complete) {
             preview.save(path, &header)?;
         }
         Ok(Summary { report: self.report, ..summary })
+    }
+
+    /// Computes what is missing of these slices, and returns how many that was.
+    fn fill(&mut self, store: &Store<'_>, own: Range<usize>, center: f64) -> Result<usize> {
+        let &Store { workspace, format, header, levels, preview } = store;
+        let mut journal = workspace.journal()?;
+        let sink = volume::open(&workspace.volume(), format, header)?;
+        // The journal is only a claim: a slice counts if it reads back as it was written.
+        let (claims, running) = (journal.entries()?, self.means.running);
+        let is_done = |index: &usize| {
+            let claim = claims.get(index).filter(|_| running.monitor.check().is_ok());
+            claim.is_some_and(|&checksum| {
+                sink.read(*index).is_ok_and(|slice| crc32fast::hash(&slice) == checksum)
+            })
+        };
+        let missing: Vec<_> = running
+            .pool
+            .install(|| own.clone().into_par_iter().filter(|index| !is_done(index)).collect());
+        running.monitor.check()?;
+        if missing.len() < own.len() {
+            log::info!("{} of {} slices are done already", own.len() - missing.len(), own.len());
+        }
+        let store = |index: usize, slice: &[f32]| {
+            let bytes = levels.encode(slice);
+            sink.write(index, &bytes)?;
+            preview.iter().for_each(|preview| preview.add(index, slice));
+            journal.add(index, crc32fast::hash(&bytes))
+        };
+        // With nothing stored yet, there is nothing to resume either.
+        let computed = self.reconstruct(&missing, center, &store);
+        if computed.is_err() && self.job.shard.is_none() && journal.is_empty() {
+            drop((journal, sink));
+            let _ = std::fs::remove_dir_all(workspace.folder());
+            return computed.map(|()| 0);
+        }
+        computed?;
+        running.clock.time("write", || sink.flush())?;
+        Ok(missing.len())
     }
 
     fn source(&self) -> Result<Source> {

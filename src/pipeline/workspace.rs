@@ -67,7 +67,7 @@ impl<'a> Workspace<'a> {
         let workspace =
             Self { target, folder: target.path.with_added_extension("partial"), shard, shards };
         let finishing = workspace.finishing();
-        if finishing.join("volume").exists() {
+        if finishing.join("volume").exists() && finishing.join("state.json").exists() {
             if !target.path.exists() {
                 let _ = fs::rename(finishing.join("replaced"), &target.path);
             }
@@ -77,7 +77,11 @@ impl<'a> Workspace<'a> {
         }
         for entry in workspace.folder.read_dir().into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            if !["state.json", "volume", "shard-", "."].iter().any(|start| name.starts_with(start))
+            let is_shard =
+                name.starts_with("shard-") && (name.ends_with(".log") || name.ends_with(".done"));
+            if !(is_shard
+                || name.starts_with('.')
+                || ["state.json", "volume", "volume.start"].contains(&&*name))
             {
                 return Err(Error::file(
                     &workspace.folder,
@@ -165,7 +169,9 @@ impl<'a> Workspace<'a> {
 
     /// Opens this shard's journal, and locks it against a second run.
     pub(super) fn journal(&self) -> Result<Journal> {
-        self.lock(self.shard)
+        let journal = self.lock(self.shard)?;
+        let _ = fs::remove_file(self.file(self.shard, "done"));
+        Ok(journal)
     }
 
     fn lock(&self, shard: usize) -> Result<Journal> {
@@ -196,7 +202,10 @@ impl<'a> Workspace<'a> {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             renamed => renamed.in_file(&finishing)?,
         }
-        inspect(&finishing.join("volume"))?;
+        if let Err(error) = inspect(&finishing.join("volume")) {
+            let _ = fs::rename(&finishing, &self.folder);
+            return Err(error);
+        }
         if path.is_dir() || (path.exists() && self.target.format.is_folder()) {
             fs::rename(path, finishing.join("replaced")).in_file(path)?;
         }
@@ -206,11 +215,6 @@ impl<'a> Workspace<'a> {
             log::warn!("{} is left over, and can be deleted: {error}", finishing.display());
         }
         Ok(true)
-    }
-
-    /// Whether this shard has finished while others have not, and so must leave the volume alone.
-    pub(super) fn is_waiting(&self) -> bool {
-        self.shards > 1 && self.file(self.shard, "done").exists()
     }
 
     pub(super) fn folder(&self) -> &Path {

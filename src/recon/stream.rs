@@ -11,6 +11,7 @@ use super::cpu::CpuLane;
 use super::gpu::GpuLane;
 use super::{Clock, Device, Stage};
 use crate::frames::{Frames, Sample, pieces};
+use crate::kernels::Context;
 use crate::prep::Calibration;
 use crate::prep::normalize::BadPixels;
 use crate::{Error, Monitor, Result};
@@ -140,7 +141,7 @@ impl Loader<'_> {
         let frames = self.input.frames;
         let angles = self.angles.chunks(self.angles_per_part()).nth(part).unwrap_or_default();
         let span = |indices: &[usize]| {
-            indices.iter().fold(usize::MAX..0, |r, &k| r.start.min(k)..r.end.max(k + 1))
+            indices.iter().fold(indices[0]..indices[0], |r, &k| r.start.min(k)..r.end.max(k + 1))
         };
         let (wanted, rows) = (span(angles), span(&self.rows));
         let row_bytes = self.frame_bytes() / self.rows.len();
@@ -367,7 +368,15 @@ fn open_lanes(
     if device.gpus().is_empty() {
         return Ok((0..count).map(|_| Box::new(CpuLane::new(stages, shape)) as _).collect());
     }
-    let open = |context| GpuLane::open(context, &input, stages, shape, count);
+    // OpenGL has one context, and wgpu panics in a thread that waits long for it.
+    let open = |context: &Context| match context.gpu.info.backend {
+        wgpu::Backend::Gl => rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .build()
+            .map_err(Error::gpu)?
+            .install(|| GpuLane::open(context, &input, stages, shape, 1)),
+        _ => GpuLane::open(context, &input, stages, shape, count),
+    };
     let lanes = device.gpus().par_iter().map(open).collect::<Result<Vec<_>>>()?;
     Ok(lanes.into_iter().flatten().map(|lane| Box::new(lane) as _).collect())
 }

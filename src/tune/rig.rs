@@ -75,6 +75,7 @@ pub(super) struct GpuRig<'a> {
     timed: Vec<Job>,
     awkward: Vec<Job>,
     present: Params,
+    serial: bool,
     trials: HashMap<Params, Option<Vec<Trial>>>,
 }
 
@@ -113,6 +114,7 @@ impl<'a> GpuRig<'a> {
             timed: chosen,
             awkward: jobs(awkward(kernel))?,
             present,
+            serial: context.gpu.info.backend == wgpu::Backend::Gl,
             trials: HashMap::new(),
         })
     }
@@ -121,7 +123,7 @@ impl<'a> GpuRig<'a> {
     fn while_warm<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Result<T> {
         std::thread::scope(|scope| {
             let worker = scope.spawn(work);
-            if let Some(Some(trials)) = self.trials.get(&self.present) {
+            if let (Some(Some(trials)), false) = (self.trials.get(&self.present), self.serial) {
                 trials[0].warm_while(|| !worker.is_finished())?;
             }
             Ok(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -135,7 +137,8 @@ impl Rig for GpuRig<'_> {
     }
 
     fn width(&self) -> usize {
-        rayon::current_num_threads().clamp(2, 16)
+        // OpenGL compiles one at a time, and wgpu panics in a thread that waits long for it.
+        if self.serial { 1 } else { rayon::current_num_threads().clamp(2, 16) }
     }
 
     fn time(&mut self, candidates: &[Params]) -> Result<Vec<Option<f64>>> {
@@ -172,7 +175,8 @@ impl Rig for GpuRig<'_> {
             .iter()
             .filter(|job| matches!(job.work(), Work::Fft { .. } | Work::Filter { .. }));
         let jobs: Vec<_> = self.awkward.iter().chain(timed).collect();
-        let right = self.while_warm(|| jobs.into_par_iter().all(agrees))?;
+        let together = if self.serial { jobs.len() } else { 1 };
+        let right = self.while_warm(|| jobs.into_par_iter().with_min_len(together).all(agrees))?;
         if !right {
             log::warn!("{params} disagrees with the reference on this adapter, and is rejected");
         }

@@ -63,6 +63,7 @@ def test_angles_without_a_unit():
 def test_wrong_angles_are_refused_with_their_counts():
     assert "35 angles for 36" in refused(exchange(theta=DEGREES[:-1]))
     assert "1 of the 36 angles" in refused(exchange(theta=np.where(DEGREES == 10, np.nan, DEGREES)))
+    assert "'mrad'" in refused(exchange(units="mrad"))
     assert "looks like degrees" in refused(exchange(units="rad"))
 
 
@@ -137,6 +138,13 @@ def test_an_aborted_scan_gives_its_frames(storage):
         file["exchange/data_white"], file["exchange/theta"] = FLATS, DEGREES
         file.create_dataset("exchange/data", SHAPE, "u2", **storage)[:29] = COUNTS[:29]
     assert "frames 29 to 35" in refused("scan.h5")
+
+
+def test_a_frame_that_is_missing_midway():
+    for name, noun in (("data", "frames"), ("data_white", "flats")):
+        with h5py.File(exchange(), "a") as file:
+            file["exchange"][name][1] = 0
+        assert f"{noun}: number 1 holds only zeros" in refused("scan.h5")
 
 
 def test_no_darks_and_no_flats():
@@ -220,6 +228,7 @@ def test_links_and_virtual_sources_resolve_from_their_own_file():
         "master.nx", frames=h5py.ExternalLink("scan/virtual.nx", "entry/instrument/detector/data")
     )
     check(recon("master.nx"))
+    assert "is the input" in refusal("recon", "master.nx", "-o", "scan/raw/b.h5", "--overwrite")
     os.remove("scan/raw/a.h5")
     assert "raw/a.h5, which is missing" in refused("master.nx")
     os.remove("scan/virtual.nx")

@@ -127,6 +127,7 @@ def test_an_esrf_folder():
     Path("s/s.info").write_text("Energy=   19\nTOMO_N=  36\nScanRange= 180\nPixelSize= 1.3\n")
     share = ((np.arange(36) + 0.5) / 36)[:, None, None]
     check(recon("s"), plain_fbp(attenuation(flat=FLATS.mean(0) * (1 + share))))
+    assert info("s/*.edf", *ANGLES)["shape"][0] == 36
     assert (info("s")["energy"], info("s")["flats"]) == (19, [1, 1])
 
 
@@ -211,3 +212,39 @@ def test_broken_files_are_named(parts):
         "none.tif",
     ):
         assert name in refused(name, *parts)
+
+
+def write(pattern, frames, first=0, step=1):
+    for number, frame in enumerate(frames):
+        path = Path(pattern.format(first + step * number))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(path, frame)
+
+
+@pytest.mark.parametrize("sample", ["tendon", "DC", "darkrock", "steel_beam"])
+def test_a_samples_name_tells_nothing(sample):
+    write(f"s/tomo/{sample}_{{}}.tif", COUNTS)
+    for name, frames in (("flat_before", FLATS), ("flat_after", FLATS), ("dark", DARKS)):
+        write(f"s/{sample}_{name}_{{}}.tif", frames)
+    assert (info("s")["flats"], info("s")["darks"]) == ([3, 3], 2)
+    recon("s", *ANGLES, output="s/slices.tif")
+    check(recon("s", *ANGLES))
+
+
+@pytest.mark.parametrize("second", ["flat_corrected_{}", "beam_b2_{}", "white_{}", "beam_a2_{}"])
+def test_a_second_series_is_never_mixed_in(second):
+    write(f"{folder(pattern='beam_a1_{}.tif')}/{second}.tif", COUNTS[:30])
+    assert "more than one series" in refused("scan", *ANGLES)
+
+
+def test_numbers_in_names(parts):
+    write("tilt/t_{}.tif", COUNTS, -90, 5)
+    check(recon("tilt", *parts))
+    for number in {*range(36)} - {20}:
+        write(f"two/p_{number}_{number * 5}deg.tif", COUNTS[:1])
+    assert "number 20 is missing" in refused("two", *parts)
+
+
+def test_a_folder_of_flats_and_darks_gives_each_its_own():
+    write("p{}.tif", COUNTS), write("both/flat{}.tif", FLATS), write("both/dark{}.tif", DARKS)
+    check(recon("p*.tif", "--flats", "both", "--darks", "both", *ANGLES))

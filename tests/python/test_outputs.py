@@ -173,7 +173,7 @@ def test_inputs_and_other_peoples_files_are_never_overwritten():
     assert "is the input" in refusal(*line, "-o", "out", "--preview", "data/scan.h5")
     command(*line, "-o", "out", "--preview", "out/look.png")
     command(*line, "-o", "out", "--preview", "out/look.png")
-    Path("out/thesis.tex").write_text("years")
+    Path("out/slice_00002_segmented.tif").write_text("years")
     assert "did not write" in refusal(*line, "-o", "out", "--preview", "out/look.png")
-    assert Path("out/thesis.tex").exists()
+    assert Path("out/slice_00002_segmented.tif").exists()
     assert Path("data/scan.h5").read_bytes() == before

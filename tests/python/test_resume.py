@@ -131,9 +131,20 @@ def test_shards_fill_one_volume(slow_scan, suffix):
     assert [process.wait() for process in together] == [0, 0, 0]
     assert not Path(f"out{suffix}").exists()
     assert "4 shards" in refusal(*shard[0], "--shard", "0/5")
-    command(*shard[0], "--preview", "out.png")
+    Path(f"out{suffix}.partial/volume", "1/c/49/0/0" if suffix else "slice_00059.tif").unlink()
+    assert "run shard 3 again" in refusal(*shard[0])
+    assert "; 1 computed" in command(*shard[3], "--resume", "--preview", "out.png").stdout
     assert contents(f"out{suffix}") == contents(f"whole{suffix}")
     assert sorted(os.listdir()) == sorted([f"out{suffix}", "out.png", f"whole{suffix}"])
+
+
+def test_what_appears_during_a_run_is_kept(slow_scan):
+    process = subprocess.Popen([BINARY, *line(slow_scan, "out")])
+    while not Path("out.partial").exists():
+        time.sleep(0.002)
+    Path("out").mkdir()
+    Path("out/notes.txt").touch()
+    assert (process.wait(), os.listdir("out")) == (1, ["notes.txt"])
 
 
 @pytest.mark.parametrize("fault", ["drop:2", "lose:2"])

@@ -56,12 +56,16 @@ impl Rig {
     }
 
     /// Runs a test, then takes each shader that it compiled through the other back ends.
-    pub fn run(&self, test: impl Fn(&Self)) {
+    pub fn run(&self, test: impl Fn(&Self) + Sync) {
         // OpenGL has one context, and wgpu gives up on it if another thread holds it for long.
         static OPENGL: Mutex<()> = Mutex::new(());
         let gl = self.adapter.info().backend == wgpu::Backend::Gl;
         let _turn = gl.then(|| OPENGL.lock().unwrap_or_else(std::sync::PoisonError::into_inner));
-        test(self);
+        if gl {
+            rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| test(self));
+        } else {
+            test(self);
+        }
         if self.label.starts_with("0-") {
             for source in self.both().into_iter().flat_map(Context::sources) {
                 if self.translated.lock().unwrap().insert(source.text.clone()) {

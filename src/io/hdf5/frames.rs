@@ -60,7 +60,7 @@ impl Node {
         depth: usize,
     ) -> Result<[usize; 2]> {
         let failed = |error| self.error(error);
-        files.push(self.file().into());
+        files.extend(self.files());
         let (filters, shape) =
             (dataset.filters().map_err(failed)?, dataset.shape().map_err(failed)?);
         if let Some(filter) = filters.iter().find(|filter| !FILTERS.contains(&filter.id)) {

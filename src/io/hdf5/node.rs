@@ -19,6 +19,8 @@ const MOST_VISITED: usize = 20_000;
 struct Opened {
     path: PathBuf,
     file: H5File,
+    /// The files whose links led here.
+    via: Vec<PathBuf>,
 }
 
 /// A group or a dataset, by its path of hard links.
@@ -31,11 +33,20 @@ pub(in crate::io) struct Node {
 impl Node {
     /// A file's root.
     pub(in crate::io) fn open(path: &Path) -> Result<Self> {
+        Self::open_via(path, Vec::new())
+    }
+
+    /// Its file, and those whose links led to it.
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.opened.via.iter().chain([&self.opened.path]).cloned().collect()
+    }
+
+    fn open_via(path: &Path, via: Vec<PathBuf>) -> Result<Self> {
         // Virtual sources lie beside the real file. And a detector may still hold its lock.
         let file = H5File::options().no_locking().open(path.canonicalize().in_file(path)?);
         let file =
             file.map_err(|error| format!("it is truncated or damaged: {error}")).in_file(path)?;
-        Ok(Self { opened: Arc::new(Opened { path: path.into(), file }), path: String::new() })
+        Ok(Self { opened: Arc::new(Opened { path: path.into(), file, via }), path: String::new() })
     }
 
     pub(in crate::io) fn file(&self) -> &Path {
@@ -122,9 +133,8 @@ impl Node {
             .into_iter()
             .chain(moved)
             .find(|path| path.is_file());
-        Self::open(&found.ok_or_else(|| {
-            self.error(format!("its data is in {}, which is missing", name.display()))
-        })?)
+        let missing = || self.error(format!("its data is in {}, which is missing", name.display()));
+        Self::open_via(&found.ok_or_else(missing)?, self.files())
     }
 
     /// Every object within `depth` levels, nearest first, by its name from here. Broken links are

@@ -216,6 +216,19 @@ impl Found {
             &["sample/propagation_distance", "instrument/detector/distance"],
             units::metres,
         );
+        let turns = entry
+            .any(&["instrument/detector/transformations"])
+            .map(|group| group.walk(1))
+            .unwrap_or_default();
+        let flags =
+            ["x", "y"].map(|axis| entry.any(&[&format!("instrument/detector/{axis}_flipped")]));
+        let is =
+            |node: &Node, value: f64| node.quantity().is_some_and(|(own, _)| own.abs() == value);
+        if turns.iter().any(|(_, turn)| is(turn, 180.0))
+            || flags.iter().flatten().any(|flag| is(flag, 1.0))
+        {
+            self.assume("the file marks the detector as flipped, but frames are read as stored, so the volume may be a mirror image");
+        }
         let hint = entry.any(&["instrument/detector/x_rotation_axis_pixel_position"]);
         self.info.center_hint = hint.and_then(|hint| hint.quantity()).map(|(column, _)| column);
         Ok(())

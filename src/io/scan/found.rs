@@ -3,9 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{ScanInfo, ScanOptions};
+use crate::io::folder::Kind;
 use crate::io::hdf5::Node;
 use crate::io::list::List;
 use crate::io::stack::{Place, Stack, no_images};
+use crate::io::volume::Format;
 use crate::io::{AngleUnit, edf, folder, units};
 use crate::{Error, Result};
 
@@ -30,6 +32,7 @@ pub(super) struct Found {
     pub(super) darks: Option<Stack>,
     pub(super) keys: Option<Vec<f64>>,
     pub(super) angles: Option<AngleSource>,
+    unit_given: bool,
     pub(super) files: Vec<PathBuf>,
     pub(super) info: ScanInfo,
 }
@@ -38,16 +41,20 @@ impl Found {
     /// What the options name, and then what the input holds besides.
     pub(super) fn new(options: &ScanOptions) -> Result<Self> {
         let (mut found, input) = (Self::default(), Place::find(&options.input, None)?);
+        found.unit_given = options.angle_unit.is_some();
         let root = if let Place::Hdf5(node) = &input { Some(node.root()) } else { None };
         found.files.extend(root.iter().map(|root| root.file().into()));
         let find = |name: &Option<String>| {
             name.as_ref().map(|name| Place::find(name.as_ref(), root.as_ref())).transpose()
         };
 
-        found
-            .flats
-            .extend(find(&options.flats)?.map(Place::stack).transpose()?.map(|flats| (0, flats)));
-        found.darks = find(&options.darks)?.map(Place::stack).transpose()?;
+        found.flats.extend(
+            find(&options.flats)?
+                .map(|place| place.stack(Kind::Flat))
+                .transpose()?
+                .map(|flats| (0, flats)),
+        );
+        found.darks = find(&options.darks)?.map(|place| place.stack(Kind::Dark)).transpose()?;
         found.keys = find(&options.keys)?
             .map(|keys| found.list(keys))
             .transpose()?
@@ -68,14 +75,14 @@ impl Found {
             found.set_angles(place)?;
         }
         if let Some(data) = find(&options.data)? {
-            found.take(data, options)?;
+            found.take(data)?;
         }
         match input {
             Place::Hdf5(node) if node.shape().is_none() => found.explore(&node, options)?,
             _ if options.entry.is_some() => {
                 return Err(Error::Parameter("--entry is for HDF5 files".into()));
             }
-            input if found.data.is_none() => found.take(input, options)?,
+            input if found.data.is_none() => found.take(input)?,
             _ => {}
         }
         Ok(found)
@@ -92,17 +99,22 @@ impl Found {
     }
 
     pub(super) fn set_angles(&mut self, place: Place) -> Result<()> {
+        if let (Place::Hdf5(node), false) = (&place, self.unit_given)
+            && let Some(unit) = node.unit().filter(|unit| units::angle_unit(unit).is_none())
+        {
+            return Err(node.error(format!("its unit, '{unit}', is not degrees or radians; give --angle-unit if it is one of them")));
+        }
         self.angles = Some(self.list(place).map(|(list, name)| AngleSource::List(list, name))?);
         Ok(())
     }
 
     /// Takes the projections from a place, and from a folder all else that is there.
-    fn take(&mut self, place: Place, options: &ScanOptions) -> Result<()> {
+    fn take(&mut self, place: Place) -> Result<()> {
         let Place::Images(root, mut files) = place else {
-            return place.stack().map(|data| self.data = Some(data));
+            return place.stack(Kind::Other).map(|data| self.data = Some(data));
         };
         // The projections, or each kind, may have a folder of their own.
-        if root.is_dir() && files.len() < 8 {
+        if root.is_dir() && !folder::holds_projections(&files) {
             for inner in
                 folder::list(&root)?.into_iter().filter(|path| path.is_dir() && !is_ours(path))
             {
@@ -117,13 +129,20 @@ impl Found {
             .flat_map(|stack| &stack.files);
         let named: std::collections::HashSet<_> =
             named.filter_map(|path| path.canonicalize().ok()).collect();
+        let is_named = |path: &PathBuf| {
+            !named.is_empty() && path.canonicalize().is_ok_and(|path| named.contains(&path))
+        };
+        let (named, mut files): (Vec<_>, Vec<_>) = files.into_iter().partition(is_named);
         files.retain(|path| {
-            named.is_empty() || path.canonicalize().map_or(true, |path| !named.contains(&path))
+            Format::Stack.record(path).is_none_or(|record| record["input_fingerprint"].is_null())
         });
         if files.is_empty() {
             return Err(no_images(&root));
         }
-        let mut sorted = folder::sort(&root, files)?;
+        let mut sorted = folder::sort(&root, files, named)?;
+        if sorted.uncounted {
+            self.assume("no one number counts the files, so they are taken in numeric order with no check for gaps");
+        }
         if let [first, rest @ ..] = &sorted.ignored[..] {
             let more =
                 if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
@@ -136,7 +155,11 @@ impl Found {
         if self.darks.is_none() && !sorted.darks.is_empty() {
             self.darks = Some(Stack::of_images(sorted.darks)?);
         }
-        let beside = if root.is_dir() { folder::list(&root)? } else { Vec::new() };
+        let beside = folder::list(&if root.is_dir() {
+            root
+        } else {
+            sorted.projections[0].with_file_name(".")
+        })?;
         let called = |test: &dyn Fn(&str) -> bool| {
             beside.iter().find(|path| {
                 path.file_name().is_some_and(|name| test(&name.to_string_lossy().to_lowercase()))
@@ -149,14 +172,14 @@ impl Found {
             self.set_angles(Place::File(file.clone()))?;
         }
         if let Some(file) = called(&|name| name.ends_with(".info") && !name.starts_with('.')) {
-            self.read_esrf_info(file, &mut sorted.projections, options.angles.is_some());
+            self.read_esrf_info(file, &mut sorted.projections);
         }
         self.data = Some(Stack::of_images(sorted.projections)?);
         Ok(())
     }
 
     /// The text file that the ESRF's software leaves beside a scan.
-    fn read_esrf_info(&mut self, file: &Path, projections: &mut Vec<PathBuf>, angles_given: bool) {
+    fn read_esrf_info(&mut self, file: &Path, projections: &mut Vec<PathBuf>) {
         let small = file.metadata().is_ok_and(|file| file.len() <= crate::io::MAX_HEADER);
         let text = small.then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
         let text = String::from_utf8_lossy(&text);
@@ -166,14 +189,16 @@ impl Found {
         self.info.pixel_size = number("PixelSize").map(|micrometres| micrometres * 1e-6);
         self.info.distance = number("Distance").map(|millimetres| millimetres * 1e-3);
         self.info.energy = number("Energy");
-        if let (Some(count), Some(range), false) =
-            (number("TOMO_N"), number("ScanRange"), angles_given)
-        {
-            let count = (count as usize).max(1);
-            if projections.len() > count {
-                self.assume(format!("the {} frames after the {count} projections are for alignment, and are not used", projections.len() - count));
-                projections.truncate(count);
-            }
+        let Some(count) = number("TOMO_N").map(|count| (count as usize).max(1)) else { return };
+        let listed = matches!(&self.angles, Some(AngleSource::List(list, _)) if list.values.len() == projections.len());
+        if projections.len() > count && !listed {
+            self.assume(format!(
+                "the {} frames after the {count} projections are for alignment, and are not used",
+                projections.len() - count
+            ));
+            projections.truncate(count);
+        }
+        if let (None, Some(range)) = (&self.angles, number("ScanRange")) {
             let values = (0..count.min(crate::io::MAX_FRAMES))
                 .map(|k| range * k as f64 / count as f64)
                 .collect();

@@ -3,6 +3,7 @@
 mod conventions;
 mod found;
 mod options;
+mod written;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -117,7 +118,7 @@ impl Scan {
         darks = darks.or((!keyed.darks.is_empty()).then(|| select(keyed.darks)));
         let angles = angles(&mut found, options, frames, &keyed.projections)?;
         let (count, kind) = (keyed.projections.len(), options.input_kind);
-        let projections = select(keyed.projections.clone());
+        let mut projections = select(keyed.projections.clone());
         flats.iter_mut().for_each(|(before, _)| *before = count.min(*before));
 
         if kind != InputKind::Counts {
@@ -135,28 +136,23 @@ impl Scan {
         } else if darks.is_none() {
             found.assume("the scan has no darks, so they are taken for zero");
         }
+        let check = |what: &str, frames: Shared, numbers: Option<Vec<usize>>, lit: bool| {
+            let numbers = numbers.unwrap_or_else(|| (0..frames.shape()[0]).collect());
+            written::checked(frames, format!("{}: {what}", data.name), numbers, lit)
+        };
+        // Noiseless attenuation may truly end in a blank frame.
         if kind != InputKind::Attenuation || data.format == "HDF5" {
-            check_written(
-                &data.name,
+            projections = check(
                 "frames",
-                &projections,
-                &keyed.projections,
+                projections,
+                Some(keyed.projections),
                 kind != InputKind::Attenuation,
             )?;
         }
-        for (what, frames) in flats
-            .iter()
-            .map(|(_, flats)| ("flats", flats))
-            .chain(darks.iter().map(|darks| ("darks", darks)))
-        {
-            check_written(
-                &data.name,
-                what,
-                frames,
-                &Vec::from_iter(0..frames.shape()[0]),
-                what == "flats",
-            )?;
+        for (_, frames) in &mut flats {
+            *frames = check("flats", frames.clone(), None, true)?;
         }
+        darks = darks.map(|darks| check("darks", darks, None, false)).transpose()?;
 
         let factor = options.bin.unwrap_or(1);
         if !(1..=columns).contains(&factor) {
@@ -405,42 +401,4 @@ fn angles(
     found.info.angle_range = Some([0, count - 1].map(|k| angles.radians()[k].to_degrees()));
     found.info.angles = Some(name);
     Ok(Some(angles))
-}
-
-/// Refuses a stack that was stopped early, whose last frames hold only the file's fill value.
-/// `numbers` are its frames' places in the file. With `lit`, no frame can truly be zero.
-fn check_written(
-    name: &str,
-    what: &str,
-    frames: &Shared,
-    numbers: &[usize],
-    lit: bool,
-) -> Result<()> {
-    let [count, rows, _] = frames.shape();
-    let fill = |frame: usize| {
-        let mut bits = None;
-        for row in [rows / 2, rows / 4, rows - 1] {
-            let values = frames.read_f32(frame..frame + 1, row..row + 1)?;
-            if values.iter().any(|value| value.to_bits() != *bits.get_or_insert(value.to_bits())) {
-                return Ok(None);
-            }
-        }
-        Ok::<_, Error>(bits.map(f32::from_bits))
-    };
-    let Some(last) = fill(count - 1)? else { return Ok(()) };
-    let is_filled = |frame: usize| {
-        Ok::<_, Error>(fill(frame)?.is_some_and(|value| value.to_bits() == last.to_bits()))
-    };
-    if !(lit && (last == 0.0 || last.is_nan())) && (fill(0)?.is_some() || frames.shape()[2] < 8) {
-        return Ok(());
-    }
-    let mut unsure = 0..count - 1;
-    while !unsure.is_empty() {
-        let middle = unsure.start.midpoint(unsure.end);
-        unsure = if is_filled(middle)? { unsure.start..middle } else { middle + 1..unsure.end };
-    }
-    let (first, end) = (numbers[unsure.start], numbers[count - 1]);
-    Err(Error::Data(format!(
-        "{name}: {what} {first} to {end} hold only the value {last}, so they were never written; was the scan aborted?"
-    )))
 }

@@ -87,7 +87,13 @@ impl Format {
     pub(crate) fn owns(self, name: &str) -> bool {
         match self {
             Self::Zarr => name == "zarr.json" || name.parse::<u8>().is_ok(),
-            _ => name == RECORD || (name.starts_with("slice_") && name.ends_with(".tif")),
+            _ => {
+                name == RECORD
+                    || name
+                        .strip_prefix("slice_")
+                        .and_then(|rest| rest.strip_suffix(".tif"))
+                        .is_some_and(|row| row.parse::<u32>().is_ok())
+            }
         }
     }
 }
@@ -120,6 +126,11 @@ pub(crate) trait Sink: Send + Sync {
     fn write(&self, index: usize, slice: &[u8]) -> Result<()>;
 
     fn read(&self, index: usize) -> Result<Vec<u8>>;
+
+    /// Whether a slice's files are there, which is quicker to tell than whether they are right.
+    fn holds(&self, _index: usize) -> bool {
+        true
+    }
 
     /// Waits until all that was written is on the disk.
     fn flush(&self) -> Result<()> {

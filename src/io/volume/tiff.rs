@@ -92,6 +92,10 @@ impl Sink for Slices {
         write_file(&self.path(index), &[&self.directory, slice])
     }
 
+    fn holds(&self, index: usize) -> bool {
+        self.path(index).exists()
+    }
+
     fn read(&self, index: usize) -> Result<Vec<u8>> {
         let path = self.path(index);
         let bytes = fs::read(&path).in_file(&path)?;

@@ -141,6 +141,11 @@ impl Sink for Store {
         Ok(())
     }
 
+    fn holds(&self, index: usize) -> bool {
+        (0..self.levels.len())
+            .all(|level| self.chunks(level, index).all(|(path, ..)| path.exists()))
+    }
+
     fn read(&self, index: usize) -> Result<Vec<u8>> {
         let ([height, width], size) = (self.levels[0], self.dtype.bytes());
         let mut slice = vec![0; height * width * size];
