@@ -1,3 +1,5 @@
+use std::any::Any;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use backray_reference::GeometryError;
@@ -81,6 +83,8 @@ pub enum Error {
         path: PathBuf,
         /// What is wrong with it.
         reason: String,
+        /// Such as `NotFound` or `AlreadyExists`, or `Other` if it has no such name.
+        kind: ErrorKind,
     },
 
     /// The caller asked the work to stop.
@@ -90,7 +94,16 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn file(path: &Path, reason: impl ToString) -> Self {
-        Self::File { path: path.into(), reason: one_line(&reason.to_string()) }
+        Self::file_of_kind(ErrorKind::Other, path, reason)
+    }
+
+    pub(crate) fn file_of_kind(kind: ErrorKind, path: &Path, reason: impl ToString) -> Self {
+        Self::File { path: path.into(), reason: one_line(&reason.to_string()), kind }
+    }
+
+    pub(crate) fn exists(path: &Path) -> Self {
+        let reason = "it exists already; pass --overwrite to replace it";
+        Self::file_of_kind(ErrorKind::AlreadyExists, path, reason)
     }
 
     pub(crate) fn gpu(reason: impl ToString) -> Self {
@@ -107,9 +120,13 @@ pub(crate) trait InFile<T> {
     fn in_file(self, path: &Path) -> Result<T>;
 }
 
-impl<T, E: ToString> InFile<T> for Result<T, E> {
+impl<T, E: ToString + 'static> InFile<T> for Result<T, E> {
     fn in_file(self, path: &Path) -> Result<T> {
-        self.map_err(|reason| Error::file(path, reason))
+        self.map_err(|reason| {
+            let kind =
+                (&reason as &dyn Any).downcast_ref().map_or(ErrorKind::Other, io::Error::kind);
+            Error::file_of_kind(kind, path, reason)
+        })
     }
 }
 

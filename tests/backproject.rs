@@ -106,7 +106,7 @@ fn any_geometry_with_any_parameters(rig: &Rig) {
             geometry
                 .with_center(axis * width as f64)
                 .unwrap()
-                .with_region(x..width - y, y..width)
+                .with_roi(x..width - y, y..width)
                 .unwrap()
         },
     );
@@ -165,7 +165,7 @@ fn more_workgroups_than_a_dimension_holds(rig: &Rig) {
 }
 
 fn data_larger_than_a_binding(rig: &Rig) {
-    let small_slice = geometry(300, 1000).with_region(140..160, 10..30).unwrap();
+    let small_slice = geometry(300, 1000).with_roi(140..160, 10..30).unwrap();
     for &layout in LAYOUTS {
         check(&rig.tight, &small_slice, 4, layout, Interpolation::Linear, None);
         check(&rig.tight, &geometry(190, 5), 21, layout, Interpolation::Linear, None);
@@ -175,10 +175,8 @@ fn data_larger_than_a_binding(rig: &Rig) {
 
 fn the_corner_of_the_widest_slice(rig: &Rig) {
     for masked in [false, true] {
-        let corner = geometry(65_536, 7)
-            .with_mask(masked)
-            .with_region(55_900..55_970, 55_900..55_970)
-            .unwrap();
+        let corner =
+            geometry(65_536, 7).with_mask(masked).with_roi(55_900..55_970, 55_900..55_970).unwrap();
         check(&rig.full, &corner, 1, Layout::Sinograms, Interpolation::Linear, None);
     }
 }

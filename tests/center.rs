@@ -11,6 +11,8 @@ pub const TESTS: &[PlainTest] = tests![
     noisy_striped_half_turns,
     full_turns_and_half_acquisitions,
     a_sample_wider_than_the_view,
+    a_strong_stripe_is_not_the_axis,
+    a_scan_that_stops_short_is_not_biased,
     it_agrees_with_the_slow_metric,
     a_tilt_is_reported,
     what_is_unsure_is_refused,
@@ -77,6 +79,18 @@ fn full_turns_and_half_acquisitions() {
 
 fn a_sample_wider_than_the_view() {
     check(&Phantom::specimen(520, 8), 300, &angles(450, 0.4), 158.6);
+}
+
+fn a_strong_stripe_is_not_the_axis() {
+    let angles = angles(180, 1.0);
+    let mut sinogram = scan(&Phantom::disc(0.0, 0.0, 100.0, 0.001), 256, &angles, |_| 127.5, 1);
+    sinogram.iter_mut().skip(90).step_by(256).for_each(|value| *value += 0.3);
+    let found = find_center(&sinogram, 256, &angles).unwrap();
+    assert!((found.center - 127.5).abs() < 0.25, "{found:?}");
+}
+
+fn a_scan_that_stops_short_is_not_biased() {
+    check(&Phantom::disc(20.0, 170.0, 40.0, 0.02), 512, &angles(713, 0.25), 250.3);
 }
 
 fn it_agrees_with_the_slow_metric() {

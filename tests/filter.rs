@@ -21,11 +21,8 @@ fn check(
     padding: Padding,
     in_place: bool,
 ) {
-    let work = RowFilter::new(columns, angles)
-        .slices(slices)
-        .layout(layout)
-        .filter(filter)
-        .padding(padding);
+    let work =
+        RowFilter::new(columns, angles).slices(slices).layout(layout).filter(filter).pad(padding);
     let plan = work.clone().in_place(in_place).plan(context).unwrap();
     let input = noise(slices * angles * columns);
     let found =

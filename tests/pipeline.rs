@@ -119,7 +119,7 @@ fn the_tooth_equals_the_reference(device: &Device) {
         let mut written = ScanOptions::new(job.output);
         (written.input_kind, written.layout) =
             (InputKind::Attenuation, Some(InputLayout::Projections));
-        Scan::open(&written).unwrap().read_projections().unwrap()
+        Scan::open(&written).unwrap().read_projections(&Monitor::default()).unwrap()
     });
     assert_methods_agree(&direct, &fourier);
 
@@ -130,9 +130,9 @@ fn the_tooth_equals_the_reference(device: &Device) {
             .collect::<Vec<_>>()
     };
     let (counts, flat, dark) = (
-        wide(&scan.read_projections().unwrap()),
-        mean(scan.read_flats().unwrap()),
-        mean(scan.read_darks().unwrap()),
+        wide(&scan.read_projections(&Monitor::default()).unwrap()),
+        mean(scan.read_flats(&Monitor::default()).unwrap()),
+        mean(scan.read_darks(&Monitor::default()).unwrap()),
     );
     let geometry =
         Geometry::new(640, scan.angles().unwrap().clone()).unwrap().with_center(295.6).unwrap();

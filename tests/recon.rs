@@ -21,6 +21,7 @@ pub const TESTS: &[DeviceTest] = tests![
     every_window_and_padding,
     slices_are_the_same_however_the_work_is_cut,
     fourier_equals_its_twin,
+    fourier_takes_thousands_of_angles_and_dense_rows,
     fourier_agrees_with_direct,
     half_acquisition_has_no_seam,
     wrong_shapes_and_a_stop_are_errors,
@@ -119,7 +120,7 @@ fn a_disc_wider_than_the_detector_has_no_rim(device: &Device) {
     let rim = |padding| {
         let slice = reconstruct(
             device,
-            Reconstruction::new(&geometry).padding(padding),
+            Reconstruction::new(&geometry).pad(padding),
             &geometry,
             &narrow(&disc.sinogram(&geometry, 0.0)),
         );
@@ -132,7 +133,7 @@ fn check(device: &Device, geometry: &Geometry, filter: Filter, padding: Padding)
     let sinogram = noise(geometry.sinogram_len());
     let found = reconstruct(
         device,
-        Reconstruction::new(geometry).filter(filter).padding(padding),
+        Reconstruction::new(geometry).filter(filter).pad(padding),
         geometry,
         &sinogram,
     );
@@ -160,7 +161,7 @@ fn awkward_widths_and_angle_counts(device: &Device) {
     ];
     for (width, angles) in shapes {
         let band = geometry(width, angles)
-            .with_region(0..width, width / 2..width.min(width / 2 + 40))
+            .with_roi(0..width, width / 2..width.min(width / 2 + 40))
             .unwrap();
         check(device, &band, Filter::Ramp, Padding::Zero);
     }
@@ -207,13 +208,14 @@ fn fourier_equals_its_twin(device: &Device) {
         .with_center(25.7)
         .unwrap()
         .with_mask(false)
-        .with_region(3..60, 10..33)
+        .with_roi(3..60, 10..33)
         .unwrap();
     for (geometry, window) in [
         (geometry(1, 3), Filter::Ramp),
         (uneven, Filter::Hann),
         (cropped, Filter::None),
         (geometry(20, 4200), Filter::Ramp),
+        (geometry(545, 7).with_center(-40.0).unwrap(), Filter::Ramp),
     ] {
         let sinogram = noise(geometry.sinogram_len());
         let found = reconstruct(
@@ -221,7 +223,7 @@ fn fourier_equals_its_twin(device: &Device) {
             Reconstruction::new(&geometry)
                 .method(Method::Fourier)
                 .filter(window)
-                .padding(Padding::Zero),
+                .pad(Padding::Zero),
             &geometry,
             &sinogram,
         );
@@ -229,6 +231,20 @@ fn fourier_equals_its_twin(device: &Device) {
             filter::filter_rows(&wide(&sinogram), geometry.width(), window, Padding::Zero);
         // The twin has no grid, and so lacks the spreading kernel's own error of a few 1e-4.
         assert_close(&found, &gridding::backproject(&filtered, &geometry), 1e-3, geometry.width());
+    }
+}
+
+/// Repeated projections share their weight, so the slice must stay the same.
+fn fourier_takes_thousands_of_angles_and_dense_rows(device: &Device) {
+    for (width, size, repeats) in [(8, 8, 7000), (2049, 24, 110)] {
+        let slice = |repeats: usize| {
+            let degrees = Vec::from_iter((0..10).map(|k| 18.0 * f64::from(k))).repeat(repeats);
+            let geometry = Geometry::new(width, Angles::from_degrees(&degrees).unwrap()).unwrap();
+            let geometry = geometry.with_size(size).unwrap();
+            let settings = Reconstruction::new(&geometry).method(Method::Fourier);
+            reconstruct(device, settings, &geometry, &noise(10 * width).repeat(repeats))
+        };
+        assert_close(&slice(repeats), &wide(&slice(1)), 1e-3, width);
     }
 }
 

@@ -18,6 +18,11 @@ INPUT_OPTIONS = {
     *("data", "flats", "darks", "keys", "entry", "angles", "endpoint", "angle_unit"),
     *("input_kind", "air_columns", "layout", "rows", "bin"),
 }
+OPTIONS = INPUT_OPTIONS | {
+    *("dtype", "range", "preview", "center", "half_acquisition", "roi", "mask", "no_mask"),
+    *("pixel_size", "units", "rings", "ring_strength", "zingers", "paganin", "energy", "distance"),
+    *("method", "interpolation", "filter", "pad", "memory", "shard", "resume", "overwrite"),
+}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -32,8 +37,10 @@ class Scan:
     """(frames, rows, columns)."""
     theta: NDArray[np.float64] | None
     """In radians."""
+    pixel_size: float | None
+    """Of these arrays' pixels, which `bin` makes larger, in metres."""
     info: dict[str, Any]
-    """What `info` returns."""
+    """What `info` returns. It describes the file, before `rows` and `bin`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +57,10 @@ class Summary:
     """The slices that this call computed."""
     complete: bool
     """Whether the output has its name. It has not while other shards are unfinished."""
+    filled_pixels: int
+    """The bad pixels that this call filled from their neighbours."""
+    unfilled_pixels: int
+    """Those with no good neighbour, which it took for air."""
 
 
 def _text(name: str, value: Any) -> str:
@@ -71,6 +82,8 @@ def _text(name: str, value: Any) -> str:
 
 
 def _arguments(input: Path, output: Path, options: dict[str, Any]) -> list[str]:
+    if unknown := options.keys() - OPTIONS:
+        raise TypeError(f"{', '.join(sorted(unknown))}: not among the options")
     arguments = [f"--output={os.fspath(output)}"]
     for name, value in options.items():
         if name == "mask":
@@ -119,11 +132,11 @@ def recon(
 
 
 def describe(
-    input: Path, options: dict[str, Any], pixels: bool
+    input: Path, options: dict[str, Any], pixels: bool, progress: Progress = False
 ) -> tuple[dict[str, Any], list[NDArray[Any]]]:
     if unknown := options.keys() - INPUT_OPTIONS:
         raise TypeError(f"{', '.join(sorted(unknown))}: not among the input options")
-    text, arrays = _native.read(_arguments(input, "unused", options), pixels, Watcher())
+    text, arrays = _native.read(_arguments(input, "unused", options), pixels, Watcher(progress))
     return json.loads(text), arrays
 
 
@@ -132,18 +145,24 @@ def info(input: Path, **options: Any) -> dict[str, Any]:
     return dict(describe(input, options, False)[0]["info"])
 
 
-def read(input: Path, **options: Any) -> Scan:
-    """Reads a scan into memory. It takes `recon`'s input options, such as `rows` and `bin`."""
+def read(input: Path, *, progress: Progress = True, **options: Any) -> Scan:
+    """Reads a scan into memory. It takes `recon`'s input options, such as `rows` and `bin`.
+
+    A bin is the plain mean of its pixels, bad ones too, and every series of flats is in one stack.
+    `recon` does better on both counts. A centre found in binned arrays counts binned columns.
+    """
     if options.get("air_columns") is not None:
         raise TypeError("air_columns normalises, and `read` returns the values as they are stored")
-    found, arrays = describe(input, options, True)
+    found, arrays = describe(input, options, True, progress)
     for assumption in found["info"]["assumptions"]:
         Watcher().notice(True, assumption)
     projections, flats, darks = (array.reshape(-1, *found["shape"][1:]) for array in arrays)
+    size = found["info"]["pixel_size"]
     return Scan(
         projections=projections,
         flats=flats if flats.size else None,
         darks=darks if darks.size else None,
         theta=None if found["theta"] is None else np.array(found["theta"]),
+        pixel_size=size and size * int(options.get("bin") or 1),
         info=found["info"],
     )

@@ -65,7 +65,8 @@ def iradon(
     """A replacement for `skimage.transform.iradon`, with its arguments and its results.
 
     As there, `radon_image` is (columns, angles), `theta` is in degrees, the axis is at column
-    `n // 2`, and every angle weighs the same. Cubic interpolation is refused.
+    `n // 2`, and every angle weighs the same. Cubic interpolation is refused, and so are values
+    that are not finite.
     """
     image = _arrays.real("radon_image", radon_image)
     if image.ndim != 2 or image.size == 0:

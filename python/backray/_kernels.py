@@ -1,6 +1,7 @@
 """The FFT and the transpose. Where the device is the CPU, NumPy does the work."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -9,9 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 from . import _arrays
 from ._running import DeviceChoice, Watcher, open_device
 
+_PART_BYTES = 64 << 20
 
-def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
-    return np.asarray(array).reshape(-1).view(np.uint8)
+
+def _parts(
+    data: NDArray[Any], out: NDArray[Any], rows: int, columns: int
+) -> Iterator[tuple[NDArray[np.uint8], tuple[int, int, int], NDArray[np.uint8]]]:
+    """A batch in parts that fit any GPU, and between which Ctrl-C is heard."""
+    size = rows * columns * data.itemsize
+    source, target = (np.asarray(a).reshape(-1).view(np.uint8) for a in (data, out))
+    step = max(1, _PART_BYTES // size) * size
+    for start in range(0, len(source), step):
+        part = source[start : start + step]
+        yield part, (len(part) // size, rows, columns), target[start : start + step]
 
 
 def _numbers(values: ArrayLike, axes: int) -> NDArray[Any]:
@@ -39,8 +50,9 @@ def fft(
     if opened.is_cpu:
         out[...] = (np.fft.ifftn if inverse else np.fft.fftn)(data, axes=range(-dims, 0))
     else:
-        shape = (math.prod(data.shape[:-dims]), math.prod(data.shape[-dims:-1]), data.shape[-1])
-        opened.fft(_bytes(data), shape, bool(inverse), _bytes(out), Watcher())
+        rows = math.prod(data.shape[-dims:-1])
+        for source, shape, target in _parts(data, out, rows, data.shape[-1]):
+            opened.fft(source, shape, bool(inverse), target, Watcher())
     return out
 
 
@@ -57,6 +69,6 @@ def transpose(
     if opened.is_cpu:
         out[...] = data.swapaxes(-1, -2)
     else:
-        shape = (math.prod(batch), rows, columns)
-        opened.transpose(_bytes(data), shape, data.itemsize, _bytes(out), Watcher())
+        for source, shape, target in _parts(data, out, rows, columns):
+            opened.transpose(source, shape, data.itemsize, target, Watcher())
     return out

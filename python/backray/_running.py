@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 from . import _native
@@ -17,6 +18,8 @@ DeviceChoice = str | int
 
 _QUIET_SECONDS = 2.0
 _devices: dict[tuple[int, str], _native.Device] = {}
+# Where warnings go instead, on a worker whose own would not be seen.
+relayed: ContextVar[list[str] | None] = ContextVar("relayed", default=None)
 atexit.register(_native.stop_all)
 
 
@@ -32,7 +35,9 @@ class Watcher:
         self._start = time.monotonic()
 
     def notice(self, is_warning: bool, text: str) -> None:
-        if is_warning and self._notices:
+        if is_warning and (kept := relayed.get()) is not None:
+            kept.append(text)
+        elif is_warning and self._notices:
             # Blame the first caller outside this package.
             level, frame = 1, sys._getframe()
             while frame.f_back and frame.f_globals.get("__package__") == __package__:

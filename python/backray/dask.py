@@ -4,12 +4,14 @@ Each worker process takes the least used GPU of its machine, so start one worker
 one thread.
 """
 
+import contextlib
 import functools
 import getpass
 import itertools
 import json
 import os
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -21,7 +23,7 @@ from numpy.typing import ArrayLike
 
 from . import _arrays, _fbp, _files
 from ._files import Path, Summary
-from ._running import DeviceChoice, adapters
+from ._running import DeviceChoice, Notice, Progress, Watcher, adapters, relayed
 
 __all__ = ["fbp", "recon"]
 
@@ -51,9 +53,23 @@ def _own(device: DeviceChoice) -> DeviceChoice:
     return _claim_gpu(os.getpid()) if device == "auto" else device
 
 
+@contextlib.contextmanager
+def _notices() -> Iterator[list[str]]:
+    kept: list[str] = []
+    token = relayed.set(kept)
+    try:
+        yield kept
+    finally:
+        relayed.reset(token)
+
+
 def _block(block: Any, theta: list[float], center: float | None, options: dict[str, Any]) -> Any:
     options = {**options, "device": _own(options.get("device", "auto")), "progress": False}
-    return _fbp.fbp(block, theta, center, **options)
+    with _notices() as notices:
+        slices = _fbp.fbp(block, theta, center, **options)
+    for text in notices:
+        distributed.warn(text, Notice)
+    return slices
 
 
 def fbp(
@@ -71,6 +87,10 @@ def fbp(
         return fbp(array[:, None], theta, center, **options)[0]
     if array.ndim != 3:
         raise ValueError(f"projections must be (angles, rows, columns), not {array.shape}")
+    if unusable := options.keys() & {"out", "progress"}:
+        raise TypeError(
+            f"{' and '.join(sorted(unusable))}: the result is lazy, so that is up to Dask"
+        )
     if options.get("zingers"):
         raise ValueError("zingers need rows from other chunks; use remove_zingers on whole frames")
     radians = _arrays.angles(theta, array.shape[0])
@@ -93,6 +113,14 @@ def fbp(
     )
 
 
+def _absolute(source: Path, is_path: bool) -> str:
+    """Leaves alone what names no file, such as a dataset or START:STOP."""
+    head, *dataset = os.fspath(source).split("::", 1)
+    if is_path or os.path.exists(head) or set(head) & set("*?["):
+        head = os.path.abspath(head)
+    return "::".join([head, *dataset])
+
+
 def _rows(input: str, options: dict[str, Any]) -> int:
     own = {name: value for name, value in options.items() if name in _files.INPUT_OPTIONS}
     return int(_files.describe(input, own, False)[0]["shape"][1])
@@ -107,10 +135,13 @@ def _unfinished_shards(output: str) -> int | None:
         return None
 
 
-def _shard(input: str, output: str, options: dict[str, Any], decide_only: bool = False) -> Summary:
+def _shard(
+    input: str, output: str, options: dict[str, Any], decide_only: bool = False
+) -> tuple[Summary, list[str]]:
     options = dict(options)
     device = _own(options.pop("device", "auto"))
-    return _files.run(input, output, options, device, decide_only=decide_only)
+    with _notices() as notices:
+        return _files.run(input, output, options, device, decide_only=decide_only), notices
 
 
 def recon(
@@ -120,6 +151,7 @@ def recon(
     client: distributed.Client | None = None,
     shards: int | None = None,
     retries: int = 3,
+    progress: Progress = True,
     **options: Any,
 ) -> Summary:
     """`backray.recon` on a cluster, into one Zarr store or TIFF folder that all workers can reach.
@@ -131,19 +163,18 @@ def recon(
         client: By default the current one.
         shards: By default two for each worker, with at least 16 rows each.
         retries: How often Dask runs a task again that has raised.
+        progress: As elsewhere, counted in shards.
         options: As for `backray.recon`.
     """
     if "shard" in options:
         raise TypeError("the shards are Dask's to hand out; give their number as `shards`")
     client = client or distributed.get_client()
     # Workers may have another working folder.
-    input, output = os.path.abspath(input), os.path.abspath(output)
+    input, output = _absolute(input, True), os.path.abspath(output)
     for name in ("data", "flats", "darks", "keys", "angles", "preview"):
         value = options.get(name)
         if isinstance(value, str | os.PathLike):
-            head = os.fspath(value).split("::")[0]
-            if name == "preview" or os.path.exists(head) or "*" in head:
-                options[name] = os.path.abspath(value)
+            options[name] = _absolute(value, name == "preview")
 
     def call(function: Any, *arguments: Any) -> Any:
         return client.submit(function, *arguments, pure=False).result()
@@ -153,14 +184,32 @@ def recon(
     if shards is None:
         workers = max(1, len(client.nthreads()))
         shards = max(1, min(2 * workers, call(_rows, input, options) // _SLAB))
-    decided: Summary = call(_shard, input, output, {**options, "shard": (0, shards)}, True)
+    watcher, said = Watcher(progress), set()
+
+    def heard(result: tuple[Summary, list[str]]) -> Summary:
+        # Every shard opens the scan, and so repeats what there is to say of it.
+        for text in result[1]:
+            if text not in said:
+                said.add(text)
+                watcher.notice(True, text)
+        return result[0]
+
+    decided = heard(call(_shard, input, output, {**options, "shard": (0, shards)}, True))
     if decided.complete:
         return decided
     parts = [{**options, "shard": (index, shards), "resume": True} for index in range(shards)]
     tasks = [client.submit(_shard, input, output, p, pure=False, retries=retries) for p in parts]
-    summaries: list[Summary] = client.gather(tasks)
+    summaries = []
+    for task in distributed.as_completed(tasks, loop=client.loop):
+        summaries.append(heard(task.result()))
+        watcher.progress("shards", len(summaries), shards)
     # The worker that was giving the volume its name may be the one that died.
     if not any(summary.complete for summary in summaries):
-        summaries.append(call(_shard, input, output, parts[0]))
-    computed = sum(summary.computed for summary in summaries)
-    return replace(decided, computed=computed, complete=any(s.complete for s in summaries))
+        summaries.append(heard(call(_shard, input, output, parts[0])))
+    return replace(
+        decided,
+        complete=any(summary.complete for summary in summaries),
+        computed=sum(summary.computed for summary in summaries),
+        filled_pixels=sum(summary.filled_pixels for summary in summaries),
+        unfilled_pixels=sum(summary.unfilled_pixels for summary in summaries),
+    )

@@ -2,6 +2,7 @@
 
 mod running;
 
+use std::f64::consts::{PI, TAU};
 use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::sync::Mutex;
@@ -121,11 +122,7 @@ impl Device {
             .first()
             .ok_or_else(|| PyValueError::new_err("this needs a GPU"))?;
         let (data, out) = (data.as_slice()?, out.as_slice_mut()?);
-        run(watcher, |_| {
-            let (plan, input, output) = (plan(gpu)?, gpu.upload(data)?, gpu.upload(out)?);
-            plan.run(input.slice(..), output.slice(..))?;
-            gpu.download(&output).map(|bytes| out.copy_from_slice(&bytes[..out.len()]))
-        })
+        run(watcher, |_| gpu.apply(&plan(gpu)?, data, out))
     }
 }
 
@@ -147,7 +144,18 @@ struct Settings {
 }
 
 fn angles(theta: &[f64], degrees: bool) -> backray::Result<Angles> {
-    Ok(if degrees { Angles::from_degrees(theta) } else { Angles::from_radians(theta) }?)
+    if degrees {
+        return Ok(Angles::from_degrees(theta)?);
+    }
+    let angles = Angles::from_radians(theta)?;
+    // Too odd a range to be refused as degrees, but coarse for so many turns.
+    let span = (theta[theta.len() - 1] - theta[0]).abs();
+    let step = span / (theta.len() - 1) as f64;
+    let whole = [span, span + step].iter().any(|range| range.sin().abs() < 0.01);
+    if span > 4.0 * PI && (0.04..1.5).contains(&step) && !whole {
+        log::warn!(target: "backray", "theta is in radians, and spans {:.1} turns; is it in degrees?", span / TAU);
+    }
+    Ok(angles)
 }
 
 #[pyclass(frozen)]
@@ -180,9 +188,11 @@ impl Reconstructor {
             }
             if let Some(size) = settings.size {
                 geometry = geometry.with_size(size)?;
+            } else if settings.half_acquisition {
+                geometry = geometry.widened()?;
             }
             if let Some([x, y]) = settings.roi {
-                geometry = geometry.with_region(x[0]..x[1], y[0]..y[1])?;
+                geometry = geometry.with_roi(x[0]..x[1], y[0]..y[1])?;
             }
             let Settings {
                 filter,
@@ -196,7 +206,7 @@ impl Reconstructor {
             } = settings;
             let reconstruction = Reconstruction::new(&geometry)
                 .filter(filter)
-                .padding(pad)
+                .pad(pad)
                 .method(method)
                 .interpolation(interpolation);
             reconstruction
@@ -246,11 +256,9 @@ fn correct(
     mut out: PyReadwriteArrayDyn<'_, f32>,
     watcher: &Bound<'_, PyAny>,
 ) -> PyResult<()> {
-    let refusal =
-        || PyValueError::new_err("delta_beta, energy, distance and pixel_size must be positive");
     let paganin = steps
         .paganin
-        .map(|[a, b, c, d]| Paganin::new(a, b, c, d).ok_or_else(refusal))
+        .map(|[a, b, c, d]| Paganin::new(a, b, c, d).map_err(|error| exception(error.into())))
         .transpose()?;
     let mut corrections =
         Corrections::new().zingers(steps.zingers).paganin(paganin).rings(steps.rings);
@@ -296,9 +304,18 @@ fn recon(
     run(watcher, |monitor| {
         let (mut job, _) = backray::cli::parse_recon(arguments)?;
         job.decide_only = decide_only;
-        let backray::Summary { shape, center, range, computed, complete, .. } =
+        let backray::Summary { shape, center, range, computed, complete, report, .. } =
             job.run(device, monitor)?;
-        Ok(json!({"shape": shape, "center": center, "range": range, "computed": computed, "complete": complete}).to_string())
+        let fields = json!({
+            "shape": shape,
+            "center": center,
+            "range": range,
+            "computed": computed,
+            "complete": complete,
+            "filled_pixels": report.filled_pixels,
+            "unfilled_pixels": report.unfilled_pixels,
+        });
+        Ok(fields.to_string())
     })
 }
 
@@ -309,11 +326,15 @@ fn read<'py>(
     pixels: bool,
     watcher: &Bound<'py, PyAny>,
 ) -> PyResult<(String, Vec<Bound<'py, PyArray1<f32>>>)> {
-    let (text, arrays) = run(watcher, |_| {
+    let (text, arrays) = run(watcher, |monitor| {
         let scan = Scan::open(&backray::cli::parse_recon(arguments)?.0.scan)?;
         let text = json!({"info": scan.info(), "shape": scan.shape(), "theta": scan.angles().map(Angles::radians)}).to_string();
         let arrays = if pixels {
-            vec![scan.read_projections()?, scan.read_flats()?, scan.read_darks()?]
+            vec![
+                scan.read_projections(monitor)?,
+                scan.read_flats(monitor)?,
+                scan.read_darks(monitor)?,
+            ]
         } else {
             Vec::new()
         };

@@ -1,17 +1,23 @@
 //! Runs long work without the GIL, while Python still gets signals, progress and notices.
 
+use std::cell::OnceCell;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use backray::{Error, Monitor};
-use pyo3::exceptions::{
-    PyFileExistsError, PyFileNotFoundError, PyKeyboardInterrupt, PyMemoryError, PyOSError,
-    PyRuntimeError, PyValueError,
-};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-static NOTICES: Mutex<Vec<(bool, String)>> = Mutex::new(Vec::new());
+/// Each notice, and whether it is a warning.
+type Inbox = Mutex<Vec<(bool, String)>>;
+
+thread_local! {
+    /// That of the call which this thread works for.
+    static INBOX: OnceCell<Arc<Inbox>> = const { OnceCell::new() };
+}
+/// What the library's own threads say, for whichever call looks first.
+static STRAY: Inbox = Mutex::new(Vec::new());
 /// The work under way, with the process that started it.
 static RUNNING: Mutex<Vec<(u32, Arc<Monitor>)>> = Mutex::new(Vec::new());
 
@@ -28,7 +34,8 @@ impl log::Log for Notices {
 
     fn log(&self, record: &log::Record<'_>) {
         if self.enabled(record.metadata()) {
-            lock(&NOTICES).push((record.level() <= log::Level::Warn, record.args().to_string()));
+            let notice = (record.level() <= log::Level::Warn, record.args().to_string());
+            INBOX.with(|own| lock(own.get().map_or(&STRAY, |own| own)).push(notice));
         }
     }
 
@@ -38,15 +45,7 @@ impl log::Log for Notices {
 pub fn exception(error: Error) -> PyErr {
     let text = error.to_string();
     match error {
-        Error::File { reason, .. }
-            if reason.contains("no such file") || reason.ends_with("which is missing") =>
-        {
-            PyFileNotFoundError::new_err(text)
-        }
-        Error::File { reason, .. } if reason.contains("exists already") => {
-            PyFileExistsError::new_err(text)
-        }
-        Error::File { .. } => PyOSError::new_err(text),
+        Error::File { kind, .. } => std::io::Error::new(kind, text).into(),
         Error::OutOfMemory => PyMemoryError::new_err(text),
         Error::Interrupted => PyKeyboardInterrupt::new_err(text),
         Error::Gpu(_) | Error::NoAdapter(_) => PyRuntimeError::new_err(text),
@@ -68,16 +67,20 @@ pub fn run<T: Send>(
     let monitor = Arc::new(Monitor::default().on_progress(move |task, done, total| {
         *lock(&noted) = Some((task.to_owned(), done, total))
     }));
+    let inbox = Arc::new(Inbox::default());
     let attend = || {
         py.check_signals()?;
-        let (progress, notices) = (lock(&latest).take(), std::mem::take(&mut *lock(&NOTICES)));
+        let progress = lock(&latest).take();
+        let notices = [&STRAY, &inbox].map(|inbox| std::mem::take(&mut *lock(inbox))).concat();
         notices
             .into_iter()
             .try_for_each(|notice| watcher.call_method1("notice", notice).map(drop))?;
         progress.map_or(Ok(()), |progress| watcher.call_method1("progress", progress).map(drop))
     };
     // A pool of its own: a forked child inherits the global one without its threads.
+    let own = inbox.clone();
     let pool = rayon::ThreadPoolBuilder::new()
+        .start_handler(move |_| INBOX.with(|inbox| drop(inbox.set(own.clone()))))
         .build()
         .map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
     let (sender, mut receiver) = mpsc::channel();

@@ -73,11 +73,11 @@ impl Angles {
         let mut gaps: Vec<f64> = groups.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
         gaps.push(groups[0].0 + PI - groups[count - 1].0);
 
-        // Filling a wedge from its two edges would draw them as streaks. The 90th percentile
-        // stands for the step, so that random and golden-angle scans have no wedges.
+        // Filling a wedge from its two edges would draw them as streaks. A large gap stands for
+        // the step, so that random scans, and turns that repeat with jitter, have no wedges.
         let mut sorted = gaps.clone();
         sorted.sort_by(f64::total_cmp);
-        let step = sorted[(count - 1) * 9 / 10];
+        let step = sorted[((count - 1) * 9 / 10).max(count.saturating_sub(9))];
         let is_wedge = |gap: f64| gap > (4.0 * step).max(5f64.to_radians());
         let missing_wedge = Some(sorted[count - 1]).filter(|&gap| is_wedge(gap));
         let capped = |gap: f64| if is_wedge(gap) { step } else { gap };
@@ -117,6 +117,9 @@ fn check_count(count: usize) -> Result<(), GeometryError> {
 fn check(angles: &[f64]) -> Result<(), GeometryError> {
     check_count(angles.len())?;
     match angles.iter().position(|angle| !angle.is_finite()) {
+        None if angles.len() > 1 && angles.iter().all(|&angle| angle == angles[0]) => {
+            Err(GeometryError::AnglesEqual(angles.len()))
+        }
         None => Ok(()),
         Some(first) => Err(GeometryError::AngleNotFinite {
             bad: angles.iter().filter(|angle| !angle.is_finite()).count(),
@@ -131,7 +134,7 @@ fn check(angles: &[f64]) -> Result<(), GeometryError> {
 fn span_if_degrees(values: &[f64]) -> Option<f64> {
     let low = values.iter().copied().fold(f64::INFINITY, f64::min);
     let span = values.iter().copied().fold(low, f64::max) - low;
-    if !(4.0 * PI..=1100.0).contains(&span) {
+    if span < 4.0 * PI {
         return None;
     }
     let step = span / (values.len() - 1) as f64;
@@ -143,7 +146,7 @@ fn span_if_degrees(values: &[f64]) -> Option<f64> {
     let golden_step = [PI, 2.0 * PI].iter().any(|turn| whole(turn / step - golden, 1e-4));
     let half_turns = either(&|range| whole(range / PI, 1e-3));
     let usual = either(&|range| [180.0, 360.0].iter().any(|r| (range / r - 1.0).abs() < 0.02));
-    let round = either(&|range| whole(range, 1e-3));
+    let round = either(&|range| whole(if span <= 1100.0 { range } else { range / 180.0 }, 1e-3));
     (!golden_step && !half_turns && (usual || round)).then_some(span)
 }
 
@@ -182,6 +185,18 @@ mod tests {
     }
 
     #[test]
+    fn turns_that_repeat_with_jitter_keep_their_weight() {
+        let jittered = |k: u32| 6.0 * f64::from(k) + 0.02 * f64::from(k).sin();
+        let angles = Angles::from_degrees(&Vec::from_iter((0..1200).map(jittered))).unwrap();
+        assert_abs_diff_eq!(angles.weights().iter().sum::<f64>(), PI, epsilon = 1e-9);
+    }
+
+    #[test]
+    fn a_stage_that_did_not_turn_is_refused() {
+        assert_eq!(Angles::from_radians(&[0.0; 5]), Err(GeometryError::AnglesEqual(5)));
+    }
+
+    #[test]
     fn a_missing_wedge_is_capped() {
         let angles = Angles::from_degrees(&steps(-60.0, 2.0, 61)).unwrap();
         assert_abs_diff_eq!(angles.missing_wedge().unwrap(), PI / 3.0, epsilon = 1e-9);
@@ -196,6 +211,7 @@ mod tests {
             steps(-60.0, 2.0, 61),
             steps(-88.2, 2.0, 91),
             steps(0.03, 0.999, 180),
+            steps(0.0, 0.5, 7200),
         ] {
             let error = Angles::from_radians(&degrees).unwrap_err().to_string();
             assert!(error.contains("degrees") && error.contains(&degrees.len().to_string()));

@@ -24,6 +24,7 @@ impl Interpolation {
     pub const ALL: &[Self] = &[Self::Linear, Self::Nearest, Self::Oversample4];
 
     /// Into how many steps per column positions are rounded, if they are.
+    #[doc(hidden)]
     pub fn steps(self) -> Option<u32> {
         match self {
             Self::Linear => None,
@@ -82,7 +83,7 @@ pub(crate) fn sum_over_angles(
     assert_eq!(sinogram.len(), geometry.angles().len() * row_len);
     let angles = geometry.angles();
     let directions: Vec<_> = angles.radians().iter().map(|angle| angle.sin_cos()).collect();
-    let (columns, rows) = geometry.region();
+    let (columns, rows) = geometry.roi();
     let mut slice = vec![0.0; geometry.slice_len()];
     slice.par_chunks_mut(columns.len()).zip(rows).for_each(|(line, i)| {
         let (kept, y) = (geometry.kept_columns(i), geometry.offset(i));

@@ -1,6 +1,7 @@
 use std::ops::Range;
 
 use crate::Angles;
+use crate::half_acquisition::Widening;
 
 /// The most detector columns or rows, and the largest slice side.
 pub const MAX_WIDTH: usize = 65_536;
@@ -17,16 +18,23 @@ pub enum GeometryError {
     #[error("{0} angles is outside the supported 1 to {MAX_ANGLES}")]
     AngleCount(usize),
     #[error("{bad} of the {count} angles are not finite numbers, the first at index {first}")]
+    #[non_exhaustive]
     AngleNotFinite { bad: usize, count: usize, first: usize },
     #[error(
         "the {count} angles were given as radians but span {span:.4}, which looks like degrees; \
-         give them as degrees"
+         give them as degrees, or convert them to radians"
     )]
+    #[non_exhaustive]
     DegreesAsRadians { count: usize, span: f64 },
+    #[error("all {0} angles are the same")]
+    AnglesEqual(usize),
+    #[error("δ/β, the energy, the distance and the pixel size must be positive, and not extreme")]
+    PhaseFilter,
     #[error("the rotation axis must be a finite column number, not {0}")]
     Center(f64),
     #[error("the region {x:?} by {y:?} is empty or outside the slice of {size} by {size} pixels")]
-    Region { x: Range<usize>, y: Range<usize>, size: usize },
+    #[non_exhaustive]
+    Roi { x: Range<usize>, y: Range<usize>, size: usize },
 }
 
 /// A parallel-beam geometry: the detector, the angles and the pixels to reconstruct.
@@ -39,6 +47,8 @@ pub struct Geometry {
     angles: Angles,
     center: f64,
     size: usize,
+    /// Whether the size was chosen.
+    sized: bool,
     x: Range<usize>,
     y: Range<usize>,
     masked: bool,
@@ -49,7 +59,8 @@ impl Geometry {
     pub fn new(width: usize, angles: Angles) -> Result<Self, GeometryError> {
         check_width(width)?;
         let center = (width - 1) as f64 / 2.0;
-        Ok(Self { width, angles, center, size: width, x: 0..width, y: 0..width, masked: true })
+        let (x, y) = (0..width, 0..width);
+        Ok(Self { width, angles, center, size: width, sized: false, x, y, masked: true })
     }
 
     /// Puts the rotation axis at a 0-based detector column, counted at pixel centres.
@@ -63,13 +74,20 @@ impl Geometry {
     /// Makes the slice `size` pixels square, still centred on the axis, and resets the region.
     pub fn with_size(self, size: usize) -> Result<Self, GeometryError> {
         check_width(size)?;
-        Ok(Self { size, x: 0..size, y: 0..size, ..self })
+        Ok(Self { size, sized: true, x: 0..size, y: 0..size, ..self })
+    }
+
+    /// Sizes the slice to all that a half acquisition sees about the present axis, and resets the
+    /// region.
+    pub fn widened(self) -> Result<Self, GeometryError> {
+        let size = Widening::new(self.width, self.center).map_or(self.width, |wide| wide.width);
+        self.with_size(size)
     }
 
     /// Reconstructs only these columns and rows of the slice.
-    pub fn with_region(self, x: Range<usize>, y: Range<usize>) -> Result<Self, GeometryError> {
+    pub fn with_roi(self, x: Range<usize>, y: Range<usize>) -> Result<Self, GeometryError> {
         if x.is_empty() || y.is_empty() || x.end > self.size || y.end > self.size {
-            return Err(GeometryError::Region { x, y, size: self.size });
+            return Err(GeometryError::Roi { x, y, size: self.size });
         }
         Ok(Self { x, y, ..self })
     }
@@ -101,7 +119,7 @@ impl Geometry {
     }
 
     /// The columns and the rows of the slice that are reconstructed.
-    pub fn region(&self) -> (Range<usize>, Range<usize>) {
+    pub fn roi(&self) -> (Range<usize>, Range<usize>) {
         (self.x.clone(), self.y.clone())
     }
 
@@ -125,12 +143,20 @@ impl Geometry {
         self.masked
     }
 
+    /// Whether its size was chosen, and is not just the detector's.
+    #[doc(hidden)]
+    pub fn is_sized(&self) -> bool {
+        self.sized
+    }
+
     /// How far row or column `index` of the whole slice is from the axis.
+    #[doc(hidden)]
     pub fn offset(&self, index: usize) -> f64 {
         index as f64 - (self.size - 1) as f64 / 2.0
     }
 
     /// The columns of `row` that the mask keeps, in the whole slice's coordinates.
+    #[doc(hidden)]
     pub fn kept_columns(&self, row: usize) -> Range<usize> {
         if !self.masked {
             return 0..self.size;
@@ -169,7 +195,7 @@ mod tests {
         assert_eq!(new(0), Err(GeometryError::Width(0)));
         assert_eq!(new(65_537), Err(GeometryError::Width(65_537)));
         assert!(new(8).unwrap().with_center(f64::NAN).is_err());
-        assert!(new(8).unwrap().with_region(0..9, 0..8).is_err());
-        assert!(new(8).unwrap().with_region(3..3, 0..8).is_err());
+        assert!(new(8).unwrap().with_roi(0..9, 0..8).is_err());
+        assert!(new(8).unwrap().with_roi(3..3, 0..8).is_err());
     }
 }

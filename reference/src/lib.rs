@@ -3,6 +3,9 @@
 //! do not share mistakes. They favour clarity over speed, and they panic on slices of the wrong
 //! length, as indexing does.
 //!
+//! This crate is a part of `backray`, which pins its version. Only what `backray` itself exports
+//! and documents is kept from release to release.
+//!
 //! ```
 //! use backray_reference::{Angles, Filter, Geometry, Interpolation, Padding, fbp, phantom::Phantom};
 //!

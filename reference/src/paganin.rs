@@ -3,7 +3,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use crate::{Complex64, fft};
+use crate::{Complex64, GeometryError, fft};
 
 /// Planck's constant times the speed of light, in keV·m.
 const HC: f64 = 1.239_841_984e-9;
@@ -19,36 +19,46 @@ pub struct Paganin {
 
 impl Paganin {
     /// From δ/β, the energy in keV, and the distance and pixel size in metres. All must be positive.
-    pub fn new(delta_beta: f64, energy: f64, distance: f64, pixel_size: f64) -> Option<Self> {
+    pub fn new(
+        delta_beta: f64,
+        energy: f64,
+        distance: f64,
+        pixel_size: f64,
+    ) -> Result<Self, GeometryError> {
         let area = PI * delta_beta * HC / energy * distance / (pixel_size * pixel_size);
         let positive = [delta_beta, energy, distance, pixel_size, area]
             .iter()
             .all(|v| *v > 0.0 && v.is_finite());
-        positive.then_some(Self { area })
+        positive.then_some(Self { area }).ok_or(GeometryError::PhaseFilter)
     }
 
     /// The gain's denominator, less one, is the sum of this along both axes of a padded frame.
+    #[doc(hidden)]
     pub fn damping(&self, index: usize, len: usize) -> f64 {
         self.area * (index.min(len - index) as f64 / len as f64).powi(2)
     }
 
     /// The length that an axis is padded to: six decay lengths of the filter on each side.
+    #[doc(hidden)]
     pub fn padded_len(&self, len: usize) -> usize {
         let margin = (6.0 * self.area.sqrt() / TAU).ceil() as usize;
         if len == 1 { 1 } else { fft::fast_len(len + 2 * margin.clamp(8, len.max(8))) }
     }
 
     /// Which pixel of an axis of `len` stands at `index` once it is padded with its edges.
+    #[doc(hidden)]
     pub fn source(index: usize, len: usize, padded: usize) -> usize {
         if index < (len + padded) / 2 { index.min(len - 1) } else { 0 }
     }
 
     /// Retrieves one frame, from attenuation to attenuation.
+    #[doc(hidden)]
     pub fn retrieve(&self, frame: &[f64], columns: usize) -> Vec<f64> {
         self.filter(frame, columns, |value, damping| value / (1.0 + damping))
     }
 
     /// The inverse of [`Paganin::retrieve`]: adds the fringes of a short propagation.
+    #[doc(hidden)]
     pub fn propagate(&self, frame: &[f64], columns: usize) -> Vec<f64> {
         self.filter(frame, columns, |value, damping| value * (1.0 + damping))
     }

@@ -107,7 +107,7 @@ impl Phantom {
     /// The true slice at height `z`, (y, x), each pixel the mean of 4 by 4 points.
     pub fn slice(&self, geometry: &Geometry, z: f64) -> Vec<f64> {
         const POINTS: [f64; 4] = [-0.375, -0.125, 0.125, 0.375];
-        let (columns, rows) = geometry.region();
+        let (columns, rows) = geometry.roi();
         let mut slice = vec![0.0; geometry.slice_len()];
         slice.par_chunks_mut(columns.len()).zip(rows).for_each(|(line, i)| {
             for part in &self.0 {

@@ -52,6 +52,7 @@ impl Matrix {
     }
 
     /// The position of one element.
+    #[doc(hidden)]
     pub fn index(&self, matrix: usize, row: usize, column: usize) -> usize {
         self.offset + matrix * self.stride + row * self.leading + column
     }

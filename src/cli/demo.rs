@@ -36,7 +36,7 @@ pub(super) fn run(
     if let Some(path) =
         [&scan, &slices, &preview].into_iter().find(|path| !overwrite && path.exists())
     {
-        return Err(Error::file(path, "it exists already; pass --overwrite to replace it"));
+        return Err(Error::exists(path));
     }
     log::info!("simulating {} with the axis at column {CENTER}", scan.display());
     simulation.write(&scan, overwrite, monitor)?;
@@ -59,7 +59,7 @@ pub(super) fn run(
     let truth = simulation
         .phantom()
         .slice(&Geometry::new(simulation.width, Angles::half_turn(1)?)?, simulation.height(row));
-    let error = relative_l2(&Scan::open(&written)?.read_projections()?, &truth);
+    let error = relative_l2(&Scan::open(&written)?.read_projections(monitor)?, &truth);
     print(format!(
         "error against the truth: {:.1}% (relative L2, slice {row})\npicture: {}",
         100.0 * error,

@@ -66,7 +66,7 @@ impl Backprojector {
             }
         });
 
-        let (x, y) = self.geometry.region();
+        let (x, y) = self.geometry.roi();
         let mut bands: Vec<Vec<&mut [f32]>> =
             (0..y.len().div_ceil(TILE)).map(|_| Vec::new()).collect();
         for slice in slices.chunks_mut(self.geometry.slice_len()) {

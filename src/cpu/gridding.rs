@@ -80,7 +80,7 @@ impl Gridder {
     ) -> Result<()> {
         let count = slices.len() / self.geometry.slice_len();
         let spectra = self.spectra(projections, count);
-        let (side, (x, y)) = (self.gridding.side, self.geometry.region());
+        let (side, (x, y)) = (self.gridding.side, self.geometry.roi());
 
         // The other half of the rows are the conjugates of these. Each is transformed at once.
         let mut rows = vec![Complex32::ZERO; (side / 2 + 1) * count * x.len()];

@@ -44,6 +44,10 @@ impl Gpu {
     }
 
     pub(crate) fn download<T: Pod>(&self, buffer: &Buffer) -> Result<Vec<T>> {
+        self.read_back(buffer, bytemuck::pod_collect_to_vec)
+    }
+
+    pub(crate) fn read_back<T>(&self, buffer: &Buffer, take: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let staging =
             self.buffer(buffer.size(), BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
         self.run(|batch| {
@@ -51,7 +55,7 @@ impl Gpu {
             Ok(())
         })?;
         map(&self.device, &staging, MapMode::Read)?;
-        Ok(bytemuck::pod_collect_to_vec(&staging.get_mapped_range(..).map_err(Error::gpu)?))
+        Ok(take(&staging.get_mapped_range(..).map_err(Error::gpu)?))
     }
 }
 

@@ -143,7 +143,8 @@ impl Place {
         } else {
             let also =
                 within.map(|root| format!(", and no such dataset in {}", root.file().display()));
-            return Err(Error::file(
+            return Err(Error::file_of_kind(
+                std::io::ErrorKind::NotFound,
                 name,
                 format!("there is no such file{}", also.unwrap_or_default()),
             ));

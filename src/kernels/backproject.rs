@@ -234,7 +234,7 @@ impl Backprojection {
         let views = Strided::items(run.views.end, 1, Views::BYTES)
             .window(&gpu, std::array::from_ref(&run.views));
 
-        let (x, y) = self.geometry.region();
+        let (x, y) = self.geometry.roi();
         let [_, _, column_stride] =
             self.layout.strides(self.slices, input.extent[1], self.geometry.width());
         let loads = |elements: usize| (elements / shaders.load_lanes) as u32;

@@ -82,6 +82,14 @@ impl Context {
         self.gpu.download(buffer)
     }
 
+    /// Runs a plan from host memory to host memory, for the Python package.
+    #[doc(hidden)]
+    pub fn apply(&self, plan: &super::Plan, data: &[u8], out: &mut [u8]) -> Result<()> {
+        let (input, output) = (self.gpu.upload(data)?, self.gpu.storage(out.len() as u64)?);
+        plan.run(input.slice(..), output.slice(..))?;
+        self.gpu.read_back(&output, |bytes| out.copy_from_slice(&bytes[..out.len()]))
+    }
+
     /// The parameters that a kernel gets on this device at full precision, and from which row.
     pub fn choice(&self, kernel: Kernel) -> Result<Choice> {
         self.table.choose(kernel, &self.gpu.limits, false)

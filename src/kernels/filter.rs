@@ -64,7 +64,7 @@ impl RowFilter {
     }
 
     /// What rows are padded with.
-    pub fn padding(self, padding: Padding) -> Self {
+    pub fn pad(self, padding: Padding) -> Self {
         Self { padding, ..self }
     }
 

@@ -21,6 +21,8 @@ const THREADS: usize = 128;
 const CORE: usize = 24;
 /// Lines in one dispatch, so that no thread nears the 65,535 iterations that Mesa allows.
 const MOST_LINES: usize = 4096;
+/// Samples to a cell, for the same reason.
+const MOST_DENSITY: usize = 512;
 const SLOPE_STEPS: usize = 16_384;
 
 shader_struct!(
@@ -82,9 +84,15 @@ fn gather(
     let input = Strided::items(angles, (period / 2 + 1) * quads * 2, 16);
     let output_size = Strided::items(slices, side * (side / 2 + 1), 8).size(gpu)?;
     let input_size = input.size(gpu)?;
+    // A slice much smaller than the detector has many samples in each cell.
+    let density = period.div_ceil(side);
+    if density > MOST_DENSITY {
+        return Err(Error::Parameter("this slice is too small for the Fourier method on such a wide detector; use the direct one".into()));
+    }
+    let most_lines = 4 * MOST_LINES / density.max(4);
     // Cutting the angles to fit would change the order of the sums with the number of slices.
     let least =
-        if slices > 1 { input_size / angles as u64 * angles.min(MOST_LINES) as u64 } else { 0 };
+        if slices > 1 { input_size / angles as u64 * angles.min(most_lines) as u64 } else { 0 };
     Error::check_limit(
         "bytes in one binding",
         output_size.max(least + gpu.alignment()),
@@ -115,7 +123,7 @@ fn gather(
     let shifts = (-reach..=reach).map(|frequency| gridding.shift(geometry, frequency));
     let factors = steps
         .table(&gridding.gains.iter().copied().chain(shifts).map(narrow).collect::<Vec<_>>())?;
-    for chunk in pieces(0..angles, MOST_LINES) {
+    for chunk in pieces(0..angles, most_lines) {
         let part = Strided { offset: chunk.start * input.run, extent: [chunk.len()], ..input };
         for block in split(gpu, part.extent, [1], &[part])? {
             let window = part.window(gpu, &block);
@@ -174,7 +182,7 @@ fn crop(
     gridding: &Gridding,
     slices: usize,
 ) -> Result<Plan> {
-    let (x, y) = geometry.region();
+    let (x, y) = geometry.roi();
     let entry = |(row, gain): (usize, f64)| [gain as f32, geometry.kept_columns(row).start as f32];
     let table: Vec<_> = gridding.untaper(geometry).into_iter().enumerate().map(entry).collect();
     let shader = Each::shader("gridding_crop", &[])

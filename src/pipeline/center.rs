@@ -20,7 +20,7 @@ const TILE: usize = 512;
 /// They span the detector whatever rows are reconstructed, so that every part of a volume gets the
 /// same centre.
 pub(super) fn rows(scan: &Scan) -> Vec<usize> {
-    sampled_rows(scan.projections.shape()[1])
+    sampled_rows(scan.height())
 }
 
 pub(super) fn find(scan: &Scan, source: &Source, means: Means<'_>) -> Result<Center> {
@@ -65,7 +65,7 @@ impl Scan {
 
 impl Job {
     /// Reconstructs the middle row about each of `centers`, into the folder `output`: one TIFF
-    /// each, and all of them labelled in `contact_sheet.png`.
+    /// each, and all of them labelled in `contact_sheet.png`. The phase is not retrieved.
     pub fn try_centers(&self, centers: &[f64], device: &Device, monitor: &Monitor) -> Result<()> {
         self.check()?;
         if !(1..=MOST_TRIALS).contains(&centers.len()) {
@@ -75,15 +75,16 @@ impl Job {
             )));
         }
         let (scan, folder) = (Scan::open(&self.scan)?, &self.output);
+        scan.info().assumptions.iter().for_each(|assumption| log::warn!("{assumption}"));
         scan.complete()?;
         if !self.overwrite
             && folder.exists()
             && folder.read_dir().map_or(true, |mut entries| entries.next().is_some())
         {
-            return Err(Error::file(folder, "it exists already; pass --overwrite to write there"));
+            return Err(Error::exists(folder));
         }
-        let sinogram =
-            Source::new(&scan, self.zingers)?.sinogram(scan.rows.start.midpoint(scan.rows.end))?;
+        let sinogram = Source::new(&scan, self.zingers)?
+            .clean_sinogram(scan.rows.start.midpoint(scan.rows.end))?;
         let digits = (2..6)
             .find(|&digits| {
                 centers
@@ -95,7 +96,10 @@ impl Job {
         for (index, &center) in centers.iter().enumerate() {
             monitor.check()?;
             monitor.report("trying centres", index, centers.len());
-            let mut reconstructor = self.reconstruction(&scan, center)?.prepare(device)?;
+            let settings = self.reconstruction(&scan, center)?;
+            // What there is to warn of is said once.
+            let mut reconstructor =
+                if index == 0 { settings.prepare(device) } else { settings.bind(device) }?;
             let [height, width] = reconstructor.slice_shape();
             let mut slice = vec![0.0; height * width];
             reconstructor.run(&sinogram, &mut slice)?;

@@ -163,7 +163,12 @@ impl Job {
     }
 
     pub(super) fn phase_filter(&self, scan: &Scan) -> Result<Option<Paganin>> {
-        let Some(delta_beta) = self.paganin else { return Ok(None) };
+        let Some(delta_beta) = self.paganin else {
+            if self.energy.or(self.distance).is_some() {
+                log::warn!("--energy and --distance do nothing without --paganin");
+            }
+            return Ok(None);
+        };
         let known = [
             self.energy.or(scan.info().energy),
             self.distance.or(scan.info().distance),
@@ -180,10 +185,7 @@ impl Job {
                 lacking.join(" and ")
             )));
         };
-        let filter = Paganin::new(delta_beta, energy, distance, voxel);
-        filter.map(Some).ok_or_else(|| {
-            Error::Parameter("--paganin cannot work with such extreme numbers".into())
-        })
+        Ok(Some(Paganin::new(delta_beta, energy, distance, voxel)?))
     }
 
     /// The settings for an axis at a detector column.
@@ -194,11 +196,12 @@ impl Job {
             .with_center(center)?
             .with_mask(!self.no_mask);
         if let Some([x, y]) = self.roi.clone() {
-            let wide = backray_reference::half_acquisition::Widening::new(columns, center)
-                .filter(|_| self.half_acquisition);
-            let (size, full) = wide
-                .map_or((columns, scan.info().shape[2]), |wide| (wide.width, wide.width * factor));
-            geometry = geometry.with_size(size)?.with_region(
+            let mut full = scan.info().shape[2];
+            if self.half_acquisition {
+                geometry = geometry.widened()?;
+                full = geometry.size() * factor;
+            }
+            geometry = geometry.with_roi(
                 binned_range("--roi", x, full, factor)?,
                 binned_range("--roi", y, full, factor)?,
             )?;
@@ -214,7 +217,7 @@ impl Job {
         };
         let settings = Reconstruction::new(&geometry)
             .filter(self.filter)
-            .padding(self.pad)
+            .pad(self.pad)
             .interpolation(self.interpolation);
         Ok(settings
             .method(self.method)

@@ -4,6 +4,7 @@ mod center;
 mod job;
 mod levels;
 mod memory;
+mod normalized;
 mod preview;
 mod run;
 #[cfg(feature = "cli")]

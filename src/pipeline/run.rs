@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::levels::Levels;
 use super::memory::default_budget;
 use super::preview::Preview;
-use super::source::{Means, Source};
+use super::source::{Means, Source, interleaved};
 use super::target::Target;
 use super::workspace::{FORMAT, Request, Workspace};
 use super::{Job, Summary, center};
@@ -69,6 +69,9 @@ impl Job {
                 .record(&target.path)
                 .filter(|_| self.resume && !workspace.folder().exists());
             if let Some(record) = finished.filter(|record| request.difference(record).is_none()) {
+                if self.preview.as_ref().is_some_and(|preview| !preview.exists()) {
+                    log::warn!("the output was complete already, so no preview was drawn");
+                }
                 return Ok(Summary { complete: true, ..summary(&record, &target)? });
             }
             target.check_free(self)?;
@@ -239,7 +242,7 @@ impl Run<'_> {
 
     /// Makes the pass over whole projections that these detector rows need first, if any.
     fn prepare(&mut self, source: Source, wanted: impl Iterator<Item = usize>) -> Result<Source> {
-        let (margin, height) = (usize::from(self.job.zingers), self.scan.projections.shape()[1]);
+        let (margin, height) = (usize::from(self.job.zingers), self.scan.height());
         let mut rows: Vec<_> = wanted
             .flat_map(|row| row.saturating_sub(margin)..height.min(row + margin + 1))
             .collect();
@@ -248,8 +251,7 @@ impl Run<'_> {
         let Some(paganin) = self.paganin.filter(|_| !rows.is_empty()) else {
             return source.decoded(rows, self.means);
         };
-        let (source, report) =
-            source.retrieved(rows, paganin, self.job.zingers, &(self.device)()?, self.means)?;
+        let (source, report) = source.retrieved(rows, paganin, &(self.device)()?, self.means)?;
         self.report = report;
         Ok(source)
     }
@@ -257,7 +259,6 @@ impl Run<'_> {
     /// Settles the centre and the range, and returns the volume's record.
     fn decide(&mut self, request: &Request, own: Range<usize>) -> Result<Value> {
         let (job, scan, rows) = (self.job, self.scan, &self.scan.rows);
-        let columns = scan.info().shape[2] as f64;
         // Wrong settings should not wait for the search.
         job.reconstruction(
             scan,
@@ -292,16 +293,6 @@ impl Run<'_> {
             own.map(|index| rows.start + index).chain(sampled.iter().copied()).chain(searched),
         )?;
         let center = center.map_or_else(|| search(&source, self.means), Ok)?;
-        if !(0.0..columns).contains(&(center + 0.5)) {
-            log::warn!("the axis, at {center}, is outside the detector's {columns} columns");
-        } else if !job.half_acquisition
-            && center.min(columns - center) < 0.3 * columns
-            && scan.complete()?.over_full_turn().missing_wedge().is_none()
-        {
-            log::warn!(
-                "this is a full turn with the axis near an edge; --half-acquisition would give the wider slice"
-            );
-        }
 
         let settings = job.reconstruction(scan, center)?;
         let (_, [height, width]) = settings.stages()?;
@@ -329,7 +320,7 @@ impl Run<'_> {
     /// The range of these rows' slices, with room for the rest.
     fn range(&self, source: &Source, rows: &[usize], center: f64) -> Result<[f64; 2]> {
         let (reconstructor, running) = (
-            self.job.reconstruction(self.scan, center)?.prepare(&(self.device)()?)?,
+            self.job.reconstruction(self.scan, center)?.bind(&(self.device)()?)?,
             self.means.running,
         );
         let ([angles, _, columns], memory) = (self.scan.shape(), self.means.memory - source.held);
@@ -346,12 +337,9 @@ impl Run<'_> {
         };
         for rows in rows.chunks((memory / (32 * angles * columns)).max(1)) {
             let sinograms = running.pool.install(|| {
-                rows.iter().map(|&row| source.sinogram(row)).collect::<Result<Vec<_>>>()
+                rows.iter().map(|&row| source.clean_sinogram(row)).collect::<Result<Vec<_>>>()
             })?;
-            let lines = (0..angles).flat_map(|angle| {
-                sinograms.iter().map(move |sinogram| &sinogram[angle * columns..][..columns])
-            });
-            let values = lines.collect::<Vec<_>>().concat();
+            let values = interleaved(&sinograms, columns);
             let frames = InMemory::new("projections", &values, [angles, rows.len(), columns])?;
             let input = Input { frames: &frames, calibration: &Calibration::Attenuation };
             let mut stream =
@@ -385,10 +373,7 @@ impl Run<'_> {
             Some(source) => source,
             None => self.prepare(self.source()?, slices.iter().map(|index| first + index))?,
         };
-        let settings = self
-            .job
-            .reconstruction(self.scan, center)?
-            .zingers(self.job.zingers && self.paganin.is_none());
+        let settings = self.job.reconstruction(self.scan, center)?.zingers(source.zingers);
         let reconstructor = settings.prepare(&(self.device)()?)?;
         let plan =
             || reconstructor.stream(source.input(), slices.len(), self.means.memory - source.held);
@@ -407,7 +392,8 @@ impl Run<'_> {
             slices.try_for_each(|(row, slice)| store(row - first, slice))
         };
         let report = stream.run(source.input(), &ranges, "reconstructing", running, &deliver)?;
-        self.report.filled_pixels += report.filled_pixels;
+        self.report.filled_pixels +=
+            report.filled_pixels + source.left_out(slices.iter().map(|index| first + index));
         self.report.unfilled_pixels += report.unfilled_pixels;
         Ok(())
     }

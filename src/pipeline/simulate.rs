@@ -110,7 +110,7 @@ impl Simulation {
         let wrong = |text: String| Err(Error::Parameter(text));
         let fringes = self
             .fringes
-            .and_then(|delta_beta| Paganin::new(delta_beta, ENERGY, DISTANCE, PIXEL_SIZE));
+            .and_then(|delta_beta| Paganin::new(delta_beta, ENERGY, DISTANCE, PIXEL_SIZE).ok());
         if !(1..=MAX_WIDTH).contains(&self.rows) {
             return wrong(format!("--rows must be from 1 to {MAX_WIDTH}"));
         } else if ![self.noise, self.stripes, self.zingers]
@@ -123,7 +123,7 @@ impl Simulation {
         } else if Format::of(path) != Format::Hdf5 {
             return wrong("a simulated scan is HDF5, so its name must end in .h5".into());
         } else if !overwrite && path.exists() {
-            return Err(Error::file(path, "it exists already; pass --overwrite to replace it"));
+            return Err(Error::exists(path));
         }
 
         let turn = if self.full_turn { 360.0 } else { 180.0 };

@@ -1,18 +1,18 @@
 //! A scan's projections with their calibration, in a form that slabs can be read from.
 
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use backray_reference::rings::median;
+use backray_reference::zingers::mirrored;
 use rayon::prelude::*;
 
+use super::normalized::Normalized;
 use super::spill::Spill;
-use crate::frames::{Frames, Sample, pieces};
+use crate::frames::{Sample, pieces};
 use crate::io::views::Shared;
 use crate::io::{InputKind, Scan};
-use crate::prep::{Calibration, FlatField, Paganin, Series, normalize};
+use crate::prep::{Calibration, FlatField, Paganin, Series, normalize, zingers};
 use crate::recon::{Block, Cut, Input, Running, Stage, Stream};
 use crate::{Device, Report, Result};
 
@@ -29,6 +29,9 @@ pub(super) struct Means<'a> {
 pub(super) struct Source {
     frames: Shared,
     calibration: Arc<Calibration>,
+    normalized: Option<Arc<Normalized>>,
+    /// Whether zingers are still to be removed.
+    pub(super) zingers: bool,
     /// The bytes of the budget that it holds.
     pub(super) held: usize,
 }
@@ -37,7 +40,7 @@ impl Source {
     /// Reduces the flats and the darks.
     pub(super) fn new(scan: &Scan, zingers: bool) -> Result<Self> {
         let [_, rows, columns] = scan.projections.shape();
-        let calibration = Arc::new(match scan.info().input_kind {
+        let calibration = match scan.info().input_kind {
             InputKind::Attenuation => Calibration::Attenuation,
             InputKind::Transmission => Calibration::Transmission,
             InputKind::Counts => {
@@ -53,21 +56,20 @@ impl Source {
                     zingers,
                 )?)
             }
-        });
-        let frames = scan.projections.clone();
-        let Some(air) = scan.air_columns.clone() else {
-            return Ok(Self { frames, calibration, held: 0 });
         };
-        let after = if let Calibration::Attenuation = *calibration {
-            Calibration::Attenuation
-        } else {
-            Calibration::Transmission
+        let source = |frames: Shared, calibration: Calibration, normalized| {
+            Ok(Self { frames, calibration: calibration.into(), normalized, zingers, held: 0 })
         };
-        Ok(Self {
-            frames: Arc::new(Levelled { frames, calibration, air }),
-            calibration: after.into(),
-            held: 0,
-        })
+        if scan.air_columns.is_none() && scan.bin == [1, 1] {
+            return source(scan.projections.clone(), calibration, None);
+        }
+        let normalized = Arc::new(Normalized::new(scan, calibration));
+        source(normalized.clone(), normalized.kind(), Some(normalized))
+    }
+
+    /// The bad pixels that binning left out of these rows.
+    pub(super) fn left_out(&self, rows: impl Iterator<Item = usize>) -> u64 {
+        self.normalized.as_ref().map_or(0, |frames| frames.left_out(rows))
     }
 
     pub(super) fn input(&self) -> Input<'_> {
@@ -87,6 +89,17 @@ impl Source {
             (self.calibration.fields(&[row]), self.calibration.places(&Vec::from_iter(0..angles)));
         normalize::apply(&mut values, [angles, 1, columns], &self.calibration, &fields, &places);
         Ok(values)
+    }
+
+    /// The same with its zingers removed, if they are to be. That reads the rows beside it too.
+    pub(super) fn clean_sinogram(&self, row: usize) -> Result<Vec<f32>> {
+        if !self.zingers {
+            return self.sinogram(row);
+        }
+        let [angles, height, columns] = self.frames.shape();
+        let near = [-1, 0, 1].map(|step| self.sinogram(mirrored(row as isize + step, height)));
+        let near = near.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(zingers::apply(&interleaved(&near, columns), [angles, 3, columns], height))
     }
 
     /// Decodes these rows once, if reading them slab by slab would decode the same chunks again
@@ -139,12 +152,12 @@ impl Source {
         &self,
         rows: Vec<usize>,
         paganin: Paganin,
-        zingers: bool,
         device: &Device,
         means: Means<'_>,
     ) -> Result<(Self, Report)> {
         let shape = self.frames.shape();
-        let stages: Vec<_> = zingers
+        let stages: Vec<_> = self
+            .zingers
             .then_some(Stage::Zingers(shape[1]))
             .into_iter()
             .chain([Stage::Paganin(paganin)])
@@ -173,68 +186,17 @@ impl Source {
                 held: spill.memory(),
                 frames: Arc::new(spill),
                 calibration: Calibration::Attenuation.into(),
+                normalized: self.normalized.clone(),
+                zingers: false,
             },
             report,
         ))
     }
 }
 
-/// Transmission or attenuation, with each row scaled so that some columns are air.
-struct Levelled {
-    frames: Shared,
-    calibration: Arc<Calibration>,
-    air: Range<usize>,
-}
-
-impl Frames for Levelled {
-    fn shape(&self) -> [usize; 3] {
-        self.frames.shape()
-    }
-
-    fn sample(&self) -> Sample {
-        Sample::F32
-    }
-
-    fn granule(&self) -> [usize; 2] {
-        self.frames.granule()
-    }
-
-    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let (columns, count) = (self.shape()[2], self.calibration.field_count());
-        let mut values = self.frames.read_f32(frames.clone(), rows.clone())?;
-        let fields = self.calibration.fields(&Vec::from_iter(rows.clone()));
-        let places = self.calibration.places(&Vec::from_iter(frames));
-        for (index, line) in values.chunks_mut(columns).enumerate() {
-            let place = places[index / rows.len()];
-            let field = |number: usize| {
-                &fields[(number.min(count - 1) * rows.len() + index % rows.len()) * columns..]
-            };
-            if count > 0 {
-                line.iter_mut().zip(field(0)).for_each(|(value, dark)| *value -= dark);
-            }
-            if count > 1 {
-                for ((value, &before), &after) in
-                    line.iter_mut().zip(field(place as usize + 1)).zip(field(place as usize + 2))
-                {
-                    *value = if before.min(after) > 0.0 {
-                        *value / (before + place.fract() * (after - before))
-                    } else {
-                        f32::NAN
-                    };
-                }
-            }
-            let air = median(
-                line[self.air.clone()]
-                    .iter()
-                    .filter(|value| value.is_finite())
-                    .map(|&value| value.into()),
-            ) as f32;
-            match *self.calibration {
-                Calibration::Attenuation => line.iter_mut().for_each(|value| *value -= air),
-                _ => line.iter_mut().for_each(|value| *value /= air.max(0.0)),
-            }
-        }
-        out.copy_from_slice(bytemuck::cast_slice(&values));
-        Ok(())
-    }
+/// Sinograms as (angles, rows, columns).
+pub(super) fn interleaved(sinograms: &[Vec<f32>], columns: usize) -> Vec<f32> {
+    let starts = (0..sinograms[0].len()).step_by(columns);
+    let lines = starts.flat_map(|at| sinograms.iter().map(move |values| &values[at..][..columns]));
+    lines.collect::<Vec<_>>().concat()
 }

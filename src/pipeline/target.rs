@@ -74,7 +74,7 @@ impl Target {
                 .into_iter()
                 .flatten();
         if let Some(path) = names.find(|path| !job.overwrite && is_taken(path)) {
-            return Err(Error::file(path, "it exists already; pass --overwrite to replace it"));
+            return Err(Error::exists(path));
         }
         if self.path.exists() && !self.path.is_dir() && !self.path.is_file() {
             return Err(Error::file(&self.path, "it is not a regular file or a folder"));

@@ -10,6 +10,8 @@ use crate::{Error, Result};
 
 /// A pixel whose flat is this many times its neighbours', or that small a part, is hot or dead.
 const ABNORMAL: f32 = 4.0;
+/// The widest cluster of dead pixels that is found.
+const CLUSTER: usize = 32;
 /// A median is taken over at most this many bytes of frames at a time.
 const MEDIAN_BYTES: usize = 64 << 20;
 
@@ -63,10 +65,10 @@ impl FlatField {
             if zingers && series.frames.shape()[0] < 3 {
                 let depth: Vec<_> =
                     gain.iter().map(|&gain| -f64::from(gain.max(f32::MIN_POSITIVE)).ln()).collect();
-                gain = remove_zingers(&depth, columns)
-                    .iter()
-                    .map(|depth| (-depth).exp() as f32)
-                    .collect();
+                let cleaned = gain.iter_mut().zip(remove_zingers(&depth, columns));
+                for (gain, depth) in cleaned.filter(|(gain, _)| **gain > 0.0) {
+                    *gain = (-depth).exp() as f32;
+                }
             }
             gain.par_chunks_mut(columns).for_each(mark_abnormal);
             if gain.iter().all(|&gain| gain == 0.0) {
@@ -150,17 +152,37 @@ fn median_frame(frames: &dyn Frames) -> Result<Vec<f32>> {
     Ok(result)
 }
 
-/// Zeroes the gain of pixels that are far from the median of their row's seven nearest.
+/// Zeroes the gain of pixels that are far from the median of their row's seven nearest, and of
+/// dark clusters: a beam's dim edge has brighter pixels on one side only, and a cluster on both.
 fn mark_abnormal(row: &mut [f32]) {
     let gains = row.to_vec();
+    let brightest = gains.iter().copied().fold(0.0, f32::max);
     for (column, gain) in row.iter_mut().enumerate() {
-        let near = &gains[column.saturating_sub(3)..gains.len().min(column + 4)];
-        let most =
-            |test: &dyn Fn(f32) -> bool| near.iter().filter(|&&other| test(other)).count() > 3;
-        if most(&|other| other > ABNORMAL * *gain)
-            || most(&|other| other > 0.0 && ABNORMAL * other < *gain)
+        let first = column.saturating_sub(3).min(gains.len().saturating_sub(7));
+        let near = &gains[first..gains.len().min(first + 7)];
+        let brighter =
+            |others: &[f32]| others.iter().filter(|&&other| other > ABNORMAL * *gain).count();
+        let darker = near.iter().filter(|&&other| other > 0.0 && ABNORMAL * other < *gain).count();
+        let wide = &gains[column.saturating_sub(CLUSTER)..gains.len().min(column + CLUSTER + 1)];
+        if brighter(near) > 3
+            || darker > 3
+            || (brightest > ABNORMAL * *gain && brighter(wide) > CLUSTER)
         {
             *gain = 0.0;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn bad_ends_and_clusters_are_marked_and_a_dim_edge_is_not() {
+        let mut row = [1000.0; 200];
+        row[150..].fill(50.0);
+        row[60..80].fill(3.0);
+        (row[0], row[199]) = (9000.0, 2.0);
+        super::mark_abnormal(&mut row);
+        let marked: Vec<_> = (0..200).filter(|&column| row[column] == 0.0).collect();
+        assert_eq!(marked, Vec::from_iter([0].into_iter().chain(60..80).chain([199])));
     }
 }

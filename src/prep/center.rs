@@ -7,10 +7,10 @@ mod mirror;
 mod pairs;
 
 use backray_reference::Angles;
-use backray_reference::rings::median;
+use backray_reference::rings::{diagnose, median, repaired, segment_medians};
 use rayon::prelude::*;
 
-use self::mirror::{Mirror, Pair};
+use self::mirror::{Mirror, Pair, Peak};
 use self::pairs::Orbit;
 use super::{Calibration, normalize};
 use crate::frames::{Frames, InMemory};
@@ -18,6 +18,8 @@ use crate::{Error, Result};
 
 /// At most this many rows are looked at.
 const MOST_ROWS: usize = 9;
+/// Stripes are judged from about this many angles.
+const STRIPE_ANGLES: usize = 160;
 /// Below this, a result is refused.
 const LEAST_CONFIDENCE: f64 = 0.5;
 
@@ -68,6 +70,8 @@ pub(crate) fn sampled_rows(rows: usize) -> Vec<usize> {
 struct Evidence {
     row: usize,
     pairs: Vec<Pair>,
+    /// The pairs of [`Orbit::shortened`].
+    shortened: Vec<Pair>,
     opposites: Vec<Pair>,
     center_of_mass: Option<f64>,
 }
@@ -84,10 +88,12 @@ pub(crate) fn search(
         return Err(unsure("it takes at least 16 columns and 8 angles"));
     }
     let orbit = Orbit::new(angles).ok_or_else(|| unsure("the angles do not cover 180°"))?;
+    let shortened = orbit.shortened();
     let mut holding = Vec::new();
     for &row in rows {
         let sinogram = &sinogram(row)?;
         if holds_sample(sinogram, columns) {
+            let sinogram = &without_stripes(sinogram, columns);
             let (pairs, center_of_mass) = rayon::join(
                 || orbit.pairs(sinogram, columns),
                 || orbit.center_of_mass(sinogram, columns),
@@ -95,6 +101,10 @@ pub(crate) fn search(
             holding.push(Evidence {
                 row,
                 pairs,
+                shortened: shortened
+                    .iter()
+                    .flat_map(|(orbit, _)| orbit.pairs(sinogram, columns))
+                    .collect(),
                 opposites: orbit.opposites(sinogram, columns),
                 center_of_mass,
             });
@@ -111,17 +121,26 @@ pub(crate) fn search(
     let peak =
         mirror.peak(&all).ok_or_else(|| unsure("the best match is at the edge of the search"))?;
     let joint = mirror.refine(&all, peak.center);
+    let shift = match &shortened {
+        None => 0.0,
+        Some((_, ratio)) => {
+            let pairs: Vec<_> = holding.iter().flat_map(|evidence| &evidence.shortened).collect();
+            let peak = mirror.peak(&pairs).filter(|peak| peak.confidence > LEAST_CONFIDENCE);
+            let peak = peak.ok_or_else(|| unsure("the angles stop too far short of 180°"))?;
+            ratio * (joint - mirror.refine(&pairs, peak.center))
+        }
+    };
     let alone = |Evidence { row, pairs, .. }: &Evidence| {
         let pairs: Vec<_> = pairs.iter().collect();
         let own = mirror.peak(&pairs).filter(|own| own.confidence > LEAST_CONFIDENCE)?;
-        Some((*row, mirror.refine(&pairs, own.center), own.confidence))
+        Some((*row, mirror.refine(&pairs, own.center) + shift, own.confidence))
     };
     let rows: Vec<_> = holding.par_iter().filter_map(alone).collect();
     let centers: Vec<_> = rows.iter().map(|&(row, center, _)| (row, center)).collect();
 
     // A tilt smears the joint match, so the rows' own line is then the better answer.
     let tilt = tilt(&centers);
-    let center = tilt.map_or(joint, |(middle, _)| middle);
+    let center = tilt.map_or(joint + shift, |(middle, _)| middle);
     let confidence =
         if tilt.is_some() { median(rows.iter().map(|row| row.2)) } else { peak.confidence };
     if confidence < LEAST_CONFIDENCE {
@@ -130,15 +149,25 @@ pub(crate) fn search(
 
     let allowed = 1.5 + columns as f64 / 500.0 + tilt.map_or(0.0, |(_, drift)| drift.abs() / 2.0);
     let masses: Vec<_> = holding.iter().filter_map(|evidence| evidence.center_of_mass).collect();
-    let by_mass = (!masses.is_empty())
-        .then(|| median(masses))
-        .filter(|other| (other - center).abs() <= allowed);
+    let by_mass = (!masses.is_empty()).then(|| median(masses));
+    let agrees = |other: &f64| (other - center).abs() <= allowed;
+    // The frames share the first method's faults, so they count only when it has no rival.
     let by_frames = || {
+        let backs_mass = |peak: &Peak| {
+            peak.confidence > LEAST_CONFIDENCE
+                && !agrees(&(peak.center + shift))
+                && by_mass
+                    .is_some_and(|mass| (mass - peak.center).abs() < (mass - center).abs() / 2.0)
+        };
+        if shift.abs() > allowed || mirror.peaks(&all).iter().any(backs_mass) {
+            return None;
+        }
         let opposites: Vec<_> = holding.iter().flat_map(|evidence| &evidence.opposites).collect();
         Some(mirror.peak(&opposites)?.center)
             .filter(|other| (other - center).abs() <= allowed + orbit.slack(columns))
     };
-    let cross_check = by_mass.or_else(by_frames).ok_or_else(|| unsure("two methods disagree"))?;
+    let cross_check =
+        by_mass.filter(agrees).or_else(by_frames).ok_or_else(|| unsure("two methods disagree"))?;
     let drift = tilt.map(|(_, drift)| drift);
     if let Some(drift) = drift {
         log::warn!(
@@ -152,6 +181,22 @@ pub(crate) fn search(
         rows: centers,
         drift,
     })
+}
+
+/// A strong stripe is its own mirror image, and would be taken for the axis.
+fn without_stripes(sinogram: &[f32], columns: usize) -> Vec<f32> {
+    let angles = sinogram.len() / columns;
+    let some = sinogram.chunks(columns).step_by(angles.div_ceil(STRIPE_ANGLES)).flatten();
+    let some: Vec<_> = some.map(|&value| value.into()).collect();
+    let repairs = diagnose(&segment_medians(&some, columns), columns, 1.0);
+    let read = |angle: usize, column: usize| sinogram[angle * columns + column].into();
+    let mut clean = vec![0.0; sinogram.len()];
+    clean.par_chunks_mut(columns).enumerate().for_each(|(angle, line)| {
+        for (column, value) in line.iter_mut().enumerate() {
+            *value = repaired(read, angles, &repairs, angle, column) as f32;
+        }
+    });
+    clean
 }
 
 /// Whether a sinogram has broad structure well above its noise and its stripes.

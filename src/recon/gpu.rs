@@ -51,7 +51,7 @@ fn plan(context: &Context, stage: &Stage, shape: [usize; 3]) -> Result<Vec<Plann
         }
         Stage::Filter(filter, padding) => {
             let work = RowFilter::new(columns, angles).slices(rows).layout(Layout::Projections);
-            vec![named(work.filter(*filter).padding(*padding).plan(context)?)]
+            vec![named(work.filter(*filter).pad(*padding).plan(context)?)]
         }
         Stage::Direct(geometry, interpolation, scale) => {
             // Cutting the angles to fit would change the order of the sums with the slab's size.

@@ -78,7 +78,7 @@ impl Reconstruction {
     }
 
     /// What rows are padded with for the filter.
-    pub fn padding(self, padding: Padding) -> Self {
+    pub fn pad(self, padding: Padding) -> Self {
         Self { padding, ..self }
     }
 
@@ -107,8 +107,8 @@ impl Reconstruction {
         Self { zingers, ..self }
     }
 
-    /// Joins the two halves of a 360° scan whose axis is near one edge. Unless the geometry has a
-    /// size or a region of its own, the slices grow to all that the scan saw.
+    /// Joins the two halves of a 360° scan whose axis is near one edge. Unless the geometry was
+    /// given a size, the slices grow as by [`Geometry::widened`]. A region needs one of the two.
     pub fn half_acquisition(self, half_acquisition: bool) -> Self {
         Self { half_acquisition, ..self }
     }
@@ -121,13 +121,33 @@ impl Reconstruction {
     /// Checks the settings. Plans are compiled at the first run, and kept while the number of rows
     /// stays the same.
     pub fn prepare(&self, device: &Device) -> Result<Reconstructor> {
-        let (stages, slice_shape) = self.stages()?;
-        if let Some(wedge) = self.geometry.angles().missing_wedge() {
+        let reconstructor = self.bind(device)?;
+        let (angles, center, last) =
+            (self.geometry.angles(), self.geometry.center(), (self.geometry.width() - 1) as f64);
+        if let Some(wedge) = angles.missing_wedge() {
             let wedge = wedge.to_degrees();
             log::warn!(
                 "the angles leave out a wedge of {wedge:.1}°, so the slices will be smeared"
             );
         }
+        let inside = center.min(last - center);
+        if inside < -0.5 {
+            log::warn!("the rotation axis is outside the detector");
+        } else if !self.half_acquisition
+            && inside < 0.45 * last
+            && angles.len() > 8
+            && angles.over_full_turn().missing_wedge().is_none()
+        {
+            log::warn!(
+                "this is a full turn with the axis off the middle; --half-acquisition would give the wider slice"
+            );
+        }
+        Ok(reconstructor)
+    }
+
+    /// [`Reconstruction::prepare`] without its warnings.
+    pub(crate) fn bind(&self, device: &Device) -> Result<Reconstructor> {
+        let (stages, slice_shape) = self.stages()?;
         let (settings, device, monitor) = (self.clone(), device.clone(), Monitor::default());
         Ok(Reconstructor {
             settings,
@@ -153,14 +173,18 @@ impl Reconstruction {
         let mut geometry = self.geometry.clone();
         if self.half_acquisition {
             let widening = widening(&geometry)?;
-            let own = geometry.size() != geometry.width()
-                || geometry.slice_shape() != [geometry.size(); 2];
+            let own = geometry.is_sized();
+            if !own && geometry.slice_shape() != [geometry.size(); 2] {
+                return Err(Error::Parameter(
+                    "a half acquisition's region needs `widened` or `with_size` before it".into(),
+                ));
+            }
             let wide = Geometry::new(widening.width, geometry.angles().over_full_turn())?;
             let wide = wide
                 .with_center(geometry.center() + widening.first as f64)?
                 .with_mask(geometry.is_masked());
-            let (x, y) = geometry.region();
-            geometry = if own { wide.with_size(geometry.size())?.with_region(x, y)? } else { wide };
+            let (x, y) = geometry.roi();
+            geometry = if own { wide.with_size(geometry.size())?.with_roi(x, y)? } else { wide };
             stages.push(Stage::Widen(widening));
         }
         if self.filter != Filter::None {

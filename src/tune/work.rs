@@ -214,7 +214,7 @@ pub(crate) fn patch_error(
         found.extend(
             slice.chunks(size).skip(range.start).take(side).flat_map(|row| &row[range.clone()]),
         );
-        let (values, allowed) = expect(&geometry.clone().with_region(range.clone(), range)?);
+        let (values, allowed) = expect(&geometry.clone().with_roi(range.clone(), range)?);
         expected.extend(values);
         slack.extend(allowed);
     }

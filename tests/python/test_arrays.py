@@ -1,6 +1,7 @@
 """The Python package on arrays."""
 
 import inspect
+import re
 import subprocess
 import sys
 import textwrap
@@ -20,6 +21,7 @@ from support import (
     FLATS,
     attenuation,
     check,
+    command,
     discs,
     error,
     exchange,
@@ -103,6 +105,25 @@ def test_notices_and_progress():
     assert seen[-1] == ("reconstructing", 5, 5)
 
 
+def test_degrees_that_are_too_odd_to_refuse_get_a_notice():
+    with pytest.warns(backray.Notice, match="is it in degrees"):
+        backray.Reconstructor(40, np.linspace(-50.3, 61.2, 300), device="cpu")
+
+
+def test_a_half_acquisitions_region_is_the_commands():
+    theta = np.radians(np.arange(120) * 3.0)
+    data = discs(40, theta, [(5, 9, 18, 0.01)], 6.5).astype("f4")
+    np.save("scan.npy", data)
+    options = {"center": 6.5, "half_acquisition": True, "device": "cpu"}
+    whole, roi = backray.fbp(data, theta, **options), ((10, 60), (5, 30))
+    check(backray.fbp(data, theta, roi=roi, **options), whole[5:30, 10:60])
+    check(backray.fbp(data, theta, size=40, mask=False, **options), whole[13:53, 13:53])
+    backray.recon(
+        "scan.npy", "out.npy", angles="0:360", input_kind="attenuation", roi=roi, **options
+    )
+    check(np.load("out.npy")[0], whole[5:30, 10:60])
+
+
 def test_files():
     scan = backray.read(exchange(), rows=(1, 4))
     assert np.array_equal(scan.projections, COUNTS[:, 1:4])
@@ -114,8 +135,11 @@ def test_files():
     check(np.load("out.npy"), EXPECTED[2:])
     with pytest.raises(FileExistsError):
         backray.recon("scan.h5", "out.npy", **options)
-    with pytest.raises(ValueError, match="colour"):
-        backray.recon("scan.h5", "other.npy", colour=3, **options)
+    with pytest.raises(TypeError, match="colour"):
+        backray.recon("scan.h5", "other.npy", colour=False, **options)
+    flags = set(re.findall(r"^ +(?:-\w, )?--([a-z-]+)", command("recon", "--help").stdout, re.M))
+    flags -= {"output", "device", "quiet", "verbose", "help"}
+    assert {flag.replace("-", "_") for flag in flags} | {"mask"} == backray._files.OPTIONS
     assert backray.adapters()[0]["kernels"]
 
 
@@ -152,7 +176,8 @@ def test_paganin_is_the_published_formula(device):
 
 
 @on_both
-def test_kernels(device):
+def test_kernels(device, monkeypatch):
+    monkeypatch.setattr(backray._kernels, "_PART_BYTES", 40_000)
     data = np.random.default_rng(0).normal(size=(3, 35, 67, 2)).view("c16")[..., 0]
     assert error(backray.fft(data, device=device), np.fft.fft(data)) < 1e-6
     assert (

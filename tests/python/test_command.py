@@ -72,6 +72,30 @@ def test_bad_pixels_are_counted():
     assert "1 bad pixel" in done.stderr
 
 
+def test_binning_leaves_bad_pixels_out():
+    clean = recon(exchange(), "--bin", 2)
+    with h5py.File("scan.h5", "a") as file:
+        file["exchange/data"][:, 1, 20] = 0
+        for name in ("data", "data_white"):
+            file["exchange"][name][:, 2, 15] = 60000
+    options = ("--device", "cpu", "--center", 19.5, "--bin", 2)
+    assert "72 bad pixels" in command("recon", "scan.h5", "-o", "bad.npy", *options).stderr
+    assert error(np.load("bad.npy"), clean) < 0.03
+
+
+def test_zingers_do_not_stretch_an_integer_range():
+    slices = simulated("--zingers", options=("--zingers",))
+    recon("scan.h5", "--center", 103.3, "--zingers", "--dtype", "u8")
+    found = json.loads(Path("out.npy.json").read_text())["range"]
+    # The range is that of some of the slices, and a tenth more.
+    assert 0.8 < np.ptp(found) / np.ptp(slices) < 1.101
+
+
+def test_unlit_flats_are_refused_with_zingers_too():
+    np.save("flats.npy", np.ones((1, 5, 40)))
+    assert "nowhere brighter" in refused(exchange(), "--flats", "flats.npy", "--zingers")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the advice is for Linux")
 def test_a_card_without_its_driver():
     Path("nvidia-smi").touch()

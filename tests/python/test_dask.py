@@ -10,7 +10,7 @@ import pytest
 
 import backray
 import backray.dask
-from support import DEGREES, attenuation, discs
+from support import COUNTS, DEGREES, attenuation, discs, exchange
 from test_resume import contents
 
 
@@ -57,3 +57,12 @@ def test_files_equal_one_process(client, slow_scan, suffix, kill):
     assert (set(client.run(os.getpid).values()) != pids) == kill
     with pytest.raises(FileExistsError):
         backray.dask.recon(slow_scan, f"out{suffix}", client=client, **options)
+
+
+def test_the_workers_notices_reach_the_caller(client):
+    counts = COUNTS.copy()
+    counts[3, 1, 20], seen = 0, []
+    options = {"center": 19.5, "device": "cpu", "progress": lambda *report: seen.append(report)}
+    with pytest.warns(backray.Notice, match="1 bad pixel"):
+        summary = backray.dask.recon(exchange(data=counts), "out", shards=2, **options)
+    assert (summary.filled_pixels, seen[-1]) == (1, ("shards", 2, 2))

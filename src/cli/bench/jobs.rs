@@ -31,7 +31,7 @@ pub(super) fn tasks(device: &Device, size: usize) -> Vec<Task<'_>> {
         }
     }
     tasks.push(("rings".into(), Box::new(move || correct(device, size, None))));
-    let paganin = Paganin::new(100.0, 20.0, 0.1, 1.3e-6);
+    let paganin = Paganin::new(100.0, 20.0, 0.1, 1.3e-6).ok();
     tasks.push(("paganin".into(), Box::new(move || correct(device, size, paganin))));
     tasks
 }

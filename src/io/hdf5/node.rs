@@ -133,7 +133,15 @@ impl Node {
             .into_iter()
             .chain(moved)
             .find(|path| path.is_file());
-        let missing = || self.error(format!("its data is in {}, which is missing", name.display()));
+        let missing = || {
+            let reason =
+                format!("{}: its data is in {}, which is missing", self.path, name.display());
+            Error::file_of_kind(
+                std::io::ErrorKind::NotFound,
+                self.file(),
+                reason.trim_start_matches(": "),
+            )
+        };
         Self::open_via(&found.ok_or_else(missing)?, self.files())
     }
 

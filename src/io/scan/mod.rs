@@ -7,9 +7,9 @@ mod written;
 
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use backray_reference::{Angles, MAX_ANGLES, MAX_WIDTH};
+use backray_reference::{Angles, GeometryError, MAX_ANGLES, MAX_WIDTH};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -18,7 +18,7 @@ pub use self::options::{InputKind, InputLayout, ScanOptions};
 use super::stack::Stack;
 use super::views::{Selected, Shared, binned, permuted};
 use super::{AngleUnit, MAX_FRAMES};
-use crate::{Error, Result};
+use crate::{Error, Monitor, Result};
 
 /// What a scan holds, and how it will be read.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -60,10 +60,10 @@ pub struct ScanInfo {
 pub struct Scan {
     info: ScanInfo,
     angles: Option<Angles>,
-    /// These and the two ranges are binned.
     pub(crate) projections: Shared,
     pub(crate) flats: Vec<(usize, Shared)>,
     pub(crate) darks: Option<Shared>,
+    /// Binned, unlike the frames and the air columns.
     pub(crate) rows: Range<usize>,
     pub(crate) air_columns: Option<Range<usize>>,
     /// How many rows and columns make a binned pixel.
@@ -178,14 +178,14 @@ impl Scan {
         Ok(Self {
             info,
             angles,
-            projections: binned(projections, bin),
-            flats: flats.into_iter().map(|(before, flats)| (before, binned(flats, bin))).collect(),
-            darks: darks.map(|darks| binned(darks, bin)),
+            projections,
+            flats,
+            darks,
             rows: binned_range("--rows", options.rows.clone().unwrap_or(0..rows), rows, bin[0])?,
             air_columns: options
                 .air_columns
                 .clone()
-                .map(|air| binned_range("--air-columns", air, columns, factor))
+                .map(|air| binned_range("--air-columns", air, columns, 1))
                 .transpose()?,
             bin,
             files,
@@ -205,27 +205,38 @@ impl Scan {
     /// The angles, rows and columns that will be read, after the choice of rows and the binning.
     pub fn shape(&self) -> [usize; 3] {
         let [angles, _, columns] = self.projections.shape();
-        [angles, self.rows.len(), columns]
+        [angles, self.rows.len(), columns / self.bin[1]]
     }
 
-    /// The projections as they are stored, in [`Scan::shape`].
-    pub fn read_projections(&self) -> Result<Vec<f32>> {
-        self.read([&self.projections])
+    /// The whole detector's rows, after the binning.
+    pub(crate) fn height(&self) -> usize {
+        self.info.shape[1] / self.bin[0]
+    }
+
+    /// The projections as they are stored, in [`Scan::shape`]. A bin is the plain mean of its pixels.
+    pub fn read_projections(&self, monitor: &Monitor) -> Result<Vec<f32>> {
+        self.read([&self.projections], "reading projections", monitor)
     }
 
     /// Every flat, with the projections' rows and columns.
-    pub fn read_flats(&self) -> Result<Vec<f32>> {
-        self.read(self.flats.iter().map(|(_, flats)| flats))
+    pub fn read_flats(&self, monitor: &Monitor) -> Result<Vec<f32>> {
+        self.read(self.flats.iter().map(|(_, flats)| flats), "reading flats", monitor)
     }
 
     /// Every dark, with the projections' rows and columns.
-    pub fn read_darks(&self) -> Result<Vec<f32>> {
-        self.read(&self.darks)
+    pub fn read_darks(&self, monitor: &Monitor) -> Result<Vec<f32>> {
+        self.read(&self.darks, "reading darks", monitor)
     }
 
-    fn read<'a>(&self, stacks: impl IntoIterator<Item = &'a Shared>) -> Result<Vec<f32>> {
+    fn read<'a>(
+        &self,
+        stacks: impl IntoIterator<Item = &'a Shared>,
+        task: &str,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
         let (mut values, frame) = (Vec::new(), self.rows.len() * self.shape()[2]);
         for frames in stacks {
+            let (frames, done) = (binned(frames.clone(), self.bin), Mutex::new(0));
             let ([count, ..], step, start) =
                 (frames.shape(), frames.frames_per_read(self.rows.len()), values.len());
             let too_large = |_| {
@@ -237,9 +248,13 @@ impl Scan {
             values.resize(start + count * frame, 0.0);
             values[start..].par_chunks_mut(step * frame).enumerate().try_for_each(
                 |(part, out)| {
-                    let read = frames
-                        .read_f32(part * step..part * step + out.len() / frame, self.rows.clone());
-                    read.map(|read| out.copy_from_slice(&read))
+                    monitor.check()?;
+                    let own = part * step..part * step + out.len() / frame;
+                    out.copy_from_slice(&frames.read_f32(own.clone(), self.rows.clone())?);
+                    let mut done = done.lock().unwrap_or_else(PoisonError::into_inner);
+                    *done += own.len();
+                    monitor.report(task, *done, count);
+                    Ok::<_, Error>(())
                 },
             )?;
         }
@@ -386,10 +401,10 @@ fn angles(
     } else {
         Angles::from_degrees(&values)
     };
-    let angles = angles.map_err(|error| Error::Data(format!("{name}: {error}")))?;
-    if count > 1 && span == 0.0 {
-        return Err(Error::Data(format!("{name}: all {count} angles are the same; give --angles")));
-    }
+    let angles = angles.map_err(|error| {
+        let advice = if let GeometryError::AnglesEqual(_) = error { "; give --angles" } else { "" };
+        Error::Data(format!("{name}: {error}{advice}"))
+    })?;
     if unit.is_none() && count > 1 && span <= 1.001 * std::f64::consts::TAU {
         return Err(Error::Data(format!(
             "{name}: the angles have no unit and span only {span:.4}; give --angle-unit deg or rad"

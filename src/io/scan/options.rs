@@ -46,7 +46,7 @@ pub struct ScanOptions {
     pub flats: Option<String>,
     /// The darks.
     pub darks: Option<String>,
-    /// A number for each frame: 0 for a projection, 1 for a flat, 2 for a dark, others to skip.
+    /// A number for each frame: 0 for a projection, 1 for a flat, 2 for a dark, 3 or −1 to skip.
     pub keys: Option<String>,
     /// Which scan to take from a file of several.
     pub entry: Option<String>,

@@ -26,6 +26,8 @@ impl Pair {
 pub(super) struct Peak {
     pub(super) center: f64,
     pub(super) confidence: f64,
+    /// Not at the edge of the search.
+    inside: bool,
 }
 
 pub(super) struct Mirror {
@@ -76,14 +78,18 @@ impl Mirror {
     /// The best match to half a column, or `None` if it is at the edge of the search. Noise and
     /// stripes hide it at fine scales and overlaps blur it at coarse ones, so several are tried.
     pub(super) fn peak(&self, pairs: &[&Pair]) -> Option<Peak> {
-        let scales =
-            [1, 2, 4, 8, 16].into_iter().filter(|&reach| reach == 1 || 48 * reach <= self.columns);
-        let peaks = scales.map(|reach| self.peak_at(pairs, reach));
-        let (peak, inside) = peaks.max_by(|a, b| a.0.confidence.total_cmp(&b.0.confidence))?;
-        inside.then_some(peak)
+        let peaks = self.peaks(pairs).into_iter();
+        peaks.max_by(|a, b| a.confidence.total_cmp(&b.confidence)).filter(|peak| peak.inside)
     }
 
-    fn peak_at(&self, pairs: &[&Pair], reach: usize) -> (Peak, bool) {
+    /// The best match at each scale.
+    pub(super) fn peaks(&self, pairs: &[&Pair]) -> Vec<Peak> {
+        let scales =
+            [1, 2, 4, 8, 16].into_iter().filter(|&reach| reach == 1 || 48 * reach <= self.columns);
+        scales.map(|reach| self.peak_at(pairs, reach)).collect()
+    }
+
+    fn peak_at(&self, pairs: &[&Pair], reach: usize) -> Peak {
         let smoothed: Vec<_> = pairs
             .par_iter()
             .map(|pair| pair.0.each_ref().map(|line| blur(&blur(line, reach), reach)))
@@ -118,7 +124,7 @@ impl Mirror {
         let lead = 1.0 - rival / score(best).max(f64::MIN_POSITIVE);
         let confidence = (score(best) * (3.0 * lead).min(1.0)).clamp(0.0, 1.0);
         let inside = best > sums.start + 1 && best + 2 < sums.end;
-        (Peak { center: (best + 1) as f64 / 2.0, confidence }, inside)
+        Peak { center: (best + 1) as f64 / 2.0, confidence, inside }
     }
 
     /// Sharpens a centre. Only the overlap is compared, and each band of frequencies counts by how

@@ -52,6 +52,20 @@ impl Orbit {
         })
     }
 
+    /// For a scan that stops short of its last step: the path cut as short again, and the ratio of
+    /// its own gap to what that adds. A gap shifts the match in proportion, so the two give the
+    /// match with none.
+    pub(super) fn shortened(&self) -> Option<(Self, f64)> {
+        let step = self.span() / (self.stops.len() - 1) as f64;
+        let gap = PI - self.span() - step / 2.0;
+        let kept = self.stops.partition_point(|stop| stop.0 <= self.span() - gap + step / 2.0);
+        (gap > step && kept >= 2).then(|| {
+            let shorter = Self { stops: self.stops[..kept].into(), ..*self };
+            let ratio = gap / (self.span() - shorter.span()).max(step);
+            (shorter, ratio)
+        })
+    }
+
     /// The projection at an angle from the first, read linearly.
     fn at(&self, sinogram: &[f32], columns: usize, angle: f64) -> Vec<f32> {
         let next = self.stops.partition_point(|stop| stop.0 < angle).clamp(1, self.stops.len() - 1);
