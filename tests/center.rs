@@ -131,6 +131,9 @@ fn what_is_unsure_is_refused() {
         )
         .contains("180°")
     );
+    // One wall of a tube is in view, and is its own mirror image.
+    let tube = Phantom::disc(1.0, 2.0, 130.0, 0.02).with_disc(1.0, 2.0, 117.0, -0.02);
+    assert!(refusal(&scan(&tube, 256, &half, |_| 86.0, 3), &half).contains("not found"));
     for center in [8.0, 19.0, 250.0, 400.0] {
         assert!(
             refusal(&scan(&Phantom::specimen(400, 8), 256, &half, |_| center, 3), &half)

@@ -10,7 +10,7 @@ use backray_reference::Angles;
 use backray_reference::rings::{diagnose, median, repaired, segment_medians};
 use rayon::prelude::*;
 
-use self::mirror::{Mirror, Pair, Peak};
+use self::mirror::{Mirror, Pair};
 use self::pairs::Orbit;
 use super::{Calibration, normalize};
 use crate::frames::{Frames, InMemory};
@@ -22,6 +22,8 @@ const MOST_ROWS: usize = 9;
 const STRIPE_ANGLES: usize = 160;
 /// Below this, a result is refused.
 const LEAST_CONFIDENCE: f64 = 0.5;
+/// See [`Mirror::level_match`].
+const LEAST_LEVEL_MATCH: f64 = 0.7;
 
 /// Where the rotation axis is.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
@@ -151,20 +153,17 @@ pub(crate) fn search(
     let masses: Vec<_> = holding.iter().filter_map(|evidence| evidence.center_of_mass).collect();
     let by_mass = (!masses.is_empty()).then(|| median(masses));
     let agrees = |other: &f64| (other - center).abs() <= allowed;
-    // The frames share the first method's faults, so they count only when it has no rival.
+    // A stripe or a tube's wall mirrors itself in the frames too, so what moves must also agree,
+    // and so must the broad levels.
     let by_frames = || {
-        let backs_mass = |peak: &Peak| {
-            peak.confidence > LEAST_CONFIDENCE
-                && !agrees(&(peak.center + shift))
-                && by_mass
-                    .is_some_and(|mass| (mass - peak.center).abs() < (mass - center).abs() / 2.0)
-        };
-        if shift.abs() > allowed || mirror.peaks(&all).iter().any(backs_mass) {
-            return None;
-        }
+        let moving: Vec<_> = all.iter().map(|pair| pair.moving()).collect();
         let opposites: Vec<_> = holding.iter().flat_map(|evidence| &evidence.opposites).collect();
-        Some(mirror.peak(&opposites)?.center)
-            .filter(|other| (other - center).abs() <= allowed + orbit.slack(columns))
+        let found = mirror.peak(&opposites)?.center;
+        let sound = shift.abs() <= allowed
+            && (found - center).abs() <= allowed + orbit.slack(columns)
+            && agrees(&(mirror.peak(&Vec::from_iter(&moving))?.center + shift))
+            && mirror.level_match(&opposites, found) > LEAST_LEVEL_MATCH;
+        sound.then_some(found)
     };
     let cross_check =
         by_mass.filter(agrees).or_else(by_frames).ok_or_else(|| unsure("two methods disagree"))?;

@@ -21,6 +21,13 @@ impl Pair {
                 .map(|line| line.windows(2).map(|pair| (pair[1] - pair[0]).into()).collect()),
         )
     }
+
+    /// Each less the other. They are still mirror images, and all that stands still has gone.
+    pub(super) fn moving(&self) -> Self {
+        let less = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a - b).collect();
+        let [first, second] = &self.0;
+        Self([less(first, second), less(second, first)])
+    }
 }
 
 pub(super) struct Peak {
@@ -78,15 +85,10 @@ impl Mirror {
     /// The best match to half a column, or `None` if it is at the edge of the search. Noise and
     /// stripes hide it at fine scales and overlaps blur it at coarse ones, so several are tried.
     pub(super) fn peak(&self, pairs: &[&Pair]) -> Option<Peak> {
-        let peaks = self.peaks(pairs).into_iter();
-        peaks.max_by(|a, b| a.confidence.total_cmp(&b.confidence)).filter(|peak| peak.inside)
-    }
-
-    /// The best match at each scale.
-    pub(super) fn peaks(&self, pairs: &[&Pair]) -> Vec<Peak> {
         let scales =
             [1, 2, 4, 8, 16].into_iter().filter(|&reach| reach == 1 || 48 * reach <= self.columns);
-        scales.map(|reach| self.peak_at(pairs, reach)).collect()
+        let peaks = scales.map(|reach| self.peak_at(pairs, reach));
+        peaks.max_by(|a, b| a.confidence.total_cmp(&b.confidence)).filter(|peak| peak.inside)
     }
 
     fn peak_at(&self, pairs: &[&Pair], reach: usize) -> Peak {
@@ -125,6 +127,32 @@ impl Mirror {
         let confidence = (score(best) * (3.0 * lead).min(1.0)).clamp(0.0, 1.0);
         let inside = best > sums.start + 1 && best + 2 < sums.end;
         Peak { center: (best + 1) as f64 / 2.0, confidence, inside }
+    }
+
+    /// How well the broad levels mirror each other about a centre, from −1 to 1. Slopes overlook
+    /// that a wall has the sample on one side and air on the other.
+    pub(super) fn level_match(&self, pairs: &[&Pair], center: f64) -> f64 {
+        let sum = (2.0 * center).round() as usize;
+        let overlap = sum.saturating_sub(self.columns - 1)..sum.min(self.columns - 1);
+        let levels = |slopes: &[f64]| {
+            let line: Vec<_> = slopes
+                .iter()
+                .scan(0.0, |level, slope| {
+                    *level += slope;
+                    Some(*level - slope / 2.0)
+                })
+                .collect();
+            let mean = line.iter().sum::<f64>() / line.len() as f64;
+            blur(&Vec::from_iter(line.iter().map(|level| level - mean)), line.len() / 32)
+        };
+        let (mut matched, mut power) = (0.0, f64::MIN_POSITIVE);
+        for Pair(lines) in pairs {
+            let [first, second] = lines.each_ref().map(|line| levels(&line[overlap.clone()]));
+            for (a, b) in first.iter().zip(second.iter().rev()) {
+                (matched, power) = (matched + 2.0 * a * b, power + a * a + b * b);
+            }
+        }
+        matched / power
     }
 
     /// Sharpens a centre. Only the overlap is compared, and each band of frequencies counts by how
