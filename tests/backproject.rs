@@ -96,7 +96,8 @@ fn any_geometry_with_any_parameters(rig: &Rig) {
     let degrees = proptest::collection::vec(
         prop_oneof![-720.0..720.0, (0..8u8).prop_map(|k| 45.0 * f64::from(k))],
         1..40,
-    );
+    )
+    .prop_filter("turns", |degrees| Angles::from_degrees(degrees).is_ok());
     let geometry = (1..120usize, degrees, -0.2..1.2, any::<bool>(), [0.0..1.0, 0.0..1.0]).prop_map(
         |(width, degrees, axis, masked, cut)| {
             let [x, y] = cut.map(|cut: f64| (cut * cut * width as f64 / 2.0) as usize);
