@@ -12,6 +12,7 @@ pub const TESTS: &[PlainTest] = tests![
     full_turns_and_half_acquisitions,
     a_sample_wider_than_the_view,
     a_strong_stripe_is_not_the_axis,
+    a_centred_capillary_is_not_a_stripe,
     a_scan_that_stops_short_is_not_biased,
     it_agrees_with_the_slow_metric,
     a_tilt_is_reported,
@@ -87,6 +88,11 @@ fn a_strong_stripe_is_not_the_axis() {
     sinogram.iter_mut().skip(90).step_by(256).for_each(|value| *value += 0.3);
     let found = find_center(&sinogram, 256, &angles).unwrap();
     assert!((found.center - 127.5).abs() < 0.25, "{found:?}");
+}
+
+fn a_centred_capillary_is_not_a_stripe() {
+    let tube = Phantom::disc(0.0, 0.0, 120.0, 0.01).with_disc(0.0, 0.0, 116.0, -0.01);
+    check(&tube, 384, &angles(600, 0.3), 200.3);
 }
 
 fn a_scan_that_stops_short_is_not_biased() {

@@ -73,12 +73,17 @@ impl Angles {
         let mut gaps: Vec<f64> = groups.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
         gaps.push(groups[0].0 + PI - groups[count - 1].0);
 
-        // Filling a wedge from its two edges would draw them as streaks. A large gap stands for
-        // the step, so that random scans, and turns that repeat with jitter, have no wedges.
+        // Filling a wedge from its two edges would draw them as streaks. The 90th percentile
+        // stands for the step, so that random and golden-angle scans have no wedges.
         let mut sorted = gaps.clone();
         sorted.sort_by(f64::total_cmp);
-        let step = sorted[((count - 1) * 9 / 10).max(count.saturating_sub(9))];
-        let is_wedge = |gap: f64| gap > (4.0 * step).max(5f64.to_radians());
+        let widest = |step: f64| (4.0 * step).max(5f64.to_radians());
+        let mut step = sorted[(count - 1) * 9 / 10];
+        // Turns that repeat with jitter make many tight bunches, and the step is between those.
+        if sorted.iter().filter(|&&gap| gap <= widest(step)).sum::<f64>() < PI / 5.0 {
+            step = step.max(sorted[count.saturating_sub(9)]);
+        }
+        let is_wedge = |gap: f64| gap > widest(step);
         let missing_wedge = Some(sorted[count - 1]).filter(|&gap| is_wedge(gap));
         let capped = |gap: f64| if is_wedge(gap) { step } else { gap };
 
@@ -189,6 +194,12 @@ mod tests {
         let jittered = |k: u32| 6.0 * f64::from(k) + 0.02 * f64::from(k).sin();
         let angles = Angles::from_degrees(&Vec::from_iter((0..1200).map(jittered))).unwrap();
         assert_abs_diff_eq!(angles.weights().iter().sum::<f64>(), PI, epsilon = 1e-9);
+    }
+
+    #[test]
+    fn many_dropouts_are_wedges() {
+        let kept: Vec<_> = steps(0.0, 0.25, 720).into_iter().filter(|a| a % 20.0 < 8.0).collect();
+        assert!(Angles::from_degrees(&kept).unwrap().missing_wedge().is_some());
     }
 
     #[test]

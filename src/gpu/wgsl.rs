@@ -19,6 +19,7 @@ files! {
     BACKPROJECT_STAGE = "backproject/stage.wgsl",
     BACKPROJECT_VIEWS = "backproject/views.wgsl",
     BIT_REVERSAL = "bit_reversal.wgsl",
+    COPY = "copy.wgsl",
     FFT = "fft.wgsl",
     FFT_RADIX2 = "fft/radix2.wgsl",
     FFT_READ_PAIRS = "fft/read_pairs.wgsl",

@@ -13,6 +13,10 @@ use crate::io::Scan;
 use crate::io::views::Shared;
 use crate::prep::Calibration;
 
+/// Among pixels with this transmission, an unlit one is a fault. Among dimmer ones it is noise, and
+/// leaving it out would bias the mean.
+const BRIGHT: f32 = 0.25;
+
 /// Binned transmission, or attenuation if the scan holds that. A bin with no good pixel is NaN.
 pub(super) struct Normalized {
     frames: Shared,
@@ -76,23 +80,28 @@ impl Normalized {
     /// Bins a band of lines into one, and returns how many pixels that left out.
     fn average(&self, band: &[f32], out: &mut [u8]) -> u64 {
         let ([down, across], width) = (self.bin, self.frames.shape()[2]);
-        let most = LARGEST as f32;
-        let least =
-            if let Calibration::Attenuation = self.calibration { -most } else { 1.0 / most };
-        let (mut sums, mut counts, mut left_out) = (vec![0.0; width], vec![0u32; width], 0);
+        let least = if let Calibration::Attenuation = self.calibration { f32::MIN } else { 0.0 };
+        // For each column, the sum and the count of the lit pixels, then of the unlit.
+        let mut totals = vec![[0.0f32; 4]; width];
         for line in band.chunks(width) {
-            for ((sum, count), &value) in sums.iter_mut().zip(&mut counts).zip(line) {
-                let good = (least..=most).contains(&value);
-                *sum += if good { value } else { 0.0 };
-                *count += u32::from(good);
+            for (total, &value) in totals.iter_mut().zip(line) {
+                if value.abs() <= LARGEST as f32 {
+                    let part = if value > least { 0 } else { 2 };
+                    total[part] += value;
+                    total[part + 1] += 1.0;
+                }
             }
         }
-        let bins = sums.chunks(across).zip(counts.chunks(across));
-        for (out, (sums, counts)) in out.as_chunks_mut().0.iter_mut().zip(bins) {
-            let count: u64 = counts.iter().map(|&count| u64::from(count)).sum();
-            *out = (sums.iter().sum::<f32>() / count as f32).to_ne_bytes();
+        let mut left_out = 0;
+        for (out, totals) in out.as_chunks_mut().0.iter_mut().zip(totals.chunks(across)) {
+            let [mut sum, mut count, unlit_sum, unlit] =
+                [0, 1, 2, 3].map(|k| totals.iter().map(|total| total[k]).sum::<f32>());
+            if sum <= BRIGHT * count {
+                (sum, count) = (sum + unlit_sum, count + unlit);
+            }
+            *out = (sum / count).to_ne_bytes();
             // An empty bin is filled later, which counts as one.
-            left_out += (down * across) as u64 - count.max(1);
+            left_out += ((down * across) as u64).saturating_sub(count.max(1.0) as u64);
         }
         left_out
     }

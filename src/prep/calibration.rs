@@ -1,5 +1,7 @@
 //! Flats and darks, reduced to what normalisation needs.
 
+use std::ops::Range;
+
 use backray_reference::normalize::LARGEST;
 use backray_reference::rings::median;
 use backray_reference::zingers::remove_zingers;
@@ -127,7 +129,7 @@ fn mean_frame(frames: &dyn Frames) -> Result<Vec<f32>> {
     // A few reads at a time, added in order, so that the sum is the same on any machine.
     let reads: Vec<_> = pieces(0..count, frames.frames_per_read(rows)).collect();
     for reads in reads.chunks(8) {
-        let read = |part: &std::ops::Range<usize>| frames.read_f32(part.clone(), 0..rows);
+        let read = |part: &Range<usize>| frames.read_f32(part.clone(), 0..rows);
         let parts = reads.par_iter().map(read).collect::<Result<Vec<_>>>()?;
         sums.par_chunks_mut(columns).enumerate().for_each(|(row, sums)| {
             for frame in parts.iter().flat_map(|part| part.chunks(rows * columns)) {
@@ -158,16 +160,23 @@ fn mark_abnormal(row: &mut [f32]) {
     let gains = row.to_vec();
     let brightest = gains.iter().copied().fold(0.0, f32::max);
     for (column, gain) in row.iter_mut().enumerate() {
-        let first = column.saturating_sub(3).min(gains.len().saturating_sub(7));
-        let near = &gains[first..gains.len().min(first + 7)];
-        let brighter =
-            |others: &[f32]| others.iter().filter(|&&other| other > ABNORMAL * *gain).count();
-        let darker = near.iter().filter(|&&other| other > 0.0 && ABNORMAL * other < *gain).count();
-        let wide = &gains[column.saturating_sub(CLUSTER)..gains.len().min(column + CLUSTER + 1)];
-        if brighter(near) > 3
-            || darker > 3
-            || (brightest > ABNORMAL * *gain && brighter(wide) > CLUSTER)
-        {
+        let window = |reach: usize| {
+            let first = column.saturating_sub(reach).min(gains.len().saturating_sub(2 * reach + 1));
+            first..gains.len().min(first + 2 * reach + 1)
+        };
+        let brighter = |others: Range<usize>| {
+            gains[others].iter().filter(|&&other| other > ABNORMAL * *gain).count()
+        };
+        let darker = gains[window(3)]
+            .iter()
+            .filter(|&&other| other > 0.0 && ABNORMAL * other < *gain)
+            .count();
+        let in_cluster = || {
+            let Range { start, end } = window(CLUSTER);
+            let [left, right] = [start..column, column..end].map(brighter);
+            left.min(right) > 0 && left + right > CLUSTER
+        };
+        if brighter(window(3)) > 3 || darker > 3 || (brightest > ABNORMAL * *gain && in_cluster()) {
             *gain = 0.0;
         }
     }
@@ -179,10 +188,10 @@ mod tests {
     fn bad_ends_and_clusters_are_marked_and_a_dim_edge_is_not() {
         let mut row = [1000.0; 200];
         row[150..].fill(50.0);
-        row[60..80].fill(3.0);
+        row[8..38].fill(3.0);
         (row[0], row[199]) = (9000.0, 2.0);
         super::mark_abnormal(&mut row);
         let marked: Vec<_> = (0..200).filter(|&column| row[column] == 0.0).collect();
-        assert_eq!(marked, Vec::from_iter([0].into_iter().chain(60..80).chain([199])));
+        assert_eq!(marked, Vec::from_iter([0].into_iter().chain(8..38).chain([199])));
     }
 }

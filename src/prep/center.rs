@@ -22,6 +22,8 @@ const MOST_ROWS: usize = 9;
 const STRIPE_ANGLES: usize = 160;
 /// Below this, a result is refused.
 const LEAST_CONFIDENCE: f64 = 0.5;
+/// From this on, stripes have done no harm.
+const CLEAN: f64 = 0.99;
 /// See [`Mirror::level_match`].
 const LEAST_LEVEL_MATCH: f64 = 0.7;
 
@@ -85,6 +87,33 @@ pub(crate) fn search(
     columns: usize,
     angles: &Angles,
 ) -> Result<Center> {
+    // Stripe removal also bites into a centred capillary, so it counts only if it helps the match.
+    let attempt = |destripe| locate(rows, sinogram, columns, angles, destripe);
+    let found = match attempt(false) {
+        Ok(plain) if plain.confidence >= CLEAN => plain,
+        Ok(plain) => match attempt(true) {
+            Ok(clean) if clean.confidence > plain.confidence => clean,
+            Ok(_) | Err(Error::Data(_)) => plain,
+            Err(error) => return Err(error),
+        },
+        Err(Error::Data(_)) => attempt(true)?,
+        Err(error) => return Err(error),
+    };
+    if let Some(drift) = found.drift {
+        log::warn!(
+            "the centre drifts by {drift:.1} columns with height: the rotation axis is tilted"
+        );
+    }
+    Ok(found)
+}
+
+fn locate(
+    rows: &[usize],
+    sinogram: &dyn Fn(usize) -> Result<Vec<f32>>,
+    columns: usize,
+    angles: &Angles,
+    destripe: bool,
+) -> Result<Center> {
     let unsure = |why: &str| Error::Data(format!("the rotation axis was not found: {why}"));
     if columns < 16 || angles.len() < 8 {
         return Err(unsure("it takes at least 16 columns and 8 angles"));
@@ -93,9 +122,9 @@ pub(crate) fn search(
     let shortened = orbit.shortened();
     let mut holding = Vec::new();
     for &row in rows {
-        let sinogram = &sinogram(row)?;
-        if holds_sample(sinogram, columns) {
-            let sinogram = &without_stripes(sinogram, columns);
+        let sinogram = sinogram(row)?;
+        if holds_sample(&sinogram, columns) {
+            let sinogram = &if destripe { without_stripes(&sinogram, columns) } else { sinogram };
             let (pairs, center_of_mass) = rayon::join(
                 || orbit.pairs(sinogram, columns),
                 || orbit.center_of_mass(sinogram, columns),
@@ -168,11 +197,6 @@ pub(crate) fn search(
     let cross_check =
         by_mass.filter(agrees).or_else(by_frames).ok_or_else(|| unsure("two methods disagree"))?;
     let drift = tilt.map(|(_, drift)| drift);
-    if let Some(drift) = drift {
-        log::warn!(
-            "the centre drifts by {drift:.1} columns with height: the rotation axis is tilted"
-        );
-    }
     Ok(Center {
         center: (center * 100.0).round() / 100.0,
         confidence,

@@ -258,6 +258,8 @@ def test_the_gil_is_released():
 @on_both
 def test_ctrl_c(device):
     assert script(f"""
+        # A job that a shell runs in the background starts with the signal ignored.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         reports = []
         def interrupt(*report):
             reports.append(report)

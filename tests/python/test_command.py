@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from skimage.io import imread
 
-from support import check, command, error, exchange, recon, refusal, refused
+from support import check, command, discs, error, exchange, recon, refusal, refused
 
 NO_DRIVER = {**os.environ, "WGPU_BACKEND": "noop"}
 
@@ -81,6 +81,14 @@ def test_binning_leaves_bad_pixels_out():
     options = ("--device", "cpu", "--center", 19.5, "--bin", 2)
     assert "72 bad pixels" in command("recon", "scan.h5", "-o", "bad.npy", *options).stderr
     assert error(np.load("bad.npy"), clean) < 0.03
+
+
+def test_binning_keeps_the_zeros_of_dim_data():
+    clean = discs(128, np.radians(np.arange(180)), [(0, 0, 45, 0.04)])
+    counts = np.random.default_rng(0).poisson(20 * np.exp(-clean)[:, None], (180, 8, 128))
+    np.save("scan.npy", counts / 20)
+    options = ("--input-kind", "transmission", "--angles", "0:180", "--center", 63.5, "--bin", 8)
+    assert recon("scan.npy", *options)[0, 6:10, 6:10].mean() == pytest.approx(0.32, rel=0.03)
 
 
 def test_zingers_do_not_stretch_an_integer_range():

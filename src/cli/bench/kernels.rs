@@ -5,6 +5,8 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::{Row, Task};
+use crate::gpu::wgsl;
+use crate::kernels::each::Each;
 use crate::kernels::{Context, Element};
 use crate::tune::timing::{WARM_UP, median, median_time};
 use crate::tune::work::noise;
@@ -85,24 +87,33 @@ fn kernel(context: &Context, work: Work) -> Result<Row> {
     })
 }
 
-/// The device's own copy, which is the ceiling for the kernels that only move memory.
+/// The device's fastest copy, which is the ceiling for the kernels that only move memory.
 fn copy(device: &Device, words: usize) -> Result<Row> {
     let values = noise(words);
     let (seconds, copied) = if let [context, ..] = device.gpus() {
         let (from, to) = (context.upload(&values)?, context.gpu.storage(4 * words as u64)?);
-        let time = || {
-            median_time(context, SAMPLES, SAMPLE, |batch| {
-                batch.encoder().copy_buffer_to_buffer(&from, 0, &to, 0, to.size());
-                Ok(())
-            })
-        };
+        // A driver's own copy may run on a transfer engine, at a fraction of the memory's speed.
+        let shape = [16, 1, words / 16];
+        let each = Each { from: shape, to: shape, framewise: true, cost: 8 };
+        let plan = each.plan(
+            context,
+            Each::shader("copy", &[]).text(wgsl::COPY),
+            &context.gpu.storage(4)?,
+        )?;
+        let dispatches = plan.bind(from.slice(..), to.slice(..))?;
+        let time = || median_time(context, SAMPLES, SAMPLE, |batch| batch.dispatch(&dispatches));
         let start = Instant::now();
         while context.gpu.info.device_type != wgpu::DeviceType::Cpu
             && start.elapsed().as_secs_f64() < WARM_UP
         {
             time()?;
         }
-        (time()?, context.download(&to)?)
+        let (by_shader, copied) = (time()?, context.download(&to)?);
+        let by_driver = median_time(context, SAMPLES, SAMPLE, |batch| {
+            batch.encoder().copy_buffer_to_buffer(&from, 0, &to, 0, to.size());
+            Ok(())
+        })?;
+        (by_shader.min(by_driver), copied)
     } else {
         let mut to = vec![0.0; words];
         let time = |_| {
