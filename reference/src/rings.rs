@@ -5,6 +5,7 @@
 //! stripe that is the same throughout is fitted as an offset; one that comes and goes, or a column
 //! that does not respond, is detected by its shape and repaired from its neighbours.
 
+mod bands;
 mod diagnose;
 mod running;
 
@@ -154,7 +155,10 @@ mod tests {
     #[test]
     fn clean_scans_are_left_alone() {
         let tube = Phantom::disc(0.8, 0.0, 150.0, 0.008).with_disc(0.8, 0.0, 135.0, -0.005);
-        for phantom in [Phantom::specimen(WIDTH, 1), Phantom::disc(0.0, 0.0, 100.0, 0.005), tube] {
+        let capillary = Phantom::disc(0.0, 0.0, 120.3, 0.02).with_disc(0.0, 0.0, 116.3, -0.02);
+        for phantom in
+            [Phantom::specimen(WIDTH, 1), Phantom::disc(0.0, 0.0, 100.0, 0.005), tube, capillary]
+        {
             for noise in [0.0, 0.005] {
                 let clean = scan(&phantom, noise);
                 let harm = relative_l2(&slice(&remove_stripes(&clean, WIDTH, 1.0)), &slice(&clean));
@@ -178,6 +182,17 @@ mod tests {
             let left = remaining(noise, |_, column, value| value + offset(column));
             assert!(left < 0.2, "{left} at noise {noise}");
         }
+    }
+
+    #[test]
+    fn bands_go() {
+        let offset = |column| match column {
+            90..102 => 0.05,
+            230..270 => -0.1,
+            _ => 0.0,
+        };
+        let left = remaining(0.003, |_, column, value| value + offset(column));
+        assert!(left < 0.2, "{left}");
     }
 
     #[test]

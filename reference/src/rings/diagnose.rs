@@ -1,7 +1,7 @@
 //! From a sinogram's statistics to each column's repair.
 
-use super::running::{largest, median, running, running_median};
-use super::{Defect, Repair};
+use super::running::{largest, median, running, running_median, sums};
+use super::{Defect, Repair, bands};
 
 /// A median absolute deviation times this is a standard deviation.
 const MAD_TO_SIGMA: f64 = 1.48;
@@ -17,13 +17,17 @@ pub fn diagnose(medians: &[f64], columns: usize, strength: f64) -> Vec<Repair> {
     let down = |values: &[f64], column: usize| {
         values[column..].iter().step_by(columns).copied().collect::<Vec<_>>()
     };
-    let steady: Vec<_> = (0..columns).map(|column| median(down(medians, column))).collect();
+    let mut steady: Vec<_> = (0..columns).map(|column| median(down(medians, column))).collect();
     let changes: Vec<_> =
         medians.iter().zip(steady.iter().cycle()).map(|(value, steady)| value - steady).collect();
     let scatter =
         |column: usize| MAD_TO_SIGMA * median(down(&changes, column).into_iter().map(f64::abs));
     let scatter: Vec<_> = (0..columns).map(scatter).collect();
     let noise = running_median(&scatter, 15);
+    let bands = bands::offsets(&steady, strength);
+    for (steady, near) in steady[1..].iter_mut().zip(bands.windows(3)) {
+        *steady -= near[0] - 2.0 * near[1] + near[2];
+    }
     let Sample { edges, curvature } = Sample::new(&steady);
 
     // How far each median can be trusted: noise, features that linger, and the sample's own shape.
@@ -48,10 +52,9 @@ pub fn diagnose(medians: &[f64], columns: usize, strength: f64) -> Vec<Repair> {
         .map(|(e, _)| e.abs().min(0.05))
         .collect();
     let typical = (sizes.iter().sum::<f64>() / (2 * sizes.len().max(1)) as f64).max(1e-4);
-    for (repair, offset) in
-        repairs.iter_mut().zip(fit_offsets(&excess, &weights, typical, 0.5 / strength))
-    {
-        repair.offset = offset;
+    let fitted = fit_offsets(&excess, &weights, typical, 0.5 / strength);
+    for ((repair, offset), band) in repairs.iter_mut().zip(fitted).zip(bands) {
+        repair.offset = offset + band;
     }
 
     for width in 1..=WIDEST {
@@ -82,7 +85,7 @@ pub fn diagnose(medians: &[f64], columns: usize, strength: f64) -> Vec<Repair> {
 
 /// What a sample that is round about the axis, such as a tube, adds to every angle alike.
 struct Sample {
-    /// Near a lasting change of slope, which no stripe makes, the size of that change.
+    /// Near a lasting change of slope or level, which no stripe makes, the size of that change.
     edges: Vec<f64>,
     /// The smooth second difference elsewhere.
     curvature: Vec<f64>,
@@ -90,11 +93,7 @@ struct Sample {
 
 impl Sample {
     fn new(steady: &[f64]) -> Self {
-        let accumulate = |sum: &mut f64, value: &f64| {
-            *sum += value;
-            Some(*sum)
-        };
-        let slope: Vec<_> = steady.iter().scan(0.0, accumulate).collect();
+        let slope = sums(steady);
         let trend = running_median(&slope, 5);
         let turn = running(&trend, 3, |near| {
             largest(near) - near.iter().copied().fold(f64::INFINITY, f64::min)
@@ -102,10 +101,15 @@ impl Sample {
         let spikes: Vec<_> =
             slope.iter().zip(&trend).map(|(slope, trend)| (slope - trend).abs()).collect();
         let usual = median(turn.iter().copied());
-        let edge = |(&turn, spike): (&f64, f64)| {
-            if turn > (0.2 * spike).max(8.0 * usual) { turn.max(spike) } else { 0.0 }
+        let rises: Vec<_> = slope.iter().zip(&trend).map(|(slope, trend)| slope - trend).collect();
+        let level = sums(&rises);
+        let edge = |(column, spike): (usize, f64)| {
+            let lasts = turn[column] > (0.2 * spike).max(8.0 * usual)
+                || (spike > 0.03 && is_wall(&level, column));
+            if lasts { turn[column].max(spike) } else { 0.0 }
         };
-        let edges: Vec<_> = turn.iter().zip(running(&spikes, 3, largest)).map(edge).collect();
+        let edges: Vec<_> =
+            running(&spikes, 3, largest).into_iter().enumerate().map(edge).collect();
         let edges = running(&edges, 2, largest);
 
         let clear: Vec<_> = edges.iter().map(|&edge| f64::from(edge == 0.0)).collect();
@@ -120,6 +124,19 @@ impl Sample {
             .collect();
         Self { edges, curvature }
     }
+}
+
+/// A thin wall is as narrow as a stripe, but the level does not come back behind it.
+fn is_wall(level: &[f64], column: usize) -> bool {
+    const REACH: usize = 24;
+    let near = &level[column.saturating_sub(REACH)..level.len().min(column + REACH + 1)];
+    let [left, right] =
+        [&near[..7], &near[near.len() - 7..]].map(|end| median(end.iter().copied()));
+    let height = near
+        .iter()
+        .map(|level| (level - left).abs().max((level - right).abs()))
+        .fold(0.0, f64::max);
+    (right - left).abs() > 0.45 * height
 }
 
 /// The height of a stripe across the inner ones of these second differences. A stripe steps up

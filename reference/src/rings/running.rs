@@ -24,3 +24,12 @@ pub(super) fn running(values: &[f64], reach: usize, statistic: impl Fn(&[f64]) -
 pub(super) fn running_median(values: &[f64], reach: usize) -> Vec<f64> {
     running(values, reach, |near| median(near.iter().copied()))
 }
+
+/// The running sum.
+pub(super) fn sums(values: &[f64]) -> Vec<f64> {
+    let accumulate = |sum: &mut f64, value: &f64| {
+        *sum += value;
+        Some(*sum)
+    };
+    values.iter().scan(0.0, accumulate).collect()
+}
