@@ -20,7 +20,7 @@ pub(super) fn offsets(steady: &[f64], strength: f64) -> Vec<f64> {
         let calm = [rises[j - 2], rises[j + 2], slope[j + 3] - slope[j - 3]];
         (is_peak
             && height.abs() > least
-            && calm.iter().all(|v| v.abs() < 0.08 * height.abs() + 4.0 * noise))
+            && calm.iter().all(|v| v.abs() < 0.08 * height.abs() + 10.0 * noise))
         .then_some((j, height))
     };
     let steps: Vec<_> = (3..steady.len() - 3).filter_map(step).collect();
