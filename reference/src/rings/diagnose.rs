@@ -103,13 +103,18 @@ impl Sample {
         let usual = median(turn.iter().copied());
         let rises: Vec<_> = slope.iter().zip(&trend).map(|(slope, trend)| slope - trend).collect();
         let level = sums(&rises);
-        let edge = |(column, spike): (usize, f64)| {
-            let lasts = turn[column] > (0.2 * spike).max(8.0 * usual)
-                || (spike > 0.03 && is_wall(&level, column));
-            if lasts { turn[column].max(spike) } else { 0.0 }
+        let peaks = running(&spikes, 3, largest);
+        // The short reach keeps a stripe beside a wall from passing for a part of it.
+        let wall = |j: usize| {
+            let is_peak = spikes[j] > 0.03 && spikes[j] == peaks[j];
+            if is_peak && is_wall(&level, j, 7) && is_wall(&level, j, 24) { spikes[j] } else { 0.0 }
         };
-        let edges: Vec<_> =
-            running(&spikes, 3, largest).into_iter().enumerate().map(edge).collect();
+        let walls = running(&Vec::from_iter((0..steady.len()).map(wall)), 4, largest);
+        let edge = |j: usize| {
+            let turns = turn[j] > (0.2 * peaks[j]).max(8.0 * usual);
+            if turns { turn[j].max(peaks[j]) } else { walls[j] }
+        };
+        let edges: Vec<_> = (0..steady.len()).map(edge).collect();
         let edges = running(&edges, 2, largest);
 
         let clear: Vec<_> = edges.iter().map(|&edge| f64::from(edge == 0.0)).collect();
@@ -127,11 +132,10 @@ impl Sample {
 }
 
 /// A thin wall is as narrow as a stripe, but the level does not come back behind it.
-fn is_wall(level: &[f64], column: usize) -> bool {
-    const REACH: usize = 24;
-    let near = &level[column.saturating_sub(REACH)..level.len().min(column + REACH + 1)];
+fn is_wall(level: &[f64], column: usize, reach: usize) -> bool {
+    let near = &level[column.saturating_sub(reach)..level.len().min(column + reach + 1)];
     let [left, right] =
-        [&near[..7], &near[near.len() - 7..]].map(|end| median(end.iter().copied()));
+        [&near[..3], &near[near.len() - 3..]].map(|end| median(end.iter().copied()));
     let height = near
         .iter()
         .map(|level| (level - left).abs().max((level - right).abs()))
