@@ -166,11 +166,13 @@ def simulated(*faults, options=()):
 def test_each_correction_undoes_its_simulated_fault():
     clean = simulated()
     for fault, remedy, left in (
-        ("--stripes", ("--rings",), 0.2),
-        ("--zingers", ("--zingers",), 0.1),
+        (("--stripes",), ("--rings",), 0.2),
+        # These fall on the edge of the sample, which barely moves.
+        (("--stripes", "--seed", 2), ("--rings",), 0.2),
+        (("--zingers",), ("--zingers",), 0.1),
     ):
-        assert error(simulated(fault, options=remedy), clean) < left * error(
-            simulated(fault), clean
+        assert error(simulated(*fault, options=remedy), clean) < left * error(
+            simulated(*fault), clean
         )
     # Away from the top and the bottom, where the sample leaves the view.
     assert error(simulated("--fringes")[6:18], clean[6:18]) > 0.2

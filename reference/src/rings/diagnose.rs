@@ -24,11 +24,22 @@ pub fn diagnose(medians: &[f64], columns: usize, strength: f64) -> Vec<Repair> {
         |column: usize| MAD_TO_SIGMA * median(down(&changes, column).into_iter().map(f64::abs));
     let scatter: Vec<_> = (0..columns).map(scatter).collect();
     let noise = running_median(&scatter, 15);
-    let bands = bands::offsets(&steady, strength);
-    for (steady, near) in steady[1..].iter_mut().zip(bands.windows(3)) {
+    let mut known = bands::offsets(&steady, strength);
+    for (steady, near) in steady[1..].iter_mut().zip(known.windows(3)) {
         *steady -= near[0] - 2.0 * near[1] + near[2];
     }
     let Sample { edges, curvature } = Sample::new(&steady);
+    // The fit spares the columns near an edge, but a single one that stands out is no edge.
+    for j in (2..columns - 2).filter(|&j| edges[j] > 0.0) {
+        let near = &mut steady[j - 1..=j + 1];
+        if bump(near) > noise[j].max(0.01) / strength.sqrt() {
+            let height = median([near[0], -near[1] / 2.0, near[2]]);
+            near.iter_mut()
+                .zip([1.0, -2.0, 1.0])
+                .for_each(|(value, share)| *value -= share * height);
+            known[j] += height;
+        }
+    }
 
     // How far each median can be trusted: noise, features that linger, and the sample's own shape.
     let lingering: Vec<_> =
@@ -53,8 +64,8 @@ pub fn diagnose(medians: &[f64], columns: usize, strength: f64) -> Vec<Repair> {
         .collect();
     let typical = (sizes.iter().sum::<f64>() / (2 * sizes.len().max(1)) as f64).max(1e-4);
     let fitted = fit_offsets(&excess, &weights, typical, 0.5 / strength);
-    for ((repair, offset), band) in repairs.iter_mut().zip(fitted).zip(bands) {
-        repair.offset = offset + band;
+    for ((repair, offset), known) in repairs.iter_mut().zip(fitted).zip(known) {
+        repair.offset = offset + known;
     }
 
     for width in 1..=WIDEST {
