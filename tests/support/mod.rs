@@ -40,7 +40,13 @@ pub fn watch_the_driver() {
 
         fn log(&self, record: &log::Record<'_>) {
             let text = record.args().to_string();
-            if self.enabled(record.metadata()) && text.to_lowercase().contains("validation") {
+            // Debug builds of a shader name WGSL as their source, and older layers lack that name.
+            // The modules are checked without it by spirv-val.
+            let harmless = text.contains("Invalid source language operand: 10");
+            if self.enabled(record.metadata())
+                && !harmless
+                && text.to_lowercase().contains("validation")
+            {
                 DRIVER_ERRORS.lock().unwrap().push(text);
             }
         }
