@@ -1,6 +1,6 @@
 use backray::Error;
 use backray::kernels::{Context, Element, Matrix, Transpose};
-use backray::params::{Kernel, Params};
+use backray::params::{Kernel, PadTransposeParams, Params};
 use backray::tune::{Job, awkward};
 use backray_reference::Complex64;
 use backray_reference::random::Random;
@@ -12,6 +12,7 @@ use crate::support::{GpuTest, Rig, assert_close, for_all, noise, run, run_over, 
 
 pub const TESTS: &[GpuTest] = tests![
     any_layout_is_moved_bit_for_bit,
+    unaligned_rows_are_whole_at_every_tile_boundary,
     every_setting_is_right_for_every_element,
     one_call_picks_the_kernel,
     a_row_of_five_million,
@@ -21,7 +22,6 @@ pub const TESTS: &[GpuTest] = tests![
     impossible_layouts_are_refused,
 ];
 
-/// Moves random bits, NaNs among them, and returns the plan's description.
 fn check(
     context: &Context,
     from: Matrix,
@@ -30,11 +30,23 @@ fn check(
     element: Element,
     conjugate: bool,
 ) -> String {
-    let plan = Transpose::between(from, to, element)
-        .batch(batch)
-        .conjugate(conjugate)
-        .plan(context)
-        .unwrap();
+    let work = Transpose::between(from, to, element).batch(batch).conjugate(conjugate);
+    let complex = matches!(element, Element::ComplexF32 | Element::ComplexF64);
+    let sign = u128::from(conjugate && complex) << (8 * element.bytes() - 1);
+    compare(context, &work, from, to, batch, element, sign)
+}
+
+/// Moves random bits, NaNs among them, and returns the plan's description. `sign` gets flipped.
+fn compare(
+    context: &Context,
+    work: &Transpose,
+    from: Matrix,
+    to: Matrix,
+    batch: usize,
+    element: Element,
+    sign: u128,
+) -> String {
+    let plan = work.plan(context).unwrap();
     let mut random = Random::new(plan.output_size());
     let mut bytes = |len: u64| (0..len).map(|_| random.bits() as u8).collect::<Vec<_>>();
     let (input, before) = (bytes(plan.input_size()), bytes(plan.output_size()));
@@ -47,8 +59,6 @@ fn check(
             .map(|bytes| bytes.iter().rev().fold(0, |sum, &byte| sum << 8 | u128::from(byte)))
             .collect()
     };
-    let complex = matches!(element, Element::ComplexF32 | Element::ComplexF64);
-    let sign = u128::from(conjugate && complex) << (8 * size - 1);
     let mut expected = elements(&before);
     pad_transpose((&elements(&input), from), (&mut expected, to), batch, |bits| bits ^ sign);
     assert!(elements(&found) == expected, "{plan}: {batch} of {from:?} to {to:?}");
@@ -78,6 +88,21 @@ fn any_layout_is_moved_bit_for_bit(rig: &Rig) {
             },
         );
     }
+}
+
+fn unaligned_rows_are_whole_at_every_tile_boundary(rig: &Rig) {
+    let mut params = PadTransposeParams::default();
+    for &element in Element::ALL {
+        (params.tile, params.work_per_thread) = (if element == Element::F16 { 16 } else { 8 }, 4);
+        // Rows that end just before, at and after a tile's end; filled, exact and cropped.
+        for (columns, covered) in [(191, 191), (192, 150), (193, 200), (186, 186)] {
+            let to = Matrix::new(67, columns).with_offset(3).with_leading(197);
+            let from = Matrix::new(covered, 66);
+            let work = Transpose::between(from, to, element).batch(2).pad_params(params);
+            compare(&rig.full, &work, from, to, 2, element, 0);
+        }
+    }
+    assert!(rig.full.sources().iter().any(|source| source.text.contains("MARGIN = 16u")));
 }
 
 fn every_setting_is_right_for_every_element(rig: &Rig) {

@@ -6,6 +6,9 @@ use crate::gpu::{Gpu, Shader, Slot, shader_struct, wgsl};
 use crate::params::{Kernel, PadTransposeParams, Params, TransposeParams};
 use crate::{Error, Result};
 
+/// The bytes that an NVIDIA card's memory takes at a time.
+const SECTOR: usize = 32;
+
 shader_struct!(
     struct Args {
         source: u32,
@@ -226,14 +229,34 @@ impl Transpose {
             .text(wgsl::TRANSPOSE);
         let side = (tile * work_per_thread) as usize;
         let name = format!("{} {}", Kernel::Transpose(self.element), Params::Transpose(params));
-        self.schedule(context, shader, side, side, 4 * chunk / self.element.bytes(), name)
+        let tiles =
+            Tiles { side, margin: 0, granule: side, unit: 4 * chunk / self.element.bytes() };
+        self.schedule(context, shader, tiles, name)
+    }
+
+    /// The columns by which the general kernel may move a tile's rows, to write whole sectors.
+    fn margin(&self, gpu: &Gpu, params: PadTransposeParams) -> Result<usize> {
+        let (to, margin) = (self.destination, SECTOR / self.element.bytes());
+        let side = (params.tile * params.work_per_thread) as usize;
+        let stride = if self.batch > 1 { to.stride } else { 0 };
+        let aligned = [to.offset, to.leading, stride].iter().all(|n| n.is_multiple_of(margin));
+        let memory = params.workgroup_memory(self.element)? as usize
+            + side * margin * self.element.bytes().max(4);
+        // The margin is read twice, and may add a tile to each row.
+        let pays = side >= 4 * margin && to.columns > 2 * side;
+        let fits = memory <= gpu.limits.max_compute_workgroup_storage_size as usize;
+        Ok(if !aligned && pays && fits { margin } else { 0 })
     }
 
     fn plan_general(&self, context: &Context, params: PadTransposeParams) -> Result<Plan> {
         let PadTransposeParams { tile, work_per_thread, pad } = params;
+        let (side, margin) =
+            ((tile * work_per_thread) as usize, self.margin(&context.gpu, params)?);
         let shader = self
             .shader("pad_transpose", tile, work_per_thread, pad)
             .count("MOVES", (work_per_thread * work_per_thread) as usize)
+            .count("READS", (side * (margin + side)).div_ceil((tile * tile) as usize))
+            .count("MARGIN", margin)
             .flag("SHUFFLE", false)
             .flag("COMPLEX", self.element.is_complex())
             .flag("CONJUGATE", self.conjugate)
@@ -259,27 +282,18 @@ impl Transpose {
         };
         let name =
             format!("{} {}", Kernel::PadTranspose(self.element), Params::PadTranspose(params));
-        self.schedule(
-            context,
-            shader.text(wgsl::PAD_TRANSPOSE),
-            (tile * work_per_thread) as usize,
-            1,
-            1,
-            name,
-        )
+        let tiles = Tiles { side, margin, granule: 1, unit: 1 };
+        self.schedule(context, shader.text(wgsl::PAD_TRANSPOSE), tiles, name)
     }
 
-    /// The shader moves tiles of `side`, takes blocks cut at multiples of `granule`, and counts
-    /// offsets in `unit` elements.
     fn schedule(
         &self,
         context: &Context,
         shader: Shader,
-        side: usize,
-        granule: usize,
-        unit: usize,
+        tiles: Tiles,
         name: String,
     ) -> Result<Plan> {
+        let Tiles { side, margin, granule, unit } = tiles;
         let gpu = &context.gpu;
         let arrays = self.arrays();
         let [from, to] = &arrays;
@@ -289,6 +303,8 @@ impl Transpose {
         for block in blocks {
             let (read, written) = (from.window(gpu, &block), to.window(gpu, &block));
             let ([batch, rows, columns], covered) = (to.held(&block), from.held(&block));
+            let (down, across) =
+                (rows.div_ceil(side), (columns + margin.saturating_sub(1)).div_ceil(side));
             let units = |elements: usize| (elements / unit) as u32;
             let args = Args {
                 source: units(read.first as usize),
@@ -301,10 +317,10 @@ impl Transpose {
                 columns: columns as u32,
                 covered_rows: covered[1] as u32,
                 covered_columns: covered[2] as u32,
-                tiles_down: rows.div_ceil(side) as u32,
-                tiles_across: columns.div_ceil(side) as u32,
+                tiles_down: down as u32,
+                tiles_across: across as u32,
             };
-            let groups = batch * rows.div_ceil(side) * columns.div_ceil(side);
+            let groups = batch * down * across;
             let bindings = vec![
                 (3, Binding::Data(Place::Input, read.bytes)),
                 (4, Binding::Data(Place::Output, written.bytes)),
@@ -313,4 +329,14 @@ impl Transpose {
         }
         steps.finish(name, Some(from.size(gpu)?), to.size(gpu)?)
     }
+}
+
+/// How a shader takes its work, in elements.
+struct Tiles {
+    side: usize,
+    margin: usize,
+    /// Blocks are cut at multiples of this.
+    granule: usize,
+    /// Offsets count this many.
+    unit: usize,
 }

@@ -70,7 +70,8 @@ impl Default for PadTransposeParams {
 
 impl PadTransposeParams {
     /// Bytes of workgroup memory: `side · (side + pad)` elements of at least a word, where the
-    /// side is `tile · work_per_thread`.
+    /// side is `tile · work_per_thread`. For unaligned rows a plan takes up to a quarter more, where
+    /// the device has it.
     pub fn workgroup_memory(&self, element: Element) -> Result<u32> {
         one_of("tile", self.tile, &TILES)?;
         one_of("work_per_thread", self.work_per_thread, &WORK)?;
