@@ -1,15 +1,18 @@
 // Sums the views from workgroup memory. For ANGLES views at a time, it caches the few columns
-// that the tile touches, already weighted. The rate is set by reads of the cache.
+// that the tile touches, already weighted. The rate is set by the arithmetic, so whatever a
+// workgroup can work out once is kept here too.
 
 var<workgroup> cache: array<Cached, ANGLES * VECTORS * PITCH>;
-// (fraction, step along x, step along y) of each cached view.
-var<workgroup> rays: array<vec4<f32>, ANGLES>;
+// A ring of views, cast CAST at a time: (fraction, step along x, step along y, weight), and
+// (first column, where the row starts).
+var<workgroup> rays: array<vec4<f32>, RING>;
+var<workgroup> origins: array<vec2<u32>, RING>;
 
 // This thread's share of the next fill, on its way from the source to the cache.
 var<private> staged: array<vec4<f32>, FILLS>;
-var<private> staged_ray: vec4<f32>;
 var<private> staged_weight: f32;
 
+const RING = 2u * CAST;
 const FILLERS = THREADS / ANGLES;
 const UNIT = select(1.0f, f32(max(STEPS, 1u)), CELL_SIDE == 2u);
 
@@ -22,28 +25,34 @@ fn filled(thread: u32, fill: u32) -> vec2<u32> {
     return vec2(index % ENTRIES, index / ENTRIES);
 }
 
-fn stage(first_view: u32, corner: vec2<i32>, first_slice: u32, thread: u32) {
-    let index = min(first_view + thread / FILLERS, args.view_count - 1u);
-    let view = views[args.first_view + index];
-    let ray = cast_ray(view, corner);
-    staged_ray = vec4(ray.fraction, ray.step, 0.0);
-    staged_weight = view.weight / UNIT;
+fn cast_rays(first_view: u32, corner: vec2<i32>, thread: u32) {
+    if thread < CAST {
+        let view = views[args.first_view + min(first_view + thread, args.view_count - 1u)];
+        let ray = cast_ray(view, corner);
+        let slot = first_view % RING + thread;
+        rays[slot] = vec4(ray.fraction, ray.step, view.weight / UNIT);
+        origins[slot] = vec2(bitcast<u32>(ray.column), row_start(view));
+    }
+}
+
+fn stage(first_view: u32, first_slice: u32, thread: u32) {
+    let slot = first_view % RING + thread / FILLERS;
+    let origin = origins[slot];
+    let column = bitcast<i32>(origin.x);
+    staged_weight = rays[slot].w;
     for (var fill = 0u; fill < FILLS; fill++) { // unroll
         let at = filled(thread, fill);
-        let row = find_row(index, first_slice + at.y * LANES);
+        let row = row_from(origin.y, first_slice + at.y * LANES);
         if ENTRIES_PER_COLUMN == 1u {
-            staged[fill] = fetch(row, ray.column + i32(at.x));
+            staged[fill] = fetch(row, column + i32(at.x));
         } else {
-            staged[fill] = interpolate(row, ray.column, f32(at.x) / f32(ENTRIES_PER_COLUMN));
+            staged[fill] = interpolate(row, column, f32(at.x) / f32(ENTRIES_PER_COLUMN));
         }
     }
 }
 
 fn publish(thread: u32) {
     let angle = thread / FILLERS;
-    if thread % FILLERS == 0u {
-        rays[angle] = staged_ray;
-    }
     for (var fill = 0u; fill < FILLS; fill++) { // unroll
         let at = filled(thread, fill);
         if (fill + 1u) * FILLERS <= ENTRIES * VECTORS || (at.x < ENTRIES && at.y < VECTORS) {
@@ -113,8 +122,8 @@ fn sum_block(first_entry: u32, position: f32, step: vec2<f32>, pixel: u32) {
     }
 }
 
-fn sum_view(angle: u32, thread: u32) {
-    let ray = rays[angle];
+fn sum_view(first_view: u32, angle: u32, thread: u32) {
+    let ray = rays[first_view % RING + angle];
     for (var cell = 0u; cell < CELLS; cell++) { // unroll
         let position = past_corner(ray.x, ray.yz, thread, cell);
         if CELL_SIDE == 2u {
@@ -126,23 +135,28 @@ fn sum_view(angle: u32, thread: u32) {
 }
 
 fn sum_views(corner: vec2<i32>, first_slice: u32, thread: u32) {
-    stage(0u, corner, first_slice, thread);
+    cast_rays(0u, corner, thread);
+    workgroupBarrier();
+    stage(0u, first_slice, thread);
     for (var next = ANGLES; next <= args.view_count; next += ANGLES) {
         workgroupBarrier();
         publish(thread);
+        if next % CAST == 0u {
+            cast_rays(next, corner, thread);
+        }
         workgroupBarrier();
         // Early, the reads hide behind the sums; late, they hold no registers meanwhile.
         if PREFETCH {
-            stage(next, corner, first_slice, thread);
+            stage(next, first_slice, thread);
         }
         for (var first = 0u; first < ANGLES; first += OVERLAPPED) {
             // Unrolled, one view's reads wait behind another's sums.
             for (var angle = 0u; angle < OVERLAPPED; angle++) { // unroll
-                sum_view(first + angle, thread);
+                sum_view(next - ANGLES, first + angle, thread);
             }
         }
         if !PREFETCH {
-            stage(next, corner, first_slice, thread);
+            stage(next, first_slice, thread);
         }
     }
 }

@@ -40,7 +40,7 @@ struct View {
 
 @group(0) @binding(3) var<storage, read> views: array<View>;
 
-// A whole number below 2²³ as an index, without the clamps and the slow unit of a conversion.
+// A whole number below 2¹⁶ as an index, without the clamps and the slow unit of a conversion.
 fn to_index(whole: f32) -> u32 {
-    return bitcast<u32>(whole + 8388608.0) - 0x4b000000u;
+    return bitcast<u32>(whole + 8388608.0) & 0xffffu;
 }

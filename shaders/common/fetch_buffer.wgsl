@@ -1,33 +1,43 @@
 // Reads sinograms from a buffer, up to four slices at once: as one vector where they are
-// adjacent (VECTOR_LOADS), else as scalars. fetch_texture.wgsl has the same interface.
+// adjacent (VECTOR_LOADS), else as scalars. fetch_texture.wgsl has the same find_row, fetch and
+// interpolate.
 
 @group(0) @binding(6) var<storage, read> source: array<Stored>;
 
 // Where column 0 is, for each lane.
 alias Row = vec4<u32>;
 
-// The row of one view, for the slices from `slice` on. Slices past the last repeat real ones.
-fn find_row(view: u32, slice: u32) -> Row {
-    let start = args.source + views[args.first_view + view].row * args.angle_stride;
+fn row_start(view: View) -> u32 {
+    return args.source + view.row * args.angle_stride;
+}
+
+// A row for the slices from `slice` on. Slices past the last repeat real ones.
+fn row_from(start: u32, slice: u32) -> Row {
     if VECTOR_LOADS {
         return Row(start + min(slice, args.slices - LANES) / LANES);
     }
     return start + min(slice + Row(0u, 1u, 2u, 3u), Row(args.slices - 1u)) * args.slice_stride;
 }
 
-// One column, or zero off the detector. It does not branch, so that fetches overlap.
+fn find_row(view: u32, slice: u32) -> Row {
+    return row_from(row_start(views[args.first_view + view]), slice);
+}
+
+// One column, or zero off the detector.
 fn fetch(row: Row, column: i32) -> vec4<f32> {
-    let inside = u32(column) < args.columns;
-    let at = row + select(0u, u32(column), inside) * args.column_stride;
-    var value = from_Stored(source[at.x]);
-    if !VECTOR_LOADS && LANES > 1u {
-        value.y = from_Stored(source[at.y]).x;
+    let at = row + u32(column) * args.column_stride;
+    var value = vec4(0.0);
+    if u32(column) < args.columns {
+        value = from_Stored(source[at.x]);
+        if !VECTOR_LOADS && LANES > 1u {
+            value.y = from_Stored(source[at.y]).x;
+        }
+        if !VECTOR_LOADS && LANES > 2u {
+            value.z = from_Stored(source[at.z]).x;
+            value.w = from_Stored(source[at.w]).x;
+        }
     }
-    if !VECTOR_LOADS && LANES > 2u {
-        value.z = from_Stored(source[at.z]).x;
-        value.w = from_Stored(source[at.w]).x;
-    }
-    return select(vec4(0.0), value, inside);
+    return value;
 }
 
 // The value `offset` columns past `column`, read linearly.

@@ -55,12 +55,16 @@ impl Default for BackprojectParams {
 }
 
 impl BackprojectParams {
+    /// Views that a workgroup places at a time: any `angles` divides it, and it any `threads`.
+    pub(crate) const CAST: u32 = 32;
+
     /// Bytes of workgroup memory. `Direct` and `Texture` use none. The others use
-    /// `angles · (4 · slices · entries + 16)`, where the entries are about the tile's diagonal
+    /// `4 · angles · slices · entries + 1536`, where the entries are about the tile's diagonal
     /// plus 3, or four times that for `Cache` with `Oversample4`.
     pub fn workgroup_memory(&self, interpolation: Interpolation) -> Result<u32> {
         let pitch = self.tiling(interpolation)?.pitch as u32;
-        Ok(if self.is_cached() { self.angles * (4 * self.slices * pitch + 16) } else { 0 })
+        let rays = 2 * Self::CAST * 24;
+        Ok(if self.is_cached() { 4 * self.angles * self.slices * pitch + rays } else { 0 })
     }
 
     pub(crate) fn is_cached(&self) -> bool {

@@ -149,6 +149,7 @@ fn tiled(
     let fillers = (params.threads / params.angles) as usize;
     shader
         .count("ANGLES", params.angles as usize)
+        .count("CAST", BackprojectParams::CAST as usize)
         .count(
             "OVERLAPPED",
             params.angles.min(if params.pixels * params.slices > 64 { 2 } else { 4 }) as usize,
