@@ -10,7 +10,7 @@ use crate::io::picture::{Panel, Picture, contrast};
 use crate::io::volume::{Header, tiff, write_file};
 use crate::io::{DataType, Scan};
 use crate::prep::center::{sampled_rows, search};
-use crate::recon::{Clock, Running};
+use crate::recon::{Clock, Profile, Running};
 use crate::{Center, Device, Error, Monitor, Result};
 
 const MOST_TRIALS: usize = 200;
@@ -52,7 +52,7 @@ impl Scan {
     /// columns.
     pub fn find_center(&self, monitor: &Monitor) -> Result<Center> {
         self.complete()?;
-        Running::with(monitor, &Clock::default(), false, |running| {
+        Running::with(monitor, &Clock::default(), Profile::Off, |running| {
             let source = running.pool.install(|| Source::new(self, false))?;
             find(
                 self,

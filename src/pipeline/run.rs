@@ -18,7 +18,7 @@ use crate::frames::InMemory;
 use crate::io::volume::{self, Header};
 use crate::io::{DataType, Scan};
 use crate::prep::Calibration;
-use crate::recon::{Block, Clock, Input, Running};
+use crate::recon::{Block, Clock, Input, Profile, Running};
 use crate::{Device, Error, Monitor, Paganin, Report, Result, hash};
 
 /// An integer type's range is taken from at most this many slices, and then widened by a tenth.
@@ -58,7 +58,8 @@ impl Job {
     pub(crate) fn run_on(&self, device: Lazy<'_>, monitor: &Monitor) -> Result<Summary> {
         self.check()?;
         let clock = Clock::default();
-        let summary = Running::with(monitor, &clock, self.profile, |running| {
+        let profile = if self.profile { Profile::Steps } else { Profile::Off };
+        let summary = Running::with(monitor, &clock, profile, |running| {
             let scan = clock.time("open", || running.pool.install(|| Scan::open(&self.scan)))?;
             scan.info().assumptions.iter().for_each(|assumption| log::warn!("{assumption}"));
             scan.complete()?;

@@ -1,7 +1,9 @@
 use backray_reference::paganin::Paganin;
 use rayon::prelude::*;
 
-use super::{Block, Clock, Cut, Device, Input, Report, Running, Stage, Stream, rings_stage};
+use super::{
+    Block, Clock, Cut, Device, Input, Profile, Report, Running, Stage, Stream, rings_stage,
+};
 use crate::frames::{Frames, InMemory, Lines, check_len};
 use crate::prep::{Calibration, FlatField, Series};
 use crate::{Error, Monitor, Result};
@@ -78,7 +80,7 @@ impl<'a> Corrections<'a> {
         let frames = InMemory::new("projections", projections, shape)?;
         check_len("results", out.len(), shape)?;
         let rings = self.rings.map(rings_stage).transpose()?;
-        Running::with(&self.monitor, &Clock::default(), false, |running| {
+        Running::with(&self.monitor, &Clock::default(), Profile::Off, |running| {
             let calibration = running.pool.install(|| self.calibration([shape[1], shape[2]]))?;
             let input = Input { frames: &frames, calibration: &calibration };
             let mut stages = Vec::from_iter(self.zingers.then_some(Stage::Zingers(shape[1])));

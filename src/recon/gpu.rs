@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
 use super::Stage;
-use super::stream::{Deliver, Input, Lane, Loader, Running};
+use super::stream::{Deliver, Input, Lane, Loader, Profile, Running};
 use crate::gpu::{Batch, Dispatch, map};
 use crate::kernels::{
     Backprojection, Context, Element, Layout, Plan, RowFilter, Transpose, gridding,
@@ -136,9 +136,8 @@ impl Engine {
     }
 
     fn compute(&self, batch: &mut Batch<'_>, lane: &GpuLane, running: &Running<'_>) -> Result<()> {
-        // Timing each step costs a wait for it.
         let timed = |batch: &mut Batch<'_>, name, record: &dyn Fn(&mut Batch<'_>) -> Result<()>| {
-            if running.profile {
+            if running.profile != Profile::Off {
                 running.clock.time(name, || record(batch).and_then(|()| batch.lap().map(drop)))
             } else {
                 record(batch)
@@ -148,18 +147,31 @@ impl Engine {
             batch.encoder().copy_buffer_to_buffer(from, 0, to, 0, bytes);
             Ok(())
         };
+        let run = |batch: &mut Batch<'_>, step: &Step| {
+            step.survey
+                .iter()
+                .try_for_each(|(survey, measure)| survey.run(batch, measure, running.pool))?;
+            batch.dispatch(&step.dispatches)
+        };
+        let (rounds, apart) = match running.profile {
+            Profile::Resident(rounds) => (rounds, 1),
+            _ => (1, self.steps.len()),
+        };
+        let (apart, together) = self.steps.split_at(apart);
         batch.heed(running.monitor);
-        batch.encoder().clear_buffer(&self.tables.bad_pixels, 0, None);
-        timed(batch, "upload", &|batch| {
-            copy(batch, &lane.upload, &self.buffers[0], self.input_size)
-        })?;
-        for step in &self.steps {
-            timed(batch, step.name, &|batch| {
-                step.survey
-                    .iter()
-                    .try_for_each(|(survey, measure)| survey.run(batch, measure, running.pool))?;
-                batch.dispatch(&step.dispatches)
+        for _ in 0..rounds {
+            batch.encoder().clear_buffer(&self.tables.bad_pixels, 0, None);
+            timed(batch, "upload", &|batch| {
+                copy(batch, &lane.upload, &self.buffers[0], self.input_size)
             })?;
+            for step in apart {
+                timed(batch, step.name, &|batch| run(batch, step))?;
+            }
+            if !together.is_empty() {
+                let all =
+                    |batch: &mut Batch<'_>| together.iter().try_for_each(|step| run(batch, step));
+                timed(batch, Profile::STAGES, &all)?;
+            }
         }
         copy(batch, &self.tables.bad_pixels, &lane.bad_pixels, lane.bad_pixels.size())?;
         timed(batch, "download", &|batch| {

@@ -16,4 +16,4 @@ pub(crate) use reconstructor::rings_stage;
 pub use reconstructor::{Method, Reconstruction, Reconstructor};
 pub(crate) use stage::Stage;
 pub use stream::Report;
-pub(crate) use stream::{Block, Cut, Input, Running, Stream};
+pub(crate) use stream::{Block, Cut, Input, Profile, Running, Stream};

@@ -6,7 +6,7 @@ use backray_reference::{Filter, Geometry, Interpolation, Padding};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Clock, Cut, Device, Input, Report, Running, Stage, Stream};
+use super::{Block, Clock, Cut, Device, Input, Profile, Report, Running, Stage, Stream};
 use crate::frames::{InMemory, Lines, check_len};
 use crate::prep::Calibration;
 use crate::{Error, Monitor, Result};
@@ -271,20 +271,21 @@ impl Reconstructor {
             Ok(())
         };
         let kept = self.stream.get_mut().unwrap_or_else(PoisonError::into_inner).take();
-        let (stream, report) = Running::with(&self.monitor, &Clock::default(), false, |running| {
-            let mut stream = match kept.filter(|stream| stream.suits(input, rows)) {
-                Some(stream) => stream,
-                None => running.pool.install(|| self.stream(input, rows, usize::MAX))?,
-            };
-            let report = stream.run(
-                input,
-                std::slice::from_ref(&(0..rows)),
-                "reconstructing",
-                running,
-                &deliver,
-            )?;
-            Ok((stream, report))
-        })?;
+        let (stream, report) =
+            Running::with(&self.monitor, &Clock::default(), Profile::Off, |running| {
+                let mut stream = match kept.filter(|stream| stream.suits(input, rows)) {
+                    Some(stream) => stream,
+                    None => running.pool.install(|| self.stream(input, rows, usize::MAX))?,
+                };
+                let report = stream.run(
+                    input,
+                    std::slice::from_ref(&(0..rows)),
+                    "reconstructing",
+                    running,
+                    &deliver,
+                )?;
+                Ok((stream, report))
+            })?;
         self.stream = Mutex::new(Some(stream));
         report.warn();
         Ok(report)

@@ -68,11 +68,24 @@ pub(crate) struct Block<'a> {
     pub(crate) values: &'a [f32],
 }
 
+/// What the clock learns of a GPU's work. Each figure costs a wait for the device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Profile {
+    Off,
+    /// Each kernel and each transfer.
+    Steps,
+    /// The stages as one, under the name [`Profile::STAGES`], with each block done this many times.
+    Resident(usize),
+}
+
+impl Profile {
+    pub(crate) const STAGES: &str = "stages";
+}
+
 pub(crate) struct Running<'a> {
     pub(crate) monitor: &'a Monitor,
     pub(crate) clock: &'a Clock,
-    /// Whether the clock gets each GPU kernel's time.
-    pub(crate) profile: bool,
+    pub(crate) profile: Profile,
     /// A pool of the run's own, since the caller may be holding every thread of the global one.
     pub(crate) pool: &'a rayon::ThreadPool,
 }
@@ -81,7 +94,7 @@ impl Running<'_> {
     pub(crate) fn with<T>(
         monitor: &Monitor,
         clock: &Clock,
-        profile: bool,
+        profile: Profile,
         work: impl FnOnce(&Running<'_>) -> Result<T>,
     ) -> Result<T> {
         let pool = rayon::ThreadPoolBuilder::new().build();

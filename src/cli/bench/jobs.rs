@@ -11,7 +11,7 @@ use super::{Row, Task};
 use crate::frames::{InMemory, Lines};
 use crate::pipeline::machine_memory;
 use crate::prep::Calibration;
-use crate::recon::{Block, Clock, Cut, Input, Running, Stage, Stream};
+use crate::recon::{Block, Clock, Cut, Input, Profile, Running, Stage, Stream};
 use crate::tune::timing::median;
 use crate::tune::work::{geometry, noise, patch_error};
 use crate::{
@@ -87,17 +87,18 @@ fn time(
         Ok(())
     };
     let mut stream = Stream::new(device, input, stages, cut, count, usize::MAX, usize::MAX)?;
+    // Repeats keep the card busy, and leave the host's threads idle for most of the time.
+    let rounds = if count == 16 { 1 } else { 8 };
+    let profile = if resident { Profile::Resident(rounds) } else { Profile::Off };
     let mut once = || -> Result<f64> {
         let (clock, start) = (Clock::default(), Instant::now());
         let run = |running: &Running<'_>| {
             stream.run(input, std::slice::from_ref(&(0..count)), "", running, &deliver)
         };
-        Running::with(&Monitor::default(), &clock, resident, run)?;
-        let own = clock.totals().into_iter().filter(|(name, _)| {
-            !["read", "upload", "normalize", "download", "write"].contains(name)
-        });
+        Running::with(&Monitor::default(), &clock, profile, run)?;
+        let own = clock.totals().into_iter().filter(|(name, _)| *name == Profile::STAGES);
         Ok(if resident {
-            own.map(|(_, seconds)| seconds).sum()
+            own.map(|(_, seconds)| seconds).sum::<f64>() / rounds as f64
         } else {
             start.elapsed().as_secs_f64()
         })
