@@ -78,7 +78,7 @@ fn check(
 }
 
 fn every_strategy_and_interpolation(rig: &Rig) {
-    let geometry = geometry(67, 23).with_center(31.37).unwrap();
+    let geometry = geometry(67, 139).with_center(31.37).unwrap();
     let filters =
         rig.full.device().features().contains(backray::wgpu::Features::FLOAT32_FILTERABLE);
     for strategy in [Direct, Texture, Cache, Blocks] {
@@ -95,7 +95,7 @@ fn every_strategy_and_interpolation(rig: &Rig) {
 fn any_geometry_with_any_parameters(rig: &Rig) {
     let degrees = proptest::collection::vec(
         prop_oneof![-720.0..720.0, (0..8u8).prop_map(|k| 45.0 * f64::from(k))],
-        1..40,
+        1..90,
     )
     .prop_filter("turns", |degrees| Angles::from_degrees(degrees).is_ok());
     let geometry = (1..120usize, degrees, -0.2..1.2, any::<bool>(), [0.0..1.0, 0.0..1.0]).prop_map(

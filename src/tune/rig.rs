@@ -49,14 +49,15 @@ fn timed(kernel: Kernel, size: usize) -> Vec<Work> {
     }
 }
 
-/// Small jobs with partial tiles, partial passes and odd counts.
+/// Small jobs with partial tiles, partial passes and odd counts. Their angles are enough for the
+/// backprojection's ring of views to wrap round.
 pub fn awkward(kernel: Kernel) -> Vec<Work> {
     match kernel {
         Kernel::Backproject(interpolation) => {
-            vec![Work::Backproject { size: 71, angles: 37, slices: 20, interpolation }]
+            vec![Work::Backproject { size: 71, angles: 141, slices: 20, interpolation }]
         }
         Kernel::BackprojectOne(interpolation) => {
-            vec![Work::Backproject { size: 131, angles: 37, slices: 1, interpolation }]
+            vec![Work::Backproject { size: 131, angles: 141, slices: 1, interpolation }]
         }
         Kernel::Filter => vec![Work::Filter { columns: 545, angles: 3, slices: 3 }],
         Kernel::Fft => vec![Work::Fft { rows: 22, columns: 210, batch: 3 }],
