@@ -78,8 +78,12 @@ impl Work {
 
     /// The largest relative error that is right for these parameters.
     pub fn tolerance(self, params: Params) -> f64 {
+        if params.is_low_precision() { 1e-2 } else { self.full_tolerance() }
+    }
+
+    /// The same at full precision.
+    pub(crate) fn full_tolerance(self) -> f64 {
         match self {
-            Self::Backproject { .. } if params.is_low_precision() => 1e-2,
             Self::Backproject { .. } => 1e-4,
             Self::Filter { .. } | Self::Fft { .. } => 1e-6,
             Self::Transpose { .. } => 0.0,
@@ -116,7 +120,7 @@ impl Work {
     }
 
     /// The error of a result: of all of a small one, and of the ends of a large one.
-    fn error(self, input: &[f32], output: &[f32]) -> Result<f64> {
+    pub(crate) fn error(self, input: &[f32], output: &[f32]) -> Result<f64> {
         let ends = |count: usize| {
             if input.len() < 1 << 18 { (0..count).collect() } else { vec![0, count - 1] }
         };

@@ -136,21 +136,27 @@ def test_tuning_is_saved_and_a_corrupt_file_is_survived():
 
 def test_bench_checks_and_compares():
     for name, device in (("a.json", "gpu"), ("b.json", "cpu")):
-        only = ("--only", "fft 256", "--only", "direct")
+        only = ("--only", "filter", "--only", "fft 256", "--only", "direct", "--only", "nearest")
         Path(name).write_text(
             command("bench", "--json", "--size", 64, "--device", device, *only).stdout
         )
     rows = json.loads(Path("a.json").read_text())["devices"][0]["results"]
     assert [row["name"] for row in rows] == [
         "copy",
+        "backproject/nearest",
+        "filter",
         "fft 256",
         "fbp/direct resident",
         "fbp/direct host",
     ]
-    assert all(0 < row["error"] <= row["tolerance"] and row["seconds"] > 0 for row in rows[1:])
-    assert (
-        command("bench", "--compare", "a.json", "b.json").stdout.splitlines()[-1].count("GU/s") == 2
-    )
+    cpu = json.loads(Path("b.json").read_text())
+    for row in rows[1:] + cpu["devices"][0]["results"][1:]:
+        assert 0 < row["error"] <= row["tolerance"] and row["seconds"] > 0
+    table = command("bench", "--compare", "a.json", "b.json").stdout
+    assert sum(line.count("GU/s") == 2 for line in table.splitlines()) == 2
+    assert " 0.0 " not in table
+    Path("b.json").write_text(json.dumps({**cpu, "format": 2}))
+    assert "later backray" in command("bench", "--compare", "a.json", "b.json", status=1).stderr
 
 
 def test_completions():

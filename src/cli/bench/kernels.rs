@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use rayon::prelude::*;
 
-use super::{Row, Task};
+use super::{Row, Task, cpu};
 use crate::gpu::wgsl;
+use crate::kernels::Element;
 use crate::kernels::each::Each;
-use crate::kernels::{Context, Element};
 use crate::tune::timing::{WARM_UP, median, median_time};
 use crate::tune::work::noise;
 use crate::tune::{Job, Work};
@@ -19,7 +19,6 @@ const SAMPLE: f64 = 0.03;
 pub(super) fn tasks(device: &Device, size: usize) -> Vec<Task<'_>> {
     let mut tasks: Vec<Task<'_>> =
         vec![("copy".into(), Box::new(move || copy(device, 16 * size * size)))];
-    let [context, ..] = device.gpus() else { return tasks };
     let backproject =
         |(slices, interpolation)| Work::Backproject { size, angles: size, slices, interpolation };
     let fft = |[rows, columns]: [usize; 2]| Work::Fft {
@@ -52,29 +51,29 @@ pub(super) fn tasks(device: &Device, size: usize) -> Vec<Task<'_>> {
         ]
         .map(transpose),
     );
-    tasks.extend(
-        works.map(|work| -> Task<'_> {
-            (work.to_string(), Box::new(move || kernel(context, work)))
-        }),
-    );
+    let works = works.filter(|&work| !device.gpus().is_empty() || cpu::has(work));
+    tasks
+        .extend(works.map(|work| -> Task<'_> {
+            (work.to_string(), Box::new(move || kernel(device, work)))
+        }));
     tasks.dedup_by(|a, b| a.0 == b.0);
     tasks
 }
 
-fn kernel(context: &Context, work: Work) -> Result<Row> {
-    let (job, params) = (Job::new(context, work)?, context.choice(work.kernel())?.params);
-    let trial = job.trial(params)?;
-    let error = job.error(&trial)?;
-    trial.warm(WARM_UP)?;
-    let seconds = trial.time(SAMPLES, SAMPLE)?;
-    let bandwidth = Some(4e-9 * work.words().iter().sum::<usize>() as f64 / seconds);
-    let row = Row {
-        seconds,
-        error,
-        tolerance: work.tolerance(params),
-        plan: trial.description,
-        ..Row::default()
+fn kernel(device: &Device, work: Work) -> Result<Row> {
+    let row = if let [context, ..] = device.gpus() {
+        let (job, params) = (Job::new(context, work)?, context.choice(work.kernel())?.params);
+        let trial = job.trial(params)?;
+        let error = job.error(&trial)?;
+        trial.warm(WARM_UP)?;
+        let (seconds, tolerance) = (trial.time(SAMPLES, SAMPLE)?, work.tolerance(params));
+        Row { seconds, error, tolerance, plan: trial.description, ..Row::default() }
+    } else {
+        let (seconds, error) = cpu::measure(work)?;
+        Row { seconds, error, tolerance: work.full_tolerance(), ..Row::default() }
     };
+    let seconds = row.seconds;
+    let bandwidth = Some(4e-9 * work.words().iter().sum::<usize>() as f64 / seconds);
     Ok(match work {
         Work::Backproject { size, angles, slices, .. } => {
             let rate = 1e-9 * (size * size * angles * slices) as f64 / seconds;

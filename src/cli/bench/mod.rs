@@ -1,5 +1,6 @@
 //! `backray bench`: the same work on each device, timed and checked.
 
+mod cpu;
 mod jobs;
 mod kernels;
 
@@ -121,9 +122,11 @@ fn measure(device: &Device, size: usize, only: &[String], monitor: &Monitor) -> 
 
 impl Row {
     fn rate(&self) -> String {
+        // At least three digits, however slow the device.
+        let places = |rate: f64| (2.0 - rate.log10().floor()).clamp(1.0, 6.0) as usize;
         match (self.gigaupdates_per_second, self.gigabytes_per_second) {
-            (Some(rate), _) => format!("{rate:.1} GU/s"),
-            (_, Some(rate)) => format!("{rate:.1} GB/s"),
+            (Some(rate), _) => format!("{rate:.*} GU/s", places(rate)),
+            (_, Some(rate)) => format!("{rate:.*} GB/s", places(rate)),
             _ => format!("{:.4} ms", self.seconds * 1e3),
         }
     }
@@ -156,6 +159,10 @@ fn compare(files: &[PathBuf]) -> Result<String> {
         let report = serde_json::from_str::<Report>(text.trim_start_matches('\u{feff}'));
         report
             .map_err(|error| format!("it is not the JSON of `backray bench`: {error}"))
+            .and_then(|report| match report.format {
+                ..=FORMAT => Ok(report),
+                later => Err(format!("it has format {later}, which needs a later backray")),
+            })
             .in_file(path)
     };
     let reports = files.iter().map(read).collect::<Result<Vec<_>>>()?;
