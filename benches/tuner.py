@@ -10,24 +10,22 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 
-# Each kernel, and the work of `backray bench` that stands for it.
-KERNELS = {
-    "backproject/linear": "backproject/linear",
-    "filter": "filter",
-    "fft": "fft 2048",
-    "transpose/f32": "transpose/f32",
-    "pad-transpose/f32": "transpose/f32",
-}
+# Every kernel that `backray bench` times alone.
+WORKS = ("backproject", "filter", "fft", "transpose")
 
 
 def times(backray: str, tune: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        environment = {**os.environ, "BACKRAY_CONFIG_DIR": folder}
+        # With the driver's cache of shaders, a second search would get further than the first.
+        caches = {"__GL_SHADER_DISK_CACHE_PATH": folder, "MESA_SHADER_CACHE_DIR": folder}
+        environment = {**os.environ, **caches, "BACKRAY_CONFIG_DIR": folder}
         if tune:
-            kernels = [f"--kernel={kernel}" for kernel in KERNELS]
-            subprocess.check_call([backray, "tune", "--from-defaults", *kernels], env=environment)
-        works = [f"--only={work}" for work in KERNELS.values()]
+            start = time.perf_counter()
+            subprocess.check_call([backray, "tune", "--from-defaults"], env=environment)
+            print(f"tuning took {time.perf_counter() - start:.0f} s", flush=True)
+        works = [f"--only={work}" for work in WORKS]
         command = [backray, "bench", "--json", "--device", "gpu", *works]
         report = json.loads(subprocess.check_output(command, env=environment))
     rows = report["devices"][0]["results"]

@@ -88,7 +88,7 @@ impl Tuner {
         let seconds = if self.quick {
             16.0
         } else {
-            150.0 / Kernel::all().into_iter().map(share).sum::<f64>()
+            160.0 / Kernel::all().into_iter().map(share).sum::<f64>()
                 * kernels.iter().copied().map(share).sum::<f64>()
         };
 
@@ -121,9 +121,10 @@ impl Tuner {
 /// A kernel's share of the time, by the size of its space and by how much it matters.
 fn share(kernel: Kernel) -> f64 {
     match kernel {
-        Kernel::Backproject(Interpolation::Linear) | Kernel::Fft => 7.0,
-        Kernel::Backproject(_) => 5.0,
-        Kernel::BackprojectOne(_) | Kernel::Filter => 2.5,
+        Kernel::Backproject(Interpolation::Linear) => 6.0,
+        Kernel::Backproject(_) | Kernel::Fft => 5.0,
+        Kernel::BackprojectOne(_) => 4.0,
+        Kernel::Filter => 2.0,
         Kernel::Transpose(_) | Kernel::PadTranspose(_) => 1.0,
     }
 }
