@@ -9,6 +9,10 @@
 //!
 //! Projections are (angles, rows, columns), and slices (rows, y, x). Assumptions and repairs are
 //! reported as warnings through the `log` crate.
+//!
+//! Later releases keep what is documented here working, and that includes the version of
+//! [`wgpu`] whose types it takes. Hidden items are for the project's own tests and Python package.
+//! Parameters chosen, memory used and the last bits of results may change.
 
 // Without files, some of what the slab engine offers has no caller.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]

@@ -60,6 +60,7 @@ impl Angles {
 
     /// The same angles, weighted for a scan in which opposite projections see different halves of
     /// the sample: they are folded modulo 360°, and the weights still sum to π.
+    #[doc(hidden)]
     #[must_use]
     pub fn over_full_turn(&self) -> Self {
         let halved = Self::weigh(self.radians.iter().map(|angle| angle / 2.0).collect());
