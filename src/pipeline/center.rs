@@ -27,7 +27,8 @@ pub(super) fn find(scan: &Scan, source: &Source, means: Means<'_>) -> Result<Cen
     means.running.monitor.report("finding the centre", 0, 1);
     let source = source.clone().decoded(rows(scan), means)?;
     let sinogram = |row: usize| means.running.monitor.check().and_then(|()| source.sinogram(row));
-    let look = || search(&rows(scan), &sinogram, scan.shape()[2], scan.complete()?);
+    let memory = means.memory - source.held;
+    let look = || search(&rows(scan), memory, &sinogram, scan.shape()[2], scan.complete()?);
     let found = means.running.clock.time("centre", || means.running.pool.install(look)).map_err(|error| match error {
         Error::Data(why) => Error::Data(format!("{why}; give --center, which `backray center --try LO:HI:STEP -o DIR` helps to choose")),
         error => error,

@@ -61,7 +61,7 @@ pub fn find_center(projections: &[f32], columns: usize, angles: &Angles) -> Resu
         );
         Ok(values)
     };
-    search(&sampled_rows(rows), &sinogram, columns, angles)
+    search(&sampled_rows(rows), size_of_val(projections), &sinogram, columns, angles)
 }
 
 /// The rows to look at, spread over the detector.
@@ -80,15 +80,18 @@ struct Evidence {
     center_of_mass: Option<f64>,
 }
 
-/// Finds the axis in some rows, whose sinograms are read one at a time.
+type Sinogram<'a> = &'a (dyn Fn(usize) -> Result<Vec<f32>> + Sync);
+
+/// Finds the axis in some rows. It reads as many at a time as `memory` bytes allow, and at least one.
 pub(crate) fn search(
     rows: &[usize],
-    sinogram: &dyn Fn(usize) -> Result<Vec<f32>>,
+    memory: usize,
+    sinogram: Sinogram<'_>,
     columns: usize,
     angles: &Angles,
 ) -> Result<Center> {
     // Stripe removal also bites into a centred capillary, so it counts only if it helps the match.
-    let attempt = |destripe| locate(rows, sinogram, columns, angles, destripe);
+    let attempt = |destripe| locate(rows, memory, sinogram, columns, angles, destripe);
     let found = match attempt(false) {
         Ok(plain) if plain.confidence >= CLEAN => plain,
         Ok(plain) => match attempt(true) {
@@ -109,7 +112,8 @@ pub(crate) fn search(
 
 fn locate(
     rows: &[usize],
-    sinogram: &dyn Fn(usize) -> Result<Vec<f32>>,
+    memory: usize,
+    sinogram: Sinogram<'_>,
     columns: usize,
     angles: &Angles,
     destripe: bool,
@@ -120,26 +124,28 @@ fn locate(
     }
     let orbit = Orbit::new(angles).ok_or_else(|| unsure("the angles do not cover 180°"))?;
     let shortened = orbit.shortened();
-    let mut holding = Vec::new();
-    for &row in rows {
+    let evidence = |&row: &usize| -> Result<Option<Evidence>> {
         let sinogram = sinogram(row)?;
-        if holds_sample(&sinogram, columns) {
-            let sinogram = &if destripe { without_stripes(&sinogram, columns) } else { sinogram };
-            let (pairs, center_of_mass) = rayon::join(
-                || orbit.pairs(sinogram, columns),
-                || orbit.center_of_mass(sinogram, columns),
-            );
-            holding.push(Evidence {
-                row,
-                pairs,
-                shortened: shortened
-                    .iter()
-                    .flat_map(|(orbit, _)| orbit.pairs(sinogram, columns))
-                    .collect(),
-                opposites: orbit.opposites(sinogram, columns),
-                center_of_mass,
-            });
+        if !holds_sample(&sinogram, columns) {
+            return Ok(None);
         }
+        let sinogram = &if destripe { without_stripes(&sinogram, columns) } else { sinogram };
+        let (pairs, center_of_mass) = rayon::join(
+            || orbit.pairs(sinogram, columns),
+            || orbit.center_of_mass(sinogram, columns),
+        );
+        let shortened =
+            shortened.iter().flat_map(|(orbit, _)| orbit.pairs(sinogram, columns)).collect();
+        let opposites = orbit.opposites(sinogram, columns);
+        Ok(Some(Evidence { row, pairs, shortened, opposites, center_of_mass }))
+    };
+    // A row takes about four times its sinogram.
+    let at_once = (memory / (16 * angles.len() * columns)).min(rayon::current_num_threads());
+    let mut holding = Vec::new();
+    for rows in rows.chunks(at_once.max(1)) {
+        holding.extend(
+            rows.par_iter().map(evidence).collect::<Result<Vec<_>>>()?.into_iter().flatten(),
+        );
     }
     if holding.is_empty() {
         return Err(unsure("the scan looks blank"));
