@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use rayon::prelude::*;
+
 use crate::{Error, Result};
 
 /// What frames are delivered as. u16 stays u16 until it is on the GPU; other types become one of these.
@@ -118,21 +120,45 @@ pub(crate) fn check_len(what: &str, len: usize, shape: [usize; 3]) -> Result<()>
 }
 
 /// An array whose lines many threads fill.
-pub(crate) struct Lines<'a>(Vec<Mutex<&'a mut [f32]>>);
+pub(crate) struct Lines<'a>(Vec<Vec<Mutex<&'a mut [f32]>>>);
 
 impl<'a> Lines<'a> {
+    /// Values that one thread copies at a time. With whole slices, threads wait for the slowest.
+    const PIECE: usize = 1 << 18;
+
     pub(crate) fn new(values: &'a mut [f32], len: usize) -> Self {
-        Self(values.chunks_mut(len).map(Mutex::new).collect())
+        let pieces = |line: &'a mut [f32]| line.chunks_mut(Self::PIECE).map(Mutex::new).collect();
+        Self(values.chunks_mut(len).map(pieces).collect())
     }
 
     /// Writes into a line from `start` on.
     pub(crate) fn put(&self, line: usize, start: usize, values: &[f32]) {
-        let mut line = self.0[line].lock().unwrap_or_else(PoisonError::into_inner);
-        line[start..][..values.len()].copy_from_slice(values);
+        let end = start + values.len();
+        (start / Self::PIECE..end.div_ceil(Self::PIECE)).into_par_iter().for_each(|index| {
+            let first = index * Self::PIECE;
+            let (from, to) = (start.max(first), end.min(first + Self::PIECE));
+            let mut piece = self.0[line][index].lock().unwrap_or_else(PoisonError::into_inner);
+            piece[from - first..to - first].copy_from_slice(&values[from - start..to - start]);
+        });
     }
 }
 
 /// A range in pieces of at most `len`.
 pub(crate) fn pieces(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
     range.clone().step_by(len).map(move |first| first..range.end.min(first.saturating_add(len)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_across_pieces_lands_whole_and_nowhere_else() {
+        let (len, start) = (3 * Lines::PIECE + 5, Lines::PIECE - 3);
+        let values: Vec<_> = (1..=len - start - 1).map(|value| value as f32).collect();
+        let (mut found, mut expected) = (vec![0.0; 2 * len], vec![0.0; 2 * len]);
+        Lines::new(&mut found, len).put(1, start, &values);
+        expected[len + start..][..values.len()].copy_from_slice(&values);
+        assert!(found == expected);
+    }
 }
