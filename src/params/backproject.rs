@@ -58,7 +58,7 @@ impl BackprojectParams {
     /// Views that a workgroup places at a time: any `angles` divides it, and it any `threads`.
     pub(crate) const CAST: u32 = 32;
 
-    /// Bytes of workgroup memory. `Direct` and `Texture` use none. The others now use
+    /// Bytes of workgroup memory. `Direct` and `Texture` use none. The others use
     /// `4 · angles · slices · entries + 1536`, where the entries are about the tile's diagonal
     /// plus 3, or four times that for `Cache` with `Oversample4`.
     pub fn workgroup_memory(&self, interpolation: Interpolation) -> Result<u32> {
