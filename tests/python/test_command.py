@@ -151,7 +151,8 @@ def test_bench_checks_and_compares():
     ]
     cpu = json.loads(Path("b.json").read_text())
     for row in rows[1:] + cpu["devices"][0]["results"][1:]:
-        assert 0 < row["error"] <= row["tolerance"] and row["seconds"] > 0
+        assert 0 < row["error"] <= row["tolerance"]
+        assert row["seconds"] > 0
     table = command("bench", "--compare", "a.json", "b.json").stdout
     assert sum(line.count("GU/s") == 2 for line in table.splitlines()) == 2
     assert " 0.0 " not in table
