@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use backray::Result;
 use backray::gpu::adapters;
 use backray::kernels::{BitReversal, Context, Element};
-use backray::tune::{Job, Work};
-use backray::{Interpolation, Result};
+use backray::params::Kernel;
+use backray::tune::Workload;
 use criterion::Criterion;
 
 fn main() -> Result<()> {
@@ -15,32 +16,16 @@ fn main() -> Result<()> {
     let (context, size) = (Context::open(adapter)?, if adapter.is_hardware() { 2048 } else { 128 });
     let mut criterion = Criterion::default().sample_size(10).configure_from_args();
 
-    let backproject = |&interpolation: &Interpolation| Work::Backproject {
-        size,
-        angles: size,
-        slices: 16,
-        interpolation,
-    };
-    let fft = |columns: usize| Work::Fft { rows: 1, columns, batch: 8 * size * size / columns };
-    let transpose = |general: bool| Work::Transpose {
-        rows: 4 * size,
-        columns: 4 * size,
-        batch: 1,
-        element: Element::F32,
-        general,
-    };
-    let works = (Interpolation::ALL.iter().map(backproject))
-        .chain([Work::Filter { columns: size, angles: size, slices: 16 }])
-        .chain([1024, 3000, 4099, 65_536].map(fft))
-        .chain([false, true].map(transpose));
-    for work in works {
-        let (job, params) = (Job::new(&context, work)?, context.choice(work.kernel())?.params);
-        let trial = job.trial(params)?;
+    let benched =
+        |kernel| Workload::benched(&context, kernel, size).map(move |each| (kernel, each));
+    for (kernel, workload) in Kernel::all().into_iter().flat_map(benched) {
+        let (workload, params) = (workload?, context.choice(kernel)?.params);
+        let (name, trial) = (workload.name(), workload.trial(params)?);
         assert!(
-            job.error(&trial)? <= work.tolerance(params),
-            "{work} disagrees with the reference"
+            workload.error(&trial)? <= workload.tolerance(params),
+            "{name} disagrees with the reference"
         );
-        criterion.bench_function(&work.to_string(), |bencher| {
+        criterion.bench_function(&name, |bencher| {
             bencher.iter_custom(|runs| {
                 let each = (0..runs).map(|_| trial.time(1, 0.0).expect("it has run before"));
                 Duration::from_secs_f64(each.sum())

@@ -2,7 +2,7 @@ use std::any::Any;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use backray_reference::GeometryError;
+use backray_math::GeometryError;
 
 /// The result of anything in backray that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -33,6 +33,7 @@ mod hash;
 mod io;
 pub mod kernels;
 mod monitor;
+mod notice;
 pub mod params;
 #[cfg(feature = "io")]
 mod pipeline;
@@ -40,7 +41,7 @@ mod prep;
 mod recon;
 pub mod tune;
 
-pub use backray_reference::{Angles, Filter, Geometry, GeometryError, Interpolation, Padding};
+pub use backray_math::{Angles, Filter, Geometry, GeometryError, Interpolation, Padding};
 pub use error::{Error, Result};
 #[cfg(feature = "io")]
 #[doc(hidden)]
@@ -48,6 +49,7 @@ pub use io::parsers;
 #[cfg(feature = "io")]
 pub use io::{AngleUnit, DataType, InputKind, InputLayout, Scan, ScanInfo, ScanOptions};
 pub use monitor::Monitor;
+pub use notice::Notice;
 #[cfg(feature = "io")]
 pub use pipeline::{Job, Summary, Units};
 pub use prep::{Center, Paganin, find_center};

@@ -1,16 +1,18 @@
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::{Error, Result};
+use crate::{Error, Notice, Result};
 
 type Listener = dyn Fn(&str, usize, usize) + Send + Sync;
+type Hearer = dyn Fn(&Notice) + Send + Sync;
 
 /// Watches long work, and can stop it. Clones share the stop signal.
 #[derive(Clone, Default)]
 pub struct Monitor {
     stopped: Arc<AtomicBool>,
     listener: Option<Arc<Listener>>,
+    hearers: Vec<Arc<Hearer>>,
 }
 
 impl Monitor {
@@ -23,6 +25,14 @@ impl Monitor {
         Self { listener: Some(Arc::new(listener)), ..self }
     }
 
+    /// Also calls `hearer`, from any thread, with each notice as it arises. That includes those of
+    /// work which then fails, and so returns none.
+    #[must_use]
+    pub fn on_notice(mut self, hearer: impl Fn(&Notice) + Send + Sync + 'static) -> Self {
+        self.hearers.push(Arc::new(hearer));
+        self
+    }
+
     /// Makes the work end soon, with [`Error::Interrupted`].
     pub fn stop(&self) {
         self.stopped.store(true, Ordering::Relaxed);
@@ -30,6 +40,28 @@ impl Monitor {
 
     pub(crate) fn check(&self) -> Result<()> {
         if self.stopped.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    pub(crate) fn tell(&self, notice: Notice) {
+        let notice = notice.logged();
+        self.hearers.iter().for_each(|hearer| hearer(&notice));
+    }
+
+    pub(crate) fn warn(&self, text: impl Into<String>) {
+        self.tell(Notice::warning(text));
+    }
+
+    /// Does `work` under this monitor, and also returns what it told.
+    pub(crate) fn collect<T>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<(T, Vec<Notice>)> {
+        let told = Arc::new(Mutex::new(Vec::new()));
+        let kept = told.clone();
+        let value = work(&self.clone().on_notice(move |notice| {
+            kept.lock().unwrap_or_else(PoisonError::into_inner).push(notice.clone())
+        }))?;
+        Ok((value, std::mem::take(&mut told.lock().unwrap_or_else(PoisonError::into_inner))))
     }
 
     pub(crate) fn report(&self, task: &str, done: usize, total: usize) {

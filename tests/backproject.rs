@@ -8,7 +8,7 @@ use backray_reference::transpose::transpose;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::support::{GpuTest, Rig, for_all, noise, run, tests, wide};
+use crate::support::{GpuTest, TestGpu, for_all, noise, run, tests, wide};
 
 pub const TESTS: &[GpuTest] = tests![
     every_strategy_and_interpolation,
@@ -77,22 +77,22 @@ fn check(
     plan.to_string()
 }
 
-fn every_strategy_and_interpolation(rig: &Rig) {
+fn every_strategy_and_interpolation(gpu: &TestGpu) {
     let geometry = geometry(67, 139).with_center(31.37).unwrap();
     let filters =
-        rig.full.device().features().contains(backray::wgpu::Features::FLOAT32_FILTERABLE);
+        gpu.full.device().features().contains(backray::wgpu::Features::FLOAT32_FILTERABLE);
     for strategy in [Direct, Texture, Cache, Blocks] {
         for (&how, per_pass) in Interpolation::ALL.iter().zip([4, 2, 1]) {
             let params = Some(params(strategy, 64, 4, per_pass));
-            let full = check(&rig.full, &geometry, 6, Layout::Interleaved, how, params);
-            let tight = check(&rig.tight, &geometry, 5, Layout::Sinograms, how, params);
+            let full = check(&gpu.full, &geometry, 6, Layout::Interleaved, how, params);
+            let tight = check(&gpu.tight, &geometry, 5, Layout::Sinograms, how, params);
             assert_eq!(full.contains("texture"), strategy == Texture && filters);
             assert!(!tight.contains("texture"));
         }
     }
 }
 
-fn any_geometry_with_any_parameters(rig: &Rig) {
+fn any_geometry_with_any_parameters(gpu: &TestGpu) {
     let degrees = proptest::collection::vec(
         prop_oneof![-720.0..720.0, (0..8u8).prop_map(|k| 45.0 * f64::from(k))],
         1..90,
@@ -125,8 +125,8 @@ fn any_geometry_with_any_parameters(rig: &Rig) {
         },
     );
     // A software adapter takes seconds to compile each of the largest.
-    let (cases, most_sums) = if rig.adapter.is_hardware() { (150, 256) } else { (20, 64) };
-    for context in rig.both() {
+    let (cases, most_sums) = if gpu.adapter.is_hardware() { (150, 256) } else { (20, 64) };
+    for context in gpu.both() {
         let limits = context.device().limits();
         let fitting =
             (select(Interpolation::ALL), &any_params).prop_filter("fits", |&(how, params)| {
@@ -143,10 +143,10 @@ fn any_geometry_with_any_parameters(rig: &Rig) {
     }
 }
 
-fn seventy_thousand_angles(rig: &Rig) {
+fn seventy_thousand_angles(gpu: &TestGpu) {
     for strategy in [Blocks, Direct] {
         check(
-            &rig.tight,
+            &gpu.tight,
             &geometry(6, 70_000),
             1,
             Layout::Sinograms,
@@ -155,46 +155,46 @@ fn seventy_thousand_angles(rig: &Rig) {
         );
     }
     // Equal terms are the worst case for a running sum in f32.
-    let plan = Backprojection::new(&geometry(5, 70_000)).plan(&rig.full).unwrap();
-    let middle = run::<_, f32>(&rig.full, &plan, &vec![1f32; 5 * 70_000])[12];
+    let plan = Backprojection::new(&geometry(5, 70_000)).plan(&gpu.full).unwrap();
+    let middle = run::<_, f32>(&gpu.full, &plan, &vec![1f32; 5 * 70_000])[12];
     approx::assert_relative_eq!(middle, std::f32::consts::PI, max_relative = 1e-4);
 }
 
-fn more_workgroups_than_a_dimension_holds(rig: &Rig) {
+fn more_workgroups_than_a_dimension_holds(gpu: &TestGpu) {
     let params = Some(params(Direct, 64, 1, 1));
-    check(&rig.full, &geometry(2048, 2), 1, Layout::Sinograms, Interpolation::Linear, params);
+    check(&gpu.full, &geometry(2048, 2), 1, Layout::Sinograms, Interpolation::Linear, params);
 }
 
-fn data_larger_than_a_binding(rig: &Rig) {
+fn data_larger_than_a_binding(gpu: &TestGpu) {
     let small_slice = geometry(300, 1000).with_roi(140..160, 10..30).unwrap();
     for &layout in LAYOUTS {
-        check(&rig.tight, &small_slice, 4, layout, Interpolation::Linear, None);
-        check(&rig.tight, &geometry(190, 5), 21, layout, Interpolation::Linear, None);
+        check(&gpu.tight, &small_slice, 4, layout, Interpolation::Linear, None);
+        check(&gpu.tight, &geometry(190, 5), 21, layout, Interpolation::Linear, None);
     }
-    check(&rig.tight, &geometry(601, 3), 2, Layout::Interleaved, Interpolation::Linear, None);
+    check(&gpu.tight, &geometry(601, 3), 2, Layout::Interleaved, Interpolation::Linear, None);
 }
 
-fn the_corner_of_the_widest_slice(rig: &Rig) {
+fn the_corner_of_the_widest_slice(gpu: &TestGpu) {
     for masked in [false, true] {
         let corner =
             geometry(65_536, 7).with_mask(masked).with_roi(55_900..55_970, 55_900..55_970).unwrap();
-        check(&rig.full, &corner, 1, Layout::Sinograms, Interpolation::Linear, None);
+        check(&gpu.full, &corner, 1, Layout::Sinograms, Interpolation::Linear, None);
     }
 }
 
-fn an_axis_far_off_the_detector(rig: &Rig) {
+fn an_axis_far_off_the_detector(gpu: &TestGpu) {
     for center in [-20.5, 3e5, -1e300] {
         let geometry = geometry(64, 9).with_center(center).unwrap();
-        check(&rig.full, &geometry, 1, Layout::Sinograms, Interpolation::Linear, None);
+        check(&gpu.full, &geometry, 1, Layout::Sinograms, Interpolation::Linear, None);
     }
 }
 
-fn impossible_parameters_are_refused(rig: &Rig) {
+fn impossible_parameters_are_refused(gpu: &TestGpu) {
     let work = Backprojection::new(&geometry(8, 8));
-    let plan = |params| work.clone().slices(16).params(params).plan(&rig.tight);
+    let plan = |params| work.clone().slices(16).params(params).plan(&gpu.tight);
     assert!(matches!(plan(params(Blocks, 64, 6, 4)), Err(Error::Parameter(_))));
     assert!(matches!(plan(params(Cache, 64, 4, 17)), Err(Error::Parameter(_))));
     assert!(matches!(plan(params(Cache, 512, 4, 4)), Err(Error::OverLimit { .. })));
     assert!(matches!(plan(params(Blocks, 256, 16, 16)), Err(Error::OverLimit { .. })));
-    assert!(matches!(work.slices(0).plan(&rig.tight), Err(Error::Shape(_))));
+    assert!(matches!(work.slices(0).plan(&gpu.tight), Err(Error::Shape(_))));
 }

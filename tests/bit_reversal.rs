@@ -3,7 +3,7 @@ use backray::kernels::{BitReversal, Context, Element};
 use backray_reference::bit_reversal::bit_reversal;
 use proptest::sample::select;
 
-use crate::support::{GpuTest, Rig, for_all, run, run_in_place, tests};
+use crate::support::{GpuTest, TestGpu, for_all, run, run_in_place, tests};
 
 pub const TESTS: &[GpuTest] = tests![it_equals_the_reference, other_lengths_are_refused];
 
@@ -16,22 +16,22 @@ fn check(context: &Context, len: usize, batch: usize, element: Element) {
     assert!(run_in_place(context, &work.in_place(true).plan(context).unwrap(), &input) == expected);
 }
 
-fn it_equals_the_reference(rig: &Rig) {
+fn it_equals_the_reference(gpu: &TestGpu) {
     for_all(
         12,
         (0..13u32, 1..6usize, select(&Element::ALL[1..]), 0..2usize),
         |(bits, batch, element, device)| {
-            check(rig.both()[device], 1 << bits, batch, element);
+            check(gpu.both()[device], 1 << bits, batch, element);
         },
     );
-    check(&rig.tight, 1, 3, Element::F32);
-    check(&rig.tight, 8, 70_001, Element::F32);
+    check(&gpu.tight, 1, 3, Element::F32);
+    check(&gpu.tight, 8, 70_001, Element::F32);
 }
 
-fn other_lengths_are_refused(rig: &Rig) {
+fn other_lengths_are_refused(gpu: &TestGpu) {
     for len in [0, 12] {
         assert!(matches!(
-            BitReversal::new(len, Element::F32).plan(&rig.full),
+            BitReversal::new(len, Element::F32).plan(&gpu.full),
             Err(Error::Shape(_))
         ));
     }

@@ -5,7 +5,9 @@ use backray_reference::{Complex64, fft};
 use proptest::prelude::*;
 use rayon::prelude::*;
 
-use crate::support::{GpuTest, Rig, assert_close, for_all, noise, run, run_in_place, tests, wide};
+use crate::support::{
+    GpuTest, TestGpu, assert_close, for_all, noise, run, run_in_place, tests, wide,
+};
 
 pub const TESTS: &[GpuTest] = tests![
     every_short_length_in_both_directions,
@@ -66,29 +68,29 @@ impl Case {
 }
 
 /// `BACKRAY_FFT_LENGTHS=N` widens this to every length up to N.
-fn every_short_length_in_both_directions(rig: &Rig) {
+fn every_short_length_in_both_directions(gpu: &TestGpu) {
     let longest = std::env::var("BACKRAY_FFT_LENGTHS").map_or(36, |text| text.parse().unwrap());
     (1..=longest).into_par_iter().for_each(|len: usize| {
         for inverse in [false, true] {
-            Case::of(len, 5, inverse).check(&rig.full);
+            Case::of(len, 5, inverse).check(&gpu.full);
         }
     });
 }
 
-fn long_lengths(rig: &Rig) {
+fn long_lengths(gpu: &TestGpu) {
     for (index, len) in [256, 343, 512, 1000, 2048, 3000, 4096, 4099, 8192, 16_384, 30_011, 65_536]
         .into_iter()
         .enumerate()
     {
-        Case::of(len, 3, index % 2 == 0).check(&rig.full);
-        Case::of(len, 3, index % 2 == 1).check(&rig.tight);
+        Case::of(len, 3, index % 2 == 0).check(&gpu.full);
+        Case::of(len, 3, index % 2 == 1).check(&gpu.tight);
     }
     let longest: &[usize] =
-        if rig.adapter.is_hardware() { &[1 << 24, (1 << 24) - 3, 14_348_907] } else { &[1 << 20] };
-    longest.par_iter().for_each(|&len| drop(Case::of(len, 1, len % 2 == 1).check(&rig.full)));
+        if gpu.adapter.is_hardware() { &[1 << 24, (1 << 24) - 3, 14_348_907] } else { &[1 << 20] };
+    longest.par_iter().for_each(|&len| drop(Case::of(len, 1, len % 2 == 1).check(&gpu.full)));
 }
 
-fn any_shape_with_any_parameters(rig: &Rig) {
+fn any_shape_with_any_parameters(gpu: &TestGpu) {
     let len = || {
         prop_oneof![
             1..40usize,
@@ -98,8 +100,8 @@ fn any_shape_with_any_parameters(rig: &Rig) {
         ]
     };
     let shape = prop_oneof![(Just(1), len()), (2..70usize, 1..70usize), (Just(600), 1..9usize)];
-    let cases = if rig.adapter.is_hardware() { 150 } else { 24 };
-    for context in rig.both() {
+    let cases = if gpu.adapter.is_hardware() { 150 } else { 24 };
+    for context in gpu.both() {
         let space = proptest::sample::select(Kernel::Fft.candidates(&context.device().limits()));
         for_all(
             cases,
@@ -116,11 +118,11 @@ fn any_shape_with_any_parameters(rig: &Rig) {
     }
 }
 
-fn radix_2_in_place_or_not(rig: &Rig) {
+fn radix_2_in_place_or_not(gpu: &TestGpu) {
     let mut params = FftParams::default();
     params.strategy = FftStrategy::Radix2;
     for (rows, columns, batch) in [(1, 2, 3), (1, 4096, 40), (32, 8, 3)] {
-        for (context, in_place) in rig.both().into_iter().zip([false, true]) {
+        for (context, in_place) in gpu.both().into_iter().zip([false, true]) {
             for inverse in [false, true] {
                 let case = Case {
                     rows,
@@ -137,22 +139,22 @@ fn radix_2_in_place_or_not(rig: &Rig) {
     }
 }
 
-fn seventy_thousand_transforms(rig: &Rig) {
+fn seventy_thousand_transforms(gpu: &TestGpu) {
     // At one transform to a workgroup, this passes 65,535 workgroups.
     let mut params = FftParams::default();
     (params.radix, params.threads) = (4, 64);
-    Case { params: Some(params), ..Case::of(160, 70_000, false) }.check(&rig.full);
-    Case::of(11, 70_000, true).check(&rig.tight);
-    Case { real: true, ..Case::of(9000, 70, false) }.check(&rig.tight);
+    Case { params: Some(params), ..Case::of(160, 70_000, false) }.check(&gpu.full);
+    Case::of(11, 70_000, true).check(&gpu.tight);
+    Case { real: true, ..Case::of(9000, 70, false) }.check(&gpu.tight);
 }
 
-fn the_inverse_can_leave_its_scale(rig: &Rig) {
-    let plan = Fft::new(2).inverse(true).normalize(false).plan(&rig.full).unwrap();
-    assert_eq!(run::<_, f32>(&rig.full, &plan, &[1f32, 0.0, 2.0, 0.0]), [3.0, 0.0, -1.0, 0.0]);
+fn the_inverse_can_leave_its_scale(gpu: &TestGpu) {
+    let plan = Fft::new(2).inverse(true).normalize(false).plan(&gpu.full).unwrap();
+    assert_eq!(run::<_, f32>(&gpu.full, &plan, &[1f32, 0.0, 2.0, 0.0]), [3.0, 0.0, -1.0, 0.0]);
 }
 
-fn impossible_transforms_are_refused(rig: &Rig) {
-    let plan = |work: Fft| work.plan(&rig.tight);
+fn impossible_transforms_are_refused(gpu: &TestGpu) {
+    let plan = |work: Fft| work.plan(&gpu.tight);
     assert!(matches!(plan(Fft::new(0)), Err(Error::Shape(_))));
     assert!(matches!(plan(Fft::new((1 << 24) + 1)), Err(Error::Shape(_))));
     assert!(matches!(plan(Fft::new(8).batch(0)), Err(Error::Shape(_))));

@@ -4,7 +4,9 @@ use backray_reference::filter::filter_rows;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::support::{GpuTest, Rig, assert_close, for_all, noise, run, run_in_place, tests, wide};
+use crate::support::{
+    GpuTest, TestGpu, assert_close, for_all, noise, run, run_in_place, tests, wide,
+};
 
 pub const TESTS: &[GpuTest] = tests![
     every_window_and_padding,
@@ -30,15 +32,15 @@ fn check(
     assert_close(&found, &filter_rows(&wide(&input), columns, filter, padding), 1e-6, work);
 }
 
-fn every_window_and_padding(rig: &Rig) {
+fn every_window_and_padding(gpu: &TestGpu) {
     for &filter in Filter::ALL {
         for padding in [Padding::Edge, Padding::Zero] {
-            check(&rig.full, [2, 5, 101], Layout::Sinograms, filter, padding, false);
+            check(&gpu.full, [2, 5, 101], Layout::Sinograms, filter, padding, false);
         }
     }
 }
 
-fn any_shape_and_layout(rig: &Rig) {
+fn any_shape_and_layout(gpu: &TestGpu) {
     let choices = (
         select(&[Layout::Sinograms, Layout::Projections][..]),
         select(&[Padding::Edge, Padding::Zero][..]),
@@ -47,26 +49,26 @@ fn any_shape_and_layout(rig: &Rig) {
         12,
         ([1..5usize, 1..8, 1..600], choices, any::<bool>(), 0..2usize),
         |(shape, (layout, padding), in_place, device)| {
-            check(rig.both()[device], shape, layout, Filter::Ramp, padding, in_place);
+            check(gpu.both()[device], shape, layout, Filter::Ramp, padding, in_place);
         },
     );
 }
 
-fn wide_rows_and_many_rows(rig: &Rig) {
-    check(&rig.full, [1, 3, 2048], Layout::Sinograms, Filter::Ramp, Padding::Zero, false);
-    check(&rig.full, [2, 3, 4096], Layout::Projections, Filter::Ramp, Padding::Edge, true);
-    check(&rig.full, [1, 2, 65_536], Layout::Sinograms, Filter::Ramp, Padding::Edge, false);
+fn wide_rows_and_many_rows(gpu: &TestGpu) {
+    check(&gpu.full, [1, 3, 2048], Layout::Sinograms, Filter::Ramp, Padding::Zero, false);
+    check(&gpu.full, [2, 3, 4096], Layout::Projections, Filter::Ramp, Padding::Edge, true);
+    check(&gpu.full, [1, 2, 65_536], Layout::Sinograms, Filter::Ramp, Padding::Edge, false);
     for layout in [Layout::Sinograms, Layout::Projections] {
-        check(&rig.tight, [3, 41, 4097], layout, Filter::Ramp, Padding::Edge, true);
-        check(&rig.tight, [2, 3001, 100], layout, Filter::Ramp, Padding::Zero, false);
+        check(&gpu.tight, [3, 41, 4097], layout, Filter::Ramp, Padding::Edge, true);
+        check(&gpu.tight, [2, 3001, 100], layout, Filter::Ramp, Padding::Zero, false);
     }
 }
 
-fn slices_do_not_mix(rig: &Rig) {
-    let plan = RowFilter::new(50, 3).slices(2).layout(Layout::Projections).plan(&rig.full).unwrap();
+fn slices_do_not_mix(gpu: &TestGpu) {
+    let plan = RowFilter::new(50, 3).slices(2).layout(Layout::Projections).plan(&gpu.full).unwrap();
     let mut input = noise(300);
-    let clean: Vec<f32> = run(&rig.full, &plan, &input);
+    let clean: Vec<f32> = run(&gpu.full, &plan, &input);
     input[7] = f32::NAN;
-    let spoilt: Vec<f32> = run(&rig.full, &plan, &input);
+    let spoilt: Vec<f32> = run(&gpu.full, &plan, &input);
     assert!(clean.chunks(50).skip(1).step_by(2).eq(spoilt.chunks(50).skip(1).step_by(2)));
 }

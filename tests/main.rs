@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use backray::Device;
 use libtest_mimic::{Arguments, Trial};
-use support::Rig;
+use support::TestGpu;
 
 fn trial(prefix: &str, path: &str, test: impl FnOnce() + Send + 'static) -> Trial {
     let needs_scans = pipeline::ON_REAL_SCANS.iter().any(|(own, _)| *own == path);
@@ -55,8 +55,8 @@ fn main() {
     let on_devices = [prep::TESTS, recon::TESTS, pipeline::ON_REAL_SCANS].concat();
     let plain = [center::TESTS, parsers::TESTS, table::TESTS].concat();
 
-    let rigs: Vec<_> = Rig::all().into_iter().map(Arc::new).collect();
-    let found = rigs.len();
+    let gpus: Vec<_> = TestGpu::all().into_iter().map(Arc::new).collect();
+    let found = gpus.len();
     let mut trials = vec![trial("", "::an_adapter_is_present", move || {
         assert!(found > 0, "no adapter opens: run scripts/test")
     })];
@@ -67,18 +67,18 @@ fn main() {
     // Adapters take turns, so that one that allows a single thread does not hold up the rest.
     for &(path, test) in &on_adapters {
         trials.extend(
-            rigs.iter()
+            gpus.iter()
                 .cloned()
-                .map(|rig| trial(&format!("{}::", rig.label), path, move || rig.run(test))),
+                .map(|gpu| trial(&format!("{}::", gpu.label), path, move || gpu.run(test))),
         );
     }
     for &(path, test) in &on_devices {
-        let on = |rig: Arc<Rig>| {
-            trial(&format!("{}::", rig.label), path, move || {
-                rig.run(|rig| test(&rig.full.clone().into()))
+        let on = |gpu: Arc<TestGpu>| {
+            trial(&format!("{}::", gpu.label), path, move || {
+                gpu.run(|gpu| test(&gpu.full.clone().into()))
             })
         };
-        trials.extend(rigs.iter().cloned().map(on));
+        trials.extend(gpus.iter().cloned().map(on));
     }
     libtest_mimic::run(&arguments, trials).exit();
 }

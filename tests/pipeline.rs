@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use backray::gpu::Fault;
-use backray::kernels::{Context, Element};
+use backray::kernels::{Context, Element, Transpose};
 use backray::params::{Kernel, Table};
-use backray::tune::Tuner;
+use backray::tune::{Tuner, Workload};
 use backray::{
     Device, Error, Filter, Geometry, InputKind, InputLayout, Interpolation, Job, Method, Monitor,
     Padding, Reconstruction, Scan, ScanOptions,
@@ -14,13 +14,15 @@ use backray_reference::fbp;
 use backray_reference::normalize::attenuation;
 
 use crate::recon::{assert_methods_agree, geometry};
-use crate::support::{DeviceTest, GpuTest, Rig, assert_close, noise, reconstruct, tests, wide};
+use crate::support::{DeviceTest, GpuTest, TestGpu, assert_close, noise, reconstruct, tests, wide};
 
 pub const TESTS: &[GpuTest] = tests![
     tight_limits_and_refused_allocations_give_smaller_slabs,
     two_devices_share_the_slabs,
     a_broken_gpu_fails_the_run,
     the_tuner_saves_rows_that_are_then_used,
+    a_row_tuned_with_other_shaders_is_used_if_it_passes_its_check,
+    kernels_declare_their_shader_files,
 ];
 
 /// These need `BACKRAY_SCANS`.
@@ -36,16 +38,16 @@ fn volume(device: &Device, method: Method) -> Vec<f32> {
     )
 }
 
-fn tight_limits_and_refused_allocations_give_smaller_slabs(rig: &Rig) {
+fn tight_limits_and_refused_allocations_give_smaller_slabs(gpu: &TestGpu) {
     for method in [Method::Direct, Method::Fourier] {
-        let expected = volume(&rig.full.clone().into(), method);
+        let expected = volume(&gpu.full.clone().into(), method);
         assert!(
-            volume(&rig.full.clone().with_fault(Fault::RefuseAllocation(1_000_000)).into(), method)
+            volume(&gpu.full.clone().with_fault(Fault::RefuseAllocation(1_000_000)).into(), method)
                 == expected
         );
-        assert_close(&volume(&rig.tight.clone().into(), method), &wide(&expected), 1e-5, method);
+        assert_close(&volume(&gpu.tight.clone().into(), method), &wide(&expected), 1e-5, method);
     }
-    let starved = Device::from(rig.full.clone().with_fault(Fault::RefuseAllocation(100)));
+    let starved = Device::from(gpu.full.clone().with_fault(Fault::RefuseAllocation(100)));
     let result = Reconstruction::new(&geometry(8, 8))
         .prepare(&starved)
         .unwrap()
@@ -53,7 +55,7 @@ fn tight_limits_and_refused_allocations_give_smaller_slabs(rig: &Rig) {
     assert!(matches!(result, Err(Error::OutOfMemory)));
 }
 
-fn two_devices_share_the_slabs(rig: &Rig) {
+fn two_devices_share_the_slabs(gpu: &TestGpu) {
     let (geometry, projections) = (geometry(32, 20), noise(32 * 20 * 64));
     let run = |gpus: &[Context]| {
         let mut slices = vec![0.0; 64 * 32 * 32];
@@ -62,7 +64,7 @@ fn two_devices_share_the_slabs(rig: &Rig) {
             .prepare(&Device::from_gpus(gpus.to_vec()))?;
         reconstructor.run(&projections, &mut slices).map(|_| slices)
     };
-    let (first, second) = (rig.fresh(), rig.fresh());
+    let (first, second) = (gpu.fresh(), gpu.fresh());
     assert!(
         run(&[first.clone(), second.clone()]).unwrap()
             == run(std::slice::from_ref(&first)).unwrap()
@@ -72,19 +74,19 @@ fn two_devices_share_the_slabs(rig: &Rig) {
     assert!((0..20).any(|_| run(&[first.clone(), broken.clone()]).is_err()));
 }
 
-fn a_broken_gpu_fails_the_run(rig: &Rig) {
+fn a_broken_gpu_fails_the_run(gpu: &TestGpu) {
     for fault in [Fault::DropDispatch(1), Fault::DropDispatch(3), Fault::LoseDevice(2)] {
         let mut reconstructor = Reconstruction::new(&geometry(16, 8))
             .slab_rows(2)
-            .prepare(&rig.fresh().with_fault(fault).into())
+            .prepare(&gpu.fresh().with_fault(fault).into())
             .unwrap();
         let result = reconstructor.run(&noise(16 * 8 * 8), &mut [0.0; 16 * 16 * 8]);
         assert!(matches!(result, Err(Error::Gpu(_))), "{fault:?}: {result:?}");
     }
 }
 
-fn the_tuner_saves_rows_that_are_then_used(rig: &Rig) {
-    let (folder, info) = (tempfile::tempdir().unwrap(), rig.adapter.info());
+fn the_tuner_saves_rows_that_are_then_used(gpu: &TestGpu) {
+    let (folder, info) = (tempfile::tempdir().unwrap(), gpu.adapter.info());
     let (file, kernels) =
         (folder.path().join("tuned.toml"), [Element::F16, Element::F32].map(Kernel::Transpose));
     // Stopped, as by Ctrl-C, when the second kernel starts.
@@ -94,17 +96,58 @@ fn the_tuner_saves_rows_that_are_then_used(rig: &Rig) {
             stopper.stop()
         }
     });
-    let stopped = Tuner::new().kernels(&kernels).file(&file).monitor(&monitor).run(&rig.fresh());
+    let stopped = Tuner::new().kernels(&kernels).file(&file).monitor(&monitor).run(&gpu.fresh());
     assert!(matches!(stopped, Err(Error::Interrupted)));
     let table = Table::built_in(info).with_tuned_file(info, &file);
     let is_tuned = |kernel| {
         table
-            .choose(kernel, &rig.full.device().limits(), false)
+            .choose(kernel, &gpu.full.device().limits(), false)
             .unwrap()
             .row
             .starts_with("tuned file")
     };
     assert_eq!(kernels.map(is_tuned), [true, false]);
+}
+
+fn a_row_tuned_with_other_shaders_is_used_if_it_passes_its_check(gpu: &TestGpu) {
+    let (folder, info) = (tempfile::tempdir().unwrap(), gpu.adapter.info());
+    let (file, driver) =
+        (folder.path().join("tuned.toml"), format!("{} {}", info.driver, info.driver_info));
+    let text = format!(
+        "version = 1\nrows = [{{ kernel = 'transpose/f32', device = '{}', backend = '{}', driver = '{}', shader = 'edited', \
+         origin = 'measured', params = {{ tile = 4, work_per_thread = 1, pad = false, shuffle = true }} }}]\n",
+        info.name,
+        info.backend,
+        driver.trim()
+    );
+    std::fs::write(&file, &text).unwrap();
+    let is_used = |context: Context| {
+        let context = context.with_table(Table::built_in(info).with_tuned_file(info, &file));
+        let plan = Transpose::new(64, 64, Element::F32).plan(&context).unwrap().to_string();
+        let row = context.choice(Kernel::Transpose(Element::F32)).unwrap().row;
+        assert_eq!(plan.contains("tile = 4"), row.starts_with("tuned file"), "{plan}; {row}");
+        row.starts_with("tuned file")
+    };
+    // On this device nothing passes, so it shows when the check runs.
+    let broken = || gpu.full.clone().with_fault(Fault::DropDispatch(1));
+    assert_eq!([broken(), gpu.full.clone(), broken()].map(is_used), [false, true, true]);
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
+}
+
+fn kernels_declare_their_shader_files(gpu: &TestGpu) {
+    for kernel in Kernel::all() {
+        let context = gpu.full.clone().with_bounds_checks(false);
+        let workload = Workload::awkward(&context, kernel).unwrap();
+        // The first candidate of each strategy.
+        let mut candidates = kernel.candidates(&context.device().limits());
+        candidates.dedup_by_key(|params| params.to_string().split('"').nth(1).map(String::from));
+        candidates.into_iter().for_each(|params| drop(workload.trial(params).unwrap()));
+        let used: Vec<_> = context.sources().into_iter().flat_map(|shader| shader.files).collect();
+        assert!(
+            !used.is_empty() && used.iter().all(|file| kernel.shader_files().contains(file)),
+            "{kernel}: {used:?}"
+        );
+    }
 }
 
 fn the_tooth_equals_the_reference(device: &Device) {

@@ -2,10 +2,10 @@ use backray::Error;
 use backray::gpu::Fault;
 use backray::kernels::{Context, Element, Fft, Transpose};
 use backray::params::Table;
-use backray::tune::{Job, awkward};
+use backray::tune::Workload;
 use backray::wgpu::{BufferDescriptor, BufferUsages};
 
-use crate::support::{GpuTest, Rig, tests};
+use crate::support::{GpuTest, TestGpu, tests};
 
 pub const TESTS: &[GpuTest] = tests![
     unusable_buffers_are_refused,
@@ -16,10 +16,10 @@ pub const TESTS: &[GpuTest] = tests![
     threads_plan_while_others_run,
 ];
 
-fn unusable_buffers_are_refused(rig: &Rig) {
-    let device = rig.tight.device();
-    let plan = Transpose::new(8, 8, Element::F32).plan(&rig.tight).unwrap();
-    let [a, b] = [(); 2].map(|()| rig.tight.upload(&[0f32; 256]).unwrap());
+fn unusable_buffers_are_refused(gpu: &TestGpu) {
+    let device = gpu.tight.device();
+    let plan = Transpose::new(8, 8, Element::F32).plan(&gpu.tight).unwrap();
+    let [a, b] = [(); 2].map(|()| gpu.tight.upload(&[0f32; 256]).unwrap());
     let descriptor = BufferDescriptor {
         label: None,
         size: 256,
@@ -38,7 +38,7 @@ fn unusable_buffers_are_refused(rig: &Rig) {
     assert!(matches!(plan.run(a.slice(..), a.slice(..)), Err(Error::BuffersOverlap)));
     assert!(matches!(plan.run(a.slice(4..), b.slice(..)), Err(Error::BufferUnusable(_))));
     assert!(matches!(plan.run(a.slice(..), unbindable.slice(..)), Err(Error::BufferUnusable(_))));
-    let in_place = Fft::new(8).in_place(true).plan(&rig.tight).unwrap();
+    let in_place = Fft::new(8).in_place(true).plan(&gpu.tight).unwrap();
     assert!(matches!(in_place.run(a.slice(..), b.slice(..)), Err(Error::BufferUnusable(_))));
     plan.run(a.slice(256..), b.slice(512..)).unwrap();
 }
@@ -48,53 +48,50 @@ fn transform(context: &Context) -> backray::Result<()> {
     Fft::new_2d(8, 8).in_place(true).plan(context)?.run(data.slice(..), data.slice(..))
 }
 
-fn a_dropped_dispatch_is_noticed(rig: &Rig) {
+fn a_dropped_dispatch_is_noticed(gpu: &TestGpu) {
     for number in [1, 2] {
         let error =
-            transform(&rig.full.clone().with_fault(Fault::DropDispatch(number))).unwrap_err();
+            transform(&gpu.full.clone().with_fault(Fault::DropDispatch(number))).unwrap_err();
         assert!(error.to_string().contains("never ran"), "{error}");
     }
 }
 
-fn a_lost_device_is_an_error(rig: &Rig) {
-    let context = rig.fresh().with_fault(Fault::LoseDevice(2));
+fn a_lost_device_is_an_error(gpu: &TestGpu) {
+    let context = gpu.fresh().with_fault(Fault::LoseDevice(2));
     for _ in 0..2 {
         assert!(matches!(transform(&context), Err(Error::Gpu(_))));
     }
 }
 
-fn every_built_in_row_is_right_or_falls_through(rig: &Rig) {
+fn every_built_in_row_is_right_or_falls_through(gpu: &TestGpu) {
     let mut seen = std::collections::HashSet::new();
     for (kernel, params) in
         Table::built_in_rows().unwrap().into_iter().filter(|row| seen.insert(*row))
     {
-        match params.check(kernel, &rig.full.device().limits()) {
+        match params.check(kernel, &gpu.full.device().limits()) {
             Err(Error::OverLimit { .. }) => {
-                assert_ne!(rig.full.choice(kernel).unwrap().params, params)
+                assert_ne!(gpu.full.choice(kernel).unwrap().params, params)
             }
             checked => {
                 checked.unwrap();
-                let job = Job::new(&rig.full, awkward(kernel)[0]).unwrap();
-                let error = job.error(&job.trial(params).unwrap()).unwrap();
-                assert!(
-                    error <= job.work().tolerance(params),
-                    "error {error:e}: {kernel} {params}"
-                );
+                let workload = Workload::awkward(&gpu.full, kernel).unwrap();
+                let error = workload.error(&workload.trial(params).unwrap()).unwrap();
+                assert!(error <= workload.tolerance(params), "error {error:e}: {kernel} {params}");
             }
         }
     }
 }
 
-fn eight_threads_open_devices(rig: &Rig) {
+fn eight_threads_open_devices(gpu: &TestGpu) {
     std::thread::scope(|scope| {
         for _ in 0..8 {
-            scope.spawn(|| transform(&rig.fresh()).unwrap());
+            scope.spawn(|| transform(&gpu.fresh()).unwrap());
         }
     });
 }
 
-fn threads_plan_while_others_run(rig: &Rig) {
-    let context = &rig.fresh();
+fn threads_plan_while_others_run(gpu: &TestGpu) {
+    let context = &gpu.fresh();
     let transpose = |value: f32| {
         let plan = Transpose::new(2, 2, Element::F32).plan(context).unwrap();
         (

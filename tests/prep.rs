@@ -3,6 +3,7 @@
 use backray::{Corrections, Device, Method, Paganin, Reconstruction, Report};
 use backray_reference::compare::relative_l2;
 use backray_reference::normalize::{attenuation, fill_row};
+use backray_reference::paganin::retrieve;
 use backray_reference::phantom::Phantom;
 use backray_reference::random::Random;
 use backray_reference::rings::remove_stripes;
@@ -109,7 +110,7 @@ fn paganin_equals_its_twin(device: &Device) {
         );
         let expected: Vec<_> = wide(&values)
             .chunks(rows * columns)
-            .flat_map(|frame| paganin.retrieve(frame, columns))
+            .flat_map(|frame| retrieve(&paganin, frame, columns))
             .collect();
         assert_close(&found, &expected, 1e-5, rows);
     }

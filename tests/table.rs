@@ -133,9 +133,12 @@ fn tuned_files_of_format_1_are_read() {
             .starts_with("tuned file")
     };
     assert!(is_used(&good) && is_used(&format!("\u{feff}{}", good.replace('\n', "\r\n"))));
+    assert!(
+        is_used(&good.replace("shader = \"", "shader = \"0")),
+        "other shaders leave it to the check"
+    );
     for (old, new) in [
         ("some driver", "older"),
-        ("shader = \"", "shader = \"0"),
         ("vulkan", "metal"),
         ("tile = 8", "tile = 32"),
         ("tile = 8", "tile = 0"),

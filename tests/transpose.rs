@@ -1,14 +1,14 @@
 use backray::Error;
 use backray::kernels::{Context, Element, Matrix, Transpose};
 use backray::params::{Kernel, PadTransposeParams, Params};
-use backray::tune::{Job, awkward};
+use backray::tune::Workload;
 use backray_reference::Complex64;
 use backray_reference::random::Random;
 use backray_reference::transpose::pad_transpose;
 use half::f16;
 use proptest::prelude::*;
 
-use crate::support::{GpuTest, Rig, assert_close, for_all, noise, run, run_over, tests, wide};
+use crate::support::{GpuTest, TestGpu, assert_close, for_all, noise, run, run_over, tests, wide};
 
 pub const TESTS: &[GpuTest] = tests![
     any_layout_is_moved_bit_for_bit,
@@ -69,7 +69,7 @@ fn plain(context: &Context, rows: usize, columns: usize, element: Element) -> St
     check(context, Matrix::new(rows, columns), Matrix::new(columns, rows), 1, element, false)
 }
 
-fn any_layout_is_moved_bit_for_bit(rig: &Rig) {
+fn any_layout_is_moved_bit_for_bit(gpu: &TestGpu) {
     let matrix = || {
         (1..80usize, 1..80usize, 0..70usize, 0..5usize, 0..4usize).prop_map(
             |(rows, columns, offset, gap, between)| {
@@ -84,13 +84,13 @@ fn any_layout_is_moved_bit_for_bit(rig: &Rig) {
             16,
             (matrix(), matrix(), 1..4usize, any::<bool>(), 0..2usize),
             |(from, to, batch, conjugate, device)| {
-                check(rig.both()[device], from, to, batch, element, conjugate);
+                check(gpu.both()[device], from, to, batch, element, conjugate);
             },
         );
     }
 }
 
-fn unaligned_rows_are_whole_at_every_tile_boundary(rig: &Rig) {
+fn unaligned_rows_are_whole_at_every_tile_boundary(gpu: &TestGpu) {
     let mut params = PadTransposeParams::default();
     for &element in Element::ALL {
         (params.tile, params.work_per_thread) = (if element == Element::F16 { 16 } else { 8 }, 4);
@@ -99,30 +99,30 @@ fn unaligned_rows_are_whole_at_every_tile_boundary(rig: &Rig) {
             let to = Matrix::new(67, columns).with_offset(3).with_leading(197);
             let from = Matrix::new(covered, 66);
             let work = Transpose::between(from, to, element).batch(2).pad_params(params);
-            compare(&rig.full, &work, from, to, 2, element, 0);
+            compare(&gpu.full, &work, from, to, 2, element, 0);
         }
     }
-    assert!(rig.full.sources().iter().any(|source| source.text.contains("MARGIN = 16u")));
+    assert!(gpu.full.sources().iter().any(|source| source.text.contains("MARGIN = 16u")));
 }
 
-fn every_setting_is_right_for_every_element(rig: &Rig) {
+fn every_setting_is_right_for_every_element(gpu: &TestGpu) {
     for &element in Element::ALL {
         for kernel in [Kernel::Transpose(element), Kernel::PadTranspose(element)] {
-            let job = Job::new(&rig.full, awkward(kernel)[0]).unwrap();
+            let workload = Workload::awkward(&gpu.full, kernel).unwrap();
             // A stride prime to every axis of the space meets each value of each parameter.
-            let stride = if rig.adapter.is_hardware() { 1 } else { 7 };
-            for params in kernel.candidates(&rig.full.device().limits()).into_iter().step_by(stride)
+            let stride = if gpu.adapter.is_hardware() { 1 } else { 7 };
+            for params in kernel.candidates(&gpu.full.device().limits()).into_iter().step_by(stride)
             {
-                let trial = job.trial(params).unwrap();
+                let trial = workload.trial(params).unwrap();
                 assert!(trial.description.starts_with(&kernel.to_string()));
-                assert_eq!(job.error(&trial).unwrap(), 0.0, "{}", trial.description);
+                assert_eq!(workload.error(&trial).unwrap(), 0.0, "{}", trial.description);
             }
         }
     }
 }
 
-fn one_call_picks_the_kernel(rig: &Rig) {
-    for context in rig.both() {
+fn one_call_picks_the_kernel(gpu: &TestGpu) {
+    for context in gpu.both() {
         for &element in Element::ALL {
             let from = Matrix::new(128, 256).with_offset(24).with_leading(264);
             let to = Matrix::new(256, 128).with_offset(8).with_leading(136);
@@ -132,16 +132,16 @@ fn one_call_picks_the_kernel(rig: &Rig) {
     }
 }
 
-fn a_row_of_five_million(rig: &Rig) {
-    plain(&rig.full, 1, 5_000_000, Element::F32);
-    plain(&rig.tight, 1_100_001, 1, Element::F16);
+fn a_row_of_five_million(gpu: &TestGpu) {
+    plain(&gpu.full, 1, 5_000_000, Element::F32);
+    plain(&gpu.tight, 1_100_001, 1, Element::F16);
 }
 
-fn matrices_larger_than_a_binding(rig: &Rig) {
-    plain(&rig.tight, 1024, 768, Element::F32);
-    plain(&rig.tight, 64, 16_384, Element::F32);
+fn matrices_larger_than_a_binding(gpu: &TestGpu) {
+    plain(&gpu.tight, 1024, 768, Element::F32);
+    plain(&gpu.tight, 64, 16_384, Element::F32);
     check(
-        &rig.tight,
+        &gpu.tight,
         Matrix::new(700, 901).with_offset(3),
         Matrix::new(1203, 555),
         2,
@@ -150,7 +150,7 @@ fn matrices_larger_than_a_binding(rig: &Rig) {
     );
 }
 
-fn scaling_follows_conjugation(rig: &Rig) {
+fn scaling_follows_conjugation(gpu: &TestGpu) {
     let input = noise(2 * 19 * 23);
     let (from, to) = (Matrix::new(19, 23), Matrix::new(25, 19));
     let mut expected = vec![Complex64::ZERO; 25 * 19];
@@ -165,7 +165,7 @@ fn scaling_follows_conjugation(rig: &Rig) {
     let real = |element| Transpose::new(1, input.len(), element).scale(-0.1, 0.0);
     let tenths: Vec<_> = source.iter().map(|value| value * -0.1).collect();
 
-    for context in rig.both() {
+    for context in gpu.both() {
         for (single, double, expected) in [
             (complex(Element::ComplexF32), complex(Element::ComplexF64), expected),
             (real(Element::F32), real(Element::F64), &tenths[..]),
@@ -186,14 +186,14 @@ fn scaling_follows_conjugation(rig: &Rig) {
     }
 }
 
-fn every_f16_is_scaled_exactly(rig: &Rig) {
+fn every_f16_is_scaled_exactly(gpu: &TestGpu) {
     let input: Vec<u16> = (0..=u16::MAX).collect();
     for alpha in [-0.37f32, 3.0] {
         let plan = Transpose::new(1, input.len(), Element::F16)
             .scale(alpha.into(), 0.0)
-            .plan(&rig.tight)
+            .plan(&gpu.tight)
             .unwrap();
-        for (&bits, found) in input.iter().zip(run::<_, u16>(&rig.tight, &plan, &input)) {
+        for (&bits, found) in input.iter().zip(run::<_, u16>(&gpu.tight, &plan, &input)) {
             let (expected, found) =
                 (f16::from_f32(f16::from_bits(bits).to_f32() * alpha), f16::from_bits(found));
             assert!(
@@ -204,10 +204,10 @@ fn every_f16_is_scaled_exactly(rig: &Rig) {
     }
 }
 
-fn impossible_layouts_are_refused(rig: &Rig) {
+fn impossible_layouts_are_refused(gpu: &TestGpu) {
     let square = Matrix::new(4, 4);
     let plan =
-        |from, to, batch| Transpose::between(from, to, Element::F32).batch(batch).plan(&rig.tight);
+        |from, to, batch| Transpose::between(from, to, Element::F32).batch(batch).plan(&gpu.tight);
     assert!(matches!(plan(Matrix::new(0, 4), square, 1), Err(Error::Shape(_))));
     assert!(matches!(plan(square, square, 0), Err(Error::Shape(_))));
     assert!(matches!(plan(square.with_leading(3), square, 1), Err(Error::Shape(_))));
@@ -218,14 +218,14 @@ fn impossible_layouts_are_refused(rig: &Rig) {
     ));
 
     let real = Transpose::new(64, 64, Element::F32);
-    assert!(matches!(real.clone().scale(1.0, 1.0).plan(&rig.tight), Err(Error::Parameter(_))));
+    assert!(matches!(real.clone().scale(1.0, 1.0).plan(&gpu.tight), Err(Error::Parameter(_))));
     let Params::Transpose(mut params) =
-        rig.tight.choice(Kernel::Transpose(Element::F32)).unwrap().params
+        gpu.tight.choice(Kernel::Transpose(Element::F32)).unwrap().params
     else {
         panic!()
     };
     params.tile = 32;
-    assert!(matches!(real.clone().params(params).plan(&rig.tight), Err(Error::OverLimit { .. })));
+    assert!(matches!(real.clone().params(params).plan(&gpu.tight), Err(Error::OverLimit { .. })));
     params.tile = 7;
-    assert!(matches!(real.params(params).plan(&rig.tight), Err(Error::Parameter(_))));
+    assert!(matches!(real.params(params).plan(&gpu.tight), Err(Error::Parameter(_))));
 }

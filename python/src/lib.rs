@@ -122,7 +122,7 @@ impl Device {
             .first()
             .ok_or_else(|| PyValueError::new_err("this needs a GPU"))?;
         let (data, out) = (data.as_slice()?, out.as_slice_mut()?);
-        run(watcher, |_| gpu.apply(&plan(gpu)?, data, out))
+        run(watcher, |_| plan(gpu)?.apply(data, out))
     }
 }
 

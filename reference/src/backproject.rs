@@ -1,49 +1,21 @@
 //! Backprojection: each pixel sums what it sees of each projection.
 
+pub use backray_math::Interpolation;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use crate::Geometry;
 
-/// How a projection is read between its columns. Columns off the detector are zero.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Interpolation {
-    /// Linearly between the two nearest columns.
-    #[default]
-    Linear,
-    /// The nearest column.
-    Nearest,
-    /// Linearly, at the nearest quarter of a column.
-    Oversample4,
-}
-
-impl Interpolation {
-    /// Every interpolation.
-    pub const ALL: &[Self] = &[Self::Linear, Self::Nearest, Self::Oversample4];
-
-    /// Into how many steps per column positions are rounded, if they are.
-    #[doc(hidden)]
-    pub fn steps(self) -> Option<u32> {
-        match self {
-            Self::Linear => None,
-            Self::Nearest => Some(1),
-            Self::Oversample4 => Some(4),
-        }
-    }
-
-    fn read(self, row: &[f64], position: f64) -> f64 {
-        let position = match self.steps().map(f64::from) {
-            Some(steps) => (position * steps + 0.5).floor() / steps,
-            None => position,
-        };
-        let at = |column: f64| {
-            if (0.0..row.len() as f64).contains(&column) { row[column as usize] } else { 0.0 }
-        };
-        let left = position.floor();
-        at(left) + (position - left) * (at(left + 1.0) - at(left))
-    }
+fn read(interpolation: Interpolation, row: &[f64], position: f64) -> f64 {
+    let position = match interpolation {
+        Interpolation::Nearest => (position + 0.5).floor(),
+        Interpolation::Oversample4 => (4.0 * position + 0.5).floor() / 4.0,
+        _ => position,
+    };
+    let at = |column: f64| {
+        if (0.0..row.len() as f64).contains(&column) { row[column as usize] } else { 0.0 }
+    };
+    let left = position.floor();
+    at(left) + (position - left) * (at(left + 1.0) - at(left))
 }
 
 /// Backprojects one filtered sinogram, (angles, columns), into one slice, (y, x).
@@ -53,7 +25,7 @@ pub fn backproject(
     interpolation: Interpolation,
 ) -> Vec<f64> {
     sum_over_angles(sinogram, geometry.width(), geometry, |row, position| {
-        interpolation.read(row, position)
+        read(interpolation, row, position)
     })
 }
 
@@ -65,11 +37,11 @@ pub fn tie_slack(
     interpolation: Interpolation,
     margin: f64,
 ) -> Vec<f64> {
-    if interpolation.steps().is_none() {
+    if interpolation == Interpolation::Linear {
         return vec![0.0; geometry.slice_len()];
     }
     sum_over_angles(sinogram, geometry.width(), geometry, |row, at| {
-        (interpolation.read(row, at + margin) - interpolation.read(row, at - margin)).abs()
+        (read(interpolation, row, at + margin) - read(interpolation, row, at - margin)).abs()
     })
 }
 
@@ -110,7 +82,7 @@ mod tests {
 
     #[test]
     fn each_interpolation_reads_as_defined() {
-        let read = |interpolation: Interpolation, at| interpolation.read(&[2.0, 10.0], at);
+        let read = |interpolation, at| read(interpolation, &[2.0, 10.0], at);
         assert_abs_diff_eq!(read(Interpolation::Linear, 0.3), 4.4);
         assert_eq!(read(Interpolation::Linear, -0.5), 1.0);
         assert_eq!(read(Interpolation::Linear, 2.0), 0.0);

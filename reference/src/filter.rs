@@ -2,67 +2,19 @@
 
 use std::f64::consts::{PI, TAU};
 
-use serde::{Deserialize, Serialize};
+pub use backray_math::{Filter, Padding};
 
 use crate::{Complex64, fft};
 
-/// The filter applied to each detector row: the band-limited ramp times a window in ν, the
-/// frequency in cycles per pixel. Later windows give smoother, less noisy slices.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Filter {
-    /// No window.
-    #[default]
-    Ramp,
-    /// sin(πν) / (πν).
-    SheppLogan,
-    /// cos πν.
-    Cosine,
-    /// 0.54 + 0.46 cos 2πν.
-    Hamming,
-    /// 0.5 + 0.5 cos 2πν.
-    Hann,
-    /// The piecewise cubic that reaches zero at ν = 1/2.
-    Parzen,
-    /// No ramp either: plain backprojection.
-    None,
-}
-
-/// What a row is extended with before it is filtered.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Padding {
-    /// Its first and last values, which avoids a bright rim on samples wider than the detector.
-    #[default]
-    Edge,
-    /// Zeros.
-    Zero,
-}
-
-impl Filter {
-    /// Every filter.
-    pub const ALL: &[Self] = &[
-        Self::Ramp,
-        Self::SheppLogan,
-        Self::Cosine,
-        Self::Hamming,
-        Self::Hann,
-        Self::Parzen,
-        Self::None,
-    ];
-
-    fn window(self, nu: f64) -> f64 {
-        match self {
-            Self::SheppLogan if nu > 0.0 => (PI * nu).sin() / (PI * nu),
-            Self::Ramp | Self::SheppLogan | Self::None => 1.0,
-            Self::Cosine => (PI * nu).cos(),
-            Self::Hamming => 0.54 + 0.46 * (TAU * nu).cos(),
-            Self::Hann => 0.5 + 0.5 * (TAU * nu).cos(),
-            Self::Parzen if nu <= 0.25 => 1.0 - 24.0 * nu * nu * (1.0 - 2.0 * nu),
-            Self::Parzen => 2.0 * (1.0 - 2.0 * nu).powi(3),
-        }
+fn window(filter: Filter, nu: f64) -> f64 {
+    match filter {
+        Filter::SheppLogan if nu > 0.0 => (PI * nu).sin() / (PI * nu),
+        Filter::Cosine => (PI * nu).cos(),
+        Filter::Hamming => 0.54 + 0.46 * (TAU * nu).cos(),
+        Filter::Hann => 0.5 + 0.5 * (TAU * nu).cos(),
+        Filter::Parzen if nu <= 0.25 => 1.0 - 24.0 * nu * nu * (1.0 - 2.0 * nu),
+        Filter::Parzen => 2.0 * (1.0 - 2.0 * nu).powi(3),
+        _ => 1.0,
     }
 }
 
@@ -83,7 +35,7 @@ pub fn response(filter: Filter, len: usize) -> Vec<f64> {
         _ => 0.0,
     };
     let taps: Vec<Complex64> = (0..len).map(|index| tap(index).into()).collect();
-    let window = |k: usize| filter.window(k.min(len - k) as f64 / len as f64);
+    let window = |k: usize| window(filter, k.min(len - k) as f64 / len as f64);
     fft::forward(&taps, len).iter().enumerate().map(|(k, gain)| gain.re * window(k)).collect()
 }
 
@@ -94,8 +46,8 @@ pub fn filter_rows(rows: &[f64], width: usize, filter: Filter, padding: Padding)
     let padded = |row: &[f64], index: usize| match padding {
         _ if index < width => row[index],
         Padding::Zero => 0.0,
-        Padding::Edge if index < (width + len) / 2 => row[width - 1],
-        Padding::Edge => row[0],
+        _ if index < (width + len) / 2 => row[width - 1],
+        _ => row[0],
     };
     let rows: Vec<Complex64> =
         rows.chunks(width).flat_map(|row| (0..len).map(|i| padded(row, i).into())).collect();
@@ -146,7 +98,7 @@ mod tests {
 
     #[test]
     fn parzen_and_cosine_fall_to_zero() {
-        let at = |filter: Filter| [0.0, 0.125, 0.25, 0.5].map(|nu| filter.window(nu));
+        let at = |filter: Filter| [0.0, 0.125, 0.25, 0.5].map(|nu| window(filter, nu));
         assert_abs_diff_eq!(at(Filter::Parzen)[..], [1.0, 0.71875, 0.25, 0.0][..]);
         assert_abs_diff_eq!(at(Filter::Cosine)[2..], [0.5f64.sqrt(), 0.0][..]);
     }

@@ -1,98 +1,41 @@
-//! Backprojection in Fourier space.
-//!
-//! A linearly interpolated projection has the spectrum of its samples, repeated, times sinc².
-//! Kept up to one cycle per pixel and laid along the projection's direction, these spectra sum to
-//! the spectrum of the slice. The fast paths spread them onto a grid and transform that; the twin
-//! here sums the band-limited projections directly, with no grid.
+//! The twin of backprojection in Fourier space. It sums band-limited projections, with no grid.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::PI;
+
+pub use backray_math::gridding::{Gridding, KERNEL_BETA, KERNEL_RADIUS, kernel};
 
 use crate::backproject::sum_over_angles;
-use crate::fft::{self, fast_len};
-use crate::{Complex64, Geometry};
+use crate::{Complex64, Geometry, fft};
 
-/// How far the spreading kernel reaches, in cells, along each axis.
-pub const KERNEL_RADIUS: f64 = 3.0;
-/// The kernel's sharpness, for a grid 1.25 times the slice (Barnett, Magland and af Klinteberg, 2019).
-pub const KERNEL_BETA: f64 = 0.97 * PI * 2.0 * KERNEL_RADIUS * 0.6;
-
-/// The "exponential of semicircle" kernel, at a distance in cells.
-pub fn kernel(distance: f64) -> f64 {
-    let inside = 1.0 - (distance / KERNEL_RADIUS).powi(2);
-    if inside > 0.0 { (KERNEL_BETA * (inside.sqrt() - 1.0)).exp() } else { 0.0 }
-}
-
-/// The sizes and tables that a geometry needs.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Gridding {
-    /// The length that filtered rows are padded to with zeros.
-    pub period: usize,
-    /// The side of the grid.
-    pub side: usize,
-    /// What the row's spectrum is multiplied by at each frequency from 0 up to, but without, `period`.
-    pub gains: Vec<Complex64>,
-}
-
-impl Gridding {
-    /// Chooses them from the geometry alone.
-    pub fn new(geometry: &Geometry) -> Self {
-        let size = geometry.size() as f64;
-        let reach = if geometry.is_masked() { size / 2.0 } else { size / 2f64.sqrt() };
-        // From farther off, no pixel sees the detector either.
-        let last = (geometry.width() - 1) as f64;
-        let center = geometry.center().clamp(-reach - 64.0, last + reach + 64.0);
-        // No pixel may see the row's next repeat.
-        let least = (center.max(last - center) + reach).ceil() as usize + 8;
-        let period = 2 * fast_len(least.max(geometry.width()).div_ceil(2));
-        let gain = |m: usize| {
-            let nu = m as f64 / period as f64;
-            let sinc = if m == 0 { 1.0 } else { (PI * nu).sin() / (PI * nu) };
-            Complex64::cis(TAU * nu * center) * (sinc * sinc / period as f64)
-        };
-        let side = 2 * fast_len((geometry.size() * 5).div_ceil(8).max(16));
-        Self { period, side, gains: (0..period).map(gain).collect() }
-    }
-
-    /// For each row or column of the whole slice, what undoes the kernel's taper.
-    pub fn untaper(&self, geometry: &Geometry) -> Vec<f64> {
-        const POINTS: usize = 96;
-        let step = KERNEL_RADIUS / POINTS as f64;
-        let points: Vec<_> =
-            (0..POINTS).map(|k| (k as f64 + 0.5) * step).map(|d| (d, kernel(d))).collect();
-        let taper = |x: f64| -> f64 {
-            points
-                .iter()
-                .map(|(d, value)| 2.0 * step * value * (TAU * d * x / self.side as f64).cos())
-                .sum()
-        };
-        (0..geometry.size()).map(|index| 1.0 / taper(geometry.offset(index))).collect()
-    }
-
-    /// The phase at a frequency, in cells, that moves row or column 0 of the slice to index 0.
-    pub fn shift(&self, geometry: &Geometry, frequency: isize) -> Complex64 {
-        Complex64::cis(TAU * frequency as f64 * geometry.offset(0) / self.side as f64)
-    }
-}
-
-/// What gridding approximates: backprojection of rows limited to one cycle per pixel.
+/// What gridding approximates: backprojection of linearly interpolated rows, limited to one cycle
+/// per pixel.
 pub fn backproject(sinogram: &[f64], geometry: &Geometry) -> Vec<f64> {
     const FINE: usize = 128;
-    let Gridding { period, gains, .. } = Gridding::new(geometry);
+    // Beyond this many columns from the detector, an interpolated row has died away.
+    const TAIL: usize = 32;
+    let period = (geometry.width() + 2 * TAIL).next_power_of_two();
+    let triangle = |m: usize| {
+        let phase = PI * m as f64 / period as f64;
+        if m == 0 { 1.0 } else { (phase.sin() / phase).powi(2) }
+    };
     let len = FINE * period;
     let refine = |row: &[f64]| {
         let mut row: Vec<Complex64> = row.iter().map(Complex64::from).collect();
         row.resize(period, Complex64::ZERO);
         // Negative frequencies are the conjugates, so twice the real part stands for both.
-        let both = |m: usize| if m == 0 { len as f64 } else { 2.0 * len as f64 };
+        let both = |m: usize| FINE as f64 * if m == 0 { 1.0 } else { 2.0 };
         let spectrum = fft::forward(&row, period);
-        let mut spectrum: Vec<_> = (0..period).map(|m| spectrum[m] * gains[m] * both(m)).collect();
+        let mut spectrum: Vec<_> =
+            (0..period).map(|m| spectrum[m] * triangle(m) * both(m)).collect();
         spectrum.resize(len, Complex64::ZERO);
         fft::inverse(&spectrum, len).into_iter().map(|value| value.re)
     };
     let fine: Vec<f64> = sinogram.chunks(geometry.width()).flat_map(refine).collect();
     sum_over_angles(&fine, len, geometry, |row, position| {
-        let at = ((position - geometry.center()) * FINE as f64).rem_euclid(len as f64);
+        if !(-(TAIL as f64)..(geometry.width() + TAIL) as f64).contains(&position) {
+            return 0.0;
+        }
+        let at = (position * FINE as f64).rem_euclid(len as f64);
         let (left, right) = (row[at as usize % len], row[(at as usize + 1) % len]);
         left + at.fract() * (right - left)
     })

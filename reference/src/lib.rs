@@ -1,7 +1,6 @@
-//! The mathematics of backray, with no GPU: geometry, filters, phantoms, and a plain f64 twin of
-//! each kernel. The twins are written from the definitions, not from the shaders, so that the two
-//! do not share mistakes. They favour clarity over speed, and they panic on slices of the wrong
-//! length, as indexing does.
+//! A plain f64 twin of each of backray's kernels. The twins are written from the definitions, and
+//! share nothing with the kernels but geometry, so that the two do not share mistakes. They favour
+//! clarity over speed, and they panic on slices of the wrong length, as indexing does.
 //!
 //! This crate is a part of `backray`, which pins its version. Only what `backray` itself exports
 //! and documents is kept from release to release.
@@ -16,28 +15,24 @@
 //! # Ok::<(), backray_reference::GeometryError>(())
 //! ```
 
-mod angles;
 pub mod backproject;
 pub mod bit_reversal;
 pub mod center;
 pub mod compare;
 pub mod fft;
 pub mod filter;
-mod geometry;
 pub mod gridding;
 pub mod half_acquisition;
 pub mod normalize;
 pub mod paganin;
-pub mod phantom;
-pub mod random;
 pub mod rings;
 pub mod transpose;
 pub mod zingers;
 
-pub use angles::Angles;
-pub use backproject::Interpolation;
-pub use filter::{Filter, Padding};
-pub use geometry::{Geometry, GeometryError, MAX_ANGLES, MAX_WIDTH};
+pub use backray_math::{
+    Angles, Filter, Geometry, GeometryError, Interpolation, MAX_ANGLES, MAX_WIDTH, Padding,
+    phantom, random,
+};
 pub use num_complex::Complex64;
 
 /// Filtered backprojection of one sinogram, (angles, columns), into one slice, (y, x).
@@ -50,4 +45,20 @@ pub fn fbp(
 ) -> Vec<f64> {
     let filtered = filter::filter_rows(sinogram, geometry.width(), filter, padding);
     backproject::backproject(&filtered, geometry, interpolation)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::compare::relative_l2;
+    use crate::phantom::Phantom;
+
+    #[test]
+    fn projections_and_slices_describe_the_same_object() {
+        let geometry = Geometry::new(200, Angles::half_turn(320).unwrap()).unwrap();
+        let phantom = Phantom::specimen(200, 10);
+        let sinogram = phantom.sinogram(&geometry, 1.5);
+        let slice = fbp(&sinogram, &geometry, Filter::Ramp, Padding::Edge, Interpolation::Linear);
+        assert!(relative_l2(&slice, &phantom.slice(&geometry, 1.5)) < 0.05);
+    }
 }

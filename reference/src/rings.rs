@@ -1,67 +1,18 @@
-//! Removes the stripes of a sinogram, which reconstruct as rings.
+//! The twins of ring removal's two passes over a sinogram: its statistic, and its repair.
 //!
-//! Everything is decided from the median, within each of a few segments of angles, of the second
-//! difference across columns. A sample's edges move with angle, so they barely show in it. A
-//! stripe that is the same throughout is fitted as an offset; one that comes and goes, or a column
-//! that does not respond, is detected by its shape and repaired from its neighbours.
+//! What to repair is decided between the two, on the host. [`diagnose`] is that decision itself
+//! and no twin of it, so it is tested against stripes that are known.
 
-mod bands;
-mod diagnose;
-mod running;
+pub use backray_math::rings::{Defect, FOLLOW, Repair, Segments, diagnose};
 
-pub use diagnose::diagnose;
-pub use running::median;
-
-/// A partial stripe is followed by a median over this many angles.
-pub const FOLLOW: usize = 9;
-
-/// Which angles each segment's medians take.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Segments {
-    /// The angles of the scan.
-    pub angles: usize,
-    /// The number of segments.
-    pub count: usize,
-    /// The angles taken from each, spread evenly.
-    pub taken: usize,
-}
-
-impl Segments {
-    /// At most 32 segments of at most 64 angles.
-    pub fn new(angles: usize) -> Self {
-        let count = (angles / 5).clamp(1, 32);
-        Self { angles, count, taken: (angles / count).min(64) }
+/// The median; of an even count, the mean of the middle two; of nothing, zero.
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut sorted = Vec::from_iter(values);
+    sorted.sort_by(f64::total_cmp);
+    match sorted.len() {
+        0 => 0.0,
+        count => sorted[(count - 1) / 2].midpoint(sorted[count / 2]),
     }
-
-    /// The angle that is number `index` of `segment`.
-    pub fn angle(&self, segment: usize, index: usize) -> usize {
-        (segment * self.taken + index) * self.angles / (self.count * self.taken)
-    }
-}
-
-/// What is wrong with a column, beyond its offset.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Defect {
-    /// Nothing.
-    #[default]
-    None,
-    /// Its offset changes during the scan.
-    Partial,
-    /// It does not follow the beam.
-    Dead,
-}
-
-/// How to repair one column.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Repair {
-    /// What to subtract.
-    pub offset: f64,
-    /// What else is wrong.
-    pub defect: Defect,
-    /// The nearest sound columns on each side, or twice the one that there is.
-    pub neighbours: [usize; 2],
 }
 
 /// The statistic that [`diagnose`] takes: (segments, columns), zero at the two ends.
@@ -106,6 +57,7 @@ pub fn repaired(
 }
 
 /// Removes the stripes of one sinogram, (angles, columns). A `strength` of 1 suits most scans.
+/// This joins the two twins by [`diagnose`], and so is no check of that.
 pub fn remove_stripes(sinogram: &[f64], columns: usize, strength: f64) -> Vec<f64> {
     let repairs = diagnose(&segment_medians(sinogram, columns), columns, strength);
     let read = |angle: usize, column: usize| sinogram[angle * columns + column];

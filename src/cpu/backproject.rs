@@ -1,4 +1,4 @@
-use backray_reference::{Geometry, Interpolation};
+use backray_math::{Geometry, Interpolation};
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use backray_reference::filter::{padded_len, response};
-use backray_reference::{Filter, Padding};
+use backray_math::filter::gains;
+use backray_math::{Filter, Padding};
 use num_complex::Complex32;
 use rayon::prelude::*;
 use rustfft::{Fft, FftPlanner};
@@ -15,9 +15,8 @@ pub(crate) struct RowFilter {
 
 impl RowFilter {
     pub(crate) fn new(columns: usize, filter: Filter, padding: Padding) -> Self {
-        let len = padded_len(columns);
-        let gains = response(filter, len).iter().map(|gain| (gain / len as f64) as f32).collect();
-        Self { columns, padding, gains, fft: FftPlanner::new().plan_fft_forward(len) }
+        let gains: Vec<_> = gains(filter, columns).iter().map(|&gain| gain as f32).collect();
+        Self { columns, padding, fft: FftPlanner::new().plan_fft_forward(gains.len()), gains }
     }
 
     /// Filters (angles, slices, columns) in place. Two angles of a slice share a complex transform.

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
-use backray_reference::Geometry;
-use backray_reference::gridding::{Gridding, KERNEL_RADIUS, kernel};
+use backray_math::Geometry;
+use backray_math::gridding::{Gridding, KERNEL_RADIUS, kernel};
 use num_complex::Complex32;
 use pulp::Arch;
 use rayon::prelude::*;

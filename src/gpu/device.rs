@@ -1,13 +1,18 @@
-//! A device, with its compiled pipelines and with wgpu's errors turned into ours.
+//! A device, with its buffers and its compiled pipelines.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use wgpu::{BindingType, BufferBindingType, BufferUsages, ErrorFilter};
+use bytemuck::Pod;
+use wgpu::{Buffer, BufferUsages};
 
-use super::Source;
-use super::runner::Runner;
+use super::guard::guard;
+use super::pace::first_budget;
+use super::{Pipeline, Shader, ShaderText, Slot};
 use crate::{Error, Result};
+
+const STORAGE: BufferUsages =
+    BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
 
 /// A failure that the tests bring about on purpose.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,20 +26,14 @@ pub enum Fault {
     RefuseAllocation(u64),
 }
 
-/// What a shader expects at one binding.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Slot {
-    Uniform,
-    Read,
-    Write,
-    Texture,
-    Sampler,
-    WriteTexture(wgpu::TextureFormat),
-}
-
-pub(crate) struct Pipeline {
-    pub(super) pipeline: wgpu::ComputePipeline,
-    pub(super) layout: wgpu::BindGroupLayout,
+/// What one run leaves for the next.
+pub(super) struct RunState {
+    /// How much work fits in one submission, learnt from the submissions so far.
+    pub(super) budget: f64,
+    /// The receipts' counter and its copy for the host.
+    pub(super) receipts: Option<(Buffer, Buffer)>,
+    /// Where the count stood after the last run.
+    pub(super) counted: u32,
 }
 
 pub(crate) struct Gpu {
@@ -45,10 +44,10 @@ pub(crate) struct Gpu {
     /// Whether shaders keep wgpu's bounds checks.
     pub(crate) checked: bool,
     pub(crate) fault: Option<Fault>,
-    pub(super) runner: Mutex<Runner>,
+    pub(super) runner: Mutex<RunState>,
     /// Held while waiting for the runner, so that a busy thread cannot take it again and again.
     pub(super) turnstile: Mutex<()>,
-    pipelines: Mutex<HashMap<Source, Arc<Pipeline>>>,
+    pipelines: Mutex<HashMap<ShaderText, Arc<Pipeline>>>,
 }
 
 impl Gpu {
@@ -63,7 +62,11 @@ impl Gpu {
             device: device.clone(),
             queue: queue.clone(),
             limits: device.limits(),
-            runner: Mutex::new(Runner::new(info.device_type)),
+            runner: Mutex::new(RunState {
+                budget: first_budget(info.device_type),
+                receipts: None,
+                counted: 0,
+            }),
             info,
             checked,
             fault,
@@ -86,114 +89,60 @@ impl Gpu {
         guard(&self.device, work)
     }
 
-    pub(crate) fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<wgpu::Buffer> {
+    pub(crate) fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<Buffer> {
         if matches!(self.fault, Some(Fault::RefuseAllocation(most)) if bytes > most) {
             return Err(Error::OutOfMemory);
         }
-        super::buffer::create(&self.device, bytes, usage, false)
+        self.create(bytes, usage, false)
     }
 
     /// A buffer for kernels to read and write, and to copy to and from.
-    pub(crate) fn storage(&self, bytes: u64) -> Result<wgpu::Buffer> {
-        self.buffer(bytes, super::buffer::STORAGE)
+    pub(crate) fn storage(&self, bytes: u64) -> Result<Buffer> {
+        self.buffer(bytes, STORAGE)
     }
 
     /// Compiles a shader, once. `slots` are its own bindings, which follow `launch.wgsl`'s three.
-    pub(crate) fn compile(&self, source: Source, slots: &[(u32, Slot)]) -> Result<Arc<Pipeline>> {
+    pub(crate) fn compile(&self, shader: Shader, slots: &[(u32, Slot)]) -> Result<Arc<Pipeline>> {
+        let source = shader.finish()?;
         let cache = || self.pipelines.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(pipeline) = cache().get(&source) {
             return Ok(pipeline.clone());
         }
-        let pipeline = Arc::new(self.guard(|| self.create_pipeline(&source, slots))?);
+        let create = || Ok(Pipeline::new(&self.device, &source, slots, self.checked));
+        let pipeline = Arc::new(self.guard(create)?);
         cache().insert(source, pipeline.clone());
         Ok(pipeline)
     }
 
-    pub(crate) fn sources(&self) -> Vec<Source> {
+    pub(crate) fn sources(&self) -> Vec<ShaderText> {
         self.pipelines.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect()
     }
 
-    fn create_pipeline(&self, source: &Source, slots: &[(u32, Slot)]) -> Result<Pipeline> {
-        let label = Some(source.name);
-        let launch = [(0, Slot::Uniform), (1, Slot::Uniform), (2, Slot::Write)];
-        let entry = |&(binding, slot): &(u32, Slot)| wgpu::BindGroupLayoutEntry {
-            binding,
-            visibility: wgpu::ShaderStages::COMPUTE,
-            ty: slot.binding_type(),
-            count: None,
-        };
-        let entries: Vec<_> = launch.iter().chain(slots).map(entry).collect();
-        let layout = self.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
-            label,
-            entries: &entries,
-        });
-
-        let text = wgpu::ShaderSource::Wgsl(source.text.as_str().into());
-        let descriptor = wgpu::ShaderModuleDescriptor { label, source: text };
-        let module = if self.checked {
-            self.device.create_shader_module(descriptor)
-        } else {
-            let checks = wgpu::ShaderRuntimeChecks::unchecked();
-            // SAFETY: only plans run these shaders. A plan validates every size and binds every
-            // element that its shader indexes; all loops are bounded, and no divisor is zero.
-            unsafe { self.device.create_shader_module_trusted(descriptor, checks) }
-        };
-        for message in pollster::block_on(module.get_compilation_info()).messages {
-            log::debug!("{}", message.message);
-        }
-        let pipeline = self.device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-            label,
-            layout: Some(&self.device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {
-                label,
-                bind_group_layouts: &[Some(&layout)],
-                immediate_size: 0,
-            })),
-            module: &module,
-            entry_point: Some("main"),
-            compilation_options: wgpu::PipelineCompilationOptions {
-                constants: &[],
-                zero_initialize_workgroup_memory: false,
-            },
-            cache: None,
-        });
-        Ok(Pipeline { pipeline, layout })
+    fn create(&self, bytes: u64, usage: BufferUsages, mapped: bool) -> Result<Buffer> {
+        Error::check_limit("bytes in one buffer", bytes, self.limits.max_buffer_size)?;
+        let size = bytes.max(4).next_multiple_of(4);
+        let descriptor =
+            wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: mapped };
+        self.guard(|| Ok(self.device.create_buffer(&descriptor)))
     }
-}
 
-/// Runs `work`, and returns what wgpu reports meanwhile instead of letting it panic.
-pub(super) fn guard<T>(device: &wgpu::Device, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
-        .map(|filter| device.push_error_scope(filter));
-    let result = work();
-    let errors: Vec<_> =
-        scopes.into_iter().rev().filter_map(|s| pollster::block_on(s.pop())).collect();
-    match errors.first() {
-        None => result,
-        Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory),
-        Some(error) => Err(Error::gpu(error)),
+    fn filled(&self, bytes: &[u8], usage: BufferUsages) -> Result<Buffer> {
+        let buffer = self.create(bytes.len() as u64, usage, true)?;
+        self.guard(|| {
+            let mut view = buffer.get_mapped_range_mut(..).map_err(Error::gpu)?;
+            view.slice(..bytes.len()).copy_from_slice(bytes);
+            drop(view);
+            buffer.unmap();
+            Ok(())
+        })?;
+        Ok(buffer)
     }
-}
 
-impl Slot {
-    fn binding_type(self) -> BindingType {
-        let buffer =
-            |ty| BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
-        let view_dimension = wgpu::TextureViewDimension::D2;
-        match self {
-            Self::Uniform => buffer(BufferBindingType::Uniform),
-            Self::Read => buffer(BufferBindingType::Storage { read_only: true }),
-            Self::Write => buffer(BufferBindingType::Storage { read_only: false }),
-            Self::Texture => BindingType::Texture {
-                sample_type: wgpu::TextureSampleType::Float { filterable: true },
-                view_dimension,
-                multisampled: false,
-            },
-            Self::Sampler => BindingType::Sampler(wgpu::SamplerBindingType::Filtering),
-            Self::WriteTexture(format) => BindingType::StorageTexture {
-                access: wgpu::StorageTextureAccess::WriteOnly,
-                format,
-                view_dimension,
-            },
-        }
+    pub(crate) fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer> {
+        self.filled(bytemuck::cast_slice(data), STORAGE)
+    }
+
+    pub(crate) fn uniforms(&self, bytes: &[u8]) -> Result<Buffer> {
+        self.filled(bytes, BufferUsages::UNIFORM)
     }
 }

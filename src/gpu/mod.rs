@@ -1,17 +1,28 @@
 //! Adapters, and everything that the kernels need of a device.
 
 mod adapter;
-mod buffer;
 mod device;
+mod dispatch;
+mod guard;
+mod layout;
+mod pace;
+mod pipeline;
 mod runner;
 mod shader;
-pub(crate) mod wgsl;
+mod span;
+mod unroll;
+mod wgsl;
 
 pub(crate) use adapter::native_adapters;
 pub use adapter::{Adapter, adapters, driver_advice};
-pub(crate) use buffer::map;
 pub use device::Fault;
-pub(crate) use device::{Gpu, Pipeline, Slot};
-pub(crate) use runner::{Batch, Dispatch, Resource, Span};
-pub use shader::Source;
-pub(crate) use shader::{Layout, Shader, shader_struct};
+pub(crate) use device::Gpu;
+pub(crate) use dispatch::{Dispatch, Resource};
+pub(crate) use guard::map;
+pub(crate) use layout::{StructLayout, shader_struct};
+pub(crate) use pipeline::{Pipeline, Slot};
+pub(crate) use runner::Batch;
+pub(crate) use shader::Shader;
+pub use shader::ShaderText;
+pub(crate) use span::Span;
+pub(crate) use wgsl::{Wgsl, wgsl};

@@ -1,125 +1,16 @@
 //! Runs dispatches in short submissions, and confirms that they ran.
 
-use std::ops::Range;
-use std::sync::{Arc, PoisonError};
+use std::sync::PoisonError;
 use std::time::Instant;
 
-use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass, DeviceType};
+use bytemuck::Pod;
+use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass, MapMode};
 
-use super::buffer::{self, map};
-use super::{Fault, Gpu, Pipeline, shader_struct};
+use super::guard::{map, poll};
+use super::pace::next_budget;
+use super::span::RECEIPT_PERIOD;
+use super::{Dispatch, Fault, Gpu, Resource, Span};
 use crate::{Error, Monitor, Result};
-
-/// Windows and macOS reset a GPU that one submission holds for a couple of seconds.
-const SUBMISSION_SECONDS: f64 = 0.1;
-/// One workgroup in this many leaves a receipt: more would queue on the counter.
-const RECEIPT_PERIOD: u32 = 64;
-
-shader_struct!(
-    pub(crate) struct Span {
-        first: u32,
-        end: u32,
-        grid_width: u32,
-        receipt_period: u32,
-    }
-);
-
-impl Span {
-    pub(crate) fn new(gpu: &Gpu, groups: Range<u32>) -> Self {
-        let count = groups.end - groups.start;
-        let rows = count.div_ceil(gpu.limits.max_compute_workgroups_per_dimension.min(65_535));
-        let grid_width = count.div_ceil(rows);
-        Self { first: groups.start, end: groups.end, grid_width, receipt_period: RECEIPT_PERIOD }
-    }
-
-    fn receipts(&self) -> u32 {
-        self.end.div_ceil(RECEIPT_PERIOD) - self.first / RECEIPT_PERIOD
-    }
-}
-
-#[derive(Clone)]
-pub(crate) enum Resource {
-    Buffer(Buffer, Range<u64>),
-    Texture(wgpu::TextureView),
-    Sampler(wgpu::Sampler),
-}
-
-impl Resource {
-    pub(crate) fn whole(buffer: &Buffer) -> Self {
-        Self::Buffer(buffer.clone(), 0..buffer.size())
-    }
-
-    fn entry(&self, binding: u32) -> wgpu::BindGroupEntry<'_> {
-        let resource = match self {
-            Self::Buffer(buffer, range) => wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                buffer,
-                offset: range.start,
-                size: wgpu::BufferSize::new(range.end - range.start),
-            }),
-            Self::Texture(view) => wgpu::BindingResource::TextureView(view),
-            Self::Sampler(sampler) => wgpu::BindingResource::Sampler(sampler),
-        };
-        wgpu::BindGroupEntry { binding, resource }
-    }
-}
-
-/// One launch of a shader, with everything bound but the receipts.
-pub(crate) struct Dispatch {
-    pub(crate) pipeline: Arc<Pipeline>,
-    pub(crate) span: Span,
-    /// `span` on the device.
-    pub(crate) uniform: Resource,
-    pub(crate) resources: Vec<(u32, Resource)>,
-    /// Roughly how long it takes, in pixel updates or bytes moved.
-    pub(crate) work: f64,
-}
-
-impl Dispatch {
-    pub(crate) fn encode(&self, gpu: &Gpu, pass: &mut ComputePass<'_>, receipts: &Buffer) {
-        self.encode_span(gpu, pass, receipts, self.span, &self.uniform);
-    }
-
-    fn encode_span(
-        &self,
-        gpu: &Gpu,
-        pass: &mut ComputePass<'_>,
-        receipts: &Buffer,
-        span: Span,
-        uniform: &Resource,
-    ) {
-        let receipts = Resource::whole(receipts);
-        let own = self.resources.iter().map(|(binding, resource)| resource.entry(*binding));
-        let entries: Vec<_> = own.chain([uniform.entry(0), receipts.entry(2)]).collect();
-        let bindings = gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: None,
-            layout: &self.pipeline.layout,
-            entries: &entries,
-        });
-        pass.set_pipeline(&self.pipeline.pipeline);
-        pass.set_bind_group(0, &bindings, &[]);
-        pass.dispatch_workgroups(
-            span.grid_width,
-            (span.end - span.first).div_ceil(span.grid_width),
-            1,
-        );
-    }
-}
-
-pub(super) struct Runner {
-    /// How much work fits in one submission, learnt from the submissions so far.
-    budget: f64,
-    /// The receipts' counter and its copy for the host.
-    receipts: Option<(Buffer, Buffer)>,
-    /// Where the count stood after the last run.
-    counted: u32,
-}
-
-impl Runner {
-    pub(super) fn new(device_type: DeviceType) -> Self {
-        let slowest = if device_type == DeviceType::DiscreteGpu { 5e10 } else { 2e9 };
-        Self { budget: slowest * SUBMISSION_SECONDS, receipts: None, counted: 0 }
-    }
-}
 
 /// Work being recorded for [`Gpu::run`].
 pub(crate) struct Batch<'a> {
@@ -175,15 +66,26 @@ impl Gpu {
     }
 
     fn confirm(&self, copy: &Buffer, expected: u32) -> Result<()> {
-        map(&self.device, copy, wgpu::MapMode::Read)?;
+        map(&self.device, copy, MapMode::Read)?;
         let found: u32 =
             bytemuck::pod_read_unaligned(&copy.get_mapped_range(..).map_err(Error::gpu)?);
         copy.unmap();
         if found == expected { Ok(()) } else { Err(Error::gpu("some of its work never ran")) }
     }
 
-    pub(crate) fn uniforms(&self, bytes: &[u8]) -> Result<Buffer> {
-        buffer::filled(&self.device, bytes, BufferUsages::UNIFORM)
+    pub(crate) fn download<T: Pod>(&self, buffer: &Buffer) -> Result<Vec<T>> {
+        self.read_back(buffer, bytemuck::pod_collect_to_vec)
+    }
+
+    pub(crate) fn read_back<T>(&self, buffer: &Buffer, take: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        let staging =
+            self.buffer(buffer.size(), BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+        self.run(|batch| {
+            batch.encoder().copy_buffer_to_buffer(buffer, 0, &staging, 0, buffer.size());
+            Ok(())
+        })?;
+        map(&self.device, &staging, MapMode::Read)?;
+        Ok(take(&staging.get_mapped_range(..).map_err(Error::gpu)?))
     }
 }
 
@@ -207,7 +109,7 @@ impl Batch<'_> {
                 }
                 // Too few workgroups would leave most of the GPU idle and look slower still.
                 let count = ((*self.budget / per_group) as u32).max(RECEIPT_PERIOD).min(left);
-                self.record(dispatch, Span::new(self.gpu, first..first + count))?;
+                self.record(dispatch, Span::new(&self.gpu.limits, first..first + count))?;
                 self.pending += per_group * f64::from(count);
                 first += count;
             }
@@ -263,43 +165,10 @@ impl Batch<'_> {
         if submission_index.is_none() {
             return Err(Error::gpu("the device was lost, or refused the work"));
         }
-        buffer::poll(device, wgpu::PollType::Wait { submission_index, timeout: None })?;
+        poll(device, wgpu::PollType::Wait { submission_index, timeout: None })?;
         let seconds = start.elapsed().as_secs_f64();
         *self.budget = next_budget(*self.budget, std::mem::take(&mut self.pending), seconds);
         self.busy += seconds;
         Ok(())
-    }
-}
-
-/// It grows slowly, since masked tiles make some spans look far cheaper than the rest.
-fn next_budget(budget: f64, work: f64, seconds: f64) -> f64 {
-    let fitting = work * SUBMISSION_SECONDS / seconds;
-    if seconds > SUBMISSION_SECONDS {
-        fitting.clamp(budget / 8.0, budget).max(1e6)
-    } else {
-        fitting.min(3.0 * work).max(budget)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use approx::assert_relative_eq;
-
-    use super::*;
-
-    #[test]
-    fn submissions_settle_at_a_tenth_of_a_second() {
-        for rate in [1e8, 2e10, 7e12] {
-            let mut budget = Runner::new(DeviceType::IntegratedGpu).budget;
-            for _ in 0..10 {
-                budget = next_budget(budget, budget, budget / rate);
-            }
-            assert_relative_eq!(budget / rate, 0.1, epsilon = 1e-9);
-        }
-    }
-
-    #[test]
-    fn a_tiny_submission_changes_nothing() {
-        assert_eq!(next_budget(1e9, 10.0, 1e-4), 1e9);
     }
 }

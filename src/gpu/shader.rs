@@ -1,57 +1,45 @@
 //! Assembles a shader from a prelude of constants and the files in `shaders/`.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 
-use super::{Span, wgsl};
-
-/// A Rust struct that a shader also declares: its name, its size, and its fields' offsets.
-pub(crate) type Layout = (&'static str, usize, &'static [(&'static str, usize)]);
-
-/// Declares the Rust side of a WGSL struct, with a `LAYOUT` that the tests compare to naga's.
-macro_rules! shader_struct {
-    ($visibility:vis struct $name:ident { $($field:ident: $type:ty),* $(,)? }) => {
-        #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
-        #[repr(C)]
-        $visibility struct $name { $($visibility $field: $type),* }
-
-        impl $name {
-            $visibility const LAYOUT: (&str, usize, &[(&str, usize)]) = (
-                stringify!($name),
-                size_of::<$name>(),
-                &[$((stringify!($field), std::mem::offset_of!($name, $field))),*],
-            );
-        }
-    };
-}
-pub(crate) use shader_struct;
+use super::unroll::unroll;
+use super::{Span, StructLayout, Wgsl};
+use crate::{Error, Result};
 
 /// A whole shader, for the portability tests.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[doc(hidden)]
-pub struct Source {
+pub struct ShaderText {
     pub name: &'static str,
     pub text: String,
-    pub layouts: Vec<Layout>,
+    pub layouts: Vec<StructLayout>,
+    /// The files that it was made from, without the entry point's.
+    pub files: Vec<&'static str>,
 }
 
 /// A shader being assembled.
-///
-/// naga gives drivers no hint to unroll, and an array indexed in a loop leaves the registers. So
-/// a loop written `for (var i = 0u; i < COUNT; i++) { // unroll`, where COUNT is a constant of the
-/// prelude, is replaced by copies of its body. The files mean the same without that step.
 #[derive(Clone)]
 pub(crate) struct Shader {
     name: &'static str,
     text: String,
     counts: HashMap<String, usize>,
-    layouts: Vec<Layout>,
+    layouts: Vec<StructLayout>,
+    files: Vec<&'static str>,
+    /// A replacement that found nothing to replace.
+    miss: Option<String>,
 }
 
 impl Shader {
-    pub(crate) fn new(name: &'static str, layouts: &[Layout]) -> Self {
+    pub(crate) fn new(name: &'static str, layouts: &[StructLayout]) -> Self {
         let layouts = [&[Span::LAYOUT], layouts].concat();
-        Self { name, text: String::new(), counts: HashMap::new(), layouts }
+        Self {
+            name,
+            text: String::new(),
+            counts: HashMap::new(),
+            layouts,
+            files: Vec::new(),
+            miss: None,
+        }
     }
 
     pub(crate) fn count(mut self, name: &str, value: usize) -> Self {
@@ -93,40 +81,29 @@ impl Shader {
         self
     }
 
-    pub(crate) fn finish(self) -> Source {
-        let mut text = String::new();
-        self.unroll(&self.text.lines().collect::<Vec<_>>(), &mut text);
-        text.push_str(wgsl::LAUNCH);
-        Source { name: self.name, text, layouts: self.layouts }
+    pub(crate) fn file(mut self, file: Wgsl) -> Self {
+        self.files.push(file.path);
+        self.text(file.text)
     }
 
-    fn unroll(&self, mut lines: &[&str], out: &mut String) {
-        while let Some((line, rest)) = lines.split_first() {
-            lines = rest;
-            let Some((indent, variable, count, end)) = self.marked_loop(line, rest) else {
-                let _ = writeln!(out, "{line}");
-                continue;
-            };
-            let mut body = String::new();
-            self.unroll(&rest[..end], &mut body);
-            for value in 0..count {
-                let _ = writeln!(out, "{indent}{{ let {variable} = {value}u;\n{body}{indent}}}");
-            }
-            lines = &rest[end + 1..];
+    /// Adds a file with each `placeholder` replaced. It must have at least one.
+    pub(crate) fn template(mut self, file: Wgsl, placeholder: &str, value: &str) -> Self {
+        if !file.text.contains(placeholder) {
+            self.miss = Some(format!("{} has no {placeholder} to replace", file.path));
         }
+        self.files.push(file.path);
+        self.text(&file.text.replace(placeholder, value))
     }
 
-    /// The indentation, variable and count of a loop to unroll, and where in `rest` it closes.
-    fn marked_loop<'a>(
-        &self,
-        line: &'a str,
-        rest: &[&str],
-    ) -> Option<(&'a str, &'a str, usize, usize)> {
-        let (indent, head) = line.strip_suffix("{ // unroll")?.split_once("for (var ")?;
-        let variable = head.split_once(' ')?.0;
-        let count = *self.counts.get(head.split_once("< ")?.1.split_once(';')?.0)?;
-        let end = rest.iter().position(|line| line.strip_prefix(indent) == Some("}"))?;
-        Some((indent, variable, count, end))
+    pub(super) fn finish(self) -> Result<ShaderText> {
+        let Self { name, text, counts, layouts, files, miss } = self;
+        let text = miss.map_or_else(|| unroll(&text.lines().collect::<Vec<_>>(), &counts), Err);
+        let text = text.map_err(|why| Error::gpu(format!("the shader {name} is wrong: {why}")))?;
+        Ok(ShaderText { name, text: text + Wgsl::LAUNCH.text, layouts, files })
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
     }
 }
 
@@ -135,12 +112,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn nested_loops_unroll() {
-        let text = "for (var i = 0u; i < A; i++) { // unroll\n \
-                    for (var j = 0u; j < B; j++) { // unroll\n  f(i, j);\n }\n}";
-        let source = Shader::new("", &[]).count("A", 2).count("B", 3).text(text).finish();
-        assert_eq!(source.text.matches("f(i, j);").count(), 6);
-        assert_eq!(source.text.matches("let j = 2u;").count(), 2);
-        assert!(!source.text.contains("// unroll"));
+    fn a_placeholder_that_is_missing_is_an_error() {
+        let file = Wgsl { path: "a.wgsl", text: "fn f_S() {}" };
+        let with = |placeholder| Shader::new("a", &[]).template(file, placeholder, "_7").finish();
+        assert!(with("_S").unwrap().text.starts_with("fn f_7() {}"));
+        assert!(with("_T").unwrap_err().to_string().contains("a.wgsl has no _T"));
     }
 }

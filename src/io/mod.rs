@@ -23,7 +23,7 @@ pub use units::AngleUnit;
 pub use volume::DataType;
 
 /// The most frames in a file or a folder, flats and darks included.
-const MAX_FRAMES: usize = 2 * backray_reference::MAX_ANGLES;
+const MAX_FRAMES: usize = 2 * backray_math::MAX_ANGLES;
 const MAX_HEADER: u64 = 1 << 20;
 const MAX_LINKS: usize = 16;
 

@@ -1,19 +1,22 @@
+pub(crate) mod check;
+pub(crate) mod params;
 mod shaders;
 mod views;
 
 use std::ops::Range;
 
-use backray_reference::{Geometry, Interpolation};
+use backray_math::{Geometry, Interpolation};
 
+use self::params::{BackprojectKernel, BackprojectParams};
 use self::shaders::{Args, Shaders};
-use self::views::{Run, Views};
-use super::blocks::{Strided, split};
-use super::context::typed_params;
-use super::plan::{Binding, Place, Steps};
+use self::views::{ViewGroup, Views};
+use super::plan::{Binding, Operand, PlanBuilder};
+use super::regions::{Strided, split};
+use super::tunable::Tunable;
 use super::{Context, Layout, Plan};
 use crate::frames::pieces;
 use crate::gpu::{Gpu, Resource};
-use crate::params::{BackprojectParams, Kernel, Params};
+use crate::params::Values;
 use crate::{Error, Result};
 
 /// Backprojects filtered f32 sinograms into slices, (slices, y, x), with each angle's weight.
@@ -96,44 +99,48 @@ impl Backprojection {
         let gpu = &context.gpu;
         let input_size = Strided::items(self.slices, self.geometry.sinogram_len(), 4).size(gpu)?;
         let output_size = Strided::items(self.slices, self.geometry.slice_len(), 4).size(gpu)?;
-        let kernel = match self.slices {
-            1 => Kernel::BackprojectOne(self.interpolation),
-            _ => Kernel::Backproject(self.interpolation),
-        };
-        let params = typed_params!(Backproject, context, kernel, self.params, self.low_precision);
+        let kernel =
+            BackprojectKernel { interpolation: self.interpolation, one_slice: self.slices == 1 };
+        let params = context.params(kernel, self.params, self.low_precision)?;
         let params = self.narrowed(gpu, kernel, params);
 
-        let mut steps = Steps::new(gpu);
-        let shaders = Shaders::new(gpu, self, params)?;
+        let mut builder = PlanBuilder::new(gpu);
+        let interleaved = (self.layout == Layout::Interleaved).then_some(self.slices);
+        let shaders = Shaders::new(gpu, &self.geometry, self.interpolation, params, interleaved)?;
         let [height, _] = self.geometry.slice_shape();
         let [_, output] = self.arrays();
         // Bands of whole tiles give the same bits as one piece.
-        let blocks =
+        let regions =
             split(gpu, [self.slices, height], [params.slices as usize, shaders.tile[1]], &[output])
                 .or_else(|_| {
                     split(gpu, [self.slices, height], [params.slices as usize, 1], &[output])
                 })?;
-        let views =
-            Views::new(&self.geometry, self.scale, self.angles_per_binding(gpu, params), &shaders);
+        let views = Views::new(
+            &self.geometry,
+            self.scale,
+            self.angles_per_binding(gpu, params),
+            shaders.view_multiple,
+            shaders.most_views,
+        );
         let tables =
-            Tables { views: views.upload(gpu)?, mask: steps.table(&self.mask(shaders.tile[1]))? };
+            Tables { views: views.upload(gpu)?, mask: builder.table(&self.mask(shaders.tile[1]))? };
 
-        for [slices, rows] in blocks {
+        for [slices, rows] in regions {
             for slices in self.slice_groups(gpu, slices, &shaders, params) {
-                for (index, run) in views.runs.iter().enumerate() {
+                for (index, group) in views.groups.iter().enumerate() {
                     let piece = Piece {
                         slices: slices.clone(),
                         rows: rows.clone(),
-                        run,
+                        group,
                         accumulate: index > 0,
                     };
-                    self.push(&mut steps, &shaders, &tables, &piece)?;
+                    self.push(&mut builder, &shaders, &tables, &piece)?;
                 }
             }
         }
         let params = BackprojectParams { strategy: shaders.strategy, ..params };
-        steps.finish(
-            format!("{kernel} {}", Params::Backproject(params)),
+        builder.finish(
+            format!("{} {}", kernel.name(), Values::of(params)),
             Some(input_size),
             output_size,
         )
@@ -158,7 +165,12 @@ impl Backprojection {
     }
 
     /// Takes no more slices per pass than there are, or than one binding holds.
-    fn narrowed(&self, gpu: &Gpu, kernel: Kernel, params: BackprojectParams) -> BackprojectParams {
+    fn narrowed(
+        &self,
+        gpu: &Gpu,
+        kernel: BackprojectKernel,
+        params: BackprojectParams,
+    ) -> BackprojectParams {
         let [input, output] = self.arrays();
         let slice_bytes = 4 * input.strides[0].max(output.strides[0]) as u64;
         let bound = (room(gpu) / slice_bytes).max(1) as usize;
@@ -168,9 +180,7 @@ impl Backprojection {
             4.. => bound / 4 * 4,
             _ => bound,
         };
-        let valid = |narrow: &BackprojectParams| {
-            Params::Backproject(*narrow).check(kernel, &gpu.limits).is_ok()
-        };
+        let valid = |narrow: &BackprojectParams| kernel.fits(*narrow, &gpu.limits).is_ok();
         let narrower = (1..=most.min(params.slices as usize) as u32).rev();
         narrower.map(|slices| BackprojectParams { slices, ..params }).find(valid).unwrap_or(params)
     }
@@ -216,23 +226,23 @@ impl Backprojection {
 
     fn push(
         &self,
-        steps: &mut Steps,
+        builder: &mut PlanBuilder,
         shaders: &Shaders,
         tables: &Tables,
         piece: &Piece<'_>,
     ) -> Result<()> {
-        let gpu = steps.gpu.clone();
-        let Piece { slices, rows, run, accumulate } = piece;
+        let gpu = builder.gpu.clone();
+        let Piece { slices, rows, group, accumulate } = piece;
         let [input, output] = self.arrays();
-        let read = input.window(&gpu, &[slices.clone(), run.angles.clone()]);
+        let read = input.window(&gpu, &[slices.clone(), group.angles.clone()]);
         let written = output.window(&gpu, &[slices.clone(), rows.clone()]);
         Error::check_limit(
             "bytes in one binding",
             read.bytes.end - read.bytes.start,
             gpu.max_binding(),
         )?;
-        let views = Strided::items(run.views.end, 1, Views::BYTES)
-            .window(&gpu, std::array::from_ref(&run.views));
+        let views = Strided::items(group.views.end, 1, Views::BYTES)
+            .window(&gpu, std::array::from_ref(&group.views));
 
         let (x, y) = self.geometry.roi();
         let [_, _, column_stride] =
@@ -248,7 +258,7 @@ impl Backprojection {
             columns: self.geometry.width() as u32,
             slices: slices.len() as u32,
             first_view: views.first,
-            view_count: run.views.len() as u32,
+            view_count: group.views.len() as u32,
             destination: written.first,
             slice_len: output.strides[0] as u32,
             left: x.start as u32,
@@ -256,8 +266,8 @@ impl Backprojection {
             width: x.len() as u32,
             height: rows.len() as u32,
             size: self.geometry.size() as u32,
-            mirror_x: run.mirrored[0].into(),
-            mirror_y: run.mirrored[1].into(),
+            mirror_x: group.mirrored[0].into(),
+            mirror_y: group.mirrored[1].into(),
             accumulate: (*accumulate).into(),
             tiles_across: tiles_across as u32,
             tiles: tiles as u32,
@@ -265,17 +275,17 @@ impl Backprojection {
 
         let views =
             || (3, Binding::Fixed(Resource::Buffer(tables.views.clone(), views.bytes.clone())));
-        let source = (6, Binding::Data(Place::Input, read.bytes));
+        let source = (6, Binding::Data(Operand::Input, read.bytes));
         let mut bindings = vec![
             views(),
             (4, Binding::Fixed(tables.mask.clone())),
-            (5, Binding::Data(Place::Output, written.bytes)),
+            (5, Binding::Data(Operand::Output, written.bytes)),
         ];
         if let Some(staging) = &shaders.staging {
             let texture = || Binding::Fixed(Resource::Texture(staging.texture.clone()));
-            let groups = staging.groups_per_view * run.views.len();
-            let work = 8 * self.geometry.width() * run.views.len() * shaders.slices;
-            steps.push(
+            let groups = staging.groups_per_view * group.views.len();
+            let work = 8 * self.geometry.width() * group.views.len() * shaders.slices;
+            builder.push(
                 &staging.pipeline,
                 groups,
                 work,
@@ -290,8 +300,8 @@ impl Backprojection {
             bindings.push(source);
         }
         let groups = tiles * slices.len().div_ceil(shaders.slices);
-        let work = groups * shaders.tile[0] * shaders.tile[1] * shaders.slices * run.views.len();
-        steps.push(&shaders.pipeline, groups, work, &args, bindings);
+        let work = groups * shaders.tile[0] * shaders.tile[1] * shaders.slices * group.views.len();
+        builder.push(&shaders.pipeline, groups, work, &args, bindings);
         Ok(())
     }
 }
@@ -310,6 +320,6 @@ struct Tables {
 struct Piece<'a> {
     slices: Range<usize>,
     rows: Range<usize>,
-    run: &'a Run,
+    group: &'a ViewGroup,
     accumulate: bool,
 }

@@ -1,5 +1,5 @@
-use super::blocks::{Strided, split};
-use super::plan::{Binding, Place, Steps};
+use super::plan::{Binding, Operand, PlanBuilder};
+use super::regions::{Strided, split};
 use super::{Context, Element, Plan};
 use crate::gpu::{Shader, Slot, shader_struct, wgsl};
 use crate::{Error, Result};
@@ -66,10 +66,10 @@ impl BitReversal {
             ));
         }
         let size = Strided::items(self.batch, self.len, self.element.bytes()).size(&context.gpu)?;
-        let mut steps = Steps::new(&context.gpu);
-        let from = if self.in_place { Place::Output } else { Place::Input };
-        self.push(&mut steps, 1, from, Place::Output)?;
-        steps.finish(
+        let mut builder = PlanBuilder::new(&context.gpu);
+        let from = if self.in_place { Operand::Output } else { Operand::Input };
+        self.push(&mut builder, 1, from, Operand::Output)?;
+        builder.finish(
             format!("bit reversal of {}", self.len),
             (!self.in_place).then_some(size),
             size,
@@ -79,12 +79,12 @@ impl BitReversal {
     /// Adds the permutation of the middle axis of (batch, len, inner).
     pub(super) fn push(
         &self,
-        steps: &mut Steps,
+        builder: &mut PlanBuilder,
         inner: usize,
-        from: Place,
-        to: Place,
+        from: Operand,
+        to: Operand,
     ) -> Result<()> {
-        let gpu = steps.gpu.clone();
+        let gpu = builder.gpu.clone();
         let array = Strided::items(self.batch, self.len * inner, self.element.bytes());
         let shader = Shader::new("bit_reversal", &[Args::LAYOUT])
             .count("THREADS", THREADS)
@@ -92,14 +92,14 @@ impl BitReversal {
             .count("INNER", inner)
             .flag("IN_PLACE", from == to)
             .vector("Element", "u32", self.element.bytes() / 4)
-            .text(wgsl::BIT_REVERSAL);
-        let blocks = split(&gpu, [self.batch], [1], &[array])?;
-        let pipeline = gpu.compile(shader.finish(), &[(3, Slot::Read), (4, Slot::Write)])?;
+            .file(wgsl!("bit_reversal.wgsl"));
+        let regions = split(&gpu, [self.batch], [1], &[array])?;
+        let pipeline = gpu.compile(shader, &[(3, Slot::Read), (4, Slot::Write)])?;
         // wgpu refuses one buffer as both source and destination, even if the source goes unread.
-        let unread = steps.table::<[u32; 4]>(&[])?;
-        for block in blocks {
-            let window = array.window(&gpu, &block);
-            let count = block[0].len() * array.run;
+        let unread = builder.table::<[u32; 4]>(&[])?;
+        for region in regions {
+            let window = array.window(&gpu, &region);
+            let count = region[0].len() * array.run;
             let args =
                 Args { source: window.first, destination: window.first, count: count as u32 };
             let source = if from == to {
@@ -108,7 +108,7 @@ impl BitReversal {
                 Binding::Data(from, window.bytes.clone())
             };
             let bindings = vec![(3, source), (4, Binding::Data(to, window.bytes))];
-            steps.push(
+            builder.push(
                 &pipeline,
                 count.div_ceil(THREADS),
                 8 * count * array.element,

@@ -1,39 +1,21 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{BitReversal, Element};
-use crate::gpu::{Adapter, Fault, Gpu, Source};
-use crate::params::{Choice, Kernel, Params, Table};
-use crate::{Error, Result};
+use super::tunable::Tunable;
+use crate::Result;
+use crate::gpu::{Fault, Gpu, ShaderText, Wgsl};
+use crate::params::{Row, Table};
 
 /// A device with its parameter table and its compiled shaders. Clones share them.
 #[derive(Clone)]
 pub struct Context {
     pub(crate) gpu: Arc<Gpu>,
-    table: Arc<Table>,
+    pub(crate) table: Arc<Table>,
+    /// Whether a row passes its kernel's check.
+    pub(super) check: fn(&Self, &Row) -> bool,
 }
 
 impl Context {
-    /// Opens a device with the limits and features that the kernels can use.
-    pub fn open(adapter: &Adapter) -> Result<Self> {
-        let (device, queue) = adapter.open()?;
-        let context = Self::new(&device, &queue);
-        // NVIDIA's OpenGL 3.3 context claims compute shaders, and then compiles none.
-        if adapter.info().backend == wgpu::Backend::Gl {
-            let unfit = |error| {
-                Error::NoAdapter(format!("{adapter} cannot compile compute shaders: {error}"))
-            };
-            BitReversal::new(2, Element::F32).plan(&context).map_err(unfit)?;
-        }
-        Ok(context)
-    }
-
-    /// Works on your own device. Its parameters come from the table and the user's tuned file.
-    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        let gpu = Gpu::new(device, queue, false, None);
-        Self { table: Table::load(&gpu.info).into(), gpu: gpu.into() }
-    }
-
     /// Takes parameters from another table.
     #[must_use]
     pub fn with_table(self, table: Table) -> Self {
@@ -58,7 +40,7 @@ impl Context {
 
     /// Every shader compiled so far.
     #[doc(hidden)]
-    pub fn sources(&self) -> Vec<Source> {
+    pub fn sources(&self) -> Vec<ShaderText> {
         self.gpu.sources()
     }
 
@@ -82,30 +64,22 @@ impl Context {
         self.gpu.download(buffer)
     }
 
-    /// Runs a plan from host memory to host memory, for the Python package.
-    #[doc(hidden)]
-    pub fn apply(&self, plan: &super::Plan, data: &[u8], out: &mut [u8]) -> Result<()> {
-        let (input, output) = (self.gpu.upload(data)?, self.gpu.storage(out.len() as u64)?);
-        plan.run(input.slice(..), output.slice(..))?;
-        self.gpu.read_back(&output, |bytes| out.copy_from_slice(&bytes[..out.len()]))
-    }
-
-    /// The parameters that a kernel gets on this device at full precision, and from which row.
-    pub fn choice(&self, kernel: Kernel) -> Result<Choice> {
-        self.table.choose(kernel, &self.gpu.limits, false)
-    }
-
     /// The caller's parameters, checked, or else the table's.
-    pub(crate) fn params(
+    pub(crate) fn params<K: Tunable>(
         &self,
-        kernel: Kernel,
-        given: Option<Params>,
+        kernel: K,
+        given: Option<K::Params>,
         low_precision: bool,
-    ) -> Result<Params> {
+    ) -> Result<K::Params> {
+        let (limits, trusted) = (&self.gpu.limits, |row: &Row| self.trusts(row, K::SHADERS));
         match given {
-            Some(params) => params.check(kernel, &self.gpu.limits).map(|()| params),
-            None => Ok(self.table.choose(kernel, &self.gpu.limits, low_precision)?.params),
+            Some(params) => kernel.fits(params, limits).map(|()| params),
+            None => Ok(kernel.choose(&self.table, limits, low_precision, &trusted)?.0),
         }
+    }
+
+    pub(super) fn trusts(&self, row: &Row, shaders: &[Wgsl]) -> bool {
+        self.table.trusts(row, &Wgsl::fingerprint(shaders), || (self.check)(self, row))
     }
 }
 
@@ -114,14 +88,3 @@ impl fmt::Debug for Context {
         write!(f, "Context({} on {})", self.gpu.info.name, self.gpu.info.backend)
     }
 }
-
-/// [`Context::params`] as the kernel's own type, which the check has made certain.
-macro_rules! typed_params {
-    ($variant:ident, $context:expr, $kernel:expr, $given:expr, $low_precision:expr) => {
-        match $context.params($kernel, $given.map(Params::$variant), $low_precision)? {
-            Params::$variant(params) => params,
-            other => return Err(Error::Parameter(format!("{other} do not suit {}", $kernel))),
-        }
-    };
-}
-pub(crate) use typed_params;

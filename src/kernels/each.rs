@@ -1,9 +1,9 @@
 //! Plans for the shaders that `common/each.wgsl` frames.
 
-use super::blocks::{Strided, split};
-use super::plan::{Binding, Place, Steps};
+use super::plan::{Binding, Operand, PlanBuilder};
+use super::regions::{Strided, split};
 use super::{Context, Plan};
-use crate::gpu::{Layout, Resource, Shader, Slot, shader_struct, wgsl};
+use crate::gpu::{Resource, Shader, Slot, StructLayout, shader_struct, wgsl};
 use crate::{Error, Result};
 
 const THREADS: usize = 128;
@@ -26,7 +26,7 @@ pub(crate) struct Each {
 }
 
 impl Each {
-    pub(crate) fn shader(name: &'static str, layouts: &[Layout]) -> Shader {
+    pub(crate) fn shader(name: &'static str, layouts: &[StructLayout]) -> Shader {
         Shader::new(name, &[&[Args::LAYOUT], layouts].concat())
     }
 
@@ -42,7 +42,7 @@ impl Each {
         let arrays =
             [self.from, self.to].map(|[a, b, c]| Strided::items(items, a / items * b * c, 4));
         let sizes = [arrays[0].size(gpu)?, arrays[1].size(gpu)?];
-        let blocks = split(gpu, [items], [1], &arrays)?;
+        let regions = split(gpu, [items], [1], &arrays)?;
         Error::check_limit("bytes in one binding", table.size(), gpu.max_binding())?;
 
         // Cheap values come several to a thread, to keep enough reads in flight.
@@ -56,23 +56,22 @@ impl Each {
             .count("SOURCE_COLUMNS", self.from[2])
             .count("ROWS", rows)
             .count("COLUMNS", columns)
-            .text(wgsl::EACH)
-            .finish();
-        let name = source.name;
+            .file(wgsl!("common/each.wgsl"));
+        let name = source.name();
         let pipeline =
             gpu.compile(source, &[(3, Slot::Read), (4, Slot::Write), (5, Slot::Read)])?;
 
-        let mut steps = Steps::new(gpu);
-        for block in blocks {
-            let [read, written] = arrays.map(|array| array.window(gpu, &block));
+        let mut builder = PlanBuilder::new(gpu);
+        for region in regions {
+            let [read, written] = arrays.map(|array| array.window(gpu, &region));
             let args = Args { source: read.first, destination: written.first };
             let bindings = vec![
-                (3, Binding::Data(Place::Input, read.bytes)),
-                (4, Binding::Data(Place::Output, written.bytes)),
+                (3, Binding::Data(Operand::Input, read.bytes)),
+                (4, Binding::Data(Operand::Output, written.bytes)),
                 (5, Binding::Fixed(Resource::whole(table))),
             ];
-            let lines = block[0].len() * arrays[1].run / columns;
-            steps.push(
+            let lines = region[0].len() * arrays[1].run / columns;
+            builder.push(
                 &pipeline,
                 lines * groups_per_row,
                 self.cost * lines * columns,
@@ -80,6 +79,6 @@ impl Each {
                 bindings,
             );
         }
-        steps.finish(name.into(), Some(sizes[0]), sizes[1])
+        builder.finish(name.into(), Some(sizes[0]), sizes[1])
     }
 }

@@ -1,15 +1,14 @@
-use backray_reference::filter::{padded_len, response};
-use backray_reference::{Filter, GeometryError, MAX_WIDTH, Padding};
+use backray_math::filter::gains;
+use backray_math::{Filter, GeometryError, MAX_WIDTH, Padding};
 
-use super::blocks::{Strided, split};
-use super::context::typed_params;
 use super::fft::chain::Chain;
+use super::fft::params::{FftKernel, FftParams};
 use super::fft::pass::{Args, End, Format, narrow};
 use super::fft::recipe::Budget;
-use super::plan::{Place, Steps};
+use super::plan::{Operand, PlanBuilder};
+use super::regions::{Strided, split};
 use super::{Context, Layout, Plan};
 use crate::frames::pieces;
-use crate::params::{FftParams, Kernel, Params};
 use crate::{Error, Result};
 
 /// Filters f32 detector rows for backprojection. Padding, transform, multiplication, inverse and
@@ -91,11 +90,11 @@ impl RowFilter {
             ));
         }
         let size = Strided::items(slices, angles.saturating_mul(columns), 4).size(gpu)?;
-        let params = typed_params!(Fft, context, Kernel::Filter, self.params, false);
+        let params = context.params(FftKernel::Filter, self.params, false)?;
 
-        let len = padded_len(columns);
-        let gain = |gain: &f64| narrow((gain / len as f64).into());
-        let response: Vec<_> = response(self.filter, len).iter().map(gain).collect();
+        let response: Vec<_> =
+            gains(self.filter, columns).iter().map(|gain| narrow(gain.into())).collect();
+        let len = response.len();
         let rows = Format::Pairs(columns);
         let chain = Chain {
             len,
@@ -104,11 +103,11 @@ impl RowFilter {
             write: End { conjugate: true, ..End::plain(rows, columns) },
             scale: 1.0,
             response: &response,
-            from: if self.in_place { Place::Output } else { Place::Input },
-            to: Place::Output,
+            from: if self.in_place { Operand::Output } else { Operand::Input },
+            to: Operand::Output,
         };
-        let mut steps = Steps::new(gpu);
-        let chain = chain.compile(&steps, &Budget::new(params, &gpu.limits))?;
+        let mut builder = PlanBuilder::new(gpu);
+        let chain = chain.compile(&builder, &Budget::new(params, &gpu.limits))?;
 
         let [slice_stride, angle_stride, _] = self.layout.strides(slices, angles, columns);
         let extent = [slices, angles];
@@ -119,7 +118,7 @@ impl RowFilter {
             run: columns,
             element: 4,
         };
-        let most = chain.most_items(&steps);
+        let most = chain.most_items(&builder);
         for [slices, angles] in split(gpu, extent, [1, 2], &[array])? {
             for slices in pieces(slices, most) {
                 for angles in pieces(angles.clone(), (most / slices.len()).saturating_mul(2)) {
@@ -131,17 +130,17 @@ impl RowFilter {
                         ..Args::default()
                     };
                     let pairs = slices.len() * angles.len().div_ceil(2);
-                    let block = [slices.clone(), angles];
+                    let region = [slices.clone(), angles];
                     chain.push(
-                        &mut steps,
+                        &mut builder,
                         pairs,
-                        [(); 2].map(|()| array.window(gpu, &block)),
+                        [(); 2].map(|()| array.window(gpu, &region)),
                         args,
                     );
                 }
             }
         }
-        steps.finish(
+        builder.finish(
             format!("filter of {}", chain.description),
             (!self.in_place).then_some(size),
             size,

@@ -2,15 +2,15 @@
 
 use std::ops::Range;
 
-use backray_reference::Geometry;
-use backray_reference::gridding::{Gridding, KERNEL_BETA, KERNEL_RADIUS};
+use backray_math::Geometry;
+use backray_math::gridding::{Gridding, KERNEL_BETA, KERNEL_RADIUS};
 
 use rayon::prelude::*;
 
-use super::blocks::{Strided, split};
 use super::each::Each;
 use super::fft::pass::narrow;
-use super::plan::{Binding, Place, Steps};
+use super::plan::{Binding, Operand, PlanBuilder};
+use super::regions::{Strided, split};
 use super::{Context, Element, Fft, Matrix, Plan, Transpose};
 use crate::frames::pieces;
 use crate::gpu::{Shader, Slot, shader_struct, wgsl};
@@ -110,44 +110,44 @@ fn gather(
         .count("SLOPE_STEPS", SLOPE_STEPS)
         .float("RADIUS", KERNEL_RADIUS as f32)
         .float("BETA", KERNEL_BETA as f32)
-        .text(wgsl::GRIDDING);
+        .file(wgsl!("gridding.wgsl"));
     let slots =
         [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read), (6, Slot::Read), (7, Slot::Read)];
-    let compile = |central| gpu.compile(shader.clone().flag("CENTRAL", central).finish(), &slots);
+    let compile = |central| gpu.compile(shader.clone().flag("CENTRAL", central), &slots);
     let patches = (side / 2 + 1).div_ceil(4) * side.div_ceil(THREADS / 4);
     let (central, outer) = rayon::join(|| compile(true), || compile(false));
     let launches = [(central?, 2 * core * core), (outer?, patches)];
 
-    let mut steps = Steps::new(gpu);
+    let mut builder = PlanBuilder::new(gpu);
     let reach = 3 * side as isize;
     let shifts = (-reach..=reach).map(|frequency| gridding.shift(geometry, frequency));
-    let factors = steps
+    let factors = builder
         .table(&gridding.gains.iter().copied().chain(shifts).map(narrow).collect::<Vec<_>>())?;
     for chunk in pieces(0..angles, most_lines) {
         let part = Strided { offset: chunk.start * input.run, extent: [chunk.len()], ..input };
-        for block in split(gpu, part.extent, [1], &[part])? {
-            let window = part.window(gpu, &block);
-            let rows = chunk.start + block[0].start..chunk.start + block[0].end;
+        for region in split(gpu, part.extent, [1], &[part])? {
+            let window = part.window(gpu, &region);
+            let rows = chunk.start + region[0].start..chunk.start + region[0].end;
             let args = Args {
                 source: window.first,
                 lines: rows.len() as u32,
                 accumulate: (rows.start > 0).into(),
             };
             let (lines, lines_before) = sorted_lines(geometry, gridding, rows, scale);
-            let tables = [steps.table(&lines)?, steps.table(&lines_before)?, factors.clone()];
+            let tables = [builder.table(&lines)?, builder.table(&lines_before)?, factors.clone()];
             for (pipeline, groups) in &launches {
                 let data = [
-                    (3, Binding::Data(Place::Input, window.bytes.clone())),
-                    (4, Binding::Data(Place::Output, 0..output_size)),
+                    (3, Binding::Data(Operand::Input, window.bytes.clone())),
+                    (4, Binding::Data(Operand::Output, 0..output_size)),
                 ];
                 let bindings =
                     data.into_iter().chain((5..).zip(tables.clone().map(Binding::Fixed))).collect();
                 let work = 400 * lines.len() * period * quads / patches * groups;
-                steps.push(pipeline, groups * parts, work, &args, bindings);
+                builder.push(pipeline, groups * parts, work, &args, bindings);
             }
         }
     }
-    steps.finish("gridding".into(), Some(input_size), output_size)
+    builder.finish("gridding".into(), Some(input_size), output_size)
 }
 
 /// The lines of some angles in order of slope, and how many lie before each step of slope.
@@ -195,5 +195,5 @@ fn crop(
         framewise: true,
         cost: 8,
     };
-    each.plan(context, shader.text(wgsl::GRIDDING_CROP), &context.upload(&table)?)
+    each.plan(context, shader.file(wgsl!("gridding/crop.wgsl")), &context.upload(&table)?)
 }

@@ -21,27 +21,32 @@
 //! # Ok::<(), backray::Error>(())
 //! ```
 
-mod backproject;
+pub(crate) mod backproject;
 mod bit_reversal;
-pub(crate) mod blocks;
+pub(crate) mod catalogue;
+pub(crate) mod check;
 mod context;
 pub(crate) mod each;
-mod fft;
+pub(crate) mod element;
+pub(crate) mod fft;
 mod filter;
 pub(crate) mod gridding;
 mod layout;
+mod open;
 pub(crate) mod plan;
-mod transpose;
+pub(crate) mod regions;
+pub(crate) mod transpose;
+mod tunable;
+pub(crate) mod workload;
 
 pub use backproject::Backprojection;
-pub use backray_reference::transpose::Matrix;
+pub use backray_math::Matrix;
 pub use bit_reversal::BitReversal;
 pub use context::Context;
+pub use element::Element;
 pub use fft::Fft;
 pub(crate) use fft::pass::narrow;
 pub use filter::RowFilter;
 pub use layout::Layout;
 pub use plan::Plan;
 pub use transpose::Transpose;
-
-pub use crate::params::Element;

@@ -12,18 +12,18 @@ use crate::{Error, Result};
 
 /// A buffer that a plan works on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum Operand {
     Input,
     Output,
     Scratch(usize),
 }
 
 pub(crate) enum Binding {
-    Data(Place, Range<u64>),
+    Data(Operand, Range<u64>),
     Fixed(Resource),
 }
 
-struct Step {
+struct Launch {
     pipeline: Arc<Pipeline>,
     span: Span,
     bindings: Vec<(u32, Binding)>,
@@ -31,20 +31,20 @@ struct Step {
 }
 
 /// A plan under construction.
-pub(crate) struct Steps {
+pub(crate) struct PlanBuilder {
     pub(crate) gpu: Arc<Gpu>,
-    steps: Vec<Step>,
-    /// Each step's span and arguments, one aligned slot each.
+    launches: Vec<Launch>,
+    /// Each launch's span and arguments, one aligned slot each.
     uniforms: Vec<u8>,
     scratch: Vec<u64>,
 }
 
-impl Steps {
+impl PlanBuilder {
     pub(crate) fn new(gpu: &Arc<Gpu>) -> Self {
-        Self { gpu: gpu.clone(), steps: Vec::new(), uniforms: Vec::new(), scratch: Vec::new() }
+        Self { gpu: gpu.clone(), launches: Vec::new(), uniforms: Vec::new(), scratch: Vec::new() }
     }
 
-    /// Uploads a table for the steps to read.
+    /// Uploads a table for the launches to read.
     pub(crate) fn table<T: Pod>(&self, values: &[T]) -> Result<Resource> {
         Error::check_limit(
             "bytes in one binding",
@@ -65,18 +65,23 @@ impl Steps {
         bindings: Vec<(u32, Binding)>,
     ) {
         for (_, binding) in &bindings {
-            if let Binding::Data(Place::Scratch(index), bytes) = binding {
+            if let Binding::Data(Operand::Scratch(index), bytes) = binding {
                 self.scratch.resize(self.scratch.len().max(index + 1), 0);
                 self.scratch[*index] = self.scratch[*index].max(bytes.end);
             }
         }
-        let span = Span::new(&self.gpu, 0..groups as u32);
+        let span = Span::new(&self.gpu.limits, 0..groups as u32);
         for bytes in [bytemuck::bytes_of(&span), bytemuck::bytes_of(args)] {
             self.uniforms.extend_from_slice(bytes);
             self.uniforms
                 .resize(self.uniforms.len().next_multiple_of(slot_size(&self.gpu) as usize), 0);
         }
-        self.steps.push(Step { pipeline: pipeline.clone(), span, bindings, work: work as f64 });
+        self.launches.push(Launch {
+            pipeline: pipeline.clone(),
+            span,
+            bindings,
+            work: work as f64,
+        });
     }
 
     /// `input_size` is `None` for a plan that works in place.
@@ -86,13 +91,13 @@ impl Steps {
         input_size: Option<u64>,
         output_size: u64,
     ) -> Result<Plan> {
-        let Self { gpu, steps, uniforms, scratch } = self;
+        let Self { gpu, launches, uniforms, scratch } = self;
         Ok(Plan {
             uniforms: gpu.uniforms(&uniforms)?,
             scratch: scratch.iter().map(|&bytes| gpu.storage(bytes)).collect::<Result<_>>()?,
             unread_receipts: gpu.storage(4)?,
             gpu,
-            steps,
+            launches,
             description,
             input_size,
             output_size,
@@ -111,7 +116,7 @@ fn slot_size(gpu: &Gpu) -> u64 {
 /// not submit it from one thread while [`Plan::run`] runs it on another.
 pub struct Plan {
     gpu: Arc<Gpu>,
-    steps: Vec<Step>,
+    launches: Vec<Launch>,
     uniforms: Buffer,
     scratch: Vec<Buffer>,
     unread_receipts: Buffer,
@@ -161,6 +166,14 @@ impl Plan {
         self.gpu.run(|batch| batch.dispatch(&dispatches))
     }
 
+    /// Runs it from host memory to host memory, for the Python package.
+    #[doc(hidden)]
+    pub fn apply(&self, data: &[u8], out: &mut [u8]) -> Result<()> {
+        let (input, output) = (self.gpu.upload(data)?, self.gpu.storage(out.len() as u64)?);
+        self.run(input.slice(..), output.slice(..))?;
+        self.gpu.read_back(&output, |bytes| out.copy_from_slice(&bytes[..out.len()]))
+    }
+
     pub(crate) fn bind(
         &self,
         input: BufferSlice<'_>,
@@ -181,9 +194,9 @@ impl Plan {
             Binding::Fixed(resource) => resource.clone(),
             Binding::Data(place, bytes) => {
                 let (buffer, offset) = match *place {
-                    Place::Input => (input.buffer(), input.offset()),
-                    Place::Output => (output.buffer(), output.offset()),
-                    Place::Scratch(index) => (&self.scratch[index], 0),
+                    Operand::Input => (input.buffer(), input.offset()),
+                    Operand::Output => (output.buffer(), output.offset()),
+                    Operand::Scratch(index) => (&self.scratch[index], 0),
                 };
                 Resource::Buffer(buffer.clone(), offset + bytes.start..offset + bytes.end)
             }
@@ -191,17 +204,17 @@ impl Plan {
         let size = slot_size(&self.gpu);
         let slot =
             |index: u64| Resource::Buffer(self.uniforms.clone(), index * size..(index + 1) * size);
-        let dispatch = |(step, index): (&Step, u64)| {
-            let own = step.bindings.iter().map(|(number, binding)| (*number, resolve(binding)));
+        let dispatch = |(launch, index): (&Launch, u64)| {
+            let own = launch.bindings.iter().map(|(number, binding)| (*number, resolve(binding)));
             Dispatch {
-                pipeline: step.pipeline.clone(),
-                span: step.span,
+                pipeline: launch.pipeline.clone(),
+                span: launch.span,
                 uniform: slot(2 * index),
                 resources: own.chain([(1, slot(2 * index + 1))]).collect(),
-                work: step.work,
+                work: launch.work,
             }
         };
-        Ok(self.steps.iter().zip(0..).map(dispatch).collect())
+        Ok(self.launches.iter().zip(0..).map(dispatch).collect())
     }
 
     fn check(&self, buffer: &'static str, slice: BufferSlice<'_>, needed: u64) -> Result<()> {
@@ -229,6 +242,6 @@ impl fmt::Display for Plan {
 
 impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Plan({self}, {} dispatches)", self.steps.len())
+        write!(f, "Plan({self}, {} dispatches)", self.launches.len())
     }
 }

@@ -1,9 +1,13 @@
-use super::blocks::{Strided, split};
-use super::context::typed_params;
-use super::plan::{Binding, Place, Steps};
+mod check;
+pub(crate) mod params;
+
+use self::params::{PadTransposeKernel, PadTransposeParams, TransposeKernel, TransposeParams};
+use super::plan::{Binding, Operand, PlanBuilder};
+use super::regions::{Strided, split};
+use super::tunable::Tunable;
 use super::{Context, Element, Matrix, Plan};
 use crate::gpu::{Gpu, Shader, Slot, shader_struct, wgsl};
-use crate::params::{Kernel, PadTransposeParams, Params, TransposeParams};
+use crate::params::Values;
 use crate::{Error, Result};
 
 /// The bytes that an NVIDIA card's memory takes at a time.
@@ -109,9 +113,8 @@ impl Transpose {
     /// Compiles the plan.
     pub fn plan(&self, context: &Context) -> Result<Plan> {
         self.validate(&context.gpu)?;
-        let (fast, general) = (Kernel::Transpose(self.element), Kernel::PadTranspose(self.element));
-        let mut fast = typed_params!(Transpose, context, fast, self.fast, false);
-        let mut general = typed_params!(PadTranspose, context, general, self.general, false);
+        let mut fast = context.params(TransposeKernel(self.element), self.fast, false)?;
+        let mut general = context.params(PadTransposeKernel(self.element), self.general, false)?;
         // The table's tiles are for large matrices; on narrow ones they would be mostly empty.
         let narrow =
             self.destination.rows.min(self.destination.columns).next_power_of_two().min(256) as u32;
@@ -212,7 +215,7 @@ impl Transpose {
             .count("WORK", work as usize)
             .count("PAD", pad.into())
             .count("ELEMENT_BYTES", self.element.bytes())
-            .text(wgsl::TRANSPOSE_TILES)
+            .file(wgsl!("transpose/tiles.wgsl"))
     }
 
     fn plan_fast(&self, context: &Context, params: TransposeParams) -> Result<Plan> {
@@ -226,9 +229,9 @@ impl Transpose {
             .count("CHUNK_WORDS", chunk)
             .count("CHUNKS", words / chunk)
             .vector("Chunk", "u32", chunk)
-            .text(wgsl::TRANSPOSE);
+            .file(wgsl!("transpose.wgsl"));
         let side = (tile * work_per_thread) as usize;
-        let name = format!("{} {}", Kernel::Transpose(self.element), Params::Transpose(params));
+        let name = format!("{} {}", TransposeKernel(self.element).name(), Values::of(params));
         let tiles =
             Tiles { side, margin: 0, granule: side, unit: 4 * chunk / self.element.bytes() };
         self.schedule(context, shader, tiles, name)
@@ -267,23 +270,22 @@ impl Transpose {
                 .text(&format!("const ALPHA_RE = {real:e}lf;\nconst ALPHA_IM = {imaginary:e}lf;"))
                 .enable("wgpu_f64")
                 .vector("Element", "f64", self.element.bytes() / 8)
-                .text(wgsl::TRANSPOSE_WORDS)
-                .text(wgsl::TRANSPOSE_CONVERT_F64)
+                .file(wgsl!("transpose/words.wgsl"))
+                .file(wgsl!("transpose/convert_f64.wgsl"))
         } else {
             let shader = shader.float("ALPHA_RE", real as f32).float("ALPHA_IM", imaginary as f32);
             match self.element {
-                Element::F16 => shader.text(wgsl::TRANSPOSE_HALVES),
+                Element::F16 => shader.file(wgsl!("transpose/halves.wgsl")),
                 _ => shader
                     .vector("Element", "u32", self.element.bytes() / 4)
-                    .text(wgsl::COMPLEX)
-                    .text(wgsl::TRANSPOSE_WORDS)
-                    .text(wgsl::TRANSPOSE_CONVERT_BITS),
+                    .file(wgsl!("common/complex.wgsl"))
+                    .file(wgsl!("transpose/words.wgsl"))
+                    .file(wgsl!("transpose/convert_bits.wgsl")),
             }
         };
-        let name =
-            format!("{} {}", Kernel::PadTranspose(self.element), Params::PadTranspose(params));
+        let name = format!("{} {}", PadTransposeKernel(self.element).name(), Values::of(params));
         let tiles = Tiles { side, margin, granule: 1, unit: 1 };
-        self.schedule(context, shader.text(wgsl::PAD_TRANSPOSE), tiles, name)
+        self.schedule(context, shader.file(wgsl!("pad_transpose.wgsl")), tiles, name)
     }
 
     fn schedule(
@@ -297,12 +299,12 @@ impl Transpose {
         let gpu = &context.gpu;
         let arrays = self.arrays();
         let [from, to] = &arrays;
-        let blocks = split(gpu, to.extent, [1, granule, granule], &arrays)?;
-        let pipeline = gpu.compile(shader.finish(), &[(3, Slot::Read), (4, Slot::Write)])?;
-        let mut steps = Steps::new(gpu);
-        for block in blocks {
-            let (read, written) = (from.window(gpu, &block), to.window(gpu, &block));
-            let ([batch, rows, columns], covered) = (to.held(&block), from.held(&block));
+        let regions = split(gpu, to.extent, [1, granule, granule], &arrays)?;
+        let pipeline = gpu.compile(shader, &[(3, Slot::Read), (4, Slot::Write)])?;
+        let mut builder = PlanBuilder::new(gpu);
+        for region in regions {
+            let (read, written) = (from.window(gpu, &region), to.window(gpu, &region));
+            let ([batch, rows, columns], covered) = (to.held(&region), from.held(&region));
             let (down, across) =
                 (rows.div_ceil(side), (columns + margin.saturating_sub(1)).div_ceil(side));
             let units = |elements: usize| (elements / unit) as u32;
@@ -322,12 +324,12 @@ impl Transpose {
             };
             let groups = batch * down * across;
             let bindings = vec![
-                (3, Binding::Data(Place::Input, read.bytes)),
-                (4, Binding::Data(Place::Output, written.bytes)),
+                (3, Binding::Data(Operand::Input, read.bytes)),
+                (4, Binding::Data(Operand::Output, written.bytes)),
             ];
-            steps.push(&pipeline, groups, groups * side * side * 2 * to.element, &args, bindings);
+            builder.push(&pipeline, groups, groups * side * side * 2 * to.element, &args, bindings);
         }
-        steps.finish(name, Some(from.size(gpu)?), to.size(gpu)?)
+        builder.finish(name, Some(from.size(gpu)?), to.size(gpu)?)
     }
 }
 
@@ -335,7 +337,7 @@ impl Transpose {
 struct Tiles {
     side: usize,
     margin: usize,
-    /// Blocks are cut at multiples of this.
+    /// Regions are cut at multiples of this.
     granule: usize,
     /// Offsets count this many.
     unit: usize,

@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use wgpu::AdapterInfo;
 
+use super::Values;
 use super::identity::{Identity, names};
-use super::{Kernel, Params};
 
 /// Where a row's figures come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,15 +43,21 @@ pub(crate) struct Row {
     ids: Option<String>,
     backend: Option<String>,
     driver: Option<String>,
-    shader: Option<String>,
+    /// The fingerprint of the shaders that it was measured with.
+    pub(crate) shader: Option<String>,
     pub(super) origin: Origin,
-    pub(crate) params: Params,
+    pub(crate) params: Values,
 }
 
 impl Row {
-    pub(crate) fn measured(info: &AdapterInfo, kernel: Kernel, params: Params) -> Self {
+    pub(crate) fn measured(
+        info: &AdapterInfo,
+        kernel: String,
+        shader: String,
+        params: Values,
+    ) -> Self {
         Self {
-            kernel: kernel.to_string(),
+            kernel,
             device_type: None,
             vendor: Identity::of(info).vendor.map(String::from),
             architecture: None,
@@ -59,7 +65,7 @@ impl Row {
             ids: ids(info),
             backend: Some(info.backend.to_string()),
             driver: Some(driver(info)),
-            shader: Some(kernel.fingerprint()),
+            shader: Some(shader),
             origin: Origin::Measured,
             params,
         }
@@ -101,9 +107,9 @@ impl Row {
         same_device && self.backend.as_deref() == Some(info.backend.to_str())
     }
 
-    /// Whether the driver and the shaders are still those that it was measured with.
-    pub(super) fn is_current(&self, info: &AdapterInfo, kernel: Kernel) -> bool {
-        self.driver == Some(driver(info)) && self.shader == Some(kernel.fingerprint())
+    /// Whether the driver is still the one that it was measured with.
+    pub(super) fn is_current(&self, info: &AdapterInfo) -> bool {
+        self.driver == Some(driver(info))
     }
 
     /// Whom it is for, and where its figures come from.

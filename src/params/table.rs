@@ -1,34 +1,36 @@
 //! Looks up an adapter's parameters.
 
-use std::path::Path;
-use std::sync::LazyLock;
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
-use wgpu::{AdapterInfo, Limits};
+use wgpu::AdapterInfo;
 
 use super::identity::Identity;
 use super::row::Match;
-use super::{Kernel, Params, Row, tuned};
-use crate::{Error, Result};
+use super::{Row, Values, tuned};
+use crate::{Error, Notice, Result, hash};
 
 static BUILT_IN: LazyLock<Vec<Row>> = LazyLock::new(|| {
     tuned::parse(include_str!("table.toml")).expect("the tests parse the built-in table")
 });
-
-/// The parameters that the table gives a kernel.
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Choice {
-    /// The parameters.
-    pub params: Params,
-    /// Whom their row is for, and where its figures come from.
-    pub row: String,
-}
 
 /// The rows that apply to one adapter, closest first: the user's tuned ones, then those for the
 /// device, its architecture, its vendor, its type of device, and any device.
 #[derive(Clone, Debug)]
 pub struct Table {
     rows: Vec<(Match, Row)>,
+    /// The tuned file.
+    file: Option<PathBuf>,
+    learnt: Arc<Mutex<Learnt>>,
+}
+
+#[derive(Debug, Default)]
+struct Learnt {
+    /// Which tuned rows passed their check.
+    verdicts: HashMap<String, bool>,
+    notices: Vec<Notice>,
 }
 
 impl Table {
@@ -47,7 +49,7 @@ impl Table {
         let matched = |row: &Row| Some((row.matches(info, &identity)?, row.clone()));
         let mut rows: Vec<_> = BUILT_IN.iter().filter_map(matched).collect();
         rows.sort_by_key(|(closeness, _)| *closeness);
-        Self { rows }
+        Self { rows, file: None, learnt: Arc::default() }
     }
 
     /// Only the defaults for any device.
@@ -57,47 +59,46 @@ impl Table {
         table
     }
 
-    /// Puts a tuned file's rows for this adapter first. What is corrupt or stale is left out,
-    /// with a warning in the log.
+    /// Puts a tuned file's rows for this adapter first. What is corrupt, or was tuned for another
+    /// driver, is left out with a warning.
     #[must_use]
     pub fn with_tuned_file(mut self, info: &AdapterInfo, path: &Path) -> Self {
         let rows = tuned::read(path).unwrap_or_else(|error| {
-            log::warn!("{error}; using the built-in parameters");
+            self.warn(format!("{error}; using the built-in parameters"));
             Vec::new()
         });
-        let current = |row: &Row| row.kernel.parse().is_ok_and(|k| row.is_current(info, k));
         let (fresh, stale): (Vec<_>, Vec<_>) =
-            rows.into_iter().filter(|row| row.is_from(info)).partition(current);
+            rows.into_iter().filter(|row| row.is_from(info)).partition(|row| row.is_current(info));
         if !stale.is_empty() {
-            log::warn!(
-                "{}: {} stale rows, tuned for another driver or other shaders, give way to the \
-                 built-in parameters; run `backray tune` again",
+            self.warn(format!(
+                "{}: {} stale rows, tuned for another driver, give way to the built-in \
+                 parameters; run `backray tune` again",
                 path.display(),
                 stale.len()
-            );
+            ));
         }
         self.rows.splice(..0, fresh.into_iter().map(|row| (Match::Tuned, row)));
-        self
+        Self { file: Some(path.into()), ..self }
     }
 
-    /// The closest row that the limits allow. A row that filters in a texture counts only if
-    /// `low_precision` is acceptable.
-    pub fn choose(&self, kernel: Kernel, limits: &Limits, low_precision: bool) -> Result<Choice> {
-        let name = kernel.to_string();
+    /// What `accept` makes of the closest row that it takes, and that row's description. It is
+    /// also told whether the row is from the tuned file.
+    pub(crate) fn find<T>(
+        &self,
+        kernel: &str,
+        accept: impl Fn(&Row, bool) -> Result<Option<T>>,
+    ) -> Result<(T, String)> {
         let mut refusal = Error::Parameter(format!("the table has no row for {kernel}"));
-        for (closeness, row) in self.rows.iter().filter(|(_, row)| row.kernel == name) {
+        for (closeness, row) in self.rows.iter().filter(|(_, row)| row.kernel == kernel) {
             let tuned = *closeness == Match::Tuned;
-            match row.params.check(kernel, limits) {
-                Ok(()) if row.params.is_low_precision() && !low_precision => {}
-                Ok(()) => {
+            match accept(row, tuned) {
+                Ok(None) => {}
+                Ok(Some(found)) => {
                     let prefix = if tuned { "tuned file: " } else { "" };
-                    return Ok(Choice {
-                        params: row.params,
-                        row: format!("{prefix}{}", row.describe()),
-                    });
+                    return Ok((found, format!("{prefix}{}", row.describe())));
                 }
                 Err(error) if tuned => {
-                    log::warn!("the tuned row for {kernel} is passed over: {error}")
+                    self.warn(format!("the tuned row for {kernel} is passed over: {error}"))
                 }
                 Err(error) => refusal = error,
             }
@@ -105,9 +106,43 @@ impl Table {
         Err(refusal)
     }
 
-    /// Every built-in row's kernel and parameters, whichever adapter it is for.
-    #[doc(hidden)]
-    pub fn built_in_rows() -> Result<Vec<(Kernel, Params)>> {
-        BUILT_IN.iter().map(|row| Ok((row.kernel.parse()?, row.params))).collect()
+    /// Whether a tuned row is right with the shaders of this fingerprint. If it was measured with
+    /// others, `check` decides. A pass is noted beside the tuned file, so that it is run only once.
+    pub(crate) fn trusts(&self, row: &Row, shader: &str, check: impl FnOnce() -> bool) -> bool {
+        if row.shader.as_deref() == Some(shader) {
+            return true;
+        }
+        let key = hash::hex(format!("{row}{shader}").into_bytes());
+        if let Some(&verdict) = self.learnt().verdicts.get(&key) {
+            return verdict;
+        }
+        let mark = self.file.as_deref().map(|file| tuned::checked_folder(file).join(&key));
+        let verdict = mark.as_ref().is_some_and(|mark| mark.exists()) || check();
+        if let (Some(mark), true) = (mark, verdict) {
+            // A folder that cannot be written only means that the check runs again.
+            let _ = fs::create_dir_all(mark.with_file_name("")).and_then(|()| fs::write(mark, ""));
+        }
+        self.learnt().verdicts.insert(key, verdict);
+        verdict
+    }
+
+    /// What has been passed over so far, and why.
+    pub(crate) fn notices(&self) -> Vec<Notice> {
+        self.learnt().notices.clone()
+    }
+
+    pub(crate) fn built_in_values() -> impl Iterator<Item = (&'static str, &'static Values)> {
+        BUILT_IN.iter().map(|row| (&*row.kernel, &row.params))
+    }
+
+    fn learnt(&self) -> MutexGuard<'_, Learnt> {
+        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn warn(&self, text: String) {
+        let (notice, notices) = (Notice::warning(text), &mut self.learnt().notices);
+        if !notices.contains(&notice) {
+            notices.push(notice.logged());
+        }
     }
 }

@@ -10,7 +10,7 @@ use wgpu::AdapterInfo;
 
 use super::Row;
 use crate::error::InFile;
-use crate::{Error, Result};
+use crate::{Error, Monitor, Result};
 
 const VERSION: u32 = 1;
 
@@ -35,6 +35,11 @@ pub(crate) fn default_path() -> Option<PathBuf> {
     Some(folder.join("tuned.toml"))
 }
 
+/// Holds an empty file, named by a hash, for each row that has passed its check with newer shaders.
+pub(super) fn checked_folder(path: &Path) -> PathBuf {
+    path.with_extension("checked-1")
+}
+
 pub(super) fn parse(text: &str) -> Result<Vec<Row>, String> {
     let located = |error: toml::de::Error| {
         let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;
@@ -56,7 +61,7 @@ pub(super) fn read(path: &Path) -> Result<Vec<Row>> {
 }
 
 /// Replaces this adapter's row for one kernel, and keeps every other row.
-pub(crate) fn save(path: &Path, info: &AdapterInfo, row: Row) -> Result<()> {
+pub(crate) fn save(path: &Path, info: &AdapterInfo, row: Row, monitor: &Monitor) -> Result<()> {
     let folder = path.parent().ok_or_else(|| Error::file(path, "is not a file name"))?;
     fs::create_dir_all(folder).in_file(folder)?;
     // Two cards may be tuned at once. Not every file system locks, and the rename is safe without.
@@ -66,7 +71,7 @@ pub(crate) fn save(path: &Path, info: &AdapterInfo, row: Row) -> Result<()> {
     let mut rows = read(path).or_else(|error| {
         let aside = (1..).map(|n| path.with_extension(format!("old{n}"))).find(|p| !p.exists());
         let aside = aside.unwrap_or_default();
-        log::warn!("{error}; it is kept as {}", aside.display());
+        monitor.warn(format!("{error}; it is kept as {}", aside.display()));
         fs::rename(path, aside).in_file(path).map(|()| Vec::new())
     })?;
     rows.retain(|old| old.kernel != row.kernel || !old.is_from(info));

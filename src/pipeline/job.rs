@@ -147,7 +147,7 @@ impl Job {
             (Some([low, high]), _) if !((high - low) as f32).is_normal() || high < low => {
                 wrong("--range must rise from LOW to HIGH")
             }
-            (_, Some((_, count))) if count > backray_reference::MAX_WIDTH => {
+            (_, Some((_, count))) if count > backray_math::MAX_WIDTH => {
                 wrong("--shard I/N cannot have more shards than a scan has rows")
             }
             (_, Some((index, count))) if index >= count => {

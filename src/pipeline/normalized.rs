@@ -4,8 +4,8 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use backray_math::median;
 use backray_reference::normalize::LARGEST;
-use backray_reference::rings::median;
 
 use crate::Result;
 use crate::frames::{Frames, Sample, pieces};

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use backray_reference::phantom::Phantom;
-use backray_reference::random::Random;
-use backray_reference::{Angles, Geometry, MAX_WIDTH};
+use backray_math::phantom::Phantom;
+use backray_math::random::Random;
+use backray_math::{Angles, Geometry, MAX_WIDTH};
 use rayon::prelude::*;
 
 use crate::error::InFile;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use backray_math::median;
 use backray_reference::normalize::LARGEST;
-use backray_reference::rings::median;
 use backray_reference::zingers::remove_zingers;
 use rayon::prelude::*;
 

@@ -6,7 +6,7 @@
 mod mirror;
 mod pairs;
 
-use backray_reference::Angles;
+use backray_math::Angles;
 use backray_reference::rings::{diagnose, median, repaired, segment_medians};
 use rayon::prelude::*;
 

@@ -8,6 +8,6 @@ pub(crate) mod rings;
 pub(crate) mod widen;
 pub(crate) mod zingers;
 
-pub use backray_reference::paganin::Paganin;
+pub use backray_math::paganin::Paganin;
 pub(crate) use calibration::{Calibration, FlatField, Series};
 pub use center::{Center, find_center};

@@ -7,8 +7,8 @@ use wgpu::Buffer;
 use super::Calibration;
 use crate::frames::Sample;
 use crate::gpu::{Resource, Shader, Slot, shader_struct, wgsl};
-use crate::kernels::blocks::{Strided, split};
-use crate::kernels::plan::{Binding, Place, Steps};
+use crate::kernels::plan::{Binding, Operand, PlanBuilder};
+use crate::kernels::regions::{Strided, split};
 use crate::kernels::{Context, Plan};
 use crate::{Error, Result};
 
@@ -68,30 +68,30 @@ pub(crate) fn plan(
         .float("LARGEST", LARGEST as f32)
         .flag("U16", sample == Sample::U16)
         .flag("LOGARITHM", !matches!(calibration, Calibration::Attenuation))
-        .text(wgsl::NORMALIZE);
+        .file(wgsl!("normalize.wgsl"));
     let slots =
         [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read), (6, Slot::Read), (7, Slot::Write)];
-    let pipeline = gpu.compile(shader.finish(), &slots)?;
+    let pipeline = gpu.compile(shader, &slots)?;
 
-    let mut steps = Steps::new(gpu);
-    for block in split(gpu, [angles], [1], &arrays)? {
-        let [read, written] = arrays.map(|array| array.window(gpu, &block));
+    let mut builder = PlanBuilder::new(gpu);
+    for region in split(gpu, [angles], [1], &arrays)? {
+        let [read, written] = arrays.map(|array| array.window(gpu, &region));
         let args = Args {
             source: read.first,
             destination: written.first,
-            first_angle: block[0].start as u32,
+            first_angle: region[0].start as u32,
         };
         let bindings = vec![
-            (3, Binding::Data(Place::Input, read.bytes)),
-            (4, Binding::Data(Place::Output, written.bytes)),
+            (3, Binding::Data(Operand::Input, read.bytes)),
+            (4, Binding::Data(Operand::Output, written.bytes)),
             (5, Binding::Fixed(Resource::whole(&tables.fields))),
             (6, Binding::Fixed(Resource::whole(&tables.places))),
             (7, Binding::Fixed(Resource::whole(&tables.bad_pixels))),
         ];
-        let lines = block[0].len() * rows;
-        steps.push(&pipeline, lines * groups_per_row, 16 * lines * columns, &args, bindings);
+        let lines = region[0].len() * rows;
+        builder.push(&pipeline, lines * groups_per_row, 16 * lines * columns, &args, bindings);
     }
-    Ok((steps.finish("normalize".into(), Some(input), output)?, tables))
+    Ok((builder.finish("normalize".into(), Some(input), output)?, tables))
 }
 
 /// The same on the CPU, in place. `fields` and `places` are as in [`Tables`].

@@ -1,6 +1,6 @@
 //! Phase retrieval on whole projections, from attenuation to attenuation.
 
-use backray_reference::paganin::{LEAST_TRANSMISSION, Paganin};
+use backray_math::paganin::{LEAST_TRANSMISSION, Paganin};
 use num_complex::Complex32;
 use rayon::prelude::*;
 use rustfft::FftPlanner;
@@ -25,7 +25,7 @@ pub(crate) fn plans(context: &Context, shape: [usize; 3], paganin: &Paganin) -> 
             .float("LEAST_TRANSMISSION", LEAST_TRANSMISSION as f32);
         Each { from, to, framewise: true, cost: 8 }.plan(
             context,
-            shader.text(wgsl::PAGANIN),
+            shader.file(wgsl!("paganin.wgsl")),
             &table,
         )
     };

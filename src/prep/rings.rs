@@ -54,8 +54,9 @@ pub(crate) fn plan(context: &Context, shape: [usize; 3], strength: f64) -> Resul
     let segments = Segments::new(angles);
     let taken = (0..segments.count * segments.taken)
         .map(|k| segments.angle(k / segments.taken, k % segments.taken) as u32);
-    let shader =
-        Each::shader("rings_measure", &[]).count("TAKEN", segments.taken).text(wgsl::RINGS_MEASURE);
+    let shader = Each::shader("rings_measure", &[])
+        .count("TAKEN", segments.taken)
+        .file(wgsl!("rings/measure.wgsl"));
     let each = Each {
         from: shape,
         to: [segments.count, rows, columns],
@@ -70,7 +71,7 @@ pub(crate) fn plan(context: &Context, shape: [usize; 3], strength: f64) -> Resul
         .count("ANGLES", angles)
         .count("FOLLOW", FOLLOW);
     let each = Each { from: shape, to: shape, framewise: false, cost: 16 };
-    let repair = each.plan(context, shader.text(wgsl::RINGS_REPAIR), &repairs)?;
+    let repair = each.plan(context, shader.file(wgsl!("rings/repair.wgsl")), &repairs)?;
     let survey = Survey {
         context: context.clone(),
         frame: [rows, columns],

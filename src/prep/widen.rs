@@ -13,7 +13,8 @@ fn weights(widening: &Widening) -> Vec<f32> {
 }
 
 pub(crate) fn plan(context: &Context, shape: [usize; 3], widening: &Widening) -> Result<Plan> {
-    let shader = Each::shader("widen", &[]).count("FIRST", widening.first).text(wgsl::WIDEN);
+    let shader =
+        Each::shader("widen", &[]).count("FIRST", widening.first).file(wgsl!("widen.wgsl"));
     let each =
         Each { from: shape, to: [shape[0], shape[1], widening.width], framewise: true, cost: 8 };
     each.plan(context, shader, &context.upload(&weights(widening))?)

@@ -17,7 +17,7 @@ pub(crate) fn plan(context: &Context, shape: [usize; 3], height: usize) -> Resul
         .float("THRESHOLD", THRESHOLD as f32);
     let each =
         Each { from: shape, to: [shape[0], shape[1] - 2, shape[2]], framewise: true, cost: 32 };
-    each.plan(context, shader.text(wgsl::ZINGERS), &context.upload(&steps)?)
+    each.plan(context, shader.file(wgsl!("zingers.wgsl")), &context.upload(&steps)?)
 }
 
 pub(crate) fn apply(

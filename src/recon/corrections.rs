@@ -1,4 +1,4 @@
-use backray_reference::paganin::Paganin;
+use backray_math::paganin::Paganin;
 use rayon::prelude::*;
 
 use super::{

@@ -1,8 +1,8 @@
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
+use backray_math::{Filter, Geometry, Interpolation, Padding};
 use backray_reference::half_acquisition::Widening;
-use backray_reference::{Filter, Geometry, Interpolation, Padding};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,6 @@
+use backray_math::paganin::Paganin;
+use backray_math::{Filter, Geometry, Interpolation, Padding};
 use backray_reference::half_acquisition::Widening;
-use backray_reference::paganin::Paganin;
-use backray_reference::{Filter, Geometry, Interpolation, Padding};
 
 /// One step after normalisation, which always comes first.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,13 +1,11 @@
 //! Finds the fastest parameters for an adapter, and measures adapters.
 
-mod rig;
 mod search;
+mod timer;
 pub(crate) mod timing;
 mod tuner;
-pub(crate) mod work;
+
+pub use tuner::{Tuned, Tuner};
 
 #[doc(hidden)]
-pub use rig::awkward;
-pub use tuner::{Tuned, Tuner};
-#[doc(hidden)]
-pub use work::{Job, Trial, Work};
+pub use crate::kernels::workload::{Trial, Workload};

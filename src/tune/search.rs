@@ -2,7 +2,7 @@
 
 use super::timing::median;
 use crate::Result;
-use crate::params::Params;
+use crate::kernels::catalogue::{Kernel, Params};
 
 /// How much slower than a measured neighbour a candidate is guessed to be, for each step away.
 const STEP_PENALTY: f64 = 1.12;
@@ -13,7 +13,7 @@ const FINALISTS: usize = 3;
 const SEARCHING: f64 = 0.7;
 
 /// What the search needs of a device.
-pub(super) trait Rig {
+pub(super) trait Timer {
     /// Seconds on any clock.
     fn now(&self) -> f64;
     /// How many candidates are worth preparing at once.
@@ -36,47 +36,52 @@ pub(super) struct Outcome {
 /// Searches outward from the fastest candidates so far, until `deadline` or until none is left.
 /// Returns `None` if nothing, the present row included, gave right results.
 pub(super) fn search(
-    rig: &mut impl Rig,
+    timer: &mut impl Timer,
+    kernel: Kernel,
     present: Params,
     space: &[Params],
     deadline: f64,
 ) -> Result<Option<Outcome>> {
-    let stop = rig.now() + SEARCHING * (deadline - rig.now());
+    let stop = timer.now() + SEARCHING * (deadline - timer.now());
+    let place = |params: Params| kernel.declared().coordinates(params);
     let mut waiting: Vec<_> =
-        space.iter().filter(|&&p| p != present).map(|&p| (f64::INFINITY, p)).collect();
+        space.iter().filter(|&&p| p != present).map(|&p| (f64::INFINITY, p, place(p))).collect();
     let mut measured: Vec<(f64, Params)> = Vec::new();
     let mut next = vec![present];
     let mut tried = 0;
     while !next.is_empty() {
         tried += next.len();
-        for (&params, seconds) in next.iter().zip(rig.time(&next)?) {
+        for (&params, seconds) in next.iter().zip(timer.time(&next)?) {
             // A clock that reads zero has measured nothing.
             let Some(seconds) = seconds.filter(|&seconds| seconds > 0.0) else { continue };
             measured.push((seconds, params));
-            for (guess, candidate) in &mut waiting {
-                *guess = guess.min(seconds * STEP_PENALTY.powf(distance(params, *candidate)));
+            let here = place(params);
+            for (guess, _, there) in &mut waiting {
+                *guess = guess.min(seconds * STEP_PENALTY.powf(distance(&here, there)));
             }
         }
         waiting.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let count = if rig.now() < stop || tried == 1 { rig.width().min(waiting.len()) } else { 0 };
-        next = waiting.drain(..count).map(|(_, params)| params).collect();
+        let count =
+            if timer.now() < stop || tried == 1 { timer.width().min(waiting.len()) } else { 0 };
+        next = waiting.drain(..count).map(|(_, params, _)| params).collect();
     }
 
     measured.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let present_is_right = measured.iter().any(|&(_, p)| p == present) && rig.is_right(present)?;
+    let present_is_right =
+        measured.iter().any(|&(_, p)| p == present) && timer.is_right(present)?;
     let mut finalists = Vec::from_iter(present_is_right.then_some(present));
     for &(_, params) in &measured {
-        let enough = finalists.len() > FINALISTS || (finalists.len() > 1 && rig.now() > deadline);
+        let enough = finalists.len() > FINALISTS || (finalists.len() > 1 && timer.now() > deadline);
         if enough || (params == present && present_is_right) {
             break;
         }
-        if rig.is_right(params)? {
+        if timer.is_right(params)? {
             finalists.push(params);
         }
     }
 
     // Clocks drift during a search, so the finalists take turns against the present row.
-    let rounds: Vec<_> = (0..3).map(|_| rig.time(&finalists)).collect::<Result<_>>()?;
+    let rounds: Vec<_> = (0..3).map(|_| timer.time(&finalists)).collect::<Result<_>>()?;
     let time = |index: usize| {
         median(rounds.iter().map(|round| round[index].unwrap_or(f64::INFINITY)).collect())
     };
@@ -91,16 +96,18 @@ pub(super) fn search(
     }))
 }
 
-fn distance(a: Params, b: Params) -> f64 {
-    a.coordinates().iter().zip(b.coordinates()).map(|(a, b)| (a - b).abs()).sum()
+fn distance(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).sum()
 }
 
 #[cfg(test)]
 mod tests {
-    use backray_reference::Interpolation;
+    use backray_math::Interpolation;
 
     use super::*;
-    use crate::params::{BackprojectParams, Kernel};
+    use crate::params::BackprojectParams;
+
+    const KERNEL: Kernel = Kernel::Backproject(Interpolation::Linear);
 
     /// Each measurement takes a second of a fake clock.
     struct Fake<T, R> {
@@ -109,7 +116,7 @@ mod tests {
         is_right: R,
     }
 
-    impl<T: FnMut(Params, f64) -> Option<f64>, R: Fn(Params) -> bool> Rig for Fake<T, R> {
+    impl<T: FnMut(Params, f64) -> Option<f64>, R: Fn(Params) -> bool> Timer for Fake<T, R> {
         fn now(&self) -> f64 {
             self.clock
         }
@@ -143,17 +150,18 @@ mod tests {
     }
 
     fn bowl(params: Params) -> Option<f64> {
-        Some(1.0 + 0.2 * distance(params, ideal()))
+        let [here, best] = [params, ideal()].map(|params| KERNEL.declared().coordinates(params));
+        Some(1.0 + 0.2 * distance(&here, &best))
     }
 
     fn run(
         time: impl FnMut(Params, f64) -> Option<f64>,
         is_right: impl Fn(Params) -> bool,
     ) -> Option<Outcome> {
-        let space = Kernel::Backproject(Interpolation::Linear).candidates(&wgpu::Limits::default());
-        let mut rig = Fake { clock: 0.0, time, is_right };
-        let outcome = search(&mut rig, present(), &space, 100.0).unwrap();
-        assert!(rig.clock <= 100.0 && space.len() > 300);
+        let space = KERNEL.candidates(&wgpu::Limits::default());
+        let mut timer = Fake { clock: 0.0, time, is_right };
+        let outcome = search(&mut timer, KERNEL, present(), &space, 100.0).unwrap();
+        assert!(timer.clock <= 100.0 && space.len() > 300);
         outcome
     }
 

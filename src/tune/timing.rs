@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use super::Trial;
 use crate::Result;
 use crate::gpu::Batch;
 use crate::kernels::Context;
+use crate::kernels::workload::Trial;
 
 /// A card under Vulkan takes about this many seconds of work to reach its full clock.
 pub(crate) const WARM_UP: f64 = 1.0;

@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use backray_reference::Interpolation;
-
-use super::rig::GpuRig;
-use super::search::{Rig, search};
-use crate::kernels::{Context, Element};
-use crate::params::{Kernel, Params, Row, tuned};
+use super::search::{Timer, search};
+use super::timer::GpuTimer;
+use crate::kernels::Context;
+use crate::kernels::catalogue::{Kernel, Params};
+use crate::params::{Row, Values, tuned};
 use crate::{Error, Monitor, Result};
 
 /// Searches each kernel's parameters on one device, and saves the winners in the tuned file.
@@ -74,15 +73,12 @@ impl Tuner {
     /// Searches, starting from the context's rows.
     pub fn run(&self, context: &Context) -> Result<Vec<Tuned>> {
         let file = self.file.clone().map_or_else(Self::default_file, Ok)?;
-        let reconstruction = [
-            Kernel::Backproject(Interpolation::Linear),
-            Kernel::Filter,
-            Kernel::Transpose(Element::F32),
-        ];
+        let wanted = |kernel: &Kernel| !self.quick || kernel.declared().is_essential();
         let mut kernels = self
             .kernels
             .clone()
-            .unwrap_or_else(|| if self.quick { reconstruction.into() } else { Kernel::all() });
+            .unwrap_or_else(|| Kernel::all().into_iter().filter(wanted).collect());
+        let share = |kernel: Kernel| kernel.declared().effort();
         // Small spaces first: the time that they leave goes to the large ones.
         kernels.sort_by(|&a, &b| share(a).total_cmp(&share(b)));
         let seconds = if self.quick {
@@ -102,29 +98,25 @@ impl Tuner {
                 left * share(kernel) / kernels[index..].iter().copied().map(share).sum::<f64>();
             let present = context.choice(kernel)?.params;
             let mut space = kernel.candidates(&gpu.limits);
-            space.retain(|params| !params.is_low_precision());
+            space.retain(|&params| !kernel.declared().is_coarse(params));
 
-            let mut rig = GpuRig::new(context, kernel, present, index == 0, &self.monitor)?;
-            let deadline = allowed.max(rig.now());
-            let outcome = search(&mut rig, present, &space, deadline)?.ok_or_else(|| {
-                Error::gpu(format!("no form of {kernel} agrees with the reference"))
-            })?;
-            tuned::save(&file, &gpu.info, Row::measured(&gpu.info, kernel, outcome.best))?;
+            let mut timer = GpuTimer::new(context, kernel, present, index == 0, &self.monitor)?;
+            let deadline = allowed.max(timer.now());
+            let outcome =
+                search(&mut timer, kernel, present, &space, deadline)?.ok_or_else(|| {
+                    Error::gpu(format!("no form of {kernel} agrees with the reference"))
+                })?;
+            let row = Row::measured(
+                &gpu.info,
+                kernel.to_string(),
+                kernel.fingerprint(),
+                Values::of(outcome.best),
+            );
+            tuned::save(&file, &gpu.info, row, &self.monitor)?;
             let speedup = outcome.present_seconds.map(|present| present / outcome.seconds);
             results.push(Tuned { kernel, params: outcome.best, speedup, tried: outcome.tried });
         }
         self.monitor.report("tuning", kernels.len(), kernels.len());
         Ok(results)
-    }
-}
-
-/// A kernel's share of the time, by the size of its space and by how much it matters.
-fn share(kernel: Kernel) -> f64 {
-    match kernel {
-        Kernel::Backproject(Interpolation::Linear) => 6.0,
-        Kernel::Backproject(_) | Kernel::Fft => 5.0,
-        Kernel::BackprojectOne(_) => 4.0,
-        Kernel::Filter => 2.0,
-        Kernel::Transpose(_) | Kernel::PadTranspose(_) => 1.0,
     }
 }

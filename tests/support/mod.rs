@@ -1,6 +1,6 @@
 //! What the tests share.
 
-mod rig;
+mod gpu;
 mod translate;
 
 use std::sync::Mutex;
@@ -8,14 +8,14 @@ use std::sync::Mutex;
 use backray::{Device, Geometry, Reconstruction};
 use backray_reference::compare::relative_l2;
 use backray_reference::random::Random;
+pub use gpu::{TestGpu, run, run_in_place, run_over};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use rayon::prelude::*;
-pub use rig::{Rig, run, run_in_place, run_over};
 
 /// A test's path and its function.
-pub type GpuTest = (&'static str, fn(&Rig));
+pub type GpuTest = (&'static str, fn(&TestGpu));
 /// One that also runs on the CPU path.
 pub type DeviceTest = (&'static str, fn(&Device));
 pub type PlainTest = (&'static str, fn());

@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use backray::gpu::Source;
+use backray::gpu::ShaderText;
 use naga::back::{hlsl, msl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use naga::{Expression, MathFunction, Module, TypeInner};
 
-pub fn translate(source: &Source) {
+pub fn translate(source: &ShaderText) {
     let name = source.name;
     let module = naga::front::wgsl::parse_str(&source.text).unwrap();
     let doubles = source.text.contains("<f64>");
@@ -41,7 +41,7 @@ pub fn translate(source: &Source) {
     }
 }
 
-fn check_layouts(source: &Source, module: &Module) {
+fn check_layouts(source: &ShaderText, module: &Module) {
     for &(name, size, fields) in &source.layouts {
         let (_, declared) =
             module.types.iter().find(|(_, ty)| ty.name.as_deref() == Some(name)).unwrap();

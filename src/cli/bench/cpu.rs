@@ -4,42 +4,50 @@ use std::time::Instant;
 
 use backray_reference::transpose::transpose;
 
+use super::row::{Row, Task};
 use crate::cpu::{Backprojector, RowFilter};
-use crate::tune::Work;
+use crate::kernels::backproject::check::{Sinograms, geometry};
+use crate::kernels::catalogue::Kernel;
+use crate::kernels::check::{Problem, noise};
+use crate::kernels::fft::check::Rows;
 use crate::tune::timing::median;
-use crate::tune::work::{geometry, noise};
-use crate::{Error, Filter, Monitor, Padding, Result};
+use crate::{Filter, Interpolation, Monitor, Padding, Result};
 
-pub(super) fn has(work: Work) -> bool {
-    matches!(work, Work::Backproject { .. } | Work::Filter { .. })
+pub(super) fn tasks(size: usize) -> Vec<Task<'static>> {
+    let several = Interpolation::ALL.iter().map(|&how| (Kernel::Backproject(how), how, 16));
+    let one = (Kernel::BackprojectOne(Interpolation::Linear), Interpolation::Linear, 1);
+    let task = |(kernel, interpolation, slices): (Kernel, _, _)| -> Task<'static> {
+        let problem = Sinograms { size, angles: size, slices, interpolation };
+        (kernel.to_string(), Box::new(move || backproject(problem)))
+    };
+    let mut tasks: Vec<_> = several.chain([one]).map(task).collect();
+    tasks.push((Kernel::Filter.to_string(), Box::new(move || filter(Rows::standard(size)))));
+    tasks
 }
 
-/// The median seconds, and the error against the reference.
-pub(super) fn measure(work: Work) -> Result<(f64, f64)> {
-    let [input, output] = work.words();
-    let (input, mut output) = (noise(input), vec![f32::NAN; output]);
-    let seconds = match work {
-        Work::Backproject { size, angles, slices, interpolation } => {
-            let kernel = Backprojector::new(&geometry(size, angles)?, interpolation, 1.0);
-            let projections = transpose(&input, size, slices);
-            repeat(|| {
-                let start = Instant::now();
-                kernel.apply(&projections, &mut output, &Monitor::default())?;
-                Ok(start.elapsed().as_secs_f64())
-            })?
-        }
-        Work::Filter { columns, slices, .. } => {
-            let kernel = RowFilter::new(columns, Filter::Ramp, Padding::Edge);
-            repeat(|| {
-                output.copy_from_slice(&input);
-                let start = Instant::now();
-                kernel.apply(&mut output, slices);
-                Ok(start.elapsed().as_secs_f64())
-            })?
-        }
-        _ => return Err(Error::Parameter(format!("the CPU path has no {work}"))),
-    };
-    Ok((seconds, work.error(&input, &output)?))
+fn backproject(problem: Sinograms) -> Result<Row> {
+    let Sinograms { size, angles, slices, interpolation } = problem;
+    let (input, mut output) = (noise(problem.words()[0]), vec![f32::NAN; problem.words()[1]]);
+    let kernel = Backprojector::new(&geometry(size, angles)?, interpolation, 1.0);
+    let projections = transpose(&input, size, slices);
+    let seconds = repeat(|| {
+        let start = Instant::now();
+        kernel.apply(&projections, &mut output, &Monitor::default())?;
+        Ok(start.elapsed().as_secs_f64())
+    })?;
+    Ok(Row { error: problem.error(&input, &output)?, ..Row::timed(&problem, seconds) })
+}
+
+fn filter(problem: Rows) -> Result<Row> {
+    let (input, mut output) = (noise(problem.words()[0]), Vec::new());
+    let kernel = RowFilter::new(problem.columns, Filter::Ramp, Padding::Edge);
+    let seconds = repeat(|| {
+        output.clone_from(&input);
+        let start = Instant::now();
+        kernel.apply(&mut output, problem.items());
+        Ok(start.elapsed().as_secs_f64())
+    })?;
+    Ok(Row { error: problem.error(&input, &output)?, ..Row::timed(&problem, seconds) })
 }
 
 /// Slow work is timed once.

@@ -2,18 +2,19 @@
 
 use std::time::Instant;
 
+use backray_math::phantom::Phantom;
 use backray_reference::compare::relative_l2;
-use backray_reference::phantom::Phantom;
 use backray_reference::{backproject::backproject, filter::filter_rows, rings};
 use rayon::prelude::*;
 
-use super::{Row, Task};
+use super::row::{Row, Task};
 use crate::frames::{InMemory, Lines};
+use crate::kernels::backproject::check::{geometry, patch_error};
+use crate::kernels::check::noise;
 use crate::pipeline::machine_memory;
 use crate::prep::Calibration;
 use crate::recon::{Block, Clock, Cut, Input, Profile, Running, Stage, Stream};
 use crate::tune::timing::median;
-use crate::tune::work::{geometry, noise, patch_error};
 use crate::{
     Device, Filter, Interpolation, Method, Monitor, Padding, Paganin, Reconstruction, Result,
 };
@@ -181,7 +182,7 @@ fn correct(device: &Device, size: usize, paganin: Option<Paganin>) -> Result<Row
                 Cut::Angles,
                 resident,
             )?,
-            paganin.retrieve(&last, size),
+            backray_reference::paganin::retrieve(&paganin, &last, size),
         )
     } else {
         let stack = repeated(&image, size, count);

@@ -3,11 +3,13 @@
 mod cpu;
 mod jobs;
 mod kernels;
+mod row;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use self::row::{Row, Task};
 use super::args::Bench;
 use super::terminal::{print, table};
 use crate::error::InFile;
@@ -32,24 +34,6 @@ struct Measured {
     driver: String,
     results: Vec<Row>,
 }
-
-#[derive(Default, Serialize, Deserialize)]
-struct Row {
-    name: String,
-    /// For one slice, sinogram or projection where the work has them, else for one call.
-    seconds: f64,
-    gigaupdates_per_second: Option<f64>,
-    /// Bytes read plus bytes written.
-    gigabytes_per_second: Option<f64>,
-    share_of_copy: Option<f64>,
-    /// Relative L2 against the reference.
-    error: f64,
-    tolerance: f64,
-    plan: String,
-}
-
-/// One piece of work, yet to be measured.
-type Task<'a> = (String, Box<dyn Fn() -> Result<Row> + 'a>);
 
 fn devices(choice: Option<&str>) -> Result<Vec<Device>> {
     if let Some(choice) = choice {
@@ -86,9 +70,10 @@ fn measure(device: &Device, size: usize, only: &[String], monitor: &Monitor) -> 
         return Err(Error::Parameter(format!("no work has {} in its name", only.join(" or "))));
     }
     let mut results: Vec<Row> = Vec::new();
-    for (index, (name, task)) in tasks.iter().enumerate() {
+    let count = tasks.len();
+    for (index, (name, task)) in tasks.into_iter().enumerate() {
         monitor.check()?;
-        monitor.report(&format!("timing {device}"), index, tasks.len());
+        monitor.report(&format!("timing {device}"), index, count);
         match task() {
             Err(error @ (Error::OutOfMemory | Error::OverLimit { .. })) => {
                 log::warn!("{name} does not fit {device}: {error}; try a smaller --size")
@@ -118,18 +103,6 @@ fn measure(device: &Device, size: usize, only: &[String], monitor: &Monitor) -> 
         [] => format!("{} threads, {}", rayon::current_num_threads(), std::env::consts::ARCH),
     };
     Ok(Measured { name: device.to_string(), driver: driver.trim().into(), results })
-}
-
-impl Row {
-    fn rate(&self) -> String {
-        // At least three digits, however slow the device.
-        let places = |rate: f64| (2.0 - rate.log10().floor()).clamp(1.0, 6.0) as usize;
-        match (self.gigaupdates_per_second, self.gigabytes_per_second) {
-            (Some(rate), _) => format!("{rate:.*} GU/s", places(rate)),
-            (_, Some(rate)) => format!("{rate:.*} GB/s", places(rate)),
-            _ => format!("{:.4} ms", self.seconds * 1e3),
-        }
-    }
 }
 
 fn text(report: &Report) -> String {

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use backray_reference::{Angles, GeometryError, MAX_ANGLES, MAX_WIDTH};
+use backray_math::{Angles, GeometryError, MAX_ANGLES, MAX_WIDTH};
 use rayon::prelude::*;
 use serde::Serialize;
 

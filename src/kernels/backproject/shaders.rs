@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
+use backray_math::{Geometry, Interpolation};
 use wgpu::{TextureFormat, TextureUsages};
 
-use super::Backprojection;
+use super::params::{BackprojectParams, BackprojectStrategy, Tiling};
 use super::views::View;
 use crate::Result;
 use crate::gpu::{Gpu, Pipeline, Shader, Slot, shader_struct, wgsl};
-use crate::kernels::Layout;
-use crate::params::{BackprojectParams, BackprojectStrategy, Tiling};
 
 /// Mesa's software adapter silently ends a shader's loops after 65,535 iterations in all. Short
 /// sums also keep f32 rounding small, however many angles there are.
@@ -64,11 +63,18 @@ pub(super) struct Staging {
 }
 
 impl Shaders {
-    pub(super) fn new(gpu: &Gpu, work: &Backprojection, params: BackprojectParams) -> Result<Self> {
-        let mut tiling = params.tiling(work.interpolation)?;
+    /// `interleaved` is the number of slices, if they are innermost in the input.
+    pub(super) fn new(
+        gpu: &Gpu,
+        geometry: &Geometry,
+        interpolation: Interpolation,
+        params: BackprojectParams,
+        interleaved: Option<usize>,
+    ) -> Result<Self> {
+        let mut tiling = params.tiling(interpolation)?;
         let slices = params.slices as usize;
         // Powers of two make texture coordinates exact.
-        let width = (work.geometry.width() + 2).next_power_of_two();
+        let width = (geometry.width() + 2).next_power_of_two();
         let largest = 1 << gpu.limits.max_texture_dimension_2d.ilog2();
         let filters = gpu.device.features().contains(wgpu::Features::FLOAT32_FILTERABLE);
         let strategy = match params.strategy {
@@ -83,33 +89,32 @@ impl Shaders {
             (tiling.lanes, tiling.vectors) = (1, slices);
         }
 
-        let adjacent =
-            work.layout == Layout::Interleaved && work.slices.is_multiple_of(tiling.lanes);
+        let adjacent = interleaved.is_some_and(|slices| slices.is_multiple_of(tiling.lanes));
         let load_lanes = if adjacent { tiling.lanes } else { 1 };
         let common = Shader::new("backproject", &[Args::LAYOUT, View::LAYOUT])
             .count("LANES", tiling.lanes)
             .count("VECTORS", tiling.vectors)
             .flag("VECTOR_LOADS", adjacent)
             .vector("Stored", "f32", load_lanes)
-            .text(wgsl::BACKPROJECT_VIEWS);
+            .file(wgsl!("backproject/views.wgsl"));
 
-        let mut shader = tiled(common.clone(), work, params, &tiling);
+        let mut shader = tiled(common.clone(), interpolation, params, &tiling);
         let mut slots = vec![(3, Slot::Read), (4, Slot::Read), (5, Slot::Write)];
         let (mut staging, mut most_views) = (None, MOST_VIEWS);
         if textured {
-            most_views = most_views.min(largest / tiling.vectors).min(work.geometry.angles().len());
+            most_views = most_views.min(largest / tiling.vectors).min(geometry.angles().len());
             let size = [width, (most_views * tiling.vectors).next_power_of_two()];
             let sized = |shader: Shader| {
                 shader.count("TEXTURE_WIDTH", size[0]).count("TEXTURE_HEIGHT", size[1])
             };
             staging = Some(Staging::new(gpu, sized(common), size, &tiling)?);
-            shader = sized(shader).text(wgsl::FETCH_TEXTURE);
+            shader = sized(shader).file(wgsl!("common/fetch_texture.wgsl"));
             slots.extend([(6, Slot::Texture), (7, Slot::Sampler)]);
         } else {
-            shader = shader.text(wgsl::FETCH_BUFFER);
+            shader = shader.file(wgsl!("common/fetch_buffer.wgsl"));
             slots.push((6, Slot::Read));
         }
-        let pipeline = gpu.compile(shader.finish(), &slots)?;
+        let pipeline = gpu.compile(shader, &slots)?;
         let view_multiple = if params.is_cached() { params.angles as usize } else { 1 };
         Ok(Self {
             pipeline,
@@ -126,7 +131,7 @@ impl Shaders {
 
 fn tiled(
     shader: Shader,
-    work: &Backprojection,
+    interpolation: Interpolation,
     params: BackprojectParams,
     tiling: &Tiling,
 ) -> Shader {
@@ -141,10 +146,10 @@ fn tiled(
         .count("CELLS_X", tiling.cells_x)
         .count("PIXELS", params.pixels as usize)
         .count("SLICES", params.slices as usize)
-        .count("STEPS", work.interpolation.steps().unwrap_or(0) as usize)
-        .text(wgsl::BACKPROJECT);
+        .count("STEPS", interpolation.steps().unwrap_or(0) as usize)
+        .file(wgsl!("backproject.wgsl"));
     if !params.is_cached() {
-        return shader.text(wgsl::BACKPROJECT_DIRECT);
+        return shader.file(wgsl!("backproject/direct.wgsl"));
     }
     let fillers = (params.threads / params.angles) as usize;
     shader
@@ -160,7 +165,7 @@ fn tiled(
         .count("FILLS", (tiling.entries * tiling.vectors).div_ceil(fillers))
         .flag("PREFETCH", params.prefetch)
         .vector("Cached", "f32", tiling.lanes)
-        .text(wgsl::BACKPROJECT_CACHE)
+        .file(wgsl!("backproject/cache.wgsl"))
 }
 
 impl Staging {
@@ -177,10 +182,10 @@ impl Staging {
         };
         let shader = shader
             .count("THREADS", STAGING_THREADS)
-            .text(wgsl::FETCH_BUFFER)
-            .text(&wgsl::BACKPROJECT_STAGE.replace("TEXTURE_FORMAT", name));
+            .file(wgsl!("common/fetch_buffer.wgsl"))
+            .template(wgsl!("backproject/stage.wgsl"), "TEXTURE_FORMAT", name);
         let slots = [(3, Slot::Read), (5, Slot::WriteTexture(format)), (6, Slot::Read)];
-        let pipeline = gpu.compile(shader.finish(), &slots)?;
+        let pipeline = gpu.compile(shader, &slots)?;
         gpu.guard(|| {
             let texture = gpu.device.create_texture(&wgpu::TextureDescriptor {
                 label: None,

@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use backray_reference::Geometry;
+use backray_math::Geometry;
 
-use super::shaders::Shaders;
 use crate::Result;
 use crate::gpu::{Gpu, shader_struct};
 
@@ -27,7 +26,7 @@ shader_struct!(
 );
 
 /// The views that one dispatch sums. They share a quadrant.
-pub(super) struct Run {
+pub(super) struct ViewGroup {
     pub(super) views: Range<usize>,
     /// The sinogram rows that they lie among.
     pub(super) angles: Range<usize>,
@@ -37,14 +36,21 @@ pub(super) struct Run {
 
 pub(super) struct Views {
     table: Vec<View>,
-    pub(super) runs: Vec<Run>,
+    pub(super) groups: Vec<ViewGroup>,
 }
 
 impl Views {
     pub(super) const BYTES: usize = size_of::<View>();
 
-    /// No run reaches across more than `reach` sinogram rows.
-    pub(super) fn new(geometry: &Geometry, scale: f64, reach: usize, shaders: &Shaders) -> Self {
+    /// No group reaches across more than `reach` sinogram rows, or has more than `most` views.
+    /// Each is padded to a `multiple` of views.
+    pub(super) fn new(
+        geometry: &Geometry,
+        scale: f64,
+        reach: usize,
+        multiple: usize,
+        most: usize,
+    ) -> Self {
         let angles = geometry.angles();
         let steps: Vec<_> =
             angles.radians().iter().map(|angle| [angle.cos(), -angle.sin()]).collect();
@@ -65,21 +71,25 @@ impl Views {
         // A step that is zero but for rounding suits either direction, so 0° and 90° need no
         // dispatch of their own.
         let quadrant = |angle: usize| [steps[angle][0] < -1e-12, steps[angle][1] < 1e-12];
-        let (mut table, mut runs) = (Vec::new(), Vec::new());
+        let (mut table, mut groups) = (Vec::new(), Vec::new());
         for mirrored in [[false, true], [true, true], [true, false], [false, false]] {
             let members: Vec<_> = (0..angles.len()).filter(|&k| quadrant(k) == mirrored).collect();
             let mut left = &members[..];
             while let Some(&first) = left.first() {
-                let count = left.partition_point(|&k| k - first < reach).min(shaders.most_views);
+                let count = left.partition_point(|&k| k - first < reach).min(most);
                 let (start, last) = (table.len(), left[count - 1]);
                 table.extend(left[..count].iter().map(|&angle| view(angle, first)));
                 let spare = View { weight: 0.0, ..view(last, first) };
-                table.resize(start + count.next_multiple_of(shaders.view_multiple), spare);
-                runs.push(Run { views: start..table.len(), angles: first..last + 1, mirrored });
+                table.resize(start + count.next_multiple_of(multiple), spare);
+                groups.push(ViewGroup {
+                    views: start..table.len(),
+                    angles: first..last + 1,
+                    mirrored,
+                });
                 left = &left[count..];
             }
         }
-        Self { table, runs }
+        Self { table, groups }
     }
 
     pub(super) fn upload(&self, gpu: &Gpu) -> Result<wgpu::Buffer> {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use backray_reference::fft::root;
+use backray_math::fourier::root;
 
 /// `fn name(points) -> points`, the forward transform of `len` points.
 pub(super) fn dft(name: &str, len: usize) -> String {

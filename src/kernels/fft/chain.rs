@@ -4,8 +4,8 @@ use num_complex::Complex32;
 
 use super::pass::{Args, Compiled, End, Format, Setting};
 use super::recipe::Budget;
-use crate::kernels::blocks::Window;
-use crate::kernels::plan::{Binding, Place, Steps};
+use crate::kernels::plan::{Binding, Operand, PlanBuilder};
+use crate::kernels::regions::Window;
 use crate::{Error, Result};
 
 /// Scratch is cut to about this many bytes, where the batch allows.
@@ -22,20 +22,20 @@ pub(crate) struct Chain<'a> {
     pub(crate) write: End<'a>,
     pub(crate) scale: f32,
     pub(crate) response: &'a [Complex32],
-    pub(crate) from: Place,
-    pub(crate) to: Place,
+    pub(crate) from: Operand,
+    pub(crate) to: Operand,
 }
 
 pub(crate) struct CompiledChain {
     passes: Vec<Compiled>,
     item_bytes: usize,
-    from: Place,
-    to: Place,
+    from: Operand,
+    to: Operand,
     pub(crate) description: String,
 }
 
 impl Chain<'_> {
-    pub(crate) fn compile(&self, steps: &Steps, budget: &Budget) -> Result<CompiledChain> {
+    pub(crate) fn compile(&self, builder: &PlanBuilder, budget: &Budget) -> Result<CompiledChain> {
         let recipe = budget.passes(self.len, self.inner > 1);
         let item_bytes = 8 * self.len * self.inner;
         match recipe.len() {
@@ -48,7 +48,7 @@ impl Chain<'_> {
             _ => Error::check_limit(
                 "bytes in one binding",
                 item_bytes as u64,
-                steps.gpu.max_binding(),
+                builder.gpu.max_binding(),
             )?,
         }
         let fused = recipe.len() == 1;
@@ -74,7 +74,7 @@ impl Chain<'_> {
                 response: if fused { self.response } else { &[] },
                 in_place: fused && self.from == self.to,
             };
-            setting.compile(steps)
+            setting.compile(builder)
         };
         let radices: Vec<_> = recipe.iter().map(|pass| format!("{:?}", pass.radices)).collect();
         Ok(CompiledChain {
@@ -89,21 +89,21 @@ impl Chain<'_> {
 
 impl CompiledChain {
     /// How many items one [`CompiledChain::push`] may take.
-    pub(crate) fn most_items(&self, steps: &Steps) -> usize {
-        let scratch = SCRATCH_BYTES.min(steps.gpu.max_binding() as usize);
+    pub(crate) fn most_items(&self, builder: &PlanBuilder) -> usize {
+        let scratch = SCRATCH_BYTES.min(builder.gpu.max_binding() as usize);
         if self.passes.len() == 1 { usize::MAX } else { (scratch / self.item_bytes).max(1) }
     }
 
     /// Adds the passes over `items` items. `args` describes the rows of the pair format.
     pub(crate) fn push(
         &self,
-        steps: &mut Steps,
+        builder: &mut PlanBuilder,
         items: usize,
         [read, written]: [Window; 2],
         args: Args,
     ) {
         let scratch =
-            |index: usize| (Place::Scratch(index % 2), 0..(items * self.item_bytes) as u64, 0);
+            |index: usize| (Operand::Scratch(index % 2), 0..(items * self.item_bytes) as u64, 0);
         for (index, pass) in self.passes.iter().enumerate() {
             let (from, read, source) = match index {
                 0 => (self.from, read.bytes.clone(), read.first),
@@ -129,7 +129,7 @@ impl CompiledChain {
             ];
             let args = Args { source, destination, lines: lines as u32, ..args };
             let groups = lines.div_ceil(pass.lines_per_group);
-            steps.push(&pass.pipeline, groups, 4 * items * self.item_bytes, &args, bindings);
+            builder.push(&pass.pipeline, groups, 4 * items * self.item_bytes, &args, bindings);
         }
     }
 }

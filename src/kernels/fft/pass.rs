@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use backray_reference::fft::root;
+use backray_math::fourier::root;
 use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
@@ -11,7 +11,7 @@ use super::butterfly;
 use super::recipe::Pass;
 use crate::Result;
 use crate::gpu::{Pipeline, Resource, Shader, Slot, shader_struct, wgsl};
-use crate::kernels::plan::Steps;
+use crate::kernels::plan::PlanBuilder;
 
 shader_struct!(
     pub(crate) struct Args {
@@ -87,7 +87,7 @@ fn roots(multipliers: impl Iterator<Item = usize>, count: usize, n: usize) -> Ve
 }
 
 impl Setting<'_> {
-    pub(super) fn compile(&self, steps: &Steps) -> Result<Compiled> {
+    pub(super) fn compile(&self, builder: &PlanBuilder) -> Result<Compiled> {
         let pass = self.pass;
         let mut twiddles = Vec::new();
         if self.done > 1 {
@@ -101,9 +101,9 @@ impl Setting<'_> {
         let shader = self.stages(self.ends(self.prelude()), &mut twiddles);
         let slots = [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read), (6, Slot::Read)];
         Ok(Compiled {
-            pipeline: steps.gpu.compile(shader.finish(), &slots)?,
-            twiddles: steps.table(&twiddles)?,
-            factors: steps
+            pipeline: builder.gpu.compile(shader, &slots)?,
+            twiddles: builder.table(&twiddles)?,
+            factors: builder
                 .table(&[self.read.weights, self.write.weights, self.response].concat())?,
             lines_per_item: self.total / pass.len * self.inner,
             lines_per_group: pass.lines,
@@ -138,28 +138,30 @@ impl Setting<'_> {
             .count("OUTPUT_FACTORS", read.weights.len())
             .count("RESPONSE", read.weights.len() + write.weights.len())
             .float("SCALE", self.scale)
-            .text(wgsl::COMPLEX)
-            .text(wgsl::FFT)
+            .file(wgsl!("common/complex.wgsl"))
+            .file(wgsl!("fft.wgsl"))
     }
 
     fn ends(&self, shader: Shader) -> Shader {
         let lanes = |format| if format == Format::Real { 1 } else { 2 };
         let (shader, reader) = match self.read.format {
-            Format::Pairs(width) => (shader.count("WIDTH", width), wgsl::FFT_READ_PAIRS),
+            Format::Pairs(width) => (shader.count("WIDTH", width), wgsl!("fft/read_pairs.wgsl")),
             format => {
                 let shader = shader.flag("HERMITIAN", format == Format::Hermitian);
-                (shader.vector("Source", "f32", lanes(format)), wgsl::FFT_READ_PLAIN)
+                (shader.vector("Source", "f32", lanes(format)), wgsl!("fft/read_plain.wgsl"))
             }
         };
         // wgpu refuses one buffer as both source and destination.
-        let shader = shader.text(
-            &reader.replace("source[", if self.in_place { "destination[" } else { "source[" }),
+        let shader = shader.template(
+            reader,
+            "source[",
+            if self.in_place { "destination[" } else { "source[" },
         );
         match self.write.format {
-            Format::Pairs(_) => shader.text(wgsl::FFT_WRITE_PAIRS),
-            format => {
-                shader.vector("Destination", "f32", lanes(format)).text(wgsl::FFT_WRITE_PLAIN)
-            }
+            Format::Pairs(_) => shader.file(wgsl!("fft/write_pairs.wgsl")),
+            format => shader
+                .vector("Destination", "f32", lanes(format))
+                .file(wgsl!("fft/write_plain.wgsl")),
         }
     }
 
@@ -186,7 +188,7 @@ impl Setting<'_> {
                 .count(&format!("GAP_{s}"), gap)
                 .flag(&format!("ACROSS_{s}"), adjacent_lines * self.inner > 1)
                 .text(&butterfly::dft(&format!("dft_{s}"), radix))
-                .text(&wgsl::FFT_STAGE.replace("_S", &format!("_{s}")));
+                .template(wgsl!("fft/stage.wgsl"), "_S", &format!("_{s}"));
             twiddles.extend(roots(0..radix, done, done * radix));
             done *= radix;
 

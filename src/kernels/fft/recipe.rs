@@ -1,6 +1,7 @@
 //! Decides, with no GPU, how a length is cut into passes over memory and stages in registers.
 
-use crate::params::{FftParams, max_threads};
+use super::params::FftParams;
+use crate::kernels::tunable::max_threads;
 
 /// What one workgroup may use.
 #[derive(Clone, Copy, Debug)]

@@ -2,9 +2,9 @@
 
 use std::f64::consts::{PI, TAU};
 
-use backray_reference::Angles;
-use backray_reference::fft::{fast_len, root};
-use backray_reference::rings::median;
+use backray_math::Angles;
+use backray_math::fourier::{fast_len, root};
+use backray_math::median;
 use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 use rustfft::FftPlanner;

@@ -129,19 +129,3 @@ impl Phantom {
         slice
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::compare::relative_l2;
-    use crate::{Angles, Filter, Interpolation, Padding, fbp};
-
-    #[test]
-    fn projections_and_slices_describe_the_same_object() {
-        let geometry = Geometry::new(200, Angles::half_turn(320).unwrap()).unwrap();
-        let phantom = Phantom::specimen(200, 10);
-        let sinogram = phantom.sinogram(&geometry, 1.5);
-        let slice = fbp(&sinogram, &geometry, Filter::Ramp, Padding::Edge, Interpolation::Linear);
-        assert!(relative_l2(&slice, &phantom.slice(&geometry, 1.5)) < 0.05);
-    }
-}

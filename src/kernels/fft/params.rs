@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{combinations, one_of};
 use crate::Result;
+use crate::gpu::{Wgsl, wgsl};
+use crate::kernels::tunable::{Tunable, Workgroup, combinations, one_of};
 
 const RADICES: [u32; 4] = [4, 8, 16, 32];
 const THREADS: [u32; 5] = [64, 128, 256, 512, 1024];
@@ -46,15 +47,53 @@ impl Default for FftParams {
     }
 }
 
-impl FftParams {
-    pub(super) fn validate(&self) -> Result<()> {
-        one_of("radix", self.radix, &RADICES)?;
-        one_of("threads", self.threads, &THREADS)?;
-        one_of("lines", self.lines, &LINES)
+/// The two uses of the FFT's shaders.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FftKernel {
+    Plain,
+    Filter,
+}
+
+impl Tunable for FftKernel {
+    type Params = FftParams;
+
+    const SHADERS: &[Wgsl] = &[
+        wgsl!("fft.wgsl"),
+        wgsl!("fft/radix2.wgsl"),
+        wgsl!("fft/read_pairs.wgsl"),
+        wgsl!("fft/read_plain.wgsl"),
+        wgsl!("fft/stage.wgsl"),
+        wgsl!("fft/write_pairs.wgsl"),
+        wgsl!("fft/write_plain.wgsl"),
+        wgsl!("bit_reversal.wgsl"),
+        wgsl!("common/complex.wgsl"),
+    ];
+
+    fn name(&self) -> String {
+        if *self == Self::Plain { "fft" } else { "filter" }.into()
     }
 
+    fn space(&self) -> Vec<FftParams> {
+        FftParams::space(*self == Self::Plain).collect()
+    }
+
+    /// A plan fits its passes to the memory that there is.
+    fn workgroup(&self, params: FftParams) -> Result<Workgroup> {
+        one_of("radix", params.radix, &RADICES)?;
+        one_of("threads", params.threads, &THREADS)?;
+        one_of("lines", params.lines, &LINES)?;
+        Ok(Workgroup { threads: params.threads, bytes: 0 })
+    }
+
+    fn place(params: FftParams) -> (Vec<u32>, Vec<bool>) {
+        let FftParams { strategy, radix, threads, lines, split } = params;
+        (vec![radix, threads, lines], vec![strategy == FftStrategy::Radix2, split])
+    }
+}
+
+impl FftParams {
     /// The filter's rows are adjacent and real, so `lines` and radix 2 are for the plain FFT alone.
-    pub(super) fn space(plain: bool) -> impl Iterator<Item = Self> {
+    fn space(plain: bool) -> impl Iterator<Item = Self> {
         let lines = if plain { &LINES[..] } else { &[8] };
         let radix2 = Self { strategy: FftStrategy::Radix2, ..Self::default() };
         combinations!(radix: RADICES, threads: THREADS, lines: lines, split: [false, true])

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Element, combinations, one_of};
 use crate::Result;
+use crate::gpu::{Wgsl, wgsl};
+use crate::kernels::Element;
+use crate::kernels::tunable::{Tunable, Workgroup, combinations, one_of};
 
 const TILES: [u32; 4] = [4, 8, 16, 32];
 const WORK: [u32; 4] = [1, 2, 4, 8];
@@ -43,7 +45,7 @@ impl TransposeParams {
         Ok(vectors * self.work_per_thread * element.bytes() as u32)
     }
 
-    pub(super) fn space() -> impl Iterator<Item = Self> {
+    fn space() -> impl Iterator<Item = Self> {
         combinations!(tile: TILES, work_per_thread: WORK, pad: [false, true], shuffle: [false, true])
             .into_iter()
     }
@@ -79,7 +81,67 @@ impl PadTransposeParams {
         Ok(side * (side + u32::from(self.pad)) * element.bytes().max(4) as u32)
     }
 
-    pub(super) fn space() -> impl Iterator<Item = Self> {
+    fn space() -> impl Iterator<Item = Self> {
         combinations!(tile: TILES, work_per_thread: WORK, pad: [false, true]).into_iter()
+    }
+}
+
+/// The fast transpose of one type of element.
+#[derive(Clone, Copy)]
+pub(crate) struct TransposeKernel(pub(crate) Element);
+
+impl Tunable for TransposeKernel {
+    type Params = TransposeParams;
+
+    const SHADERS: &[Wgsl] = &[wgsl!("transpose.wgsl"), wgsl!("transpose/tiles.wgsl")];
+
+    fn name(&self) -> String {
+        format!("transpose/{}", self.0)
+    }
+
+    fn space(&self) -> Vec<TransposeParams> {
+        TransposeParams::space().collect()
+    }
+
+    fn workgroup(&self, params: TransposeParams) -> Result<Workgroup> {
+        Ok(Workgroup { bytes: params.workgroup_memory(self.0)?, threads: params.tile.pow(2) })
+    }
+
+    fn place(params: TransposeParams) -> (Vec<u32>, Vec<bool>) {
+        (vec![params.tile, params.work_per_thread], vec![params.pad, params.shuffle])
+    }
+}
+
+/// The general transpose of one type of element.
+#[derive(Clone, Copy)]
+pub(crate) struct PadTransposeKernel(pub(crate) Element);
+
+impl Tunable for PadTransposeKernel {
+    type Params = PadTransposeParams;
+
+    const SHADERS: &[Wgsl] = &[
+        wgsl!("pad_transpose.wgsl"),
+        wgsl!("transpose/tiles.wgsl"),
+        wgsl!("transpose/convert_bits.wgsl"),
+        wgsl!("transpose/convert_f64.wgsl"),
+        wgsl!("transpose/halves.wgsl"),
+        wgsl!("transpose/words.wgsl"),
+        wgsl!("common/complex.wgsl"),
+    ];
+
+    fn name(&self) -> String {
+        format!("pad-transpose/{}", self.0)
+    }
+
+    fn space(&self) -> Vec<PadTransposeParams> {
+        PadTransposeParams::space().collect()
+    }
+
+    fn workgroup(&self, params: PadTransposeParams) -> Result<Workgroup> {
+        Ok(Workgroup { bytes: params.workgroup_memory(self.0)?, threads: params.tile.pow(2) })
+    }
+
+    fn place(params: PadTransposeParams) -> (Vec<u32>, Vec<bool>) {
+        (vec![params.tile, params.work_per_thread], vec![params.pad])
     }
 }

@@ -1,9 +1,10 @@
 //! The backprojection's parameters, and the tile and cache that follow from them.
 
-use backray_reference::Interpolation;
+use backray_math::Interpolation;
 use serde::{Deserialize, Serialize};
 
-use super::{combinations, one_of};
+use crate::gpu::{Wgsl, wgsl};
+use crate::kernels::tunable::{Tunable, Workgroup, combinations, one_of};
 use crate::{Error, Result};
 
 const THREADS: [u32; 4] = [64, 128, 256, 512];
@@ -123,7 +124,7 @@ impl BackprojectParams {
         })
     }
 
-    pub(super) fn space(one_slice: bool) -> impl Iterator<Item = Self> {
+    fn space(one_slice: bool) -> impl Iterator<Item = Self> {
         use BackprojectStrategy::{Blocks, Cache, Direct, Texture};
         let slices: &[u32] = if one_slice { &[1] } else { &[2, 4, 8, 16] };
         let all = combinations!(
@@ -155,4 +156,53 @@ pub(crate) struct Tiling {
     /// The slices of a pass are `vectors` vectors of `lanes`.
     pub(crate) lanes: usize,
     pub(crate) vectors: usize,
+}
+
+/// Backprojection with one interpolation, of one slice or of several.
+#[derive(Clone, Copy)]
+pub(crate) struct BackprojectKernel {
+    pub(crate) interpolation: Interpolation,
+    pub(crate) one_slice: bool,
+}
+
+impl Tunable for BackprojectKernel {
+    type Params = BackprojectParams;
+
+    const SHADERS: &[Wgsl] = &[
+        wgsl!("backproject.wgsl"),
+        wgsl!("backproject/cache.wgsl"),
+        wgsl!("backproject/direct.wgsl"),
+        wgsl!("backproject/stage.wgsl"),
+        wgsl!("backproject/views.wgsl"),
+        wgsl!("common/fetch_buffer.wgsl"),
+        wgsl!("common/fetch_texture.wgsl"),
+    ];
+
+    fn name(&self) -> String {
+        let one = if self.one_slice { "-one" } else { "" };
+        format!("backproject{one}/{:?}", self.interpolation).to_lowercase()
+    }
+
+    fn space(&self) -> Vec<BackprojectParams> {
+        BackprojectParams::space(self.one_slice).collect()
+    }
+
+    fn workgroup(&self, params: BackprojectParams) -> Result<Workgroup> {
+        Ok(Workgroup {
+            threads: params.threads,
+            bytes: params.workgroup_memory(self.interpolation)?,
+        })
+    }
+
+    fn place(params: BackprojectParams) -> (Vec<u32>, Vec<bool>) {
+        use BackprojectStrategy::{Cache, Direct, Texture};
+        let BackprojectParams { strategy, threads, pixels, slices, angles, prefetch } = params;
+        let switches = vec![strategy == Cache, strategy == Direct, strategy == Texture, prefetch];
+        // The cache's size is an axis, so that trading angles for slices is one step.
+        (vec![threads, pixels, slices, slices * angles], switches)
+    }
+
+    fn is_low_precision(params: BackprojectParams) -> bool {
+        params.strategy == BackprojectStrategy::Texture
+    }
 }

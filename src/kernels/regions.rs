@@ -1,4 +1,4 @@
-//! Cuts work into blocks whose data fit the device's bindings.
+//! Cuts work into regions whose data fit the device's bindings.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use crate::gpu::Gpu;
 use crate::{Error, Result};
 
 /// A range of indices along each axis of the work.
-pub(crate) type Block<const N: usize> = [Range<usize>; N];
+pub(crate) type Region<const N: usize> = [Range<usize>; N];
 
 /// Where the work's data lie in one buffer. All but `element` count elements.
 #[derive(Clone, Copy)]
@@ -21,10 +21,10 @@ pub(crate) struct Strided<const N: usize> {
     pub(crate) element: usize,
 }
 
-/// The part of a buffer to bind for a block.
+/// The part of a buffer to bind for a region.
 pub(crate) struct Window {
     pub(crate) bytes: Range<u64>,
-    /// The block's first element, counted from the start of the binding.
+    /// The region's first element, counted from the start of the binding.
     pub(crate) first: u32,
 }
 
@@ -50,25 +50,25 @@ impl<const N: usize> Strided<N> {
         Ok(bytes.next_multiple_of(4))
     }
 
-    /// How many indices of the block the buffer holds along each axis.
-    pub(crate) fn held(&self, block: &Block<N>) -> [usize; N] {
+    /// How many indices of the region the buffer holds along each axis.
+    pub(crate) fn held(&self, region: &Region<N>) -> [usize; N] {
         std::array::from_fn(|axis| {
-            block[axis].end.min(self.extent[axis]).saturating_sub(block[axis].start)
+            region[axis].end.min(self.extent[axis]).saturating_sub(region[axis].start)
         })
     }
 
-    pub(crate) fn window(&self, gpu: &Gpu, block: &Block<N>) -> Window {
-        let held = self.held(block);
+    pub(crate) fn window(&self, gpu: &Gpu, region: &Region<N>) -> Window {
+        let held = self.held(region);
         let at = |index: &dyn Fn(usize) -> usize| {
             self.offset + (0..N).map(|axis| index(axis) * self.strides[axis]).sum::<usize>()
         };
-        // Even a block that reads nothing needs something bound.
+        // Even a region that reads nothing needs something bound.
         let (first, end) = if held.contains(&0) {
             (self.offset, self.offset + 1)
         } else {
             (
-                at(&|axis| block[axis].start),
-                at(&|axis| block[axis].start + held[axis] - 1) + self.run,
+                at(&|axis| region[axis].start),
+                at(&|axis| region[axis].start + held[axis] - 1) + self.run,
             )
         };
         let (first, end) = ((first * self.element) as u64, (end * self.element) as u64);
@@ -80,39 +80,39 @@ impl<const N: usize> Strided<N> {
     }
 }
 
-/// Cuts `extent`, at multiples of `granule`, until each array's part of each block fits a binding.
+/// Cuts `extent`, at multiples of `granule`, until each array's part of each region fits a binding.
 pub(crate) fn split<const N: usize>(
     gpu: &Gpu,
     extent: [usize; N],
     granule: [usize; N],
     arrays: &[Strided<N>],
-) -> Result<Vec<Block<N>>> {
+) -> Result<Vec<Region<N>>> {
     let limit = gpu.max_binding();
-    let mut blocks = Vec::new();
+    let mut regions = Vec::new();
     let mut pending = vec![extent.map(|len| 0..len)];
-    while let Some(block) = pending.pop() {
+    while let Some(region) = pending.pop() {
         let needs = |array: &Strided<N>| {
-            let bytes = array.window(gpu, &block).bytes;
+            let bytes = array.window(gpu, &region).bytes;
             bytes.end - bytes.start
         };
         let Some(array) = arrays.iter().find(|array| needs(array) > limit) else {
-            blocks.push(block);
+            regions.push(region);
             continue;
         };
-        let divisible = (0..N).filter(|&axis| block[axis].len() > granule[axis]);
-        let reach = |&axis: &usize| (array.held(&block)[axis] - 1) * array.strides[axis];
+        let divisible = (0..N).filter(|&axis| region[axis].len() > granule[axis]);
+        let reach = |&axis: &usize| (array.held(&region)[axis] - 1) * array.strides[axis];
         // Cutting is futile once what cannot be cut is too large by itself.
         let smallest = std::array::from_fn(|axis| {
-            block[axis].start..block[axis].end.min(block[axis].start + granule[axis])
+            region[axis].start..region[axis].end.min(region[axis].start + granule[axis])
         });
         let least = array.window(gpu, &smallest).bytes;
         Error::check_limit("bytes in one binding", least.end - least.start, limit)?;
         let axis = divisible.max_by_key(reach).unwrap_or(0);
         let middle =
-            block[axis].start + block[axis].len().div_ceil(granule[axis]) / 2 * granule[axis];
-        let (mut low, mut high) = (block.clone(), block);
+            region[axis].start + region[axis].len().div_ceil(granule[axis]) / 2 * granule[axis];
+        let (mut low, mut high) = (region.clone(), region);
         (low[axis].end, high[axis].start) = (middle, middle);
         pending.extend([high, low]);
     }
-    Ok(blocks)
+    Ok(regions)
 }

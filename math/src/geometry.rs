@@ -1,41 +1,6 @@
 use std::ops::Range;
 
-use crate::Angles;
-use crate::half_acquisition::Widening;
-
-/// The most detector columns or rows, and the largest slice side.
-pub const MAX_WIDTH: usize = 65_536;
-/// The most angles in a scan.
-pub const MAX_ANGLES: usize = 1_000_000;
-
-/// Why a geometry cannot be reconstructed.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs)] // The messages say it.
-pub enum GeometryError {
-    #[error("a width of {0} pixels is outside the supported 1 to {MAX_WIDTH}")]
-    Width(usize),
-    #[error("{0} angles is outside the supported 1 to {MAX_ANGLES}")]
-    AngleCount(usize),
-    #[error("{bad} of the {count} angles are not finite numbers, the first at index {first}")]
-    #[non_exhaustive]
-    AngleNotFinite { bad: usize, count: usize, first: usize },
-    #[error(
-        "the {count} angles were given as radians but span {span:.4}, which looks like degrees; \
-         give them as degrees, or convert them to radians"
-    )]
-    #[non_exhaustive]
-    DegreesAsRadians { count: usize, span: f64 },
-    #[error("all {0} angles are the same")]
-    AnglesEqual(usize),
-    #[error("δ/β, the energy, the distance and the pixel size must be positive, and not extreme")]
-    PhaseFilter,
-    #[error("the rotation axis must be a finite column number, not {0}")]
-    Center(f64),
-    #[error("the region {x:?} by {y:?} is empty or outside the slice of {size} by {size} pixels")]
-    #[non_exhaustive]
-    Roi { x: Range<usize>, y: Range<usize>, size: usize },
-}
+use crate::{Angles, GeometryError, MAX_WIDTH, Overlap};
 
 /// A parallel-beam geometry: the detector, the angles and the pixels to reconstruct.
 ///
@@ -80,7 +45,7 @@ impl Geometry {
     /// Sizes the slice to all that a half acquisition sees about the present axis, and resets the
     /// region.
     pub fn widened(self) -> Result<Self, GeometryError> {
-        let size = Widening::new(self.width, self.center).map_or(self.width, |wide| wide.width);
+        let size = Overlap::new(self.width, self.center).map_or(self.width, |wide| wide.width);
         self.with_size(size)
     }
 

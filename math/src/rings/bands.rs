@@ -1,6 +1,6 @@
 //! Wide stripes. A fit that favours few offsets leaves them, so they are found by their two sides.
 
-use super::running::{median, running_median, sums};
+use crate::statistics::{median, running_median, sums};
 
 /// Narrower stripes are left to the fit, and wider ones to the sample.
 const WIDTHS: std::ops::RangeInclusive<usize> = 7..=64;

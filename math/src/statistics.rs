@@ -11,22 +11,22 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     if count % 2 == 1 { upper } else { (upper + largest(below)) / 2.0 }
 }
 
-pub(super) fn largest(values: &[f64]) -> f64 {
+pub(crate) fn largest(values: &[f64]) -> f64 {
     values.iter().copied().fold(f64::NEG_INFINITY, f64::max)
 }
 
 /// `statistic` of the values within `reach` of each.
-pub(super) fn running(values: &[f64], reach: usize, statistic: impl Fn(&[f64]) -> f64) -> Vec<f64> {
+pub(crate) fn running(values: &[f64], reach: usize, statistic: impl Fn(&[f64]) -> f64) -> Vec<f64> {
     let around = |at: usize| &values[at.saturating_sub(reach)..values.len().min(at + reach + 1)];
     (0..values.len()).map(|at| statistic(around(at))).collect()
 }
 
-pub(super) fn running_median(values: &[f64], reach: usize) -> Vec<f64> {
+pub(crate) fn running_median(values: &[f64], reach: usize) -> Vec<f64> {
     running(values, reach, |near| median(near.iter().copied()))
 }
 
 /// The running sum.
-pub(super) fn sums(values: &[f64]) -> Vec<f64> {
+pub(crate) fn sums(values: &[f64]) -> Vec<f64> {
     let accumulate = |sum: &mut f64, value: &f64| {
         *sum += value;
         Some(*sum)

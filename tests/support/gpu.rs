@@ -11,7 +11,7 @@ use bytemuck::Pod;
 
 use super::translate::translate;
 
-pub struct Rig {
+pub struct TestGpu {
     pub label: String,
     pub adapter: Adapter,
     /// The device as backray opens it.
@@ -21,7 +21,7 @@ pub struct Rig {
     translated: Mutex<HashSet<String>>,
 }
 
-impl Rig {
+impl TestGpu {
     pub fn all() -> Vec<Self> {
         let open = |(index, adapter): (usize, Adapter)| {
             let full = Context::open(&adapter)

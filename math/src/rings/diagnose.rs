@@ -1,14 +1,14 @@
 //! From a sinogram's statistics to each column's repair.
 
-use super::running::{largest, median, running, running_median, sums};
 use super::{Defect, Repair, bands};
+use crate::statistics::{largest, median, running, running_median, sums};
 
 /// A median absolute deviation times this is a standard deviation.
 const MAD_TO_SIGMA: f64 = 1.48;
 /// The widest partial or dead stripe, in columns.
 const WIDEST: usize = 6;
 
-/// Decides each column's repair from [`segment_medians`](super::segment_medians).
+/// Decides each column's repair from each segment's median second differences, (segments, columns).
 pub fn diagnose(medians: &[f64], columns: usize, strength: f64) -> Vec<Repair> {
     let mut repairs = vec![Repair::default(); columns];
     if columns < 8 {

@@ -1,0 +1,36 @@
+//! Makes a [`Context`], which takes some of the kernels that are planned on one.
+
+use super::workload::Workload;
+use super::{BitReversal, Context, Element};
+use crate::gpu::{Adapter, Gpu};
+use crate::params::{Row, Table};
+use crate::{Error, Result};
+
+impl Context {
+    /// Opens a device with the limits and features that the kernels can use.
+    pub fn open(adapter: &Adapter) -> Result<Self> {
+        let (device, queue) = adapter.open()?;
+        let context = Self::new(&device, &queue);
+        // NVIDIA's OpenGL 3.3 context claims compute shaders, and then compiles none.
+        if adapter.info().backend == wgpu::Backend::Gl {
+            let unfit = |error| {
+                Error::NoAdapter(format!("{adapter} cannot compile compute shaders: {error}"))
+            };
+            BitReversal::new(2, Element::F32).plan(&context).map_err(unfit)?;
+        }
+        Ok(context)
+    }
+
+    /// Works on your own device. Its parameters come from the table and the user's tuned file.
+    pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        let gpu = Gpu::new(device, queue, false, None);
+        Self { table: Table::load(&gpu.info).into(), gpu: gpu.into(), check }
+    }
+}
+
+fn check(context: &Context, row: &Row) -> bool {
+    // A `Gpu` of its own does not wait for a run, which may be waiting for this thread.
+    let context = context.clone().with_bounds_checks(context.gpu.checked);
+    let workload = row.kernel.parse().and_then(|kernel| Workload::awkward(&context, kernel));
+    workload.is_ok_and(|workload| row.params.typed().is_ok_and(|params| workload.is_right(params)))
+}

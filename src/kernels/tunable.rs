@@ -1,0 +1,89 @@
+//! What a kernel declares of its parameters, and how a row of the table is chosen by that.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wgpu::Limits;
+
+use crate::gpu::Wgsl;
+use crate::params::{Row, Table};
+use crate::{Error, Result};
+
+/// A kernel in one of the uses that have their own rows in the table.
+pub(crate) trait Tunable {
+    type Params: Copy + Serialize + DeserializeOwned;
+
+    /// Every file that its shaders may be made from.
+    const SHADERS: &[Wgsl];
+
+    /// Its name in the table.
+    fn name(&self) -> String;
+
+    /// Its search space, for a device with no limits.
+    fn space(&self) -> Vec<Self::Params>;
+
+    /// What a workgroup takes, or why the parameters are impossible.
+    fn workgroup(&self, params: Self::Params) -> Result<Workgroup>;
+
+    /// The parameters' place in the search space: sizes, of which a doubling is one step, and
+    /// switches.
+    fn place(params: Self::Params) -> (Vec<u32>, Vec<bool>);
+
+    fn is_low_precision(_params: Self::Params) -> bool {
+        false
+    }
+
+    fn fits(&self, params: Self::Params, limits: &Limits) -> Result<()> {
+        let Workgroup { threads, bytes } = self.workgroup(params)?;
+        Error::check_limit("threads per workgroup", threads.into(), max_threads(limits).into())?;
+        let available = limits.max_compute_workgroup_storage_size;
+        Error::check_limit("bytes of workgroup memory", bytes.into(), available.into())
+    }
+
+    /// The closest row that fits, and its description. A tuned one must also be `trusted`.
+    fn choose(
+        &self,
+        table: &Table,
+        limits: &Limits,
+        low_precision: bool,
+        trusted: &dyn Fn(&Row) -> bool,
+    ) -> Result<(Self::Params, String)> {
+        table.find(&self.name(), |row, is_tuned| {
+            let params = row.params.typed()?;
+            self.fits(params, limits)?;
+            if Self::is_low_precision(params) && !low_precision {
+                Ok(None)
+            } else if is_tuned && !trusted(row) {
+                Err(Error::Data("it fails its check with this release's shaders".into()))
+            } else {
+                Ok(Some(params))
+            }
+        })
+    }
+}
+
+pub(crate) struct Workgroup {
+    pub(crate) threads: u32,
+    pub(crate) bytes: u32,
+}
+
+/// Workgroups are one-dimensional, so two limits apply.
+pub(crate) fn max_threads(limits: &Limits) -> u32 {
+    limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x)
+}
+
+pub(super) fn one_of(name: &str, value: u32, allowed: &[u32]) -> Result<()> {
+    if allowed.contains(&value) {
+        return Ok(());
+    }
+    Err(Error::Parameter(format!("{name} is {value}, but must be one of {allowed:?}")))
+}
+
+/// Every combination of the listed values, as a vector of the struct.
+macro_rules! combinations {
+    ($($field:ident: $values:expr),* $(,)?) => {{
+        let mut all = vec![Self::default()];
+        $(all = all.iter().flat_map(|&p| $values.iter().map(move |&$field| Self { $field, ..p })).collect();)*
+        all
+    }};
+}
+pub(super) use combinations;

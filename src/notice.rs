@@ -1,0 +1,34 @@
+use std::fmt;
+
+/// Something that backray assumed, repaired or decided, and that its user should hear of.
+///
+/// Notices are returned with the work that they are about. Each also goes to the `log` crate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Notice {
+    /// One line. It names settings as errors do.
+    pub text: String,
+    /// Whether it may need acting on. Others only tell what was done.
+    pub is_warning: bool,
+}
+
+impl Notice {
+    pub(crate) fn warning(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_warning: true }
+    }
+
+    pub(crate) fn remark(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_warning: false }
+    }
+
+    pub(crate) fn logged(self) -> Self {
+        log::log!(if self.is_warning { log::Level::Warn } else { log::Level::Info }, "{self}");
+        self
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
