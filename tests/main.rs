@@ -14,6 +14,7 @@ mod pipeline;
 mod plan;
 mod prep;
 mod recon;
+mod released;
 mod support;
 mod table;
 mod transpose;
