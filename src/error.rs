@@ -7,7 +7,8 @@ use backray_math::GeometryError;
 /// The result of anything in backray that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why something failed. Each message is one line that names the cause.
+/// Why something failed. Each message is one line that names the cause. It names a setting as its
+/// field is named, between backticks.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -102,7 +103,7 @@ impl Error {
     }
 
     pub(crate) fn exists(path: &Path) -> Self {
-        let reason = "it exists already; pass --overwrite to replace it";
+        let reason = "it exists already; pass `overwrite=true` to replace it";
         Self::file_of_kind(ErrorKind::AlreadyExists, path, reason)
     }
 

@@ -1,7 +1,7 @@
 //! A stack of detector frames, wherever it is kept.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -34,6 +34,9 @@ impl Sample {
         }
     }
 }
+
+/// Frames that are kept for as long as someone reads them.
+pub(crate) type Shared<'a> = Arc<dyn Frames + 'a>;
 
 /// An array of (frames, rows, columns) that many threads read at once.
 pub(crate) trait Frames: Send + Sync {
@@ -77,6 +80,8 @@ pub(crate) trait Frames: Send + Sync {
 pub(crate) struct InMemory<'a> {
     values: &'a [f32],
     shape: [usize; 3],
+    /// The rows that `values` has. No others may be read.
+    held: Range<usize>,
 }
 
 impl Frames for InMemory<'_> {
@@ -96,8 +101,8 @@ impl Frames for InMemory<'_> {
     }
 
     fn borrow(&self, frame: usize, rows: Range<usize>) -> Option<&[u8]> {
-        let [_, height, columns] = self.shape;
-        let start = (frame * height + rows.start) * columns;
+        let columns = self.shape[2];
+        let start = (frame * self.held.len() + rows.start - self.held.start) * columns;
         Some(bytemuck::cast_slice(&self.values[start..][..rows.len() * columns]))
     }
 }
@@ -105,8 +110,23 @@ impl Frames for InMemory<'_> {
 impl<'a> InMemory<'a> {
     /// `what` names the array in the error if it does not have this shape.
     pub(crate) fn new(what: &str, values: &'a [f32], shape: [usize; 3]) -> Result<Self> {
-        check_len(what, values.len(), shape)?;
-        Ok(Self { values, shape })
+        Self::band(what, values, shape, 0..shape[1])
+    }
+
+    /// A shape with no values, to plan by.
+    pub(crate) fn outline(shape: [usize; 3]) -> Self {
+        Self { values: &[], shape, held: 0..0 }
+    }
+
+    /// Only some rows of each frame.
+    pub(crate) fn band(
+        what: &str,
+        values: &'a [f32],
+        shape: [usize; 3],
+        held: Range<usize>,
+    ) -> Result<Self> {
+        check_len(what, values.len(), [shape[0], held.len(), shape[2]])?;
+        Ok(Self { values, shape, held })
     }
 }
 
@@ -141,6 +161,12 @@ impl<'a> Lines<'a> {
             piece[from - first..to - first].copy_from_slice(&values[from - start..to - start]);
         });
     }
+}
+
+/// An index reflected at the first and the last of `len`.
+pub(crate) fn mirrored(index: isize, len: usize) -> usize {
+    let (index, last) = (index.unsigned_abs(), len - 1);
+    if index <= last { index } else { (2 * last).saturating_sub(index) }
 }
 
 /// A range in pieces of at most `len`.

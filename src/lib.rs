@@ -8,7 +8,7 @@
 //! | choose or tune parameters | [`params`], [`tune`] |
 //!
 //! Projections are (angles, rows, columns), and slices (rows, y, x). Assumptions and repairs are
-//! reported as warnings through the `log` crate.
+//! returned as [`Notice`]s, and also go to the `log` crate.
 //!
 //! Later releases keep what is documented here working, and that includes the version of
 //! [`wgpu`] whose types it takes. Hidden items are for the project's own tests and Python package.
@@ -26,6 +26,7 @@ struct Manual;
 pub mod cli;
 mod cpu;
 mod error;
+mod estimate;
 mod frames;
 pub mod gpu;
 mod hash;
@@ -37,21 +38,33 @@ mod notice;
 pub mod params;
 #[cfg(feature = "io")]
 mod pipeline;
-mod prep;
 mod recon;
+#[cfg(feature = "io")]
+#[doc(hidden)]
+pub mod settings;
+mod steps;
+#[doc(hidden)]
+pub mod threads;
 pub mod tune;
+#[cfg(feature = "io")]
+mod units;
 
-pub use backray_math::{Angles, Filter, Geometry, GeometryError, Interpolation, Padding};
+pub use backray_math::{Angles, Filter, Geometry, GeometryError, Interpolation, Padding, Paganin};
 pub use error::{Error, Result};
+pub use estimate::{Center, find_center};
 #[cfg(feature = "io")]
 #[doc(hidden)]
 pub use io::parsers;
 #[cfg(feature = "io")]
-pub use io::{AngleUnit, DataType, InputKind, InputLayout, Scan, ScanInfo, ScanOptions};
+pub use io::{Scan, ScanInfo};
 pub use monitor::Monitor;
 pub use notice::Notice;
 #[cfg(feature = "io")]
-pub use pipeline::{Job, Summary, Units};
-pub use prep::{Center, Paganin, find_center};
+pub use pipeline::Summary;
 pub use recon::{Corrections, Device, Method, Reconstruction, Reconstructor, Report};
+#[cfg(feature = "io")]
+#[doc(inline)]
+pub use settings::{DataType, InputKind, InputLayout, ScanOptions, Settings as Job, Units};
+#[cfg(feature = "io")]
+pub use units::AngleUnit;
 pub use wgpu;

@@ -42,9 +42,14 @@ impl Monitor {
         if self.stopped.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }
 
+    /// Passes on a notice that has been logged already.
+    #[doc(hidden)]
+    pub fn relay(&self, notice: &Notice) {
+        self.hearers.iter().for_each(|hearer| hearer(notice));
+    }
+
     pub(crate) fn tell(&self, notice: Notice) {
-        let notice = notice.logged();
-        self.hearers.iter().for_each(|hearer| hearer(&notice));
+        self.relay(&notice.logged());
     }
 
     pub(crate) fn warn(&self, text: impl Into<String>) {

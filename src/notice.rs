@@ -13,7 +13,8 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub(crate) fn warning(text: impl Into<String>) -> Self {
+    #[doc(hidden)]
+    pub fn warning(text: impl Into<String>) -> Self {
         Self { text: text.into(), is_warning: true }
     }
 

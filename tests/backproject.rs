@@ -1,6 +1,6 @@
 use backray::kernels::{Backprojection, Context, Layout};
 use backray::params::BackprojectStrategy::{Blocks, Cache, Direct, Texture};
-use backray::params::{BackprojectParams, BackprojectStrategy, Kernel, Params};
+use backray::params::{BackprojectParams, BackprojectStrategy, Kernel, Params, Table};
 use backray::{Angles, Error, Geometry, Interpolation};
 use backray_reference::backproject::{backproject, tie_slack};
 use backray_reference::compare::excess_l2;
@@ -8,7 +8,9 @@ use backray_reference::transpose::transpose;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::support::{GpuTest, TestGpu, for_all, noise, run, tests, wide};
+use crate::support::{
+    GpuTest, TestGpu, assert_close, for_all, noise, run, tests, tuned_file, wide,
+};
 
 pub const TESTS: &[GpuTest] = tests![
     every_strategy_and_interpolation,
@@ -19,6 +21,7 @@ pub const TESTS: &[GpuTest] = tests![
     the_corner_of_the_widest_slice,
     an_axis_far_off_the_detector,
     impossible_parameters_are_refused,
+    a_texture_row_is_taken_only_with_leave,
 ];
 
 const LAYOUTS: &[Layout] = &[Layout::Sinograms, Layout::Projections, Layout::Interleaved];
@@ -197,4 +200,31 @@ fn impossible_parameters_are_refused(gpu: &TestGpu) {
     assert!(matches!(plan(params(Cache, 512, 4, 4)), Err(Error::OverLimit { .. })));
     assert!(matches!(plan(params(Blocks, 256, 16, 16)), Err(Error::OverLimit { .. })));
     assert!(matches!(work.slices(0).plan(&gpu.tight), Err(Error::Shape(_))));
+}
+
+fn a_texture_row_is_taken_only_with_leave(gpu: &TestGpu) {
+    let (info, kernel) = (gpu.adapter.info(), Kernel::BackprojectOne(Interpolation::Linear));
+    let file = tuned_file(
+        info,
+        kernel,
+        &kernel.fingerprint(),
+        Params::Backproject(params(Texture, 64, 4, 1)),
+    );
+    let context = gpu
+        .full
+        .clone()
+        .with_table(Table::built_in(info).with_tuned_file(info, &file.path().join("tuned.toml")));
+    let filters = context.device().features().contains(backray::wgpu::Features::FLOAT32_FILTERABLE);
+    let (geometry, sinogram) = (geometry(50, 30), noise(50 * 30));
+    let expected = backproject(&wide(&sinogram), &geometry, Interpolation::Linear);
+    for (leave, tolerance) in [(false, 2e-5), (true, 1e-2)] {
+        let plan =
+            Backprojection::new(&geometry).allow_low_precision(leave).plan(&context).unwrap();
+        assert_eq!(
+            plan.to_string().contains(if filters { "texture" } else { "direct" }),
+            leave,
+            "{plan}"
+        );
+        assert_close(&run(&context, &plan, &sinogram), &expected, tolerance, leave);
+    }
 }

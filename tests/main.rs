@@ -12,9 +12,9 @@ mod filter;
 mod parsers;
 mod pipeline;
 mod plan;
-mod prep;
 mod recon;
 mod released;
+mod steps;
 mod support;
 mod table;
 mod transpose;
@@ -53,8 +53,8 @@ fn main() {
         transpose::TESTS,
     ]
     .concat();
-    let on_devices = [prep::TESTS, recon::TESTS, pipeline::ON_REAL_SCANS].concat();
-    let plain = [center::TESTS, parsers::TESTS, table::TESTS].concat();
+    let on_devices = [steps::TESTS, recon::TESTS, pipeline::ON_REAL_SCANS].concat();
+    let plain = [center::TESTS, parsers::TESTS, pipeline::PLAIN, table::TESTS].concat();
 
     let gpus: Vec<_> = TestGpu::all().into_iter().map(Arc::new).collect();
     let found = gpus.len();

@@ -14,7 +14,10 @@ use backray_reference::fbp;
 use backray_reference::normalize::attenuation;
 
 use crate::recon::{assert_methods_agree, geometry};
-use crate::support::{DeviceTest, GpuTest, TestGpu, assert_close, noise, reconstruct, tests, wide};
+use crate::support::{
+    DeviceTest, GpuTest, PlainTest, TestGpu, assert_close, noise, reconstruct, tests, tuned_file,
+    wide,
+};
 
 pub const TESTS: &[GpuTest] = tests![
     tight_limits_and_refused_allocations_give_smaller_slabs,
@@ -27,6 +30,30 @@ pub const TESTS: &[GpuTest] = tests![
 
 /// These need `BACKRAY_SCANS`.
 pub const ON_REAL_SCANS: &[DeviceTest] = tests![the_tooth_equals_the_reference];
+
+pub const PLAIN: &[PlainTest] = tests![notices_come_back_with_their_own_job];
+
+fn notices_come_back_with_their_own_job() {
+    let folder = tempfile::tempdir().unwrap();
+    let job = |bad: usize| {
+        let header =
+            format!("{:117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (30, 20), }");
+        let (mut values, scan) = (noise(30 * 20), folder.path().join(format!("{bad}.npy")));
+        (0..bad).for_each(|k| values[25 * k] = f32::NAN);
+        let file = [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), bytemuck::cast_slice(&values)];
+        std::fs::write(&scan, file.concat()).unwrap();
+        let mut job = Job::new(ScanOptions::new(&scan), scan.with_extension("tif"));
+        (job.scan.input_kind, job.scan.angles) = (InputKind::Attenuation, Some("0:180".into()));
+        (job.center, job.energy) = (Some(9.5), Some(20.0));
+        let notices = job.run(&Device::cpu(), &Monitor::default()).unwrap().notices;
+        let texts: Vec<_> = notices.iter().map(ToString::to_string).collect();
+        let filled = format!("{bad} bad pixels were filled from their neighbours");
+        assert_eq!(texts, ["`energy` and `distance` do nothing without `paganin`", &filled]);
+        let again = job.run(&Device::cpu(), &Monitor::default()).unwrap_err().to_string();
+        assert!(again.contains("`overwrite=true`"), "{again}");
+    };
+    std::thread::scope(|scope| (1..9).for_each(|bad| drop(scope.spawn(move || job(bad)))));
+}
 
 fn volume(device: &Device, method: Method) -> Vec<f32> {
     let geometry = geometry(160, 120);
@@ -110,17 +137,11 @@ fn the_tuner_saves_rows_that_are_then_used(gpu: &TestGpu) {
 }
 
 fn a_row_tuned_with_other_shaders_is_used_if_it_passes_its_check(gpu: &TestGpu) {
-    let (folder, info) = (tempfile::tempdir().unwrap(), gpu.adapter.info());
-    let (file, driver) =
-        (folder.path().join("tuned.toml"), format!("{} {}", info.driver, info.driver_info));
-    let text = format!(
-        "version = 1\nrows = [{{ kernel = 'transpose/f32', device = '{}', backend = '{}', driver = '{}', shader = 'edited', \
-         origin = 'measured', params = {{ tile = 4, work_per_thread = 1, pad = false, shuffle = true }} }}]\n",
-        info.name,
-        info.backend,
-        driver.trim()
-    );
-    std::fs::write(&file, &text).unwrap();
+    let (info, params) =
+        (gpu.adapter.info(), "{ tile = 4, work_per_thread = 1, pad = false, shuffle = true }");
+    let folder = tuned_file(info, Kernel::Transpose(Element::F32), "edited", params);
+    let file = folder.path().join("tuned.toml");
+    let text = std::fs::read_to_string(&file).unwrap();
     let is_used = |context: Context| {
         let context = context.with_table(Table::built_in(info).with_tuned_file(info, &file));
         let plan = Transpose::new(64, 64, Element::F32).plan(&context).unwrap().to_string();

@@ -4,7 +4,9 @@ use backray::{
     Angles, Device, Error, Filter, Geometry, Interpolation, Method, Monitor, Padding,
     Reconstruction,
 };
-use backray_reference::compare::relative_l2;
+use backray_reference::backproject::{backproject, tie_slack};
+use backray_reference::compare::{excess_l2, relative_l2};
+use backray_reference::half_acquisition::Widening;
 use backray_reference::phantom::Phantom;
 use backray_reference::{fbp, filter, gridding};
 
@@ -19,6 +21,8 @@ pub const TESTS: &[DeviceTest] = tests![
     a_disc_wider_than_the_detector_has_no_rim,
     awkward_widths_and_angle_counts,
     every_window_and_padding,
+    each_interpolation_equals_its_twin,
+    half_acquisition_equals_its_twin,
     slices_are_the_same_however_the_work_is_cut,
     fourier_equals_its_twin,
     fourier_takes_thousands_of_angles_and_dense_rows,
@@ -26,6 +30,16 @@ pub const TESTS: &[DeviceTest] = tests![
     half_acquisition_has_no_seam,
     wrong_shapes_and_a_stop_are_errors,
 ];
+
+/// What f32 rounding leaves between two ways to the same sum. It holds for the Fourier method too,
+/// wherever both sides use the same grid.
+const ROUNDING: f64 = 1e-4;
+/// Between the Fourier method and its twin, which has no grid: the spreading kernel's own error is
+/// a few 1e-4.
+const SPREADING: f64 = 1e-3;
+/// Between the Fourier and the direct method: the first drops what linear interpolation has above
+/// one cycle per pixel.
+const BAND_LIMIT: f64 = 0.02;
 
 const METHODS: [Method; 2] = [Method::Direct, Method::Fourier];
 
@@ -110,7 +124,7 @@ fn any_coverage_gives_the_same_image(device: &Device) {
             steps(90.0, 0.5, 360),
         ] {
             let what = (method, degrees[0], degrees.len());
-            assert_close(&image(degrees, method), &expected, 1e-4, what);
+            assert_close(&image(degrees, method), &expected, ROUNDING, what);
         }
     }
 }
@@ -141,7 +155,7 @@ fn check(device: &Device, geometry: &Geometry, filter: Filter, padding: Padding)
     assert_close(
         &found,
         &expected,
-        1e-4,
+        ROUNDING,
         (geometry.width(), geometry.angles().len(), filter, padding),
     );
 }
@@ -175,6 +189,45 @@ fn every_window_and_padding(device: &Device) {
         for padding in [Padding::Edge, Padding::Zero] {
             check(device, &geometry(70, 30).with_mask(false), filter, padding);
         }
+    }
+}
+
+fn each_interpolation_equals_its_twin(device: &Device) {
+    let geometry = geometry(67, 45).with_center(31.37).unwrap();
+    let sinograms: Vec<_> = noise(3 * 67 * 45).chunks(67 * 45).map(Vec::from).collect();
+    for &how in Interpolation::ALL {
+        let settings = Reconstruction::new(&geometry).filter(Filter::None).interpolation(how);
+        let found = reconstruct(device, settings, &geometry, &interleave(&sinograms, 67));
+        for (found, sinogram) in found.chunks(67 * 67).zip(&sinograms) {
+            let slack = tie_slack(&wide(sinogram), &geometry, how, 1e-4);
+            let error = excess_l2(found, &backproject(&wide(sinogram), &geometry, how), slack);
+            assert!(error <= ROUNDING, "{how:?}: {error:e}");
+        }
+    }
+}
+
+fn half_acquisition_equals_its_twin(device: &Device) {
+    let angles =
+        Angles::from_degrees(&Vec::from_iter((0..40).map(|k| 9.0 * f64::from(k)))).unwrap();
+    for center in [7.3, 41.6] {
+        let geometry = Geometry::new(50, angles.clone()).unwrap().with_center(center).unwrap();
+        let (sinogram, widening) = (noise(50 * 40), Widening::new(50, center).unwrap());
+        let found = reconstruct(
+            device,
+            Reconstruction::new(&geometry).half_acquisition(true),
+            &geometry,
+            &sinogram,
+        );
+        let whole = Geometry::new(widening.width, angles.clone()).unwrap();
+        let whole = whole.with_center(center + widening.first as f64).unwrap();
+        let expected = fbp(
+            &widening.apply(&wide(&sinogram)),
+            &whole,
+            Filter::Ramp,
+            Padding::Edge,
+            Interpolation::Linear,
+        );
+        assert_close(&found, &expected, ROUNDING, center);
     }
 }
 
@@ -229,8 +282,12 @@ fn fourier_equals_its_twin(device: &Device) {
         );
         let filtered =
             filter::filter_rows(&wide(&sinogram), geometry.width(), window, Padding::Zero);
-        // The twin has no grid, and so lacks the spreading kernel's own error of a few 1e-4.
-        assert_close(&found, &gridding::backproject(&filtered, &geometry), 1e-3, geometry.width());
+        assert_close(
+            &found,
+            &gridding::backproject(&filtered, &geometry),
+            SPREADING,
+            geometry.width(),
+        );
     }
 }
 
@@ -244,7 +301,7 @@ fn fourier_takes_thousands_of_angles_and_dense_rows(device: &Device) {
             let settings = Reconstruction::new(&geometry).method(Method::Fourier);
             reconstruct(device, settings, &geometry, &noise(10 * width).repeat(repeats))
         };
-        assert_close(&slice(repeats), &wide(&slice(1)), 1e-3, width);
+        assert_close(&slice(repeats), &wide(&slice(1)), ROUNDING, width);
     }
 }
 
@@ -252,7 +309,7 @@ pub fn assert_methods_agree(direct: &[f32], fourier: &[f32]) {
     let sum = |slice: &[f32]| wide(slice).iter().sum::<f64>();
     let (error, mean) = (relative_l2(fourier, &wide(direct)), sum(fourier) / sum(direct) - 1.0);
     println!("fourier against direct: {error:.2e}, mean {mean:.1e}");
-    assert!(error <= 0.02 && mean.abs() <= 0.002, "{error}, {mean}");
+    assert!(error <= BAND_LIMIT && mean.abs() <= 0.002, "{error}, {mean}");
 }
 
 fn fourier_agrees_with_direct(device: &Device) {
@@ -279,11 +336,8 @@ fn half_acquisition_has_no_seam(device: &Device) {
         let from_axis = |at: usize| {
             ((at % side) as f64 - side as f64 / 2.0).hypot((at / side) as f64 - side as f64 / 2.0)
         };
-        let worst = (0..slice.len())
-            .filter(|&at| from_axis(at) < 85.0)
-            .map(|at| (slice[at] - 1.0).abs())
-            .fold(0.0, f32::max);
-        assert!(worst < 0.01, "{worst}");
+        let seam = (0..slice.len()).filter(|&at| from_axis(at) < 85.0);
+        assert!(seam.map(|at| (slice[at] - 1.0).abs()).all(|error| error < 0.01), "{method:?}");
     }
     let error =
         Reconstruction::new(&geometry(64, 90)).half_acquisition(true).prepare(device).unwrap_err();

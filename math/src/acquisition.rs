@@ -65,32 +65,45 @@ impl Acquisition {
         self.views.clone().unwrap_or_else(parallel)
     }
 
+    /// Whether each slice is computed from the row of its own number, and from no other.
+    pub fn is_planar(&self) -> bool {
+        self.views.is_none()
+    }
+
     /// The detector rows that these slices are computed from. There is always at least one.
     pub fn rows_for(&self, slices: Range<usize>) -> Range<usize> {
-        let Some(views) = &self.views else { return slices };
-        // A view keeps straight lines straight, so a box's shadow ends at those of its corners.
+        let [first, last] = self.shadow(slices).map(|row| (row as usize).min(self.height - 1));
+        first..last + 1
+    }
+
+    /// The most rows that any `count` neighbouring slices need.
+    pub fn most_rows(&self, count: usize) -> usize {
+        if self.is_planar() {
+            return count;
+        }
+        // Shadows grow towards the volume's ends. Rounding may add a row to one in between.
+        let ends = [0, self.height.saturating_sub(count)].map(|k| self.shadow(k..k + count));
+        let rows = ends.map(|[first, last]| (last - first + 2.0) as usize);
+        rows[0].max(rows[1]).min(self.height)
+    }
+
+    /// The first and the last row that these slices fall on, were the detector endless.
+    fn shadow(&self, slices: Range<usize>) -> [f64; 2] {
         let (x, y) = self.geometry.roi();
         let ends = [x, y, slices].map(|range| [range.start as f64, range.end as f64 - 1.0]);
+        let Some(views) = &self.views else { return ends[2] };
+        // A view keeps straight lines straight, so a box's shadow ends at those of its corners.
         let corners = (0..8).map(|corner| [0, 1, 2].map(|axis| ends[axis][corner >> axis & 1]));
         let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
         for [_, row, magnification] in
             corners.flat_map(|corner| views.iter().map(move |view| view.project(corner)))
         {
             if !(magnification.is_finite() && magnification > 0.0) {
-                return 0..self.height;
+                return [f64::NEG_INFINITY, f64::INFINITY];
             }
             (low, high) = (low.min(row), high.max(row));
         }
-        let [first, last] =
-            [low.floor(), high.ceil()].map(|row| (row as usize).min(self.height - 1));
-        first..last + 1
-    }
-
-    /// If each slice comes from a row of its own: the rows of these slices, and the acquisition of
-    /// a detector that has only those. Scattered slices can then be computed together.
-    pub fn picked(&self, slices: &[usize]) -> Option<(Vec<usize>, Self)> {
-        let only = || Self::parallel(self.geometry.clone(), slices.len());
-        self.views.is_none().then(|| (slices.into(), only()))
+        [low.floor(), high.ceil()]
     }
 }
 
@@ -117,11 +130,11 @@ mod tests {
 
     #[test]
     fn a_diverging_beam_needs_just_the_rows_that_its_voxels_fall_on() {
-        // The source is 40 voxels from the axis, and level with row 20.
+        // The source is 40 voxels from the axis, and level with row 20.3.
         let diverging = |angle: &f64| {
             let (sin, cos) = angle.sin_cos();
             let depth = [-sin / 40.0, -cos / 40.0, 0.0, 1.0 + (sin + cos) / 4.0];
-            let row = [20.0 * depth[0], 20.0 * depth[1], 1.0, 20.0 * depth[3] - 20.0];
+            let row = [20.3 * depth[0], 20.3 * depth[1], 1.0, 20.3 * depth[3] - 20.3];
             View { matrix: [[0.0; 4], row, depth] }
         };
         let views: Vec<_> = geometry().angles().radians().iter().map(diverging).collect();
@@ -133,8 +146,9 @@ mod tests {
                 .flat_map(|row| [row.floor(), row.ceil()].map(|row| (row as usize).min(40)))
                 .collect();
             let seen = *rows.iter().min().unwrap()..rows.iter().max().unwrap() + 1;
+            assert!(seen.len() <= cone.most_rows(slices.len()));
             assert_eq!(cone.rows_for(slices), seen);
         }
-        assert_eq!(cone.picked(&[1, 7]), None);
+        assert!(cone.most_rows(1) < 41 && !cone.is_planar());
     }
 }

@@ -1,8 +1,5 @@
 """Reconstruction of arrays."""
 
-import json
-import math
-import operator
 from typing import Any, Literal
 
 import numpy as np
@@ -11,25 +8,13 @@ from numpy.typing import ArrayLike
 from . import _arrays, _native
 from ._arrays import Floats
 from ._running import DeviceChoice, Progress, Watcher, open_device
+from ._settings import encode
 
 Filter = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann", "parzen", "none"] | None
 Pad = Literal["edge", "zero"]
 Method = Literal["direct", "fourier"]
 Interpolation = Literal["linear", "nearest", "oversample4"]
 Region = tuple[tuple[int, int], tuple[int, int]]
-
-
-def settings(columns: int, **given: Any) -> str:
-    """What the native reconstructor is made from."""
-    defaults = {
-        **dict.fromkeys(("center", "size", "roi", "rings")),
-        **dict.fromkeys(("mask", "zingers", "half_acquisition"), False),
-        **{"filter": "none", "pad": "zero", "method": "direct", "interpolation": "linear"},
-    }
-    for name in ("center", "rings"):
-        if given.get(name) is not None and not math.isfinite(given[name]):
-            raise ValueError(f"{name} must be a finite number")
-    return json.dumps({**defaults, **given, "columns": columns}, default=operator.index)
 
 
 class Reconstructor:
@@ -72,22 +57,26 @@ class Reconstructor:
         device: DeviceChoice = "auto",
     ) -> None:
         radians = _arrays.angles(theta)
-        text = settings(
-            columns,
-            center=None if center is None else float(center),
-            filter=filter or "none",
-            pad=pad,
-            method=method,
-            interpolation=interpolation,
-            mask=bool(mask),
-            size=size,
-            roi=roi,
-            rings=float(rings) if rings else None,
-            zingers=bool(zingers),
-            half_acquisition=bool(half_acquisition),
+        if min(columns, 1 if size is None else size) < 1:
+            raise ValueError("columns and size must be positive")
+        options = encode(
+            {
+                "center": None if center is None else float(center),
+                "filter": filter or None,
+                "pad": pad,
+                "method": method,
+                "interpolation": interpolation,
+                "mask": bool(mask),
+                "roi": None if roi is None else [list(ends) for ends in roi],
+                "rings": float(rings) if rings else None,
+                "zingers": bool(zingers),
+                "half_acquisition": bool(half_acquisition),
+            }
         )
         self._angles, self._columns = len(radians), columns
-        self._inner = _native.Reconstructor(open_device(device), radians, False, text, Watcher())
+        self._inner = _native.Reconstructor(
+            open_device(device), radians, False, (columns, size), options, Watcher()
+        )
 
     @property
     def slice_shape(self) -> tuple[int, int]:
@@ -105,7 +94,7 @@ class Reconstructor:
             raise ValueError(f"the projections have {columns} columns, not {self._columns}")
         shape = (rows, *self.slice_shape) if data.ndim == 3 else self.slice_shape
         out = _arrays.output(out, shape, np.float32, data)
-        self._inner.run(data, out, Watcher(progress))
+        self._inner.run(data, rows, (0, rows), out, Watcher(progress))
         return out
 
 

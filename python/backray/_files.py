@@ -1,4 +1,4 @@
-"""Scans and volumes on disk. Options go through the command's own parser."""
+"""Scans and volumes on disk."""
 
 import json
 import os
@@ -11,18 +11,9 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Floats
 from ._running import DeviceChoice, Progress, Watcher, open_device
+from ._settings import INPUT_OPTIONS, encode
 
 Path = str | os.PathLike[str]
-
-INPUT_OPTIONS = {
-    *("data", "flats", "darks", "keys", "entry", "angles", "endpoint", "angle_unit"),
-    *("input_kind", "air_columns", "layout", "rows", "bin"),
-}
-OPTIONS = INPUT_OPTIONS | {
-    *("dtype", "range", "preview", "center", "half_acquisition", "roi", "mask", "no_mask"),
-    *("pixel_size", "units", "rings", "ring_strength", "zingers", "paganin", "energy", "distance"),
-    *("method", "interpolation", "filter", "pad", "memory", "shard", "resume", "overwrite"),
-}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -63,43 +54,6 @@ class Summary:
     """Those with no good neighbour, which it took for air."""
 
 
-def _text(name: str, value: Any) -> str:
-    if isinstance(value, str | os.PathLike):
-        return str(os.fspath(value))
-    if isinstance(value, dict):
-        # As a volume's record spells a range.
-        value = (value["start"], value["end"])
-    if isinstance(value, slice | range):
-        if value.step not in (None, 1):
-            raise ValueError(f"{name} cannot have a step")
-        value = (value.start, value.stop)
-    if isinstance(value, tuple | list) and len(value) == 2:
-        separator = {"shard": "/", "roi": ","}.get(name, ":")
-        return separator.join("" if part is None else _text("", part) for part in value)
-    if np.ndim(value) != 0:
-        raise ValueError(f"{name} takes a name, a number or a pair; use `fbp` for arrays")
-    return str(value) + {"pixel_size": "m", "distance": "m", "memory": "B"}.get(name, "")
-
-
-def _arguments(input: Path, output: Path, options: dict[str, Any]) -> list[str]:
-    if unknown := options.keys() - OPTIONS:
-        raise TypeError(f"{', '.join(sorted(unknown))}: not among the options")
-    arguments = [f"--output={os.fspath(output)}"]
-    for name, value in options.items():
-        if name == "mask":
-            name, value = "no_mask", not value
-        elif name == "filter" and value is None:
-            value = "none"
-        elif name == "rings" and not isinstance(value, bool | np.bool_):
-            name, value = "ring_strength", value or None
-        flag = "--" + name.replace("_", "-")
-        if isinstance(value, bool | np.bool_):
-            arguments += [flag] * bool(value)
-        elif value is not None:
-            arguments.append(f"{flag}={_text(name, value)}")
-    return [*arguments, "--", os.fspath(input)]
-
-
 def run(
     input: Path,
     output: Path,
@@ -108,8 +62,9 @@ def run(
     progress: Progress = False,
     decide_only: bool = False,
 ) -> Summary:
-    arguments = _arguments(input, output, options)
-    text = _native.recon(open_device(device), arguments, decide_only, Watcher(progress))
+    paths = (input, output, options.get("preview") or None)
+    settings = encode({**options, "preview": None})
+    text = _native.recon(open_device(device), paths, settings, decide_only, Watcher(progress))
     fields: dict[str, Any] = json.loads(text)
     fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
     return Summary(**fields)
@@ -136,7 +91,7 @@ def describe(
 ) -> tuple[dict[str, Any], list[NDArray[Any]]]:
     if unknown := options.keys() - INPUT_OPTIONS:
         raise TypeError(f"{', '.join(sorted(unknown))}: not among the input options")
-    text, arrays = _native.read(_arguments(input, "unused", options), pixels, Watcher(progress))
+    text, arrays = _native.read(input, encode(options), pixels, Watcher(progress))
     return json.loads(text), arrays
 
 

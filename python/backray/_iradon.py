@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arrays, _native
-from ._fbp import settings
 from ._running import DeviceChoice, Watcher, open_device
+from ._settings import encode
 
 
 def _gain(name: str | None, length: int) -> NDArray[Any]:
@@ -93,14 +93,16 @@ def iradon(
     if size is None:
         size = columns if circle else int(math.sqrt(columns**2 / 2))
     radius = size // 2
-    region = {"size": 2 * radius + 1, "roi": [[0, size]] * 2}
-    text = settings(width, center=width // 2, interpolation=interpolation, **region)
+    region = {"center": width // 2, "roi": [[0, size]] * 2, "mask": False}
+    text = encode({"filter": None, "interpolation": interpolation, **region})
     quiet, result = Watcher(notices=False), np.empty((size, size), np.float32)
     # backray weighs each angle by its gaps, and fills what is too large for float32.
     scale = float(np.abs(rows).max()) or 1.0
     unweighted = rows / scale / np.array(_native.weights(degrees))[:, None]
-    reconstructor = _native.Reconstructor(open_device(device), degrees, True, text, quiet)
-    reconstructor.run(_arrays.plain(unweighted, np.float32), result, quiet)
+    reconstructor = _native.Reconstructor(
+        open_device(device), degrees, True, (width, 2 * radius + 1), text, quiet
+    )
+    reconstructor.run(_arrays.plain(unweighted, np.float32), 1, (0, 1), result, quiet)
 
     slice_ = result.astype(np.float64) * scale
     if radius * (1 if circle else math.sqrt(2)) >= (width - 1) // 2:

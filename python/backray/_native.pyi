@@ -1,9 +1,12 @@
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 from numpy.typing import NDArray
 
 from ._running import Watcher
+
+_Path = str | PathLike[str]
 
 VERSION: str
 
@@ -31,9 +34,23 @@ class Device:
 class Reconstructor:
     slice_shape: tuple[int, int]
     def __init__(
-        self, device: Device, theta: list[float], degrees: bool, settings: str, watcher: Watcher
+        self,
+        device: Device,
+        theta: list[float],
+        degrees: bool,
+        sides: tuple[int, int | None],
+        options: str,
+        watcher: Watcher,
     ) -> None: ...
-    def run(self, projections: NDArray[Any], out: NDArray[Any], watcher: Watcher) -> None: ...
+    def rows_for(self, height: int, slices: tuple[int, int]) -> tuple[int, int]: ...
+    def run(
+        self,
+        band: NDArray[Any],
+        height: int,
+        slices: tuple[int, int],
+        out: NDArray[Any],
+        watcher: Watcher,
+    ) -> None: ...
 
 def correct(
     device: Device,
@@ -47,9 +64,16 @@ def find_center(
     projections: NDArray[Any], columns: int, theta: list[float], watcher: Watcher
 ) -> float: ...
 def weights(degrees: list[float]) -> list[float]: ...
-def recon(device: Device, arguments: list[str], decide_only: bool, watcher: Watcher) -> str: ...
+def declared() -> list[tuple[str, bool]]: ...
+def recon(
+    device: Device,
+    paths: tuple[_Path, _Path, _Path | None],
+    options: str,
+    decide_only: bool,
+    watcher: Watcher,
+) -> str: ...
 def read(
-    arguments: list[str], pixels: bool, watcher: Watcher
+    input: _Path, options: str, pixels: bool, watcher: Watcher
 ) -> tuple[str, list[NDArray[Any]]]: ...
 def adapters(watcher: Watcher) -> str: ...
 def main(arguments: list[str]) -> int: ...

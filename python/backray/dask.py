@@ -24,6 +24,7 @@ from numpy.typing import ArrayLike
 from . import _arrays, _fbp, _files
 from ._files import Path, Summary
 from ._running import DeviceChoice, Notice, Progress, Watcher, adapters, relayed
+from ._settings import INPUT_OPTIONS
 
 __all__ = ["fbp", "recon"]
 
@@ -63,13 +64,24 @@ def _notices() -> Iterator[list[str]]:
         relayed.reset(token)
 
 
-def _block(block: Any, theta: list[float], center: float | None, options: dict[str, Any]) -> Any:
-    options = {**options, "device": _own(options.get("device", "auto")), "progress": False}
+def _slab(
+    band: Any,
+    theta: list[float],
+    center: float | None,
+    options: dict[str, Any],
+    height: int,
+    slices: tuple[int, int],
+) -> Any:
+    """Some slices, from the rows that they need of a detector of `height`."""
+    options = {**options, "device": _own(options.get("device", "auto"))}
+    data, (_, _, columns) = _arrays.stack("projections", band)
     with _notices() as notices:
-        slices = _fbp.fbp(block, theta, center, **options)
+        inner = _fbp.Reconstructor(columns, theta, center, **options)._inner
+        out = np.empty((slices[1] - slices[0], *inner.slice_shape), np.float32)
+        inner.run(data, height, slices, out, Watcher())
     for text in notices:
         distributed.warn(text, Notice)
-    return slices
+    return out
 
 
 def fbp(
@@ -80,7 +92,8 @@ def fbp(
 ) -> Any:
     """`backray.fbp` on a Dask array of (angles, rows, columns), giving a lazy one of (rows, y, x).
 
-    Each chunk of rows becomes one task. With `center="auto"`, the centre is found now, once.
+    Each chunk of rows gives one of slices, whose task reads the rows that those need.
+    With `center="auto"`, the centre is found now, once.
     """
     array = da.asarray(projections)
     if array.ndim == 2:
@@ -91,26 +104,28 @@ def fbp(
         raise TypeError(
             f"{' and '.join(sorted(unusable))}: the result is lazy, so that is up to Dask"
         )
-    if options.get("zingers"):
-        raise ValueError("zingers need rows from other chunks; use remove_zingers on whole frames")
     radians = _arrays.angles(theta, array.shape[0])
     if center == "auto":
         center = _fbp.find_center(array[:, _fbp.sampled_rows(array.shape[1])].compute(), radians)
     on_cpu: dict[str, Any] = {**options, "device": "cpu"}
-    height, width = _fbp.Reconstructor(array.shape[2], radians, center, **on_cpu).slice_shape
+    planner = _fbp.Reconstructor(array.shape[2], radians, center, **on_cpu)._inner
+    height = array.shape[1]
     # Chunks of whole frames would make one task of the whole scan.
-    whole = array.numblocks[1] == 1 and array.shape[1] > 4 * _SLAB
+    whole = array.numblocks[1] == 1 and height > 4 * _SLAB
     array = array.rechunk({0: -1, 1: 4 * _SLAB if whole else array.chunks[1], 2: -1})
-    return da.blockwise(
-        functools.partial(_block, theta=radians, center=center, options=options),
-        "zyx",
-        array,
-        "azc",
-        new_axes={"y": height, "x": width},
-        concatenate=True,
-        dtype=np.float32,
-        meta=np.empty((0, 0, 0), np.float32),
-    )
+
+    def slab(slices: tuple[int, int]) -> Any:
+        first, end = planner.rows_for(height, slices)
+        fixed = {"theta": radians, "center": center, "options": options, "height": height}
+        return da.map_blocks(
+            functools.partial(_slab, slices=slices, **fixed),
+            array[:, first:end].rechunk(-1),
+            chunks=(slices[1] - slices[0], *planner.slice_shape),
+            meta=np.empty((0, 0, 0), np.float32),
+        )
+
+    bounds = itertools.pairwise(itertools.accumulate(array.chunks[1], initial=0))
+    return da.concatenate([slab((start, stop)) for start, stop in bounds if start < stop])
 
 
 def _absolute(source: Path, is_path: bool) -> str:
@@ -121,8 +136,8 @@ def _absolute(source: Path, is_path: bool) -> str:
     return "::".join([head, *dataset])
 
 
-def _rows(input: str, options: dict[str, Any]) -> int:
-    own = {name: value for name, value in options.items() if name in _files.INPUT_OPTIONS}
+def _slices(input: str, options: dict[str, Any]) -> int:
+    own = {name: value for name, value in options.items() if name in INPUT_OPTIONS}
     return int(_files.describe(input, own, False)[0]["shape"][1])
 
 
@@ -156,12 +171,12 @@ def recon(
 ) -> Summary:
     """`backray.recon` on a cluster, into one Zarr store or TIFF folder that all workers can reach.
 
-    One task decides the centre and the range. Then each of `shards` tasks does a range of rows,
+    One task decides the centre and the range. Then each of `shards` tasks does a range of slices,
     and one that is run again does only what is missing.
 
     Args:
         client: By default the current one.
-        shards: By default two for each worker, with at least 16 rows each.
+        shards: By default two for each worker, with at least 16 slices each.
         retries: How often Dask runs a task again that has raised.
         progress: As elsewhere, counted in shards.
         options: As for `backray.recon`.
@@ -183,7 +198,7 @@ def recon(
         shards = _unfinished_shards(output) if options.get("resume") else None
     if shards is None:
         workers = max(1, len(client.nthreads()))
-        shards = max(1, min(2 * workers, call(_rows, input, options) // _SLAB))
+        shards = max(1, min(2 * workers, call(_slices, input, options) // _SLAB))
     watcher, said = Watcher(progress), set()
 
     def heard(result: tuple[Summary, list[str]]) -> Summary:

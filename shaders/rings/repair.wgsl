@@ -1,6 +1,6 @@
 // Subtracts each column's offset, and rebuilds partial and dead columns from their neighbours.
 
-struct Repair {
+struct Packed {
     offset: f32,
     // 0 for a sound column, 1 for a partial stripe, 2 for a dead one.
     defect: u32,
@@ -8,13 +8,13 @@ struct Repair {
     right: u32,
 }
 
-@group(0) @binding(5) var<storage, read> repairs: array<Repair>;
+@group(0) @binding(5) var<storage, read> repairs: array<Packed>;
 
 fn level(angle: u32, row: u32, column: u32) -> f32 {
     return value_at(angle, row, column) - repairs[row * COLUMNS + column].offset;
 }
 
-fn bridged(angle: u32, row: u32, column: u32, repair: Repair) -> f32 {
+fn bridged(angle: u32, row: u32, column: u32, repair: Packed) -> f32 {
     let along = f32(column - repair.left) / f32(max(repair.right - repair.left, 1u));
     return mix(level(angle, row, repair.left), level(angle, row, repair.right), along);
 }

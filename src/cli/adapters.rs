@@ -3,13 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::terminal::table;
-use crate::Result;
 use crate::gpu::{Adapter, adapters, driver_advice};
 use crate::kernels::Context;
 use crate::params::Kernel;
+use crate::{Monitor, Result};
 
-fn one(index: usize, adapter: &Adapter) -> Value {
-    let (info, opened) = (adapter.info(), Context::open(adapter));
+fn one(index: usize, adapter: &Adapter, opened: &Result<Context>) -> Value {
+    let info = adapter.info();
     let limits = opened
         .as_ref()
         .map_or_else(|_| adapter.wgpu().limits(), |context| context.device().limits());
@@ -37,17 +37,25 @@ fn one(index: usize, adapter: &Adapter) -> Value {
 }
 
 /// A list of every adapter, with its limits and its parameters.
-pub fn describe() -> Result<Value> {
+pub fn describe(monitor: &Monitor) -> Result<Value> {
     let adapters = adapters()?;
     if !adapters.iter().any(Adapter::is_hardware) {
-        log::warn!("no GPU was found, so --device auto takes the CPU; {}", driver_advice());
+        monitor
+            .warn(format!("no GPU was found, so `device=auto` takes the CPU; {}", driver_advice()));
     }
     if adapters.len() > 1 && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() {
-        log::warn!(
-            "CUDA_VISIBLE_DEVICES does not apply to these adapters; choose one with --device and its number"
-        );
+        monitor.warn("CUDA_VISIBLE_DEVICES does not apply to these adapters; choose one with `device` and its number");
     }
-    Ok(adapters.iter().enumerate().map(|(index, adapter)| one(index, adapter)).collect())
+    let describe = |(index, adapter)| {
+        let opened = Context::open(adapter);
+        let described = one(index, adapter, &opened);
+        opened
+            .iter()
+            .flat_map(|context| context.table.notices())
+            .for_each(|notice| monitor.relay(&notice));
+        described
+    };
+    Ok(adapters.iter().enumerate().map(describe).collect())
 }
 
 pub(super) fn text(adapters: &Value) -> String {

@@ -1,15 +1,11 @@
 //! The commands and their options.
 
-use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::values::{self, Axis, Trials, one_of};
-use crate::{
-    AngleUnit, DataType, Filter, InputKind, InputLayout, Interpolation, Job, Method, Padding,
-    ScanOptions, Units,
-};
+use super::flags::Flags;
+use super::trials::{Trials, trials};
 
 /// Reconstructs parallel-beam tomography scans on any GPU.
 #[derive(Parser)]
@@ -43,7 +39,7 @@ pub(super) enum Command {
     /// Show what a scan holds and how it will be read
     Info {
         #[command(flatten)]
-        input: Input,
+        input: Flags<false>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -90,204 +86,14 @@ pub(super) struct DeviceArg {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Input")]
-pub(super) struct Input {
-    /// The scan: an HDF5, TIFF, EDF or npy file, a folder, a pattern, or FILE::/path
-    input: PathBuf,
-    /// The projections: a file, a folder, a pattern, /path in INPUT, or FILE::/path
-    #[arg(long, value_name = "SOURCE")]
-    data: Option<String>,
-    /// The flats
-    #[arg(long, value_name = "SOURCE")]
-    flats: Option<String>,
-    /// The darks
-    #[arg(long, value_name = "SOURCE")]
-    darks: Option<String>,
-    /// A key for each frame: 0 projection, 1 flat, 2 dark, 3 or -1 to skip
-    #[arg(long, value_name = "SOURCE")]
-    keys: Option<String>,
-    /// Which scan to take from a file of several
-    #[arg(long, value_name = "NAME")]
-    entry: Option<String>,
-    /// A dataset, a text or npy file, or START:STOP for even steps that leave STOP out
-    #[arg(long, value_name = "SOURCE", allow_hyphen_values = true)]
-    angles: Option<String>,
-    /// Make STOP the last angle
-    #[arg(long)]
-    endpoint: bool,
-    /// The angles' unit, whatever their file says
-    #[arg(long, value_name = "UNIT", ignore_case = true, value_parser = one_of::<AngleUnit>(&["deg", "rad"]))]
-    angle_unit: Option<AngleUnit>,
-    /// What the values are
-    #[arg(long, value_name = "KIND", default_value = "counts", value_parser = one_of::<InputKind>(&["counts", "transmission", "attenuation"]))]
-    input_kind: InputKind,
-    /// Columns that the sample never covers, to normalise by
-    #[arg(long, value_name = "A:B", value_parser = values::range)]
-    air_columns: Option<Range<usize>>,
-    /// What each image of the input is
-    #[arg(long, value_parser = one_of::<InputLayout>(&["projections", "sinograms"]))]
-    layout: Option<InputLayout>,
-    /// Detector rows from A up to, but without, B
-    #[arg(long, value_name = "A:B", value_parser = values::range)]
-    rows: Option<Range<usize>>,
-    /// Average squares of N pixels a side; other options still count unbinned pixels
-    #[arg(long, value_name = "N")]
-    bin: Option<usize>,
-}
-
-impl Input {
-    pub(super) fn options(self) -> ScanOptions {
-        let Self {
-            input,
-            data,
-            flats,
-            darks,
-            keys,
-            entry,
-            angles,
-            endpoint,
-            angle_unit,
-            input_kind,
-            air_columns,
-            layout,
-            rows,
-            bin,
-        } = self;
-        ScanOptions {
-            input,
-            data,
-            flats,
-            darks,
-            keys,
-            entry,
-            angles,
-            endpoint,
-            angle_unit,
-            input_kind,
-            air_columns,
-            layout,
-            rows,
-            bin,
-        }
-    }
-}
-
-#[derive(Args)]
 pub(super) struct Recon {
     /// NAME.h5, .npy, .tif (a stack) or .zarr; any other name is a folder of one TIFF per slice
     #[arg(short, long, help_heading = "Output")]
-    output: PathBuf,
-    /// What the voxels are stored as
-    #[arg(long, default_value = "f32", value_parser = one_of::<DataType>(&["f32", "u16", "u8"]), help_heading = "Output")]
-    dtype: DataType,
-    /// The values that an integer type's ends stand for [default: from some of the slices]
-    #[arg(long, value_name = "LOW:HIGH", value_parser = values::ends, allow_hyphen_values = true, help_heading = "Output")]
-    range: Option<[f64; 2]>,
-    /// Also draw three orthogonal slices
-    #[arg(long, value_name = "FILE.png", help_heading = "Output")]
-    preview: Option<PathBuf>,
+    pub(super) output: PathBuf,
     #[command(flatten)]
-    input: Input,
-
-    /// The rotation axis's detector column, from 0 at the first pixel's centre
-    #[arg(long, value_name = "C|auto", default_value = "auto", value_parser = values::axis, allow_hyphen_values = true, help_heading = "Geometry")]
-    center: Axis,
-    /// Join the halves of a 360° scan whose axis is near an edge
-    #[arg(long, help_heading = "Geometry")]
-    half_acquisition: bool,
-    /// Keep only this part of each slice
-    #[arg(long, value_name = "X0:X1,Y0:Y1", value_parser = values::roi, help_heading = "Geometry")]
-    roi: Option<[Range<usize>; 2]>,
-    /// Keep the corners outside the inscribed circle
-    #[arg(long, help_heading = "Geometry")]
-    no_mask: bool,
-    /// A detector pixel's size at the sample, such as 1.3um
-    #[arg(long, value_name = "LENGTH", value_parser = values::length, help_heading = "Geometry")]
-    pixel_size: Option<f64>,
-    /// What attenuation is counted per
-    #[arg(long, default_value = "pixel", value_parser = one_of::<Units>(&["pixel", "cm"]), help_heading = "Geometry")]
-    units: Units,
-
-    /// Remove rings
-    #[arg(long, help_heading = "Correction")]
-    rings: bool,
-    /// Remove rings this hard: 1 is what --rings does
-    #[arg(long, value_name = "STRENGTH", help_heading = "Correction")]
-    ring_strength: Option<f64>,
-    /// Remove single bright pixels from the projections and the flats
-    #[arg(long, help_heading = "Correction")]
-    zingers: bool,
-    /// Retrieve the phase, for a material with this δ/β
-    #[arg(long, value_name = "DELTA_BETA", help_heading = "Correction")]
-    paganin: Option<f64>,
-    /// The beam's energy
-    #[arg(long, value_name = "KEV", value_parser = values::energy, help_heading = "Correction")]
-    energy: Option<f64>,
-    /// From the sample to the detector, such as 0.1m
-    #[arg(long, value_name = "LENGTH", value_parser = values::length, help_heading = "Correction")]
-    distance: Option<f64>,
-
-    /// fourier gives the same slice to about 1%, and is faster on wide scans
-    #[arg(long, default_value = "direct", value_parser = one_of::<Method>(&["direct", "fourier"]), help_heading = "Method")]
-    method: Method,
-    /// How the direct method reads between columns
-    #[arg(long, default_value = "linear", value_parser = one_of::<Interpolation>(&["linear", "nearest", "oversample4"]), help_heading = "Method")]
-    interpolation: Interpolation,
-    /// From sharpest to smoothest
-    #[arg(long, default_value = "ramp", value_parser = one_of::<Filter>(&["ramp", "shepp-logan", "cosine", "hamming", "hann", "parzen", "none"]), help_heading = "Method")]
-    filter: Filter,
-    /// What rows are padded with for the filter
-    #[arg(long, default_value = "edge", value_parser = one_of::<Padding>(&["edge", "zero"]), help_heading = "Method")]
-    pad: Padding,
-
+    pub(super) flags: Flags<true>,
     #[command(flatten)]
-    device: DeviceArg,
-    /// The most to use, such as 2GiB [default: a quarter of what there is, at most 8GiB]
-    #[arg(long, value_name = "SIZE", value_parser = values::bytes, help_heading = "Running")]
-    memory: Option<usize>,
-    /// Do part I of N, counted from 0, of a TIFF folder or a Zarr store
-    #[arg(long, value_name = "I/N", value_parser = values::shard, help_heading = "Running")]
-    shard: Option<(usize, usize)>,
-    /// Do only what a stopped run left undone
-    #[arg(long, help_heading = "Running")]
-    resume: bool,
-    /// Replace an earlier output, once the new one is complete
-    #[arg(long, help_heading = "Running")]
-    overwrite: bool,
-}
-
-impl Recon {
-    /// The job, and the name of its device.
-    pub(super) fn job(self) -> (Job, String) {
-        let job = Job {
-            scan: self.input.options(),
-            output: self.output,
-            center: self.center.0,
-            half_acquisition: self.half_acquisition,
-            roi: self.roi,
-            no_mask: self.no_mask,
-            pixel_size: self.pixel_size,
-            units: self.units,
-            rings: self.ring_strength.or(self.rings.then_some(1.0)),
-            zingers: self.zingers,
-            paganin: self.paganin,
-            energy: self.energy,
-            distance: self.distance,
-            method: self.method,
-            interpolation: self.interpolation,
-            filter: self.filter,
-            pad: self.pad,
-            dtype: self.dtype,
-            range: self.range,
-            memory: self.memory,
-            shard: self.shard,
-            resume: self.resume,
-            overwrite: self.overwrite,
-            preview: self.preview,
-            ..Job::default()
-        };
-        (job, self.device.device)
-    }
+    pub(super) device: DeviceArg,
 }
 
 #[derive(Args)]
@@ -296,7 +102,7 @@ pub(super) struct Center {
     #[arg(long, conflicts_with = "trials")]
     pub(super) json: bool,
     /// Reconstruct the middle row about each centre from LO up to, but without, HI
-    #[arg(long = "try", value_name = "LO:HI:STEP", value_parser = values::trials, requires = "output", allow_hyphen_values = true)]
+    #[arg(long = "try", value_name = "LO:HI:STEP", value_parser = trials, requires = "output", allow_hyphen_values = true)]
     pub(super) trials: Option<Trials>,
     /// The folder for the trials and their contact sheet
     #[arg(short, long, value_name = "DIR", requires = "trials")]
@@ -311,7 +117,7 @@ pub(super) struct Center {
     #[arg(long)]
     pub(super) overwrite: bool,
     #[command(flatten)]
-    pub(super) input: Input,
+    pub(super) input: Flags<false>,
     #[command(flatten)]
     pub(super) device: DeviceArg,
 }

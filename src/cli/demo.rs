@@ -7,9 +7,8 @@ use backray_reference::compare::relative_l2;
 use super::terminal::print;
 use crate::error::InFile;
 use crate::pipeline::simulate::Simulation;
-use crate::{
-    Angles, Error, Geometry, InputKind, InputLayout, Job, Monitor, Result, Scan, ScanOptions,
-};
+use crate::settings::Settings;
+use crate::{Angles, Error, Geometry, InputKind, InputLayout, Monitor, Result, Scan, ScanOptions};
 
 const CENTER: f64 = 188.3;
 /// The phantom's sharp edges and its noise leave about a third of this.
@@ -41,13 +40,13 @@ pub(super) fn run(
     log::info!("simulating {} with the axis at column {CENTER}", scan.display());
     simulation.write(&scan, overwrite, monitor)?;
     std::fs::write(&mark, "").in_file(&mark)?;
-    let job = Job {
+    let job = Settings {
         preview: Some(preview.clone()),
         overwrite,
         profile: verbose,
-        ..Job::new(ScanOptions::new(scan), &slices)
+        ..Settings::new(ScanOptions::new(scan), &slices)
     };
-    super::recon(&job, device, monitor)?;
+    super::recon::recon(&job, device, monitor)?;
 
     let row = simulation.rows / 2;
     let written = ScanOptions::new(slices.join(format!("slice_{row:05}.tif")));

@@ -4,13 +4,13 @@ mod adapters;
 mod args;
 mod bench;
 mod demo;
+mod flags;
+mod recon;
 mod report;
 mod terminal;
-mod values;
+mod trials;
 
 use std::ffi::OsString;
-use std::sync::OnceLock;
-use std::time::Instant;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
@@ -18,12 +18,13 @@ use serde_json::json;
 
 pub use self::adapters::describe as describe_adapters;
 use self::args::{Command, Line};
+use self::recon::{open, recon};
 use self::terminal::print;
-use crate::gpu::Fault;
 use crate::params::Table;
 use crate::pipeline::simulate::Simulation;
+use crate::settings::Settings;
 use crate::tune::Tuner;
-use crate::{Device, Error, Job, Monitor, Result, Scan};
+use crate::{Device, Error, Monitor, Result, Scan};
 
 /// Runs a command line, and returns its exit status: 0 done, 1 failed, 2 wrong usage.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
@@ -47,16 +48,6 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     )
 }
 
-/// The job and the device's name that the arguments of `backray recon` describe.
-pub fn parse_recon(arguments: Vec<OsString>) -> Result<(Job, String)> {
-    let line =
-        Line::try_parse_from(["backray", "recon"].map(OsString::from).into_iter().chain(arguments));
-    match line.map_err(|error| usage(&error))?.command {
-        Command::Recon(recon) => Ok(recon.job()),
-        _ => Err(Error::Parameter("these are not the arguments of recon".into())),
-    }
-}
-
 /// clap's message, on one line.
 fn usage(error: &clap::Error) -> Error {
     let text = error.render().to_string();
@@ -67,64 +58,26 @@ fn usage(error: &clap::Error) -> Error {
     Error::Parameter(words.join(" ").replace(" tip:", ";"))
 }
 
-/// `BACKRAY_FAULT` lets the tests break the GPU on purpose.
-fn open(choice: &str) -> Result<Device> {
-    let device = Device::open(choice)?;
-    let fault =
-        std::env::var("BACKRAY_FAULT").ok().and_then(|text| match text.split_once(':')? {
-            ("drop", number) => number.parse().ok().map(Fault::DropDispatch),
-            ("lose", number) => number.parse().ok().map(Fault::LoseDevice),
-            _ => None,
-        });
-    Ok(fault.map_or(device.clone(), |fault| {
-        Device::from_gpus(device.gpus().iter().map(|gpu| gpu.clone().with_fault(fault)))
-    }))
-}
-
-fn recon(job: &Job, choice: &str, monitor: &Monitor) -> Result<()> {
-    let start = Instant::now();
-    // A mistyped name needs no driver, nor a word about it.
-    if !job.scan.input.exists() {
-        Scan::open(&job.scan)?;
-    }
-    let (opened, started) = (OnceLock::new(), OnceLock::new());
-    let device = || {
-        let opened = opened.get_or_init(|| open(choice).map_err(|error| error.to_string()));
-        started.get_or_init(|| start.elapsed().as_secs_f64());
-        opened.clone().map_err(Error::NoAdapter)
-    };
-    let summary = std::thread::scope(|scope| {
-        scope.spawn(device);
-        job.run_on(&device, monitor)
-    });
-    let summary = summary.map_err(|error| match error {
-        Error::Interrupted => {
-            Error::Data("interrupted; the same command with --resume goes on from here".into())
-        }
-        error => error,
-    })?;
-    let seconds = start.elapsed().as_secs_f64();
-    if job.profile {
-        log::info!("{}", report::times(&summary, *started.get_or_init(|| 0.0), seconds));
-    }
-    if log::max_level() >= log::Level::Info {
-        print(report::outcome(job, &summary, &device()?, seconds));
-    }
-    Ok(())
-}
-
 fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
     match command {
         Command::Demo { dir, device, overwrite } => {
             demo::run(&dir, &device.device, overwrite, verbose, monitor)?
         }
         Command::Recon(arguments) => {
-            let (job, device) = arguments.job();
-            recon(&Job { profile: verbose, ..job }, &device, monitor)?;
+            let args::Recon { output, flags, device } = *arguments;
+            recon(
+                &Settings { output, profile: verbose, ..flags.settings()? },
+                &device.device,
+                monitor,
+            )?;
         }
         Command::Info { input, json } => {
-            let scan = Scan::open(&input.options())?;
-            print(if json { format!("{:#}", json!(scan.info())) } else { report::info(&scan) });
+            let scan = Scan::open(&input.settings()?.scan)?;
+            print(if json {
+                format!("{:#}", json!(scan.info().spelt(flags::spell)))
+            } else {
+                report::info(&scan)
+            });
         }
         Command::Center(center) => {
             let args::Center {
@@ -138,17 +91,18 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                 device,
             } = *center;
             if let (Some(trials), Some(output)) = (trials, output) {
-                let job = Job {
+                let job = Settings {
                     half_acquisition,
                     rings: rings.then_some(1.0),
                     overwrite,
-                    ..Job::new(input.options(), output)
+                    output,
+                    ..input.settings()?
                 };
                 job.try_centers(&trials.0, &open(&device.device)?, monitor)?;
                 print(job.output.join("contact_sheet.png").display());
             } else {
-                let scan = Scan::open(&input.options())?;
-                scan.info().assumptions.iter().for_each(|assumption| log::warn!("{assumption}"));
+                let scan = Scan::open(&input.settings()?.scan)?;
+                scan.admit(monitor)?;
                 let found = scan.find_center(monitor)?;
                 log::info!(
                     "confidence {:.2}, from {} rows; a second method gives {}",
@@ -183,7 +137,7 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
             ));
         }
         Command::Adapters { json } => {
-            let adapters = describe_adapters()?;
+            let adapters = describe_adapters(monitor)?;
             print(if json { format!("{adapters:#}") } else { adapters::text(&adapters) });
         }
         Command::Tune { device, quick, kernels, from_defaults } => {

@@ -2,13 +2,15 @@
 
 use serde_json::json;
 
+use super::flags::spell;
 use super::terminal::table;
-use crate::io::units::length_text;
+use crate::settings::Settings;
 use crate::tune::Tuned;
-use crate::{Device, Job, Scan, Summary};
+use crate::units::length_text;
+use crate::{Device, Scan, Summary};
 
 pub(super) fn info(scan: &Scan) -> String {
-    let info = scan.info();
+    let info = scan.info().spelt(spell);
     let known = |text: Option<String>| text.unwrap_or("not given".into());
     let ([angles, rows, columns], flats) =
         (info.shape, info.flats.iter().map(usize::to_string).collect::<Vec<_>>());
@@ -38,7 +40,7 @@ pub(super) fn info(scan: &Scan) -> String {
     table(&lines.into_iter().map(|(name, value)| vec![name.into(), value]).collect::<Vec<_>>(), 2)
 }
 
-pub(super) fn outcome(job: &Job, summary: &Summary, device: &Device, seconds: f64) -> String {
+pub(super) fn outcome(job: &Settings, summary: &Summary, device: &Device, seconds: f64) -> String {
     let (name, [slices, height, width]) = (job.output.display(), summary.shape);
     let work = format!("{} computed on {device} in {seconds:.2} s", summary.computed);
     let state =

@@ -6,7 +6,9 @@ use std::sync::LazyLock;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use log::{Level, LevelFilter};
 
-use crate::Monitor;
+use super::flags::spell;
+use crate::estimate::center::NOT_FOUND;
+use crate::{Error, Monitor};
 
 static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
 
@@ -22,7 +24,9 @@ impl log::Log for Messages {
     fn log(&self, record: &log::Record<'_>) {
         if self.enabled(record.metadata()) {
             let kind = if record.level() <= Level::Warn { "warning: " } else { "" };
-            BAR.suspend(|| drop(writeln!(std::io::stderr(), "{kind}{}", record.args())));
+            BAR.suspend(|| {
+                drop(writeln!(std::io::stderr(), "{kind}{}", spell(&record.args().to_string())))
+            });
         }
     }
 
@@ -65,7 +69,14 @@ pub(super) fn print(text: impl std::fmt::Display) {
     let _ = writeln!(std::io::stdout(), "{text}");
 }
 
-pub(super) fn fail(text: impl std::fmt::Display) {
+pub(super) fn fail(error: &Error) {
+    let text = match error {
+        Error::File { path, reason, .. } => format!("{}: {}", path.display(), spell(reason)),
+        Error::Data(why) if why.starts_with(NOT_FOUND) => {
+            spell(why) + ", which `backray center --try LO:HI:STEP -o DIR` helps to choose"
+        }
+        _ => spell(&error.to_string()),
+    };
     BAR.finish_and_clear();
     let _ = writeln!(std::io::stderr(), "error: {text}");
 }

@@ -102,6 +102,6 @@ impl Picture {
             .write_header()
             .and_then(|mut writer| writer.write_image_data(&self.pixels))
             .in_file(path)?;
-        super::volume::write_whole(path, bytes)
+        super::volumes::write_whole(path, bytes)
     }
 }

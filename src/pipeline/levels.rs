@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::Monitor;
 use crate::frames::Sample;
-use crate::io::DataType;
+use crate::settings::DataType;
 
 pub(super) struct Levels {
     dtype: DataType,
@@ -60,12 +61,11 @@ impl Levels {
         values.iter().map(|level| self.low + level / self.gain).collect()
     }
 
-    pub(super) fn warn(&self) {
+    pub(super) fn tell(&self, monitor: &Monitor) {
         if let clipped @ 1.. = self.clipped.load(Ordering::Relaxed) {
             let (low, high) = (self.low, self.low + self.top / self.gain);
-            log::warn!(
-                "{clipped} voxels lie outside {low:.4e} to {high:.4e}, and were clipped; --range sets those ends"
-            );
+            monitor.warn(format!(
+                "{clipped} voxels lie outside {low:.4e} to {high:.4e}, and were clipped; `range` sets those ends"));
         }
     }
 }

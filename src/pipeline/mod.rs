@@ -1,19 +1,21 @@
 //! From a scan on disk to a volume on disk, within a memory budget.
 
 mod center;
-mod job;
+mod computation;
+mod fingerprint;
 mod levels;
 mod memory;
-mod normalized;
 mod preview;
+mod recipe;
 mod run;
 #[cfg(feature = "cli")]
 pub(crate) mod simulate;
-mod source;
-mod spill;
+mod summary;
 mod target;
+mod trials;
 mod workspace;
+mod writer;
 
-pub use job::{Job, Summary, Units};
 #[cfg(feature = "cli")]
 pub(crate) use memory::machine_memory;
+pub use summary::Summary;

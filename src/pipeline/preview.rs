@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 
 use crate::Result;
 use crate::io::picture::{Panel, Picture, contrast};
-use crate::io::units::length_text;
-use crate::io::volume::Header;
+use crate::io::volumes::Header;
+use crate::units::length_text;
 
 /// The longest side of a panel.
 const SIDE: usize = 768;

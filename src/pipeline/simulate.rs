@@ -9,9 +9,9 @@ use backray_math::{Angles, Geometry, MAX_WIDTH};
 use rayon::prelude::*;
 
 use crate::error::InFile;
-use crate::io::DataType;
-use crate::io::hdf5::{self, Content};
-use crate::io::volume::{Flat, Format, Sink, staged};
+use crate::io::containers::hdf5::{self, Content};
+use crate::io::volumes::{Flat, Format, Sink, staged};
+use crate::settings::DataType;
 use crate::{Error, Monitor, Paganin, Result};
 
 const DARK: f64 = 100.0;
@@ -112,14 +112,14 @@ impl Simulation {
             .fringes
             .and_then(|delta_beta| Paganin::new(delta_beta, ENERGY, DISTANCE, PIXEL_SIZE).ok());
         if !(1..=MAX_WIDTH).contains(&self.rows) {
-            return wrong(format!("--rows must be from 1 to {MAX_WIDTH}"));
+            return wrong(format!("`rows` must be from 1 to {MAX_WIDTH}"));
         } else if ![self.noise, self.stripes, self.zingers]
             .iter()
             .all(|share| (0.0..=1.0).contains(share))
         {
-            return wrong("--noise, --stripes and --zingers must be from 0 to 1".into());
+            return wrong("`noise`, `stripes` and `zingers` must be from 0 to 1".into());
         } else if fringes.is_some() != self.fringes.is_some() {
-            return wrong("--fringes must be a positive number".into());
+            return wrong("`fringes` must be a positive number".into());
         } else if Format::of(path) != Format::Hdf5 {
             return wrong("a simulated scan is HDF5, so its name must end in .h5".into());
         } else if !overwrite && path.exists() {

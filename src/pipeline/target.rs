@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Job;
 use crate::error::InFile;
-use crate::io::volume::Format;
+use crate::io::volumes::Format;
+use crate::settings::Settings;
 use crate::{Error, Result};
 
 pub(super) struct Target {
@@ -28,14 +28,14 @@ fn is_taken(path: &Path) -> bool {
 
 impl Target {
     /// Refuses anything that would harm one of the `inputs`.
-    pub(super) fn new(job: &Job, inputs: &[PathBuf]) -> Result<Self> {
+    pub(super) fn new(job: &Settings, inputs: &[PathBuf]) -> Result<Self> {
         if job.output.as_os_str().is_empty() {
             return Err(Error::Parameter("the output has no name".into()));
         }
         let (path, format) = (resolved(&job.output)?, Format::of(&job.output));
         if job.shard.is_some_and(|(_, count)| count > 1) && !format.is_folder() {
             return Err(Error::Parameter(
-                "--shard needs a TIFF folder or a .zarr store as the output".into(),
+                "`shard` needs a TIFF folder or a .zarr store as the output".into(),
             ));
         }
         let preview = job.preview.as_deref().map(resolved).transpose()?;
@@ -65,7 +65,7 @@ impl Target {
     }
 
     /// Refuses to replace anything unasked, and ever to delete a folder of other things.
-    pub(super) fn check_free(&self, job: &Job) -> Result<()> {
+    pub(super) fn check_free(&self, job: &Settings) -> Result<()> {
         let (sidecar, preview) =
             (self.format.sidecar(&self.path), job.preview.as_deref().map(resolved).transpose()?);
         // A run that was killed while finishing may have left its sidecar.

@@ -10,48 +10,38 @@
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Read, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use super::Job;
 use super::target::Target;
 use crate::error::InFile;
-use crate::io::volume::{staged, write_whole};
-use crate::{Error, Result};
+use crate::io::volumes::{Record, staged, write_whole};
+use crate::settings::Settings;
+use crate::{Error, Monitor, Result};
 
-/// The version of the workspace and of the record.
-pub(super) const FORMAT: u64 = 1;
+/// The version of the workspace.
+const FORMAT: u64 = 1;
 
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct State {
-    pub(super) format: u64,
-    pub(super) shards: usize,
+/// Read first, since a later format's state may have any other fields.
+#[derive(Deserialize)]
+struct Version {
+    format: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    format: u64,
+    shards: usize,
     /// What the volume will say of itself, with the centre and the range that were decided.
-    pub(super) record: Value,
+    record: Record,
 }
 
 /// What must stay the same from run to run.
-pub(super) struct Request {
-    pub(super) parameters: Map<String, Value>,
-    /// The parameters' defaults, which stand for those that an earlier release did not have.
-    pub(super) defaults: Map<String, Value>,
+pub(super) struct Request<'a> {
+    pub(super) settings: &'a Settings,
     pub(super) fingerprint: String,
-}
-
-impl Request {
-    /// How a record's run differs from this one, if it does.
-    pub(super) fn difference(&self, record: &Value) -> Option<String> {
-        // The fingerprint tells whether other names lead to the same files.
-        let compared = self.parameters.iter().filter(|(name, _)| *name != "input");
-        let earlier = |name: &String| record["parameters"].get(name).or(self.defaults.get(name));
-        match compared.into_iter().find(|(name, value)| earlier(name) != Some(value)) {
-            Some((name, _)) => Some(format!("--{} has changed", name.replace('_', "-"))),
-            None => (record["input_fingerprint"] != *self.fingerprint)
-                .then(|| "the input has changed".into()),
-        }
-    }
 }
 
 pub(super) struct Workspace<'a> {
@@ -104,8 +94,23 @@ impl<'a> Workspace<'a> {
         self.folder.join("volume")
     }
 
-    /// The state to follow, if another shard or an earlier run has set one.
-    pub(super) fn join(&self, request: &Request, job: &Job) -> Result<Option<State>> {
+    /// This shard's part of `count` slices.
+    pub(super) fn share(&self, count: usize) -> Range<usize> {
+        self.bound(self.shard, count)..self.bound(self.shard + 1, count)
+    }
+
+    /// The shard that has one of `count` slices.
+    pub(super) fn owner(&self, index: usize, count: usize) -> usize {
+        (0..self.shards).find(|&shard| index < self.bound(shard + 1, count)).unwrap_or(0)
+    }
+
+    fn bound(&self, shard: usize, count: usize) -> usize {
+        (shard as u128 * count as u128 / self.shards as u128) as usize
+    }
+
+    /// The record to follow, if another shard or an earlier run has set one.
+    pub(super) fn join(&self, request: &Request<'_>) -> Result<Option<Record>> {
+        let job = request.settings;
         // Whoever decides for all the shards also answers for them.
         let (restart, whole) = (job.overwrite && !job.resume, self.shards == 1 || job.decide_only);
         let own = if whole { 0..self.shards } else { self.shard..self.shard + 1 };
@@ -114,7 +119,7 @@ impl<'a> Workspace<'a> {
             if !job.resume && !job.overwrite {
                 return Err(Error::file(
                     &self.folder,
-                    "an unfinished run is there; pass --resume to go on, or --overwrite to start again",
+                    "an unfinished run is there; pass `resume=true` to go on, or `overwrite=true` to start again",
                 ));
             }
         }
@@ -130,7 +135,7 @@ impl<'a> Workspace<'a> {
         Ok(state)
     }
 
-    fn state(&self, request: &Request) -> Result<Option<State>> {
+    fn state(&self, request: &Request<'_>) -> Result<Option<Record>> {
         let path = self.folder.join("state.json");
         let text = match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -142,27 +147,31 @@ impl<'a> Workspace<'a> {
                 format!("its run cannot go on, since {why}; remove it to start again"),
             ))
         };
-        match serde_json::from_slice::<State>(&text) {
+        if let Ok(Version { format }) = serde_json::from_slice(&text)
+            && format > FORMAT
+        {
+            return refuse(format!("it has format {format}, from a later backray"));
+        }
+        match serde_json::from_slice(&text) {
             Err(error) => refuse(format!("its state is damaged ({error})")),
-            Ok(State { format, .. }) if format > FORMAT => {
-                refuse(format!("it has format {format}, from a later backray"))
-            }
             Ok(State { shards, .. }) if shards != self.shards => {
                 refuse(format!("it was cut into {shards} shards"))
             }
-            Ok(state) => request.difference(&state.record).map_or(Ok(Some(state)), refuse),
+            Ok(State { record, .. }) => record
+                .difference(request.settings, &request.fingerprint)
+                .map_or(Ok(Some(record)), refuse),
         }
     }
 
-    /// Sets the state, unless another shard was quicker, and returns the one that holds.
-    pub(super) fn publish(&self, request: &Request, record: Value) -> Result<State> {
+    /// Sets the state, unless another shard was quicker, and returns the record that holds.
+    pub(super) fn publish(&self, request: &Request<'_>, record: Record) -> Result<Record> {
         let (path, state) =
             (self.folder.join("state.json"), State { format: FORMAT, shards: self.shards, record });
         fs::create_dir_all(&self.folder).in_file(&self.folder)?;
         let published = staged(&path, &serde_json::to_vec_pretty(&state).in_file(&path)?)?
             .persist_noclobber(&path);
         match published {
-            Ok(_) => Ok(state),
+            Ok(_) => Ok(state.record),
             Err(error) => self.state(request)?.ok_or_else(|| Error::file(&path, error)),
         }
     }
@@ -190,6 +199,7 @@ impl<'a> Workspace<'a> {
     pub(super) fn finish(
         &self,
         record: &str,
+        monitor: &Monitor,
         inspect: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<bool> {
         write_whole(&self.file(self.shard, "done"), "")?;
@@ -212,7 +222,8 @@ impl<'a> Workspace<'a> {
         self.target.format.sidecar(path).map_or(Ok(()), |sidecar| write_whole(&sidecar, record))?;
         fs::rename(finishing.join("volume"), path).in_file(path)?;
         if let Err(error) = fs::remove_dir_all(&finishing) {
-            log::warn!("{} is left over, and can be deleted: {error}", finishing.display());
+            monitor
+                .warn(format!("{} is left over, and can be deleted: {error}", finishing.display()));
         }
         Ok(true)
     }

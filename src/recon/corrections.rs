@@ -1,11 +1,15 @@
-use backray_math::paganin::Paganin;
+use std::sync::Arc;
+
+use backray_math::Paganin;
 use rayon::prelude::*;
 
-use super::{
-    Block, Clock, Cut, Device, Input, Profile, Report, Running, Stage, Stream, rings_stage,
-};
+use super::remedies::Remedies;
+use super::{Clock, Device, Output, Projections, Report, Resources};
 use crate::frames::{Frames, InMemory, Lines, check_len};
-use crate::prep::{Calibration, FlatField, Series};
+use crate::steps::normalize::Normalize;
+use crate::steps::rings::Decision;
+use crate::steps::{Calibration, FlatField, Series};
+use crate::threads::on_pool;
 use crate::{Error, Monitor, Result};
 
 /// Corrects projections without reconstructing them. The result is attenuation.
@@ -27,9 +31,7 @@ use crate::{Error, Monitor, Result};
 pub struct Corrections<'a> {
     flats: Option<&'a [f32]>,
     darks: Option<&'a [f32]>,
-    zingers: bool,
-    paganin: Option<Paganin>,
-    rings: Option<f64>,
+    remedies: Remedies,
     monitor: Monitor,
 }
 
@@ -51,17 +53,23 @@ impl<'a> Corrections<'a> {
 
     /// Removes single bright pixels from the projections and the flats.
     pub fn zingers(self, zingers: bool) -> Self {
-        Self { zingers, ..self }
+        Self { remedies: Remedies { zingers, ..self.remedies }, ..self }
     }
 
     /// Retrieves the phase.
     pub fn paganin(self, paganin: Option<Paganin>) -> Self {
-        Self { paganin, ..self }
+        Self { remedies: Remedies { paganin, ..self.remedies }, ..self }
     }
 
     /// Removes stripes, with a strength of which 1 suits most scans.
     pub fn rings(self, strength: Option<f64>) -> Self {
-        Self { rings: strength, ..self }
+        Self { remedies: Remedies { rings: strength, ..self.remedies }, ..self }
+    }
+
+    /// Replaces the diagnosis of stripes, so that the kernels around it can be tested alone.
+    #[doc(hidden)]
+    pub fn ring_decision(self, decision: Decision) -> Self {
+        Self { remedies: Remedies { ring_decision: Some(decision), ..self.remedies }, ..self }
     }
 
     /// Reports progress, and can stop the work.
@@ -79,32 +87,24 @@ impl<'a> Corrections<'a> {
     ) -> Result<Report> {
         let frames = InMemory::new("projections", projections, shape)?;
         check_len("results", out.len(), shape)?;
-        let rings = self.rings.map(rings_stage).transpose()?;
-        Running::with(&self.monitor, &Clock::default(), Profile::Off, |running| {
-            let calibration = running.pool.install(|| self.calibration([shape[1], shape[2]]))?;
-            let input = Input { frames: &frames, calibration: &calibration };
-            let mut stages = Vec::from_iter(self.zingers.then_some(Stage::Zingers(shape[1])));
-            // Phase retrieval needs whole projections, and rings whole sinograms.
-            let Some(paganin) = self.paganin else {
-                stages.extend(rings);
-                return pass(device, input, &stages, Cut::Rows, running, out);
-            };
-            stages.push(Stage::Paganin(paganin));
-            let report = pass(device, input, &stages, Cut::Angles, running, out)?;
-            if let Some(rings) = rings {
-                let retrieved = out.to_vec();
-                let frames = InMemory::new("projections", &retrieved, shape)?;
-                pass(
-                    device,
-                    Input { frames: &frames, calibration: &Calibration::Attenuation },
-                    &[rings],
-                    Cut::Rows,
-                    running,
-                    out,
-                )?;
-            }
-            Ok(report)
-        })
+        let steps = self.remedies.steps(shape[1])?;
+        let calibration = on_pool(|| self.calibration([shape[1], shape[2]]))?;
+        let counts =
+            Projections::new(Arc::new(frames), vec![Arc::new(Normalize::new(calibration))]);
+
+        let out = Lines::new(out, shape[1] * shape[2]);
+        let deliver = |output: Output<'_>| {
+            output
+                .frames()
+                .for_each(|(angle, rows)| out.put(angle, output.rows.start * shape[2], rows));
+            Ok(())
+        };
+        let (clock, rows) = (Clock::default(), Vec::from_iter(0..shape[1]));
+        let resources = Resources::unbounded(&self.monitor, &clock);
+        let ready = counts.then(steps).ready_for(&rows, &|| Ok(device.clone()), resources)?;
+        let report = ready.run(device, &rows, "correcting", resources, &deliver)?;
+        report.tell(&self.monitor);
+        Ok(report)
     }
 
     fn calibration(&self, [rows, columns]: [usize; 2]) -> Result<Calibration> {
@@ -119,35 +119,11 @@ impl<'a> Corrections<'a> {
         };
         let series = [Series { frames: &stack("flats", flats)?, before: 0 }];
         let darks = darks.as_ref().map(|darks| darks as &dyn Frames);
-        Ok(Calibration::Counts(FlatField::new([rows, columns], &series, darks, self.zingers)?))
+        Ok(Calibration::Counts(FlatField::new(
+            [rows, columns],
+            &series,
+            darks,
+            self.remedies.zingers,
+        )?))
     }
-}
-
-fn pass(
-    device: &Device,
-    input: Input<'_>,
-    stages: &[Stage],
-    cut: Cut,
-    running: &Running<'_>,
-    out: &mut [f32],
-) -> Result<Report> {
-    let [angles, rows, columns] = input.frames.shape();
-    let count = if cut == Cut::Rows { rows } else { angles };
-    let out = Lines::new(out, rows * columns);
-    let deliver = |block: Block<'_>| {
-        let (angles, rows) =
-            if cut == Cut::Rows { (0..angles, block.range) } else { (block.range, 0..rows) };
-        let frames = angles.into_par_iter().zip(block.values.par_chunks(block.shape[1] * columns));
-        frames.for_each(|(angle, frame)| {
-            out.put(angle, rows.start * columns, &frame[..rows.len() * columns])
-        });
-        Ok(())
-    };
-    let mut stream = running
-        .pool
-        .install(|| Stream::new(device, input, stages, cut, count, usize::MAX, usize::MAX))?;
-    let report =
-        stream.run(input, std::slice::from_ref(&(0..count)), "correcting", running, &deliver)?;
-    report.warn();
-    Ok(report)
 }

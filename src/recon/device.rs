@@ -1,24 +1,27 @@
 use std::fmt;
 
+use wgpu::{AdapterInfo, DeviceType};
+
 use crate::gpu::{Adapter, adapters, driver_advice, native_adapters};
 use crate::kernels::Context;
-use crate::{Error, Result};
+use crate::{Error, Notice, Result};
 
 /// What computes: the CPU, or one or more GPUs that share out the slabs.
 #[derive(Clone, Debug)]
 pub struct Device {
     gpus: Vec<Context>,
+    notices: Vec<Notice>,
 }
 
 impl Device {
     /// The CPU path.
     pub fn cpu() -> Self {
-        Self { gpus: Vec::new() }
+        Self::from_gpus([])
     }
 
     /// These GPUs, or the CPU if there are none.
     pub fn from_gpus(gpus: impl IntoIterator<Item = Context>) -> Self {
-        Self { gpus: gpus.into_iter().collect() }
+        Self { gpus: gpus.into_iter().collect(), notices: Vec::new() }
     }
 
     /// Opens what `choice` names. An adapter that will not open is passed over, with a warning.
@@ -36,28 +39,29 @@ impl Device {
         if choice == "cpu" {
             return Ok(Self::cpu());
         }
+        let mut notices = Vec::new();
+        let mut warn = |text: String| notices.push(Notice::warning(text).logged());
         if let (Err(error), "auto") = (native_adapters(), &*choice) {
-            log::warn!("the CPU does the work, since {error}");
-            return Ok(Self::cpu());
+            warn(format!("the CPU does the work, since {error}"));
+            return Ok(Self { notices, ..Self::cpu() });
         }
         // OpenGL is slow to start, and offers the same cards again.
-        let mut gpus = open_chosen(&native_adapters()?, &choice);
+        let mut gpus = open_chosen(&native_adapters()?, &choice, &mut warn);
         if gpus.is_empty() {
             let native = native_adapters()?.len();
             let index =
                 choice.parse::<usize>().ok().map(|index| index.wrapping_sub(native).to_string());
-            gpus = open_chosen(&adapters()?[native..], index.as_ref().unwrap_or(&choice));
+            gpus =
+                open_chosen(&adapters()?[native..], index.as_ref().unwrap_or(&choice), &mut warn);
         }
         let automatic = ["auto", "all", "gpu"].contains(&choice.as_str());
         if automatic && !gpus.is_empty() && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() {
-            log::warn!(
-                "CUDA_VISIBLE_DEVICES does not apply to Vulkan; choose a card by its number in `backray adapters`"
-            );
+            warn("CUDA_VISIBLE_DEVICES does not apply to Vulkan; choose a card by its number in `backray adapters`".into());
         }
         match choice.as_str() {
             _ if !gpus.is_empty() => {}
             "auto" | "all" => {
-                log::warn!("no GPU was found, so the CPU does the work; {}", driver_advice())
+                warn(format!("no GPU was found, so the CPU does the work; {}", driver_advice()))
             }
             "gpu" => {
                 return Err(Error::NoAdapter(format!("no GPU was found; {}", driver_advice())));
@@ -71,7 +75,13 @@ impl Device {
                 )));
             }
         }
-        Ok(Self { gpus })
+        Ok(Self { gpus, notices })
+    }
+
+    /// What there was to warn of in opening it, and so far in its tuned parameters.
+    pub fn notices(&self) -> Vec<Notice> {
+        let tuned = self.gpus.iter().flat_map(|gpu| gpu.table.notices());
+        self.notices.iter().cloned().chain(tuned).collect()
     }
 
     /// Its GPUs. The CPU has none.
@@ -80,33 +90,39 @@ impl Device {
     }
 }
 
-fn open_chosen(adapters: &[Adapter], choice: &str) -> Vec<Context> {
-    // Windows offers each card through two back ends.
-    let backend = adapters.first().map(|adapter| adapter.info().backend);
-    let chosen = |&(index, adapter): &(usize, &Adapter)| match (choice, choice.parse::<usize>()) {
-        ("auto", _) => adapter.is_hardware(),
-        ("all", _) => adapter.is_hardware() && Some(adapter.info().backend) == backend,
-        ("gpu", _) => true,
-        (_, Ok(number)) => number == index,
-        _ => !choice.is_empty() && adapter.to_string().to_lowercase().contains(choice),
-    };
-    let open = |(_, adapter)| {
-        Context::open(adapter)
-            .inspect_err(|error| log::warn!("passing over an adapter: {error}"))
+fn open_chosen(adapters: &[Adapter], choice: &str, warn: &mut dyn FnMut(String)) -> Vec<Context> {
+    let infos: Vec<_> = adapters.iter().map(Adapter::info).collect();
+    let open = |index: usize| {
+        Context::open(&adapters[index])
+            .inspect_err(|error| warn(format!("passing over an adapter: {error}")))
             .ok()
     };
-    adapters
-        .iter()
-        .enumerate()
-        .filter(chosen)
+    named(&infos, choice)
         .filter_map(open)
         .take(if choice == "all" { usize::MAX } else { 1 })
         .collect()
 }
 
+/// The adapters that a choice may mean, best first.
+fn named(adapters: &[&AdapterInfo], choice: &str) -> impl Iterator<Item = usize> {
+    (0..adapters.len()).filter(move |&index| {
+        let AdapterInfo { name, backend, device_type, .. } = adapters[index];
+        match (choice, choice.parse::<usize>()) {
+            ("auto", _) => *device_type != DeviceType::Cpu,
+            // Windows offers each card through two back ends.
+            ("all", _) => *device_type != DeviceType::Cpu && *backend == adapters[0].backend,
+            ("gpu", _) => true,
+            (_, Ok(number)) => number == index,
+            _ => {
+                !choice.is_empty() && format!("{name} on {backend}").to_lowercase().contains(choice)
+            }
+        }
+    })
+}
+
 impl From<Context> for Device {
     fn from(gpu: Context) -> Self {
-        Self { gpus: vec![gpu] }
+        Self::from_gpus([gpu])
     }
 }
 
@@ -119,5 +135,22 @@ impl fmt::Display for Device {
             [] => f.write_str("the CPU"),
             gpus => f.write_str(&gpus.iter().map(name).collect::<Vec<_>>().join(" and ")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wgpu::Backend::{Dx12, Vulkan};
+    use wgpu::DeviceType::{Cpu, DiscreteGpu, IntegratedGpu};
+
+    use super::*;
+
+    #[test]
+    fn all_takes_each_real_card_once() {
+        let offered =
+            [(DiscreteGpu, Vulkan), (DiscreteGpu, Dx12), (IntegratedGpu, Vulkan), (Cpu, Vulkan)];
+        let offered = offered.map(|(kind, backend)| AdapterInfo::new(kind, backend));
+        let chosen = |choice| Vec::from_iter(named(&offered.each_ref(), choice));
+        assert_eq!([chosen("all"), chosen("dx12"), chosen("3")], [vec![0, 2], vec![1], vec![3]]);
     }
 }

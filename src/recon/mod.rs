@@ -1,19 +1,33 @@
-//! From projections to slices, a slab of rows at a time.
+//! Runs steps over a scan, a block at a time.
 
+mod applied;
 mod clock;
 mod corrections;
 mod cpu;
 mod device;
+mod engine;
 mod gpu;
+mod planner;
+mod projections;
+mod reader;
+mod reconstruction;
 mod reconstructor;
-mod stage;
+mod remedies;
+mod report;
+mod resources;
+mod sizing;
+mod store;
 mod stream;
+#[cfg(feature = "io")]
+mod temporary;
+mod worker;
 
 pub(crate) use clock::Clock;
 pub use corrections::Corrections;
 pub use device::Device;
-pub(crate) use reconstructor::rings_stage;
-pub use reconstructor::{Method, Reconstruction, Reconstructor};
-pub(crate) use stage::Stage;
-pub use stream::Report;
-pub(crate) use stream::{Block, Cut, Input, Profile, Running, Stream};
+pub(crate) use projections::Projections;
+pub use reconstruction::{Method, Reconstruction};
+pub use reconstructor::Reconstructor;
+pub use report::Report;
+pub(crate) use resources::{Profile, Resources};
+pub(crate) use stream::Output;

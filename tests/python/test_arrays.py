@@ -139,7 +139,7 @@ def test_files():
         backray.recon("scan.h5", "other.npy", colour=False, **options)
     flags = set(re.findall(r"^ +(?:-\w, )?--([a-z-]+)", command("recon", "--help").stdout, re.M))
     flags -= {"output", "device", "quiet", "verbose", "help"}
-    assert {flag.replace("-", "_") for flag in flags} | {"mask"} == backray._files.OPTIONS
+    assert {flag.replace("-", "_") for flag in flags} | {"mask"} == backray._settings.OPTIONS
     assert backray.adapters()[0]["kernels"]
 
 
@@ -179,13 +179,14 @@ def test_paganin_is_the_published_formula(device):
 def test_kernels(device, monkeypatch):
     monkeypatch.setattr(backray._kernels, "_PART_BYTES", 40_000)
     data = np.random.default_rng(0).normal(size=(3, 35, 67, 2)).view("c16")[..., 0]
-    assert error(backray.fft(data, device=device), np.fft.fft(data)) < 1e-6
-    assert (
-        error(backray.fft(data.real, inverse=True, dims=2, device=device), np.fft.ifft2(data.real))
-        < 1e-6
-    )
+    # From the definitions, since NumPy itself does the work on the CPU.
+    down, across = (np.exp(-2j * np.pi * np.outer(*[np.arange(n)] * 2) / n) for n in (35, 67))
+    assert error(backray.fft(data, device=device), data @ across) < 1e-6
+    inverse = down.conj() @ data.real @ across.conj() / (35 * 67)
+    assert error(backray.fft(data.real, inverse=True, dims=2, device=device), inverse) < 1e-6
     for array in (data, data.real, data.real.astype("f2"), np.arange(6, dtype=">i4").reshape(2, 3)):
-        assert np.array_equal(backray.transpose(array, device=device), array.swapaxes(-1, -2))
+        columns = [array[..., column] for column in range(array.shape[-1])]
+        assert np.array_equal(backray.transpose(array, device=device), np.stack(columns, -2))
 
 
 @on_both
@@ -233,6 +234,33 @@ def test_our_own_filter_agrees_with_scikit_image():
     sinogram = np.random.default_rng(0).uniform(size=(36, 65))
     found = backray.fbp(sinogram, THETA, pad="zero", size=45, mask=False, device="gpu")
     assert error(found, skimage.transform.iradon(sinogram.T, circle=False)) < 1e-5
+
+
+def test_messages_name_keywords():
+    backray.recon(exchange(), "out.npy", center=19.5, device="cpu")
+    with pytest.raises(FileExistsError, match="pass overwrite=True"):
+        backray.recon("scan.h5", "out.npy", device="cpu")
+    with pytest.raises(ValueError, match='units="cm" needs pixel_size,'):
+        backray.recon("scan.h5", "other.npy", units="cm", device="cpu")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_every_call_shares_one_pool(monkeypatch):
+    monkeypatch.setenv("RAYON_NUM_THREADS", "3")
+    exchange()
+    assert (
+        script("""
+        before = set(os.listdir("/proc/self/task"))
+        scan = backray.read("scan.h5", bin=2)
+        data = backray.normalize(scan.projections, scan.flats, scan.darks, device="cpu")
+        backray.fbp(data, scan.theta, "auto", rings=True, device="cpu")
+        backray.recon("scan.h5", "out.zarr", dtype="u8", preview="out.png", device="cpu")
+        time.sleep(0.2)
+        for thread in set(os.listdir("/proc/self/task")) - before:
+            print(open(f"/proc/self/task/{thread}/comm").read()[:7])
+    """)
+        == ["backray"] * 3
+    )
 
 
 def test_the_gil_is_released():

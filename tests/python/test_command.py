@@ -126,6 +126,14 @@ def test_each_adapter_can_be_chosen():
     assert "CUDA_VISIBLE_DEVICES" in done.stderr
 
 
+def test_all_takes_every_real_gpu_or_else_the_cpu():
+    adapters = json.loads(command("adapters", "--json").stdout)
+    real = [gpu for gpu in adapters if gpu["hardware"] and gpu["backend"] == adapters[0]["backend"]]
+    check(recon(exchange(), device="all"))
+    names = " and ".join(f"{gpu['name']} on {gpu['backend']}" for gpu in real if not gpu["error"])
+    assert json.loads(Path("out.npy.json").read_text())["device"] == (names or "the CPU")
+
+
 def test_tuning_is_saved_and_a_corrupt_file_is_survived():
     assert "transpose/f32" in command("tune", "--kernel", "transpose/f32").stdout
     assert "tuned file" in command("adapters").stdout

@@ -32,6 +32,9 @@ def test_arrays_equal_one_process(client):
         lazy = backray.dask.fbp(da.from_array(data, chunks), theta, filter="hann", device="gpu")
         assert lazy.shape == (5, 40, 40)
         assert np.array_equal(lazy.compute(), backray.fbp(data, theta, filter="hann", device="gpu"))
+    data[7, 2, 11] = -1
+    lazy = backray.dask.fbp(da.from_array(data, (36, 2, 40)), theta, zingers=True, device="cpu")
+    assert np.array_equal(lazy.compute(), backray.fbp(data, theta, zingers=True, device="cpu"))
     theta = np.radians(np.arange(180))
     sinogram = discs(128, theta, [(5, 9, 40, 0.01)], 61.2)
     found = backray.dask.fbp(da.from_array(sinogram), theta, "auto", device="cpu").compute()

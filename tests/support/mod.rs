@@ -3,8 +3,11 @@
 mod gpu;
 mod translate;
 
+use std::fmt::Display;
 use std::sync::Mutex;
 
+use backray::params::Kernel;
+use backray::wgpu::AdapterInfo;
 use backray::{Device, Geometry, Reconstruction};
 use backray_reference::compare::relative_l2;
 use backray_reference::random::Random;
@@ -13,6 +16,7 @@ use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use rayon::prelude::*;
+use tempfile::TempDir;
 
 /// A test's path and its function.
 pub type GpuTest = (&'static str, fn(&TestGpu));
@@ -61,6 +65,26 @@ pub fn driver_errors() -> Option<String> {
     std::mem::take(&mut *DRIVER_ERRORS.lock().unwrap()).into_iter().next()
 }
 
+/// A folder whose `tuned.toml` has one row, for this adapter and these shaders.
+pub fn tuned_file(
+    info: &AdapterInfo,
+    kernel: Kernel,
+    shader: &str,
+    params: impl Display,
+) -> TempDir {
+    let (folder, driver) =
+        (tempfile::tempdir().unwrap(), format!("{} {}", info.driver, info.driver_info));
+    let text = format!(
+        "version = 1\nrows = [{{ kernel = '{kernel}', device = '{}', backend = '{}', driver = '{}', \
+         shader = '{shader}', origin = 'measured', params = {params} }}]\n",
+        info.name,
+        info.backend,
+        driver.trim()
+    );
+    std::fs::write(folder.path().join("tuned.toml"), text).unwrap();
+    folder
+}
+
 pub fn narrow(values: &[f64]) -> Vec<f32> {
     values.iter().map(|&value| value as f32).collect()
 }
@@ -71,7 +95,7 @@ pub fn interleave(sinograms: &[Vec<f32>], columns: usize) -> Vec<f32> {
     (0..sinograms[0].len()).step_by(columns).flat_map(angle).copied().collect()
 }
 
-/// Reconstructs into an output full of NaN.
+/// Reconstructs into an output full of NaN, of which none may be left.
 pub fn reconstruct(
     device: &Device,
     settings: Reconstruction,
@@ -82,6 +106,7 @@ pub fn reconstruct(
     let [height, width] = reconstructor.slice_shape();
     let mut slices = vec![f32::NAN; projections.len() / geometry.sinogram_len() * height * width];
     reconstructor.run(projections, &mut slices).unwrap();
+    assert!(slices.iter().all(|value| value.is_finite()), "a slice is not finite");
     slices
 }
 

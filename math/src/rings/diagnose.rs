@@ -195,3 +195,28 @@ fn fit_offsets(target: &[f64], weights: &[f64], typical: f64, penalty: f64) -> V
     }
     offsets
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn known_stripes_are_named() {
+        let level = |segment: usize, column: usize| match column {
+            20 => 0.07,
+            50..62 => -0.05,
+            90 if segment < 8 => 0.1,
+            _ => 0.0,
+        };
+        let second = |at: usize| {
+            let near = |step: usize| level(at / 120, (at % 120 + step).saturating_sub(1));
+            near(0) - 2.0 * near(1) + near(2)
+        };
+        let repairs = diagnose(&Vec::from_iter((0..32 * 120).map(second)), 120, 1.0);
+        for (column, repair) in repairs.iter().enumerate() {
+            assert!((repair.offset - level(31, column)).abs() < 1e-3, "{column}: {repair:?}");
+            assert_eq!(repair.defect, if column == 90 { Defect::Partial } else { Defect::None });
+        }
+        assert_eq!(repairs[90].neighbours, [89, 91]);
+    }
+}

@@ -1,10 +1,11 @@
 //! Whole reconstructions and corrections, from a host array to a host array.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use backray_math::phantom::Phantom;
 use backray_reference::compare::relative_l2;
-use backray_reference::{backproject::backproject, filter::filter_rows, rings};
+use backray_reference::{backproject::backproject, filter::filter_rows, paganin::retrieve, rings};
 use rayon::prelude::*;
 
 use super::row::{Row, Task};
@@ -12,8 +13,10 @@ use crate::frames::{InMemory, Lines};
 use crate::kernels::backproject::check::{geometry, patch_error};
 use crate::kernels::check::noise;
 use crate::pipeline::machine_memory;
-use crate::prep::Calibration;
-use crate::recon::{Block, Clock, Cut, Input, Profile, Running, Stage, Stream};
+use crate::recon::{Clock, Output, Profile, Projections, Resources};
+use crate::steps::normalize::Normalize;
+use crate::steps::rings::Rings;
+use crate::steps::{Calibration, Needs, Steps};
 use crate::tune::timing::median;
 use crate::{
     Device, Filter, Interpolation, Method, Monitor, Padding, Paganin, Reconstruction, Result,
@@ -60,44 +63,50 @@ fn factor(index: usize) -> f32 {
     1.0 + index as f32 / 256.0
 }
 
-/// Runs stages several times, and returns the median seconds and the result. `resident` counts
-/// only the stages themselves, and not the transfers and the normalisation around them.
+/// Runs steps several times, and returns the median seconds for each of `count` images, and the
+/// result. `resident` counts only the steps themselves, and not the transfers and the normalisation around them.
 fn time(
     device: &Device,
     values: &[f32],
     shape: [usize; 3],
-    stages: &[Stage],
-    cut: Cut,
+    steps: Steps,
+    count: usize,
     resident: bool,
 ) -> Result<(f64, Vec<f32>)> {
-    let frames = InMemory::new("projections", values, shape)?;
-    let input = Input { frames: &frames, calibration: &Calibration::Attenuation };
-    let count = shape[usize::from(cut == Cut::Rows)];
-    let (len, mut result) = (values.len() / count, vec![0.0; values.len()]);
+    let is_volume = steps.iter().any(|step| matches!(step.needs(), Needs::Views(_)));
+    let finite = Arc::new(Normalize::new(Calibration::Attenuation));
+    let projections =
+        Projections::new(Arc::new(InMemory::new("projections", values, shape)?), vec![finite])
+            .then(steps);
+    let (rows, mut result) = (Vec::from_iter(0..shape[1]), vec![0.0; values.len()]);
     // Faulting pages in is slow, and no part of the work.
     result.par_iter_mut().for_each(|value| *value = f32::NAN);
-    let lines = Lines::new(&mut result, len);
-    let deliver = |block: Block<'_>| {
-        block.range.clone().into_par_iter().enumerate().for_each(|(place, index)| match stages {
-            [Stage::Rings(_)] => {
-                (block.values.chunks(shape[2]).skip(place).step_by(block.shape[1]).enumerate())
-                    .for_each(|(angle, line)| lines.put(index, angle * shape[2], line))
-            }
-            _ => lines.put(index, 0, &block.values[place * len..][..len]),
-        });
+    let lines = Lines::new(&mut result, projections.shape()[1] * shape[2]);
+    let deliver = |output: Output<'_>| {
+        if is_volume {
+            output.slices().for_each(|(index, slice)| lines.put(index, 0, slice));
+        } else {
+            output
+                .frames()
+                .for_each(|(angle, rows)| lines.put(angle, output.rows.start * shape[2], rows));
+        }
         Ok(())
     };
-    let mut stream = Stream::new(device, input, stages, cut, count, usize::MAX, usize::MAX)?;
+    let monitor = Monitor::default();
+    let mut stream = projections.stream(
+        device,
+        shape[1],
+        usize::MAX,
+        Resources::unbounded(&monitor, &Clock::default()),
+    )?;
     // Repeats keep the card busy, and leave the host's threads idle for most of the time.
     let rounds = if count == 16 { 1 } else { 8 };
     let profile = if resident { Profile::Resident(rounds) } else { Profile::Off };
     let mut once = || -> Result<f64> {
         let (clock, start) = (Clock::default(), Instant::now());
-        let run = |running: &Running<'_>| {
-            stream.run(input, std::slice::from_ref(&(0..count)), "", running, &deliver)
-        };
-        Running::with(&Monitor::default(), &clock, profile, run)?;
-        let own = clock.totals().into_iter().filter(|(name, _)| *name == Profile::STAGES);
+        let resources = Resources { profile, ..Resources::unbounded(&monitor, &clock) };
+        stream.run(&*projections.frames, &rows, "", resources, &deliver)?;
+        let own = clock.totals().into_iter().filter(|(name, _)| *name == Profile::STEPS);
         Ok(if resident {
             own.map(|(_, seconds)| seconds).sum::<f64>() / rounds as f64
         } else {
@@ -135,15 +144,9 @@ fn reconstruct(device: &Device, size: usize, method: Method, resident: bool) -> 
         sinogram(size)?,
         count(device, size, if resident { 64 } else { 256 }),
     );
-    let (stages, _) = Reconstruction::new(&geometry).method(method).stages()?;
-    let (seconds, slices) = time(
-        device,
-        &repeated(&sinogram, size, rows),
-        [size, rows, size],
-        &stages,
-        Cut::Rows,
-        resident,
-    )?;
+    let steps = Reconstruction::new(&geometry).method(method).steps(rows)?;
+    let (seconds, slices) =
+        time(device, &repeated(&sinogram, size, rows), [size, rows, size], steps, rows, resident)?;
     let filtered = filter_rows(&wide(&sinogram, 0), size, Filter::Ramp, Padding::Edge);
     let check = |row: usize| {
         let scaled =
@@ -152,6 +155,8 @@ fn reconstruct(device: &Device, size: usize, method: Method, resident: bool) -> 
             |patch: &_| (scaled(backproject(&filtered, patch, Interpolation::Linear)), Vec::new());
         patch_error(&slices[row * size * size..][..size * size], &geometry, expect)
     };
+    // Both are held to the direct method's twin. Fourier differs from it most in noise, which is
+    // all that two of the three patches hold.
     let (error, tolerance) =
         (check(0)?.max(check(rows - 1)?), if method == Method::Direct { 1e-4 } else { 0.05 });
     let rate = Some(1e-9 * (size as f64).powi(3) / seconds);
@@ -169,28 +174,19 @@ fn reconstruct(device: &Device, size: usize, method: Method, resident: bool) -> 
 fn correct(device: &Device, size: usize, paganin: Option<Paganin>) -> Result<Row> {
     let (image, count) = (sinogram(size)?, count(device, size, 64));
     let (last, resident) = (wide(&image, count - 1), !device.gpus().is_empty());
-    let ((seconds, result), expected) = if let Some(paganin) = paganin {
+    let (seconds, found, expected) = if let Some(paganin) = paganin {
         let frames: Vec<_> = (0..count)
             .flat_map(|index| image.iter().map(move |value| value * factor(index)))
             .collect();
-        (
-            time(
-                device,
-                &frames,
-                [count, size, size],
-                &[Stage::Paganin(paganin)],
-                Cut::Angles,
-                resident,
-            )?,
-            backray_reference::paganin::retrieve(&paganin, &last, size),
-        )
+        let (seconds, mut result) =
+            time(device, &frames, [count, size, size], vec![Arc::new(paganin)], count, resident)?;
+        (seconds, result.split_off((count - 1) * size * size), retrieve(&paganin, &last, size))
     } else {
-        let stack = repeated(&image, size, count);
-        (
-            time(device, &stack, [size, count, size], &[Stage::Rings(1.0)], Cut::Rows, resident)?,
-            rings::remove_stripes(&last, size, 1.0),
-        )
+        let (stack, steps) = (repeated(&image, size, count), vec![Arc::new(Rings::USUAL) as _]);
+        let (seconds, result) = time(device, &stack, [size, count, size], steps, count, resident)?;
+        let lines = result.chunks(size).skip(count - 1).step_by(count);
+        (seconds, lines.flatten().copied().collect(), rings::remove_stripes(&last, size, 1.0))
     };
-    let error = relative_l2(&result[(count - 1) * size * size..], &expected);
+    let error = relative_l2(&found, &expected);
     Ok(Row { seconds, error, tolerance: 1e-4, plan: format!("{count} images"), ..Row::default() })
 }

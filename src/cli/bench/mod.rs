@@ -128,8 +128,8 @@ fn text(report: &Report) -> String {
 fn compare(files: &[PathBuf]) -> Result<String> {
     let read = |path: &PathBuf| {
         // PowerShell's redirection writes UTF-16.
-        let text = crate::io::decode_text(&std::fs::read(path).in_file(path)?);
-        let report = serde_json::from_str::<Report>(text.trim_start_matches('\u{feff}'));
+        let bytes = std::fs::read(path).in_file(path)?;
+        let report = serde_json::from_str::<Report>(&encoding_rs::UTF_8.decode(&bytes).0);
         report
             .map_err(|error| format!("it is not the JSON of `backray bench`: {error}"))
             .and_then(|report| match report.format {

@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::frames::{Frames, Sample};
-use crate::io::views::Shared;
+use crate::frames::{Frames, Sample, Shared};
 use crate::{Error, Result};
 
 struct Watched {
-    frames: Shared,
+    frames: Shared<'static>,
     /// Such as "scan.h5: flats".
     name: String,
     /// Each frame's place in its file.
@@ -18,11 +17,11 @@ struct Watched {
 /// Checks the end of a stack now, since scans are aborted. With `lit`, no frame can truly be zero,
 /// and the result checks every frame as it is read.
 pub(super) fn checked(
-    frames: Shared,
+    frames: Shared<'static>,
     name: String,
     numbers: Vec<usize>,
     lit: bool,
-) -> Result<Shared> {
+) -> Result<Shared<'static>> {
     let watched = Watched { frames, name, numbers };
     watched.check_end(lit)?;
     Ok(if lit { Arc::new(watched) } else { watched.frames })
@@ -84,7 +83,7 @@ impl Frames for Watched {
             {
                 let (name, number) = (&self.name, self.numbers[frame]);
                 let reason = format!(
-                    "number {number} holds only zeros, so it was never written; leave it out, as --keys can"
+                    "number {number} holds only zeros, so it was never written; leave it out, as `keys` can"
                 );
                 return Err(Error::Shape(format!("{name}: {reason}")));
             }

@@ -1,0 +1,48 @@
+"""Keyword arguments as the native module's settings, which say what each may be."""
+
+import json
+import math
+import os
+from typing import Any
+
+import numpy as np
+
+from . import _native
+
+OPTIONS = {name for name, _ in _native.declared()} | {"mask"}
+INPUT_OPTIONS = {name for name, is_input in _native.declared() if is_input}
+
+
+def _plain(name: str, value: Any) -> Any:
+    """A value as JSON can hold it."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value[()]
+    if isinstance(value, slice | range):
+        if value.step not in (None, 1):
+            raise ValueError(f"{name} cannot have a step")
+        value = (value.start, value.stop)
+    if isinstance(value, dict):
+        return {key: _plain(name, part) for key, part in value.items()}
+    if isinstance(value, tuple | list) and len(value) == 2:
+        return [_plain(name, part) for part in value]
+    if np.ndim(value) != 0:
+        raise ValueError(f"{name} takes a name, a number or a pair; use `fbp` for arrays")
+    if isinstance(value, float | np.floating) and math.isfinite(value):
+        # A float32 stands for the number that it prints as.
+        return float(str(value))
+    if isinstance(value, np.bool_ | np.integer):
+        return value.item()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value if value is None or isinstance(value, int) else str(value)
+
+
+def encode(options: dict[str, Any]) -> str:
+    if unknown := options.keys() - OPTIONS:
+        raise TypeError(f"{', '.join(sorted(unknown))}: not among the options")
+    values = {name: _plain(name, value) for name, value in options.items()}
+    if not values.pop("mask", True):
+        values["no_mask"] = True
+    if values.get("filter", "") is None:
+        values["filter"] = "none"
+    return json.dumps(values)

@@ -1,0 +1,81 @@
+//! Scans and volumes on disk.
+
+use std::path::PathBuf;
+
+use backray::settings::Settings;
+use backray::threads::on_pool;
+use backray::{Angles, Error, Scan};
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use serde_json::json;
+
+use crate::device::Device;
+use crate::running::{run, spell};
+
+/// Settings from the JSON that the Python layer makes of keyword arguments.
+pub fn settings(json: &str) -> backray::Result<Settings> {
+    let values = serde_json::from_str(json)
+        .map_err(|why| Error::Parameter(format!("an option is not valid text: {why}")))?;
+    Settings::from_values(&values)
+}
+
+/// The name of each setting, and whether it says how to read the input.
+#[pyfunction]
+pub fn declared() -> Vec<(&'static str, bool)> {
+    Settings::declared().map(|setting| (setting.name, setting.group == "Input")).collect()
+}
+
+/// Runs a job, and returns its summary as JSON. Paths come apart, since they need not be UTF-8.
+#[pyfunction]
+pub fn recon(
+    device: &Device,
+    paths: (PathBuf, PathBuf, Option<PathBuf>),
+    options: &str,
+    decide_only: bool,
+    watcher: &Bound<'_, PyAny>,
+) -> PyResult<String> {
+    let open = device.get()?;
+    run(watcher, |monitor| {
+        let mut job = settings(options)?;
+        (job.scan.input, job.output, job.preview) = paths;
+        job.decide_only = decide_only;
+        let backray::Summary { shape, center, range, computed, complete, report, .. } =
+            open.using(monitor, |device| job.run(device, monitor))?;
+        let fields = json!({
+            "shape": shape,
+            "center": center,
+            "range": range,
+            "computed": computed,
+            "complete": complete,
+            "filled_pixels": report.filled_pixels,
+            "unfilled_pixels": report.unfilled_pixels,
+        });
+        Ok(fields.to_string())
+    })
+}
+
+/// What a scan holds as JSON, and with `pixels` its projections, flats and darks.
+#[pyfunction]
+pub fn read<'py>(
+    input: PathBuf,
+    options: &str,
+    pixels: bool,
+    watcher: &Bound<'py, PyAny>,
+) -> PyResult<(String, Vec<Bound<'py, PyArray1<f32>>>)> {
+    let read = |monitor: &_| {
+        let mut options = settings(options)?.scan;
+        options.input = input;
+        let scan = Scan::open(&options)?;
+        let theta = scan.angles().map(Angles::radians);
+        let text = json!({"info": scan.info().spelt(spell), "shape": scan.shape(), "theta": theta});
+        let reads = [Scan::read_projections, Scan::read_flats, Scan::read_darks]
+            .into_iter()
+            .filter(|_| pixels);
+        Ok((
+            text.to_string(),
+            reads.map(|read| read(&scan, monitor)).collect::<Result<Vec<_>, _>>()?,
+        ))
+    };
+    let (text, arrays) = run(watcher, |monitor| on_pool(|| read(monitor)))?;
+    Ok((text, arrays.into_iter().map(|array| array.into_pyarray(watcher.py())).collect()))
+}

@@ -1,0 +1,100 @@
+//! The declared settings as flags, and the library's messages in terms of those.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
+use serde_json::{Map, Value, json};
+
+use crate::Result;
+use crate::settings::{self, Setting, Settings, Syntax};
+
+/// The input with the flags of every setting, or only with those that say how to read it.
+pub(super) struct Flags<const ALL: bool> {
+    input: PathBuf,
+    values: Map<String, Value>,
+}
+
+impl<const ALL: bool> Flags<ALL> {
+    fn declared() -> impl Iterator<Item = &'static Setting> {
+        Settings::declared().filter(|setting| ALL || setting.group == "Input")
+    }
+
+    pub(super) fn settings(self) -> Result<Settings> {
+        let mut settings = Settings::from_values(&self.values)?;
+        settings.scan.input = self.input;
+        Ok(settings)
+    }
+}
+
+fn flag(setting: &Setting, defaults: &Map<String, Value>) -> Arg {
+    let help = setting.help.trim().trim_end_matches('.');
+    let flag = Arg::new(setting.name)
+        .long(setting.name.replace('_', "-"))
+        .help(help)
+        .help_heading(setting.group);
+    let text = |pattern: &'static str| {
+        flag.clone().value_name(pattern).value_parser(value_parser!(OsString))
+    };
+    match setting.syntax {
+        Syntax::Switch => flag.action(ArgAction::SetTrue),
+        Syntax::Text(pattern) => text(pattern),
+        Syntax::Signed(pattern) => text(pattern).allow_hyphen_values(true),
+        Syntax::Automatic(pattern) => text(pattern).allow_hyphen_values(true).default_value("auto"),
+        Syntax::Choice(names) => flag
+            .value_name(setting.name.to_uppercase())
+            .value_parser(PossibleValuesParser::new(names()))
+            .ignore_case(true)
+            .default_values(defaults.get(setting.name).and_then(Value::as_str).map(String::from)),
+    }
+}
+
+impl<const ALL: bool> Args for Flags<ALL> {
+    fn augment_args(command: Command) -> Command {
+        let input = Arg::new("input")
+            .value_name("INPUT")
+            .required(true)
+            .value_parser(value_parser!(PathBuf));
+        let help = "The scan: an HDF5, TIFF, EDF or npy file, a folder, a pattern, or FILE::/path";
+        let defaults = Settings::default().values();
+        let flags = Self::declared().map(|setting| flag(setting, &defaults));
+        command.arg(input.help(help).help_heading("Input")).args(flags)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<const ALL: bool> FromArgMatches for Flags<ALL> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |&Setting { name, syntax, .. }: &Setting| {
+            let value = match syntax {
+                Syntax::Switch => matches.get_flag(name).into(),
+                _ => matches
+                    .get_raw(name)?
+                    .next_back()
+                    .map(|text| text.to_str().map_or_else(|| json!(text), Value::from))?,
+            };
+            Some((name.into(), value))
+        };
+        let input = matches.get_one::<PathBuf>("input").cloned().unwrap_or_default();
+        Ok(Self { input, values: Self::declared().filter_map(given).collect() })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+/// A message of the library's, with its settings as flags.
+pub(super) fn spell(text: &str) -> String {
+    const UNDECLARED: [&str; 4] = ["device", "noise", "stripes", "fringes"];
+    settings::spell(text, |name, value| {
+        let is_flag =
+            Settings::declared().any(|setting| setting.name == name) || UNDECLARED.contains(&name);
+        let value = value.filter(|&value| value != "true").map(|value| format!(" {value}"));
+        is_flag.then(|| format!("--{}{}", name.replace('_', "-"), value.unwrap_or_default()))
+    })
+}

@@ -1,0 +1,294 @@
+//! Sorts a folder's images into projections, flats and darks, by their names.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::error::InFile;
+use crate::{Error, Result};
+
+/// Files whose names differ only in their numbers, in numeric order.
+struct Group {
+    /// The path in lower case, with `#` for each number and no extension.
+    pattern: String,
+    files: Vec<(Vec<i128>, PathBuf)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::io) enum Kind {
+    Flat,
+    Dark,
+    Other,
+}
+
+#[derive(Default)]
+pub(in crate::io) struct Sorted {
+    pub(in crate::io) projections: Vec<PathBuf>,
+    /// Each series with the number of the projection that it precedes.
+    pub(in crate::io) flats: Vec<(usize, Vec<PathBuf>)>,
+    pub(in crate::io) darks: Vec<PathBuf>,
+    pub(in crate::io) ignored: Vec<PathBuf>,
+    /// Whether no one number counts the projections, so that a gap would not show.
+    pub(in crate::io) uncounted: bool,
+}
+
+/// The TIFF and EDF files among `paths`, without those that macOS and editors hide.
+pub(in crate::io) fn images(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let is_image = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        !name.starts_with('.') && [".tif", ".tiff", ".edf"].iter().any(|end| name.ends_with(end))
+    };
+    paths.filter(is_image).collect()
+}
+
+pub(in crate::io) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = folder.read_dir().in_file(folder)?.map(|entry| entry.map(|entry| entry.path()));
+    let mut paths = entries.collect::<Result<Vec<_>, _>>().in_file(folder)?;
+    paths.sort();
+    Ok(paths)
+}
+
+fn groups(files: Vec<PathBuf>) -> Vec<Group> {
+    let mut groups = BTreeMap::<String, Vec<_>>::new();
+    for path in files {
+        let name = path.with_extension("").to_string_lossy().to_lowercase();
+        let (mut pattern, mut numbers) = (String::new(), Vec::new());
+        for part in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+            let part = String::from_utf8_lossy(part);
+            let Ok(number) = part.parse::<u64>() else {
+                pattern.push_str(&part);
+                continue;
+            };
+            // A dash is a minus only after another separator, as in "tilt_-60".
+            let negative = pattern.ends_with("_-") && pattern.pop().is_some();
+            numbers.push(i128::from(number) * if negative { -1 } else { 1 });
+            pattern.push('#');
+        }
+        groups.entry(pattern).or_default().push((numbers, path));
+    }
+    groups.values_mut().for_each(|files| files.sort());
+    groups.into_iter().map(|(pattern, files)| Group { pattern, files }).collect()
+}
+
+/// The files in numeric order. If the names of some show that they are the `wanted` kind, only those.
+pub(in crate::io) fn in_order(files: Vec<PathBuf>, wanted: Kind) -> Vec<PathBuf> {
+    let mut groups = groups(files);
+    let all: Vec<_> = groups.iter().map(|group| group.words(None)).collect();
+    let common: Vec<_> =
+        all[0].iter().filter(|word| all.iter().all(|own| own.contains(word))).cloned().collect();
+    let is_wanted = |group: &Group| kind(&without(group.words(None), &common)) == wanted;
+    if groups.iter().any(is_wanted) {
+        groups.retain(is_wanted);
+    }
+    groups.iter().flat_map(Group::paths).collect()
+}
+
+/// Whether a folder's own files can be its projections, or those must be in a subfolder.
+pub(in crate::io) fn holds_projections(files: &[PathBuf]) -> bool {
+    groups(files.into())
+        .iter()
+        .any(|group| group.files.len() >= 8 && kind(&group.words(None)) == Kind::Other)
+}
+
+fn without(mut words: Vec<String>, others: &[String]) -> Vec<String> {
+    words.retain(|word| !others.contains(word));
+    words
+}
+
+fn kind(words: &[String]) -> Kind {
+    let has = |parts: &[&str], whole: &[&str]| {
+        words
+            .iter()
+            .any(|word| whole.contains(&&**word) || parts.iter().any(|part| word.contains(part)))
+    };
+    if has(&["dark"], &["df", "dk", "di", "dc"]) {
+        Kind::Dark
+    } else if has(
+        &["flat", "white", "refhst", "openbeam"],
+        &["ff", "ref", "refs", "ob", "io", "bright", "beam"],
+    ) {
+        Kind::Flat
+    } else {
+        Kind::Other
+    }
+}
+
+/// The words without those that tell when a series was taken, and whether that was after the scan.
+fn untimed(words: &[String]) -> (String, bool) {
+    let text = words.concat();
+    let cut = |times: &[&str]| {
+        let timed = |time: &&str| {
+            words.iter().any(|word| {
+                word == time
+                    || (kind(std::slice::from_ref(word)) != Kind::Other
+                        && (word.ends_with(time) || word.starts_with(time)))
+            })
+        };
+        times.iter().copied().find(timed).map(|time| text.replacen(time, "", 1))
+    };
+    let after = cut(&["after", "post", "end"]);
+    (
+        after.clone().or_else(|| cut(&["before", "pre", "start", "begin"])).unwrap_or(text.clone()),
+        after.is_some(),
+    )
+}
+
+impl Group {
+    fn paths(&self) -> Vec<PathBuf> {
+        self.files.iter().map(|(_, path)| path.clone()).collect()
+    }
+
+    /// The words of the file's name, and of its folder's if that lies inside `root`.
+    fn words(&self, root: Option<&Path>) -> Vec<String> {
+        let depth = if root.is_none() || self.files[0].1.parent() == root { 1 } else { 2 };
+        let names = self.pattern.rsplit(['/', '\\']).take(depth);
+        let words = names.flat_map(|name| name.split(|c: char| !c.is_alphabetic()));
+        words.filter(|word| !word.is_empty()).map(String::from).collect()
+    }
+
+    fn bytes(&self) -> u64 {
+        self.files.len() as u64 * self.files[0].1.metadata().map_or(0, |file| file.len())
+    }
+
+    /// Each file's number: of those in the names that rise from file to file, the one that rises least.
+    fn counter(&self) -> Option<Vec<i128>> {
+        let field = |k: usize| {
+            self.files
+                .iter()
+                .map(|(numbers, _)| numbers.get(k).copied())
+                .collect::<Option<Vec<_>>>()
+        };
+        let rising = (0..self.files[0].0.len())
+            .rev()
+            .filter_map(field)
+            .filter(|numbers| numbers.is_sorted_by(|a, b| a < b));
+        rising.min_by_key(|numbers| numbers[numbers.len() - 1] - numbers[0])
+    }
+
+    /// Refuses a series with a file missing or doubled. Flats may fill a gap in the numbering.
+    fn check_complete(&self, others: &[&Group]) -> Result<()> {
+        if let Some(pair) = self.files.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(Error::file(
+                &pair[0].1,
+                format!("it has the same number as {}", pair[1].1.display()),
+            ));
+        }
+        let Some(numbers) = self.counter() else { return Ok(()) };
+        let step = numbers.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
+        let fills = |group: &Group, gap: &[i128]| {
+            let own = group.counter().unwrap_or_default();
+            let inside = own.iter().filter(|number| (gap[0] + 1..gap[1]).contains(number)).count();
+            inside > 1
+                && inside as i128 == gap[1] - gap[0] - 1
+                && own.iter().all(|number| numbers.binary_search(number).is_err())
+        };
+        let missing =
+            |gap: &[i128]| gap[1] - gap[0] > step && !others.iter().any(|group| fills(group, gap));
+        let Some(k) = numbers.windows(2).position(missing) else { return Ok(()) };
+        let (first, last) = (numbers[k] + step, numbers[k + 1] - step);
+        let gap = if first >= last {
+            format!("number {first} is")
+        } else {
+            format!("numbers {first} to {last} are")
+        };
+        Err(Error::file(&self.files[k].1, format!("{gap} missing from the series after this file")))
+    }
+
+    /// Splits flats into series, and places them among the projections.
+    fn series(&self, words: &[String], projections: &Group) -> Vec<(usize, Vec<PathBuf>)> {
+        let last = |file: &(Vec<i128>, PathBuf)| file.0.last().copied().unwrap_or(0);
+        let paths = |run: &[(Vec<i128>, PathBuf)]| run.iter().map(|file| file.1.clone()).collect();
+        let is_edf = self.files[0].1.extension().is_some_and(|end| end.eq_ignore_ascii_case("edf"));
+        if is_edf && words.iter().any(|word| word == "refhst" || word == "ref") {
+            // The ESRF ends each name with the projection that the flat precedes.
+            let mut files = self.files.clone();
+            files.sort_by_key(last);
+            return files
+                .chunk_by(|a, b| last(a) == last(b))
+                .map(|run| (last(&run[0]) as usize, paths(run)))
+                .collect();
+        }
+        if untimed(words).1 {
+            return vec![(usize::MAX, self.paths())];
+        }
+        // One count may run through flats and projections alike.
+        let numbers = projections.counter().unwrap_or_default();
+        let shared = self.files.iter().all(|file| numbers.binary_search(&last(file)).is_err());
+        let place = |file: &(Vec<i128>, PathBuf)| {
+            if shared { numbers.partition_point(|&n| n < last(file)) } else { 0 }
+        };
+        self.files
+            .chunk_by(|a, b| place(a) == place(b))
+            .map(|run| (place(&run[0]), paths(run)))
+            .collect()
+    }
+}
+
+/// `root` is the folder or pattern that gave the files, of which there is at least one. `named`
+/// are its other files, which the options have given a use.
+pub(in crate::io) fn sort(root: &Path, files: Vec<PathBuf>, named: Vec<PathBuf>) -> Result<Sorted> {
+    let folder =
+        if root.is_dir() { root.into() } else { files[0].parent().unwrap_or(root).to_owned() };
+    let (mut groups, named, folder) = (groups(files), groups(named), Some(&*folder));
+    // A sample may be called "white_rock", so size decides and the name only breaks near ties.
+    let weight = |group: &Group| {
+        group.bytes() * if kind(&group.words(folder)) == Kind::Other { 8 } else { 1 }
+    };
+    let projections =
+        groups.remove((0..groups.len()).max_by_key(|&k| weight(&groups[k])).unwrap_or(0));
+    projections.check_complete(&groups.iter().chain(&named).collect::<Vec<_>>())?;
+    let several = |a: &Path, b: &Path| {
+        let (a, b) = (a.display(), b.display());
+        Err(Error::file(
+            root,
+            format!(
+                "it holds more than one series, such as {a} and {b}; choose with a pattern, as in 'name_*.tif', and with `flats` and `darks`"
+            ),
+        ))
+    };
+    let mut sorted = Sorted { projections: projections.paths(), ..Sorted::default() };
+    if let ([first, .., last], None) = (&sorted.projections[..], projections.counter()) {
+        if root.is_dir() {
+            return several(first, last);
+        }
+        sorted.uncounted = true;
+    }
+
+    // What the projections' name says too is the sample's name, and tells nothing.
+    let sample = projections.words(folder);
+    let words = |group: &Group| without(group.words(folder), &sample);
+    let has = |group: &Group, word: &str| words(group).iter().any(|own| own == word);
+    // The ESRF keeps its raw flats and its summed dark beside the reduced ones.
+    let reduced = groups.iter().any(|group| has(group, "refhst"));
+    let mut first_of_kind = [None, None];
+    for group in &groups {
+        let (own, name) = (words(group), &group.files[0].1);
+        let kind = kind(&own);
+        let is_stray = kind == Kind::Other
+            && group.files.len() == 1
+            && 8 * group.bytes() < projections.bytes();
+        if is_stray || has(group, "darkend") || (reduced && has(group, "ref")) {
+            sorted.ignored.extend(group.paths());
+            continue;
+        }
+        // Corrected copies of the projections are often called flat something.
+        if kind == Kind::Other
+            || own.iter().any(|word| word.contains("corr") || word.starts_with("norm"))
+        {
+            return several(&projections.files[0].1, name);
+        }
+        match first_of_kind[kind as usize].get_or_insert((untimed(&own).0, name)) {
+            (stem, other) if *stem != untimed(&own).0 => return several(other, name),
+            _ if kind == Kind::Dark => sorted.darks.extend(group.paths()),
+            _ => sorted.flats.extend(group.series(&own, &projections)),
+        }
+    }
+    sorted.flats.sort();
+    sorted.flats.dedup_by(|later, earlier| {
+        let same = later.0 == earlier.0;
+        if same {
+            earlier.1.append(&mut later.1);
+        }
+        same
+    });
+    Ok(sorted)
+}

@@ -1,0 +1,242 @@
+//! Objects in HDF5 files. Links are followed here, so that a broken one can be named.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, LinkClass};
+
+use crate::error::InFile;
+use crate::io::containers::limits::{MAX_FRAMES, MAX_HEADER, MAX_LINKS};
+use crate::io::containers::list::List;
+use crate::io::containers::number::{Class, Number};
+use crate::units;
+use crate::{Error, Result};
+
+/// A search of a file stops after this many objects.
+const MOST_VISITED: usize = 20_000;
+
+struct Opened {
+    path: PathBuf,
+    file: H5File,
+    /// The files whose links led here.
+    via: Vec<PathBuf>,
+}
+
+/// A group or a dataset, by its path of hard links.
+#[derive(Clone)]
+pub(in crate::io) struct Node {
+    opened: Arc<Opened>,
+    path: String,
+}
+
+impl Node {
+    /// A file's root.
+    pub(in crate::io) fn open(path: &Path) -> Result<Self> {
+        Self::open_via(path, Vec::new())
+    }
+
+    /// Its file, and those whose links led to it.
+    pub(in crate::io) fn files(&self) -> Vec<PathBuf> {
+        self.opened.via.iter().chain([&self.opened.path]).cloned().collect()
+    }
+
+    fn open_via(path: &Path, via: Vec<PathBuf>) -> Result<Self> {
+        // Virtual sources lie beside the real file. And a detector may still hold its lock.
+        let file = H5File::options().no_locking().open(path.canonicalize().in_file(path)?);
+        let file =
+            file.map_err(|error| format!("it is truncated or damaged: {error}")).in_file(path)?;
+        Ok(Self { opened: Arc::new(Opened { path: path.into(), file, via }), path: String::new() })
+    }
+
+    pub(in crate::io) fn file(&self) -> &Path {
+        &self.opened.path
+    }
+
+    pub(in crate::io) fn root(&self) -> Self {
+        Self { opened: self.opened.clone(), path: String::new() }
+    }
+
+    pub(in crate::io) fn error(&self, reason: impl fmt::Display) -> Error {
+        let separator = if self.path.is_empty() { "" } else { ": " };
+        Error::file(self.file(), format!("{}{separator}{reason}", self.path))
+    }
+
+    fn group(&self) -> Option<H5Group> {
+        let root = self.opened.file.root_group();
+        if self.path.is_empty() { Some(root) } else { root.group(&self.path[1..]).ok() }
+    }
+
+    pub(in crate::io) fn dataset(&self) -> Result<H5Dataset> {
+        self.opened.file.dataset(&self.path).map_err(|error| match self.group() {
+            Some(_) => self.error("it is a group, not a dataset; name one as FILE::/path"),
+            None => self.error(error),
+        })
+    }
+
+    /// What `path` leads to from here, or `None` if it has no such name. A broken link is an error.
+    pub(in crate::io) fn get(&self, path: &str) -> Result<Option<Self>> {
+        self.follow(path, &mut 0)
+    }
+
+    pub(in crate::io) fn need(&self, path: &str) -> Result<Self> {
+        self.get(path)?.ok_or_else(|| self.error(format!("it has no {path}")))
+    }
+
+    /// The first of `paths` that leads somewhere.
+    pub(in crate::io) fn any(&self, paths: &[&str]) -> Option<Self> {
+        paths.iter().find_map(|path| self.get(path).ok()?)
+    }
+
+    pub(in crate::io) fn follow(&self, path: &str, links: &mut usize) -> Result<Option<Self>> {
+        let mut node = if path.starts_with('/') { self.root() } else { self.clone() };
+        for name in path.split('/').filter(|name| !["", "."].contains(name)) {
+            let Some(link) = node.group().and_then(|group| group.link_class(name).ok()) else {
+                return Ok(None);
+            };
+            let child = Self { opened: node.opened.clone(), path: format!("{}/{name}", node.path) };
+            *links += usize::from(link != LinkClass::Hard);
+            let (from, target) = match link {
+                LinkClass::Hard => {
+                    node = child;
+                    continue;
+                }
+                _ if *links > MAX_LINKS => {
+                    return Err(child.error(format!(
+                        "its links form a cycle, or are more than {MAX_LINKS} deep"
+                    )));
+                }
+                LinkClass::Soft { path } => (node, path),
+                LinkClass::External { file, path } => (child.open_beside(&file)?, path),
+                LinkClass::UserDefined { .. } => {
+                    return Err(child.error("it is a link of an unknown kind"));
+                }
+            };
+            let broken = || {
+                child.error(format!("it links to {target}, which {} lacks", from.file().display()))
+            };
+            node = from.follow(&target, links)?.ok_or_else(broken)?;
+        }
+        Ok(Some(node))
+    }
+
+    /// Opens a file that this one refers to, looking where HDF5 does.
+    pub(in crate::io) fn open_beside(&self, name: &str) -> Result<Self> {
+        if name == "." {
+            return Ok(self.root());
+        }
+        let own = self.file().canonicalize().in_file(self.file())?;
+        let name = Path::new(name);
+        let moved =
+            name.file_name().filter(|_| name.is_absolute()).map(|last| own.with_file_name(last));
+        let found = [own.with_file_name("").join(name)]
+            .into_iter()
+            .chain(moved)
+            .find(|path| path.is_file());
+        let missing = || {
+            let reason =
+                format!("{}: its data is in {}, which is missing", self.path, name.display());
+            Error::file_of_kind(
+                std::io::ErrorKind::NotFound,
+                self.file(),
+                reason.trim_start_matches(": "),
+            )
+        };
+        Self::open_via(&found.ok_or_else(missing)?, self.files())
+    }
+
+    /// Every object within `depth` levels, nearest first, by its name from here. Broken links are
+    /// passed over.
+    pub(in crate::io) fn walk(&self, depth: usize) -> Vec<(String, Self)> {
+        let (mut found, mut waiting) =
+            (Vec::new(), VecDeque::from([(String::new(), self.clone(), 0)]));
+        let mut seen = std::collections::HashSet::new();
+        while let Some((path, node, level)) = waiting.pop_front() {
+            let group = node.group().filter(|_| level < depth && seen.insert(node.to_string()));
+            for name in group.and_then(|group| group.link_names().ok()).unwrap_or_default() {
+                if let (true, Ok(Some(child))) = (found.len() < MOST_VISITED, node.get(&name)) {
+                    found.push((format!("{path}/{name}"), child.clone()));
+                    waiting.push_back((format!("{path}/{name}"), child, level + 1));
+                }
+            }
+        }
+        found
+    }
+
+    /// Its shape, if it is a dataset of numbers.
+    pub(in crate::io) fn shape(&self) -> Option<Vec<u64>> {
+        let dataset = self.dataset().ok()?;
+        self.number(&dataset).ok().and(dataset.shape().ok())
+    }
+
+    pub(in crate::io) fn attribute(&self, name: &str) -> Option<String> {
+        let attribute = self.dataset().ok()?.attr(name).ok()?;
+        Some(attribute.read_strings_lossy().ok()?.join(":"))
+    }
+
+    pub(in crate::io) fn unit(&self) -> Option<String> {
+        ["units", "unit", "Units"]
+            .iter()
+            .find_map(|name| self.attribute(name))
+            .filter(|unit| !unit.trim().is_empty())
+    }
+
+    pub(in crate::io) fn text(&self) -> Option<String> {
+        let dataset = self.dataset().ok()?;
+        let small =
+            dataset.total_elements().ok()? == 1 && dataset.element_size() as u64 <= MAX_HEADER;
+        Some(small.then(|| dataset.read_strings_lossy())?.ok()?.pop()?.trim().into())
+    }
+
+    /// Its first number and its unit. Some writers store both as text.
+    pub(in crate::io) fn quantity(&self) -> Option<(f64, Option<String>)> {
+        let Some(text) = self.text() else {
+            return Some((*self.numbers().ok()?.first()?, self.unit()));
+        };
+        let (number, unit) = units::split(&text)?;
+        Some((number, if unit.is_empty() { self.unit() } else { Some(unit.into()) }))
+    }
+
+    /// Its type, as the library delivers it.
+    pub(in crate::io) fn number(&self, dataset: &H5Dataset) -> Result<Number> {
+        let class = match dataset.datatype().map_err(|error| self.error(error))? {
+            DatatypeMessage::FixedPoint { signed, .. } => {
+                Some(if signed { Class::Signed } else { Class::Unsigned })
+            }
+            DatatypeMessage::FloatingPoint { .. } => Some(Class::Float),
+            DatatypeMessage::Enum { .. } => Some(Class::Signed),
+            _ => None,
+        };
+        let number = class.and_then(|class| Number::new(class, dataset.element_size(), false));
+        number.map(Number::native).ok_or_else(|| self.error("it does not hold plain numbers"))
+    }
+
+    pub(in crate::io) fn numbers(&self) -> Result<Vec<f64>> {
+        let dataset = self.dataset()?;
+        let (number, shape) =
+            (self.number(&dataset)?, dataset.shape().map_err(|error| self.error(error))?);
+        let count = shape.iter().fold(1, |all: u64, &n| all.saturating_mul(n));
+        if count > MAX_FRAMES as u64 || !(count == 1 || shape.contains(&count)) {
+            return Err(self.error(format!(
+                "its shape, {shape:?}, is not a list of at most {MAX_FRAMES} numbers"
+            )));
+        }
+        self.sources(&dataset, &mut Vec::new(), 0)?;
+        let raw = super::frames::read_raw(&dataset, number, &vec![0; shape.len()], &shape);
+        Ok(number.to_f64(&raw.map_err(|error| self.error(error))?))
+    }
+
+    pub(in crate::io) fn list(&self) -> Result<List> {
+        Ok(List {
+            values: self.numbers()?,
+            unit: self.unit().and_then(|unit| units::angle_unit(&unit)),
+        })
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}::{}", self.file().display(), self.path)
+    }
+}

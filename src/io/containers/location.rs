@@ -1,0 +1,163 @@
+//! Finds what the user named, and opens it as frames or as a list of numbers.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::hdf5::Node;
+use super::list::{self, List};
+use super::pages::Pages;
+use super::stack::Stack;
+use super::{edf, folder, npy, tiff};
+use crate::error::InFile;
+use crate::frames::Shared;
+use crate::{Error, Result};
+
+/// A text file of numbers may be this long.
+const MAX_TEXT: u64 = 64 << 20;
+
+impl Stack {
+    /// TIFF or EDF files, at least one.
+    pub(in crate::io) fn of_images(files: Vec<PathBuf>) -> Result<Self> {
+        let open = |path: &PathBuf| match format(path)? {
+            Signature::Tiff => tiff::open(path),
+            Signature::Edf => edf::open(path),
+            _ => Err(Error::file(path, "it is not an HDF5, TIFF, EDF or npy file")),
+        };
+        let runs: Vec<_> = files.par_iter().map(open).collect();
+        let runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
+        let pages = Pages::new(runs.into_iter().flatten().collect())?;
+        let name = match &files[..] {
+            [first, .., last] => {
+                format!("{} to {}", first.display(), last.file_name().unwrap_or_default().display())
+            }
+            _ => files[0].display().to_string(),
+        };
+        let (number, frames): (_, Shared<'static>) = (pages.number(), Arc::new(pages));
+        let format = if format(&files[0])? == Signature::Edf { "EDF" } else { "TIFF" };
+        Ok(Self {
+            is_flat: frames.shape()[0] == 1,
+            frames,
+            number,
+            order: None,
+            name,
+            format,
+            files,
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Signature {
+    Hdf5,
+    Npy,
+    Tiff,
+    Edf,
+    Other,
+}
+
+/// By content, since extensions vary.
+fn format(path: &Path) -> Result<Signature> {
+    if !path.metadata().in_file(path)?.is_file() {
+        return Err(Error::file(path, "it is not a regular file"));
+    }
+    let mut start = Vec::new();
+    File::open(path).and_then(|file| file.take(4104).read_to_end(&mut start)).in_file(path)?;
+    // A user block may come before HDF5's signature.
+    let is_hdf5 =
+        |at: &usize| start.get(*at..).is_some_and(|rest| rest.starts_with(b"\x89HDF\r\n\x1a\n"));
+    Ok(match start.trim_ascii_start() {
+        [] => return Err(Error::file(path, "it is empty")),
+        _ if [0, 512, 1024, 2048, 4096].iter().any(is_hdf5) => Signature::Hdf5,
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Signature::Npy,
+        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Signature::Tiff,
+        [b'{', ..] => Signature::Edf,
+        _ => Signature::Other,
+    })
+}
+
+/// What a name stands for.
+pub(in crate::io) enum Location {
+    /// A whole HDF5 file, or something in one.
+    Hdf5(Node),
+    File(PathBuf),
+    /// The images of a folder or of a pattern.
+    Images(PathBuf, Vec<PathBuf>),
+}
+
+impl Location {
+    /// Finds a file, a folder, a pattern, `FILE::/path`, or `/path` in `within`.
+    pub(in crate::io) fn find(name: &Path, within: Option<&Node>) -> Result<Self> {
+        let text = name.to_string_lossy();
+        // The input's own tree comes first: `/data` is a folder on many machines.
+        if let Some(node) = within
+            .filter(|_| text.starts_with('/') || !name.exists())
+            .map(|root| root.get(&text))
+            .transpose()?
+            .flatten()
+        {
+            return Ok(Self::Hdf5(node));
+        }
+        let listed = if name.is_dir() {
+            folder::list(name)?
+        } else if name.exists() {
+            return Ok(if format(name)? == Signature::Hdf5 {
+                Self::Hdf5(Node::open(name)?)
+            } else {
+                Self::File(name.into())
+            });
+        } else if let Some((file, inside)) = text.split_once("::") {
+            return match Self::find(file.as_ref(), None)? {
+                Self::Hdf5(root) => Ok(Self::Hdf5(root.need(inside)?)),
+                _ => Err(Error::file(file.as_ref(), "it is not an HDF5 file")),
+            };
+        } else if text.contains(['*', '?', '[']) {
+            glob::glob(&text).in_file(name)?.collect::<Result<_, _>>().in_file(name)?
+        } else {
+            let also =
+                within.map(|root| format!(", and no such dataset in {}", root.file().display()));
+            return Err(Error::file_of_kind(
+                std::io::ErrorKind::NotFound,
+                name,
+                format!("there is no such file{}", also.unwrap_or_default()),
+            ));
+        };
+        Ok(Self::Images(name.into(), folder::images(listed.into_iter())))
+    }
+
+    /// Its frames. Of a folder with several kinds, it takes the `wanted` one.
+    pub(in crate::io) fn stack(self, wanted: folder::Kind) -> Result<Stack> {
+        match self {
+            Self::Hdf5(node) => node.stack(),
+            Self::File(path) if format(&path)? == Signature::Npy => npy::open(&path),
+            Self::File(path) => Stack::of_images(vec![path]),
+            Self::Images(root, files) if files.is_empty() => Err(no_images(&root)),
+            Self::Images(_, files) => Stack::of_images(folder::in_order(files, wanted)),
+        }
+    }
+
+    /// Its numbers, with their name and their file.
+    pub(in crate::io) fn list(self) -> Result<(List, String, PathBuf)> {
+        let (path, list) = match self {
+            Self::Hdf5(node) => return Ok((node.list()?, node.to_string(), node.file().into())),
+            Self::Images(root, _) => return Err(Error::file(&root, "it is not a list of numbers")),
+            Self::File(path) if format(&path)? == Signature::Npy => {
+                (path.clone(), List { values: npy::numbers(&path)?, unit: None })
+            }
+            Self::File(path) if path.metadata().in_file(&path)?.len() > MAX_TEXT => {
+                return Err(Error::file(&path, "it is too long for a list of numbers"));
+            }
+            Self::File(path) => {
+                (path.clone(), list::parse(&std::fs::read(&path).in_file(&path)?).in_file(&path)?)
+            }
+        };
+        Ok((list, path.display().to_string(), path))
+    }
+}
+
+pub(in crate::io) fn no_images(root: &Path) -> Error {
+    Error::file(root, "no TIFF or EDF files are there")
+}

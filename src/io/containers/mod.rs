@@ -1,0 +1,15 @@
+//! File formats that hold frames or numbers, whatever those mean.
+
+pub(super) mod edf;
+pub(super) mod folder;
+pub(crate) mod hdf5;
+pub(super) mod imagej;
+pub(super) mod limits;
+pub(super) mod list;
+pub(super) mod location;
+mod npy;
+mod number;
+mod pages;
+pub(super) mod stack;
+mod tiff;
+pub(super) mod views;

@@ -1,0 +1,99 @@
+//! The number types that files store.
+
+use std::fmt;
+
+use crate::frames::Sample;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::io) enum Class {
+    Unsigned,
+    Signed,
+    Float,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::io) struct Number {
+    pub(in crate::io) class: Class,
+    pub(in crate::io) bytes: usize,
+    /// Whether its bytes are in the opposite order to this machine's.
+    swapped: bool,
+}
+
+/// Runs `$body` with `$values` iterating over the numbers in `$raw`, as f64.
+macro_rules! with_values {
+    ($number:expr, $raw:expr, |$values:ident| $body:expr) => {
+        with_values!(@ $number, $raw, $values, $body,
+            Unsigned 1 u8, Unsigned 2 u16, Unsigned 4 u32, Unsigned 8 u64,
+            Signed 1 i8, Signed 2 i16, Signed 4 i32, Signed 8 i64, Float 2 Half, Float 4 f32)
+    };
+    (@ $number:expr, $raw:expr, $values:ident, $body:expr, $($class:ident $bytes:literal $type:ty),*) => {
+        match ($number.class, $number.bytes) {
+            $((Class::$class, $bytes) => {
+                let $values = $number.each($raw).map(|bytes| <$type>::from_ne_bytes(bytes) as f64);
+                $body
+            })*
+            _ => {
+                let $values = $number.each($raw).map(f64::from_ne_bytes);
+                $body
+            }
+        }
+    };
+}
+
+struct Half;
+
+impl Half {
+    fn from_ne_bytes(bytes: [u8; 2]) -> f32 {
+        half::f16::from_ne_bytes(bytes).to_f32()
+    }
+}
+
+impl Number {
+    pub(in crate::io) fn new(class: Class, bytes: usize, big_endian: bool) -> Option<Self> {
+        let known = [2, 4, 8].contains(&bytes) || (bytes == 1 && class != Class::Float);
+        known.then_some(Self { class, bytes, swapped: big_endian != cfg!(target_endian = "big") })
+    }
+
+    /// The same type once a decoder has put it in this machine's order.
+    pub(in crate::io) fn native(self) -> Self {
+        Self { swapped: false, ..self }
+    }
+
+    pub(in crate::io) fn sample(self) -> Sample {
+        if self.class == Class::Unsigned && self.bytes <= 2 { Sample::U16 } else { Sample::F32 }
+    }
+
+    /// Whether its bytes need no conversion to be this sample.
+    pub(in crate::io) fn is(self, sample: Sample) -> bool {
+        let class = if sample == Sample::U16 { Class::Unsigned } else { Class::Float };
+        self == Self { class, bytes: sample.bytes(), swapped: false }
+    }
+
+    fn each<const N: usize>(self, raw: &[u8]) -> impl Iterator<Item = [u8; N]> {
+        raw.as_chunks::<N>().0.iter().map(move |&(mut bytes)| {
+            if self.swapped {
+                bytes.reverse();
+            }
+            bytes
+        })
+    }
+
+    pub(in crate::io) fn convert(self, raw: &[u8], sample: Sample, out: &mut [u8]) {
+        with_values!(self, raw, |values| match sample {
+            Sample::U16 => (out.as_chunks_mut().0.iter_mut().zip(values))
+                .for_each(|(out, value)| *out = (value as u16).to_ne_bytes()),
+            Sample::F32 => (out.as_chunks_mut().0.iter_mut().zip(values))
+                .for_each(|(out, value)| *out = (value as f32).to_ne_bytes()),
+        })
+    }
+
+    pub(in crate::io) fn to_f64(self, raw: &[u8]) -> Vec<f64> {
+        with_values!(self, raw, |values| values.collect())
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", ["u", "i", "f"][self.class as usize], 8 * self.bytes)
+    }
+}

@@ -1,0 +1,144 @@
+//! Frames that are images in one file or in many: TIFF, EDF and npy.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use positioned_io::ReadAt;
+
+use super::number::Number;
+use crate::error::InFile;
+use crate::frames::{Frames, Sample};
+use crate::{Error, Result};
+
+/// Decodes whole pages, in native byte order.
+pub(in crate::io) trait Decode: Send + Sync {
+    fn read(&self, page: usize, out: &mut [u8]) -> Result<()>;
+}
+
+pub(in crate::io) enum Storage {
+    /// As they are, from this byte on.
+    Plain(u64),
+    /// One compressed or tiled page of a TIFF file.
+    Coded(Arc<dyn Decode>, usize),
+}
+
+/// Images of one shape that follow each other in a file.
+pub(in crate::io) struct Images {
+    pub(in crate::io) path: PathBuf,
+    pub(in crate::io) shape: [usize; 3],
+    pub(in crate::io) number: Number,
+    pub(in crate::io) storage: Storage,
+}
+
+impl Images {
+    /// Checks that a file of `len` bytes holds all of it.
+    pub(in crate::io) fn plain(
+        path: &Path,
+        len: u64,
+        offset: u64,
+        shape: [usize; 3],
+        number: Number,
+    ) -> Result<Self> {
+        let bytes =
+            shape.iter().fold(number.bytes as u128, |all, &n| all.saturating_mul(n as u128));
+        let end = bytes.saturating_add(offset.into());
+        if bytes == 0 {
+            return Err(Error::file(path, format!("it is empty: its shape is {shape:?}")));
+        }
+        if end > len.into() {
+            return Err(Error::file(
+                path,
+                format!("it is truncated: its header needs {end} bytes, and it has {len}"),
+            ));
+        }
+        Ok(Self { path: path.into(), shape, number, storage: Storage::Plain(offset) })
+    }
+}
+
+pub(in crate::io) struct Pages {
+    /// Each with the number of its first frame.
+    runs: Vec<(usize, Images)>,
+    shape: [usize; 3],
+    sample: Sample,
+    coded: bool,
+}
+
+impl Pages {
+    /// There must be at least one run.
+    pub(in crate::io) fn new(runs: Vec<Images>) -> Result<Self> {
+        let [_, rows, columns] = runs[0].shape;
+        if let Some(odd) = runs.iter().find(|run| run.shape[1..] != [rows, columns]) {
+            let ([_, r, c], first) = (odd.shape, runs[0].path.display());
+            return Err(Error::file(
+                &odd.path,
+                format!(
+                    "it has an image of {r} by {c} pixels, but {first} starts with one of {rows} by {columns}"
+                ),
+            ));
+        }
+        let narrow = runs.iter().all(|run| run.number.sample() == Sample::U16);
+        let coded = runs.iter().any(|run| matches!(run.storage, Storage::Coded(..)));
+        let mut count = 0;
+        let mut place = |run: Images| {
+            count += run.shape[0];
+            (count - run.shape[0], run)
+        };
+        let runs = runs.into_iter().map(&mut place).collect();
+        let sample = if narrow { Sample::U16 } else { Sample::F32 };
+        Ok(Self { runs, shape: [count, rows, columns], sample, coded })
+    }
+
+    pub(in crate::io) fn number(&self) -> Number {
+        self.runs[0].1.number
+    }
+}
+
+impl Frames for Pages {
+    fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    fn sample(&self) -> Sample {
+        self.sample
+    }
+
+    fn granule(&self) -> [usize; 2] {
+        [1, if self.coded { self.shape[1] } else { 1 }]
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let [_, height, columns] = self.shape;
+        // A scan may have more files than a process may hold open.
+        let (mut open, mut raw) = (None::<(usize, File)>, Vec::new());
+        for (frame, out) in frames.zip(out.chunks_mut(rows.len() * columns * self.sample.bytes())) {
+            let (first, run) =
+                &self.runs[self.runs.partition_point(|(first, _)| *first <= frame) - 1];
+            let row_bytes = columns * run.number.bytes;
+            match &run.storage {
+                Storage::Plain(offset) => {
+                    let file = match open.take().filter(|(of, _)| of == first) {
+                        Some((_, file)) => file,
+                        None => File::open(&run.path).in_file(&run.path)?,
+                    };
+                    let at = offset + (((frame - first) * height + rows.start) * row_bytes) as u64;
+                    if run.number.is(self.sample) {
+                        file.read_exact_at(at, out).in_file(&run.path)?;
+                    } else {
+                        raw.resize(rows.len() * row_bytes, 0);
+                        file.read_exact_at(at, &mut raw).in_file(&run.path)?;
+                        run.number.convert(&raw, self.sample, out);
+                    }
+                    open = Some((*first, file));
+                }
+                Storage::Coded(decoders, page) => {
+                    raw.resize(height * row_bytes, 0);
+                    decoders.read(*page, &mut raw)?;
+                    run.number.native().convert(&raw[rows.start * row_bytes..], self.sample, out);
+                }
+            }
+        }
+        Ok(())
+    }
+}

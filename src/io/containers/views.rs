@@ -1,0 +1,94 @@
+//! Other frames seen another way: reordered or thinned.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use crate::Result;
+use crate::frames::{Frames, Sample, Shared, pieces};
+
+struct Permuted {
+    inner: Shared<'static>,
+    order: [usize; 3],
+}
+
+/// Axis `k` of the result is axis `order[k]` of `inner`.
+pub(in crate::io) fn permuted(inner: Shared<'static>, order: [usize; 3]) -> Shared<'static> {
+    if order == [0, 1, 2] { inner } else { Arc::new(Permuted { inner, order }) }
+}
+
+impl Frames for Permuted {
+    fn shape(&self) -> [usize; 3] {
+        self.order.map(|axis| self.inner.shape()[axis])
+    }
+
+    fn sample(&self) -> Sample {
+        self.inner.sample()
+    }
+
+    fn granule(&self) -> [usize; 2] {
+        let [frames, rows] = self.inner.granule();
+        [0, 1].map(|axis| [frames, rows, self.inner.shape()[2]][self.order[axis]])
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let (size, width) = (self.sample().bytes(), self.inner.shape()[2]);
+        let wanted = [frames, rows, 0..self.shape()[2]];
+        let mut ranges = wanted.clone();
+        (0..3).for_each(|axis| ranges[self.order[axis]] = wanted[axis].clone());
+        let frame = ranges[1].len() * width;
+        let mut stored = vec![0; ranges[0].len() * frame * size];
+        let step = self.inner.frames_per_read(ranges[1].len());
+        let parts: Vec<_> =
+            pieces(ranges[0].clone(), step).zip(stored.chunks_mut(step * frame * size)).collect();
+        parts
+            .into_par_iter()
+            .try_for_each(|(frames, part)| self.inner.read(frames, ranges[1].clone(), part))?;
+
+        let strides = self.order.map(|axis| [frame, width, 1][axis] * size);
+        for (index, line) in out.chunks_mut(wanted[2].len() * size).enumerate() {
+            let (frame, row) = (index / wanted[1].len(), index % wanted[1].len());
+            let from = &stored[frame * strides[0] + row * strides[1] + ranges[2].start * size..];
+            if self.order[2] == 2 {
+                line.copy_from_slice(&from[..line.len()]);
+            } else {
+                line.chunks_mut(size)
+                    .zip(from.chunks(strides[2]))
+                    .for_each(|(to, from)| to.copy_from_slice(&from[..size]));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Some of another stack's frames.
+pub(in crate::io) struct Selected {
+    pub(in crate::io) inner: Shared<'static>,
+    pub(in crate::io) frames: Vec<usize>,
+}
+
+impl Frames for Selected {
+    fn shape(&self) -> [usize; 3] {
+        let [_, rows, columns] = self.inner.shape();
+        [self.frames.len(), rows, columns]
+    }
+
+    fn sample(&self) -> Sample {
+        self.inner.sample()
+    }
+
+    fn granule(&self) -> [usize; 2] {
+        self.inner.granule()
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, mut out: &mut [u8]) -> Result<()> {
+        let bytes = out.len() / frames.len();
+        for run in self.frames[frames].chunk_by(|a, b| a + 1 == *b) {
+            let part;
+            (part, out) = out.split_at_mut(run.len() * bytes);
+            self.inner.read(run[0]..run[0] + run.len(), rows.clone(), part)?;
+        }
+        Ok(())
+    }
+}

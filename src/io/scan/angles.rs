@@ -1,0 +1,71 @@
+//! One angle for each projection, in a known unit.
+
+use backray_math::{Angles, GeometryError};
+
+use crate::io::scanners::{AngleSource, Found};
+use crate::settings::ScanOptions;
+use crate::units::AngleUnit;
+use crate::{Error, Result};
+
+pub(super) fn angles(
+    found: &mut Found,
+    options: &ScanOptions,
+    frames: usize,
+    projections: &[usize],
+) -> Result<Option<Angles>> {
+    let count = projections.len();
+    let steps = |start: f64, step: f64| (0..count).map(|k| start + step * k as f64).collect();
+    let (values, unit, name): (Vec<f64>, _, _) = match found.angles.take() {
+        None => {
+            found.info.missing.push(
+                "the scan has no angles: give `angles`, as a file or as START:STOP such as 0:180"
+                    .into(),
+            );
+            return Ok(None);
+        }
+        Some(AngleSource::Steps(start, step, name)) => {
+            (steps(start, step), Some(AngleUnit::Degrees), name)
+        }
+        Some(AngleSource::Span { range: [start, stop], endpoint, unit, name }) => (
+            steps(start, (stop - start) / (count - usize::from(endpoint)).max(1) as f64),
+            unit.or(options.angle_unit),
+            name,
+        ),
+        Some(AngleSource::List(list, name)) => {
+            let values = match list.values.len() {
+                len if len == count => list.values,
+                len if len == frames => {
+                    projections.iter().map(|&frame| list.values[frame]).collect()
+                }
+                len => {
+                    return Err(Error::Shape(format!(
+                        "{name} has {len} angles for {count} projections"
+                    )));
+                }
+            };
+            (values, options.angle_unit.or(list.unit), name)
+        }
+    };
+    let span = values.iter().copied().fold(f64::MIN, f64::max)
+        - values.iter().copied().fold(f64::MAX, f64::min);
+    let angles = if unit == Some(AngleUnit::Radians) {
+        Angles::from_radians(&values)
+    } else {
+        Angles::from_degrees(&values)
+    };
+    let angles = angles.map_err(|error| {
+        let advice = if let GeometryError::AnglesEqual(_) = error { "; give `angles`" } else { "" };
+        Error::Data(format!("{name}: {error}{advice}"))
+    })?;
+    if unit.is_none() && count > 1 && span <= 1.001 * std::f64::consts::TAU {
+        return Err(Error::Data(format!(
+            "{name}: the angles have no unit and span only {span:.4}; give `angle_unit=deg` or rad"
+        )));
+    }
+    if unit.is_none() && !name.starts_with("`angles=") {
+        found.assume(format!("{name} gives no unit, so the angles are taken for degrees"));
+    }
+    found.info.angle_range = Some([0, count - 1].map(|k| angles.radians()[k].to_degrees()));
+    found.info.angles = Some(name);
+    Ok(Some(angles))
+}

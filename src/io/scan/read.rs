@@ -1,0 +1,69 @@
+//! Reads a scan into memory.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::Scan;
+use crate::frames::Shared;
+use crate::recon::Projections;
+use crate::steps::bin::{Bin, Keep};
+use crate::{Error, Monitor, Result};
+
+impl Scan {
+    /// The projections as they are stored, in [`Scan::shape`]. A bin is the plain mean of its pixels.
+    pub fn read_projections(&self, monitor: &Monitor) -> Result<Vec<f32>> {
+        self.read([&self.projections], "reading projections", monitor)
+    }
+
+    /// Every flat, with the projections' rows and columns.
+    pub fn read_flats(&self, monitor: &Monitor) -> Result<Vec<f32>> {
+        self.read(self.flats.iter().map(|(_, flats)| flats), "reading flats", monitor)
+    }
+
+    /// Every dark, with the projections' rows and columns.
+    pub fn read_darks(&self, monitor: &Monitor) -> Result<Vec<f32>> {
+        self.read(&self.darks, "reading darks", monitor)
+    }
+
+    fn read<'a>(
+        &self,
+        stacks: impl IntoIterator<Item = &'a Shared<'static>>,
+        task: &str,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        let (mut values, frame) = (Vec::new(), self.rows.len() * self.shape()[2]);
+        for frames in stacks {
+            let (frames, done) = (self.binned(frames), Mutex::new(0));
+            let ([count, ..], step, start) =
+                (frames.shape(), frames.frames_per_read(self.rows.len()), values.len());
+            let too_large = |_| {
+                Error::Shape(format!(
+                    "{count} frames of {frame} pixels do not fit in memory; read fewer rows"
+                ))
+            };
+            values.try_reserve_exact(count * frame).map_err(too_large)?;
+            values.resize(start + count * frame, 0.0);
+            values[start..].par_chunks_mut(step * frame).enumerate().try_for_each(
+                |(part, out)| {
+                    monitor.check()?;
+                    let own = part * step..part * step + out.len() / frame;
+                    out.copy_from_slice(&frames.read_f32(own.clone(), self.rows.clone())?);
+                    let mut done = done.lock().unwrap_or_else(PoisonError::into_inner);
+                    *done += own.len();
+                    monitor.report(task, *done, count);
+                    Ok::<_, Error>(())
+                },
+            )?;
+        }
+        Ok(values)
+    }
+
+    fn binned(&self, frames: &Shared<'static>) -> Shared<'static> {
+        if self.bin == [1, 1] {
+            return frames.clone();
+        }
+        Projections::new(frames.clone(), vec![Arc::new(Bin { factors: self.bin, keep: Keep::All })])
+            .frames
+    }
+}

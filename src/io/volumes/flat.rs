@@ -1,0 +1,46 @@
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use positioned_io::{ReadAt, WriteAt};
+
+use super::Sink;
+use crate::Result;
+use crate::error::InFile;
+
+/// Slices that follow each other in one file.
+pub(crate) struct Flat {
+    path: PathBuf,
+    file: File,
+    start: u64,
+    bytes: usize,
+}
+
+impl Flat {
+    pub(crate) fn open(path: &Path, start: u64, bytes: usize) -> Result<Self> {
+        let file = File::options().read(true).write(true).open(path).in_file(path)?;
+        Ok(Self { path: path.into(), file, start, bytes })
+    }
+
+    fn place(&self, index: usize) -> u64 {
+        self.start + index as u64 * self.bytes as u64
+    }
+}
+
+impl Sink for Flat {
+    fn write(&self, index: usize, slice: &[u8]) -> Result<()> {
+        self.file
+            .try_clone()
+            .and_then(|mut file| file.write_all_at(self.place(index), slice))
+            .in_file(&self.path)
+    }
+
+    fn read(&self, index: usize) -> Result<Vec<u8>> {
+        let mut slice = vec![0; self.bytes];
+        self.file.read_exact_at(self.place(index), &mut slice).in_file(&self.path)?;
+        Ok(slice)
+    }
+
+    fn flush(&self) -> Result<()> {
+        self.file.sync_data().in_file(&self.path)
+    }
+}

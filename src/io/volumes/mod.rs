@@ -1,0 +1,15 @@
+//! Volumes on disk. Every format takes its slices in any order and from any thread.
+
+mod files;
+mod flat;
+mod format;
+mod record;
+mod sink;
+pub(crate) mod tiff;
+mod zarr;
+
+pub(crate) use files::{make_folder_of, staged, write_file, write_whole};
+pub(crate) use flat::Flat;
+pub(crate) use format::Format;
+pub(crate) use record::{RECORD, Record};
+pub(crate) use sink::{Header, Sink};

@@ -1,0 +1,51 @@
+//! What a volume says of itself.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::io::ScanInfo;
+use crate::settings::Settings;
+
+/// The name of the record in a folder of slices.
+pub(crate) const RECORD: &str = "backray.json";
+
+/// A field that is added must have a default, so that earlier releases' records still open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub(crate) format: u64,
+    pub(crate) software: String,
+    pub(crate) device: String,
+    /// Slices, height and width.
+    pub(crate) shape: [usize; 3],
+    pub(crate) voxel_size_m: Option<f64>,
+    pub(crate) units: String,
+    /// The axis and the range that were used, whether given or found.
+    pub(crate) center: f64,
+    pub(crate) range: Option<[f64; 2]>,
+    /// [`Settings::values`], with any that only a later release knows.
+    pub(crate) parameters: Map<String, Value>,
+    pub(crate) scan: ScanInfo,
+    /// A hash of the input files' names, sizes and dates.
+    pub(crate) input_fingerprint: String,
+}
+
+impl Record {
+    pub(crate) const FORMAT: u64 = 1;
+
+    pub(crate) fn text(&self) -> String {
+        format!("{:#}\n", serde_json::json!(self))
+    }
+
+    /// How its run differs from one of these settings on this input, if it does.
+    pub(crate) fn difference(&self, settings: &Settings, fingerprint: &str) -> Option<String> {
+        // A default stands for a setting that an earlier release did not have.
+        let defaults = Settings::default().values();
+        let earlier = |name: &String| self.parameters.get(name).or(defaults.get(name));
+        // The fingerprint tells whether other names lead to the same files.
+        let mut compared = settings.values().into_iter().filter(|(name, _)| name != "input");
+        match compared.find(|(name, value)| earlier(name) != Some(value)) {
+            Some((name, _)) => Some(format!("`{name}` has changed")),
+            None => (self.input_fingerprint != fingerprint).then(|| "the input has changed".into()),
+        }
+    }
+}

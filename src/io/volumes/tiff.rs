@@ -1,0 +1,108 @@
+//! Writes TIFF files as ImageJ likes them: directories first, then the pixels in one piece.
+
+use std::fs;
+use std::io::Cursor;
+use std::path::{Path, PathBuf};
+
+use tiff::TiffResult;
+use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
+use tiff::tags::Tag;
+
+use super::{Header, RECORD, Sink, write_file, write_whole};
+use crate::error::InFile;
+use crate::io::containers::imagej;
+use crate::settings::DataType;
+use crate::{Error, Result};
+
+/// All that comes before the pixels of a file of `pages` slices.
+pub(crate) fn directories(header: &Header, pages: usize) -> TiffResult<Vec<u8>> {
+    let big = (pages as u64) * (header.slice_bytes() as u64 + 512) >= u64::from(u32::MAX) - 4096;
+    let encode = if big { encode::<TiffKindBig> } else { encode::<TiffKindStandard> };
+    let start = encode(header, pages, 0)?.len().next_multiple_of(64);
+    let mut bytes = encode(header, pages, start as u64)?;
+    bytes.resize(start, 0);
+    Ok(bytes)
+}
+
+fn encode<K: TiffKind>(header: &Header, pages: usize, start: u64) -> TiffResult<Vec<u8>> {
+    let mut bytes = Cursor::new(Vec::new());
+    let mut encoder = TiffEncoder::<_, K>::new_generic(&mut bytes)?;
+    let ([_, height, width], size) =
+        (header.shape.map(|len| len as u32), header.slice_bytes() as u64);
+    for page in 0..pages as u64 {
+        let mut directory = encoder.image_directory()?;
+        for (tag, value) in
+            [(Tag::ImageWidth, width), (Tag::ImageLength, height), (Tag::RowsPerStrip, height)]
+        {
+            directory.write_tag(tag, value)?;
+        }
+        for (tag, value) in [
+            (Tag::BitsPerSample, 8 * header.dtype.bytes() as u16),
+            (Tag::SampleFormat, if header.dtype == DataType::F32 { 3 } else { 1 }),
+            (Tag::Compression, 1),
+            (Tag::PhotometricInterpretation, 1),
+            (Tag::SamplesPerPixel, 1),
+            (Tag::ResolutionUnit, 1),
+        ] {
+            directory.write_tag(tag, value)?;
+        }
+        directory.write_tag(Tag::StripOffsets, K::convert_offset(start + page * size)?)?;
+        directory.write_tag(Tag::StripByteCounts, K::convert_offset(size)?)?;
+        // Pixels per micrometre, as exactly as two 32-bit numbers can say it.
+        let voxel = header.voxel.unwrap_or(1.0);
+        let n = 10f64.powf((4e9 / voxel.max(1.0)).log10().floor());
+        for tag in [Tag::XResolution, Tag::YResolution] {
+            directory
+                .write_tag(tag, Rational { n: n as u32, d: ((n * voxel).round() as u32).max(1) })?;
+        }
+        if page == 0 {
+            directory
+                .write_tag(Tag::ImageDescription, imagej::describe(pages, header.voxel).as_str())?;
+            directory.write_tag(Tag::Software, concat!("backray ", env!("CARGO_PKG_VERSION")))?;
+        }
+        directory.finish()?;
+    }
+    Ok(bytes.into_inner())
+}
+
+/// A folder with one file for each slice, named by its detector row.
+pub(super) struct Slices {
+    folder: PathBuf,
+    first: usize,
+    directory: Vec<u8>,
+}
+
+impl Slices {
+    pub(super) fn open(folder: &Path, header: &Header) -> Result<Self> {
+        fs::create_dir_all(folder).in_file(folder)?;
+        write_whole(&folder.join(RECORD), header.record_text())?;
+        Ok(Self {
+            folder: folder.into(),
+            first: header.first,
+            directory: directories(header, 1).in_file(folder)?,
+        })
+    }
+
+    fn path(&self, index: usize) -> PathBuf {
+        self.folder.join(format!("slice_{:05}.tif", self.first + index))
+    }
+}
+
+impl Sink for Slices {
+    fn write(&self, index: usize, slice: &[u8]) -> Result<()> {
+        write_file(&self.path(index), &[&self.directory, slice])
+    }
+
+    fn holds(&self, index: usize) -> bool {
+        self.path(index).exists()
+    }
+
+    fn read(&self, index: usize) -> Result<Vec<u8>> {
+        let path = self.path(index);
+        let bytes = fs::read(&path).in_file(&path)?;
+        bytes
+            .strip_prefix(&self.directory[..])
+            .map(Vec::from)
+            .ok_or_else(|| Error::file(&path, "it is damaged"))
+    }
+}

@@ -1,0 +1,114 @@
+//! Shows a slice about each of some candidates for the axis.
+
+use std::fs;
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use super::memory::default_budget;
+use crate::error::InFile;
+use crate::io::Scan;
+use crate::io::picture::{Panel, Picture, contrast};
+use crate::io::volumes::{Header, tiff, write_file};
+use crate::recon::{Clock, Output, Resources};
+use crate::settings::{DataType, Settings};
+use crate::threads::on_pool;
+use crate::{Device, Error, Monitor, Result};
+
+const MOST_TRIALS: usize = 200;
+/// A trial's side on the contact sheet, at most.
+const TILE: usize = 512;
+
+impl Settings {
+    /// Reconstructs the middle row about each of `centers`, into the folder `output`: one TIFF
+    /// each, and all of them labelled in `contact_sheet.png`. The phase is not retrieved.
+    pub fn try_centers(&self, centers: &[f64], device: &Device, monitor: &Monitor) -> Result<()> {
+        self.check()?;
+        if !(1..=MOST_TRIALS).contains(&centers.len()) {
+            return Err(Error::Parameter(format!(
+                "from 1 to {MOST_TRIALS} centres can be tried, not {}",
+                centers.len()
+            )));
+        }
+        let (scan, folder) = (on_pool(|| Scan::open(&self.scan))?, &self.output);
+        scan.admit(monitor)?;
+        if !self.overwrite
+            && folder.exists()
+            && folder.read_dir().map_or(true, |mut entries| entries.next().is_some())
+        {
+            return Err(Error::exists(folder));
+        }
+        let (clock, temporary) = (Clock::default(), std::env::temp_dir());
+        let resources = Resources {
+            memory: default_budget(),
+            folder: Some(&temporary),
+            ..Resources::unbounded(monitor, &clock)
+        };
+        let (settings, middle) =
+            (Self { paganin: None, ..self.clone() }, [scan.rows.start.midpoint(scan.rows.end)]);
+        let steps = |center: f64| settings.reconstruction(&scan, center)?.steps(scan.height());
+        let attenuation = scan.attenuation(self.zingers, resources)?;
+        let rows = attenuation.then(steps(centers[0])?).rows_for(&middle);
+        let attenuation = attenuation.kept(rows, resources)?;
+        // What there is to warn of is said once.
+        let notices = settings.reconstruction(&scan, centers[0])?.notices();
+        notices.into_iter().for_each(|notice| monitor.tell(notice));
+        let digits = (2..6)
+            .find(|&digits| {
+                centers
+                    .windows(2)
+                    .all(|pair| (pair[1] - pair[0]).abs() >= 0.99 * 0.1f64.powi(digits))
+            })
+            .unwrap_or(6) as usize;
+        let mut tiles = Vec::new();
+        for (index, &center) in centers.iter().enumerate() {
+            monitor.check()?;
+            monitor.report("trying centres", index, centers.len());
+            let (projections, slice) = (attenuation.then(steps(center)?), OnceLock::new());
+            let keep = |output: Output<'_>| {
+                output.slices().for_each(|(_, values)| drop(slice.set(values.to_vec())));
+                Ok(())
+            };
+            let quiet = Resources { monitor: &Monitor::default(), ..resources };
+            projections.run(device, &middle, "", quiet, &keep)?;
+            let ([_, height, width], slice) =
+                (projections.shape(), slice.into_inner().unwrap_or_default());
+            let (voxel, record) = (self.voxel(&scan).map(|metres| metres * 1e6), None);
+            let header = Header {
+                shape: [1, height, width],
+                dtype: DataType::F32,
+                first: 0,
+                voxel,
+                units: self.units.name(),
+                record,
+            };
+            fs::create_dir_all(folder).in_file(folder)?;
+            let path =
+                folder.join(format!("center_{center:0length$.digits$}.tif", length = digits + 6));
+            write_file(
+                &path,
+                &[&tiff::directories(&header, 1).in_file(&path)?, bytemuck::cast_slice(&slice)],
+            )?;
+            tiles.push((
+                format!("{center:.digits$}"),
+                Panel::shrunk(&slice, width, height.max(width).div_ceil(TILE)),
+            ));
+        }
+
+        contact_sheet(&tiles).save(&folder.join("contact_sheet.png"))
+    }
+}
+
+fn contact_sheet(tiles: &[(String, Panel)]) -> Picture {
+    let side = tiles.iter().map(|(_, tile)| tile.width.max(tile.height())).max().unwrap_or(1);
+    let (zoom, across) = ((TILE / 2).div_ceil(side), (tiles.len() as f64).sqrt().ceil() as usize);
+    let step = [zoom * side + 8, zoom * side + 2 * Picture::LETTER];
+    let mut sheet = Picture::new(across * step[0] + 8, tiles.len().div_ceil(across) * step[1] + 8);
+    let greys = contrast(tiles.iter().map(|(_, tile)| tile));
+    for (index, (label, tile)) in tiles.iter().enumerate() {
+        let [x, y] = [8 + index % across * step[0], 10 + index / across * step[1]];
+        sheet.label([x, y], label);
+        sheet.draw([x, y + Picture::LETTER + 4], tile, zoom, greys);
+    }
+    sheet
+}

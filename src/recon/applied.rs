@@ -1,0 +1,81 @@
+//! Frames that are worked out as they are read.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::planner::Pass;
+use super::reader::Reader;
+use super::report::Tally;
+use crate::frames::{Frames, Sample, Shared, pieces};
+use crate::{Monitor, Result};
+
+/// A pass's result, from the steps' CPU forms. None of them may need whole sinograms.
+pub(super) struct Applied<'a> {
+    pub(super) inner: Shared<'a>,
+    pub(super) pass: Pass,
+    pub(super) tally: Arc<Tally>,
+}
+
+impl Frames for Applied<'_> {
+    fn shape(&self) -> [usize; 3] {
+        self.pass.output()
+    }
+
+    fn sample(&self) -> Sample {
+        Sample::F32
+    }
+
+    fn granule(&self) -> [usize; 2] {
+        let [frames, rows] = self.inner.granule();
+        [frames, rows.div_ceil(self.pass.input()[1] / self.pass.height)]
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let needed = self.pass.extent(0..1, rows.clone(), None)?.shapes[0][1];
+        let (step, monitor, mut scratch) =
+            (self.inner.frames_per_read(needed), Monitor::default(), Vec::new());
+        for (frames, out) in
+            pieces(frames, step).zip(out.chunks_mut(4 * step * rows.len() * self.shape()[2]))
+        {
+            let extent = self.pass.extent(frames, rows.clone(), None)?;
+            let mut values = vec![0.0; extent.shapes[0].iter().product()];
+            let reader =
+                Reader { frames: &*self.inner, angles: &extent.angles, rows: &extent.rows[0] };
+            reader.load_f32(0, &mut scratch, &mut values)?;
+            for (index, step) in self.pass.steps.iter().enumerate() {
+                values =
+                    extent.at(index, &self.tally, &monitor, |block| step.apply(values, block))?;
+            }
+            out.copy_from_slice(bytemuck::cast_slice(&values));
+        }
+        Ok(())
+    }
+}
+
+/// Scattered rows of f32 frames, side by side.
+pub(super) struct Picked<'a> {
+    pub(super) inner: Shared<'a>,
+    pub(super) rows: Vec<usize>,
+}
+
+impl Frames for Picked<'_> {
+    fn shape(&self) -> [usize; 3] {
+        let [frames, _, columns] = self.inner.shape();
+        [frames, self.rows.len(), columns]
+    }
+
+    fn sample(&self) -> Sample {
+        Sample::F32
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let columns = self.shape()[2];
+        for (place, &row) in self.rows[rows.clone()].iter().enumerate() {
+            let lines = self.inner.read_f32(frames.clone(), row..row + 1)?;
+            let outs = out.chunks_mut(4 * columns).skip(place).step_by(rows.len());
+            outs.zip(lines.chunks(columns))
+                .for_each(|(out, line)| out.copy_from_slice(bytemuck::cast_slice(line)));
+        }
+        Ok(())
+    }
+}

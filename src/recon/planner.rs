@@ -1,0 +1,277 @@
+//! Groups steps into passes, and works out what each block of a pass must read.
+
+use std::ops::Range;
+
+use super::report::Tally;
+use crate::frames::mirrored;
+use crate::steps::{Block, Needs, Shape, Steps};
+use crate::{Error, Monitor, Result};
+
+/// Which axis the work is cut along. The other is whole in every block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cut {
+    Angles,
+    Rows,
+}
+
+/// Steps that a block goes through without leaving its device.
+#[derive(Clone)]
+pub(super) struct Pass {
+    pub(super) steps: Steps,
+    pub(super) cut: Cut,
+    /// The whole scan's shape before each step, and after the last.
+    whole: Vec<Shape>,
+    /// The rows or slices of its whole result.
+    pub(super) height: usize,
+}
+
+/// As few passes as give each step what it needs. There is always one.
+pub(super) fn passes(steps: &Steps, mut shape: Shape) -> Vec<Pass> {
+    let (mut starts, mut cut, mut decided, mut keeps_rows) = (vec![0], None, 0, true);
+    for (index, step) in steps.iter().enumerate() {
+        let needs = step.needs();
+        let own = cut_for(needs);
+        // A margin is mirrored as rows are read, which is too early if a step then regroups them.
+        let mirrors_late = matches!(needs, Needs::Rows { margin: 1.. }) && !keeps_rows;
+        if mirrors_late || own.zip(cut).is_some_and(|(own, cut)| own != cut) {
+            // Steps that suit any pass wait for the next, since they may enlarge what is kept.
+            starts.push(decided);
+            (cut, keeps_rows) = (None, true);
+        }
+        if !matches!(needs, Needs::Rows { .. }) {
+            (cut, decided) = (own.or(cut), index + 1);
+            keeps_rows &= matches!(needs, Needs::Sinograms);
+        }
+    }
+    starts.push(steps.len());
+    let pass = |ends: &[usize]| {
+        let pass = Pass::new(steps[ends[0]..ends[1]].into(), shape);
+        shape = pass.output();
+        pass
+    };
+    starts.windows(2).map(pass).collect()
+}
+
+fn cut_for(needs: Needs<'_>) -> Option<Cut> {
+    match needs {
+        Needs::Rows { .. } | Needs::Band(_) => None,
+        Needs::Frames => Some(Cut::Angles),
+        Needs::Sinograms | Needs::Views(_) => Some(Cut::Rows),
+    }
+}
+
+impl Pass {
+    fn new(steps: Steps, input: Shape) -> Self {
+        let (mut whole, mut height) = (vec![input], input[1]);
+        for (index, step) in steps.iter().enumerate() {
+            if let Needs::Band(rows) = step.needs() {
+                height /= rows;
+            }
+            whole.push(step.output(whole[index], height));
+        }
+        let cut = steps.iter().find_map(|step| cut_for(step.needs())).unwrap_or(Cut::Rows);
+        Self { steps, cut, whole, height }
+    }
+
+    pub(super) fn input(&self) -> Shape {
+        self.whole[0]
+    }
+
+    pub(super) fn output(&self) -> Shape {
+        self.whole[self.steps.len()]
+    }
+
+    /// The rows before each step, and after the last, that give these rows or slices of its result.
+    fn spans(&self, result: Range<usize>, margins: bool) -> Vec<Range<isize>> {
+        let signed = |range: Range<usize>| range.start as isize..range.end as isize;
+        let mut spans = vec![signed(result)];
+        for (step, input) in self.steps.iter().zip(&self.whole).rev() {
+            let Range { start, end } = spans[0];
+            let span = match step.needs() {
+                Needs::Rows { margin } if margins => start - margin as isize..end + margin as isize,
+                Needs::Rows { .. } | Needs::Sinograms => start..end,
+                Needs::Band(rows) => start * rows as isize..end * rows as isize,
+                Needs::Frames => signed(0..input[1]),
+                Needs::Views(acquisition) => {
+                    signed(acquisition.rows_for(start as usize..end as usize))
+                }
+            };
+            spans.insert(0, span);
+        }
+        spans
+    }
+
+    /// The input's rows, ascending, that these rows or slices need, with or without the margins.
+    pub(super) fn rows_for(&self, result: &[usize], margins: bool) -> Vec<usize> {
+        let mut needed = vec![false; self.input()[1]];
+        for run in runs(result) {
+            let rows = self.spans(run, margins).swap_remove(0);
+            rows.for_each(|row| needed[mirrored(row, self.input()[1])] = true);
+        }
+        (0..needed.len()).filter(|&row| needed[row]).collect()
+    }
+
+    /// The shapes, before each step and after the last, of any block of `len` along the cut.
+    pub(super) fn shapes(&self, len: usize) -> Vec<Shape> {
+        let [angles, rows] =
+            if self.cut == Cut::Rows { [self.input()[0], len] } else { [len, self.height] };
+        let mut rows = vec![rows];
+        for (step, input) in self.steps.iter().zip(&self.whole).rev() {
+            let most = match step.needs() {
+                Needs::Rows { margin } => rows[0] + 2 * margin,
+                Needs::Sinograms => rows[0],
+                Needs::Band(band) => rows[0] * band,
+                Needs::Frames => input[1],
+                Needs::Views(acquisition) => acquisition.most_rows(rows[0]),
+            };
+            rows.insert(0, most);
+        }
+        self.shapes_of(angles, &rows)
+    }
+
+    fn shapes_of(&self, angles: usize, rows: &[usize]) -> Vec<Shape> {
+        let mut shapes = vec![[angles, rows[0], self.input()[2]]];
+        for (index, step) in self.steps.iter().enumerate() {
+            shapes.push(step.output(shapes[index], rows[index + 1]));
+        }
+        shapes
+    }
+
+    /// The block that gives these angles and rows of its result. With `padded`, it takes the shapes
+    /// of a block of that length.
+    pub(super) fn extent(
+        &self,
+        angles: Range<usize>,
+        result: Range<usize>,
+        padded: Option<usize>,
+    ) -> Result<Extent> {
+        let spans = self.spans(result, true);
+        let exact: Vec<_> = spans.iter().map(ExactSizeIterator::len).collect();
+        let shapes =
+            padded.map_or_else(|| self.shapes_of(angles.len(), &exact), |len| self.shapes(len));
+        let mut rows = Vec::new();
+        for (index, span) in spans.iter().enumerate() {
+            // Slices come first in their shape, where projections have their angles.
+            let is_slices = index > 0 && matches!(self.steps[index - 1].needs(), Needs::Views(_));
+            let [room, height] =
+                [shapes[index], self.whole[index]].map(|shape| shape[usize::from(!is_slices)]);
+            if span.len() > room {
+                return Err(Error::Shape(format!(
+                    "a block of {room} rows cannot hold rows {span:?}"
+                )));
+            }
+            let row = |k: usize| mirrored((span.start + k as isize).min(span.end - 1), height);
+            rows.push((0..room).map(row).collect());
+        }
+        let frames = (0..shapes[0][0]).map(|k| (angles.start + k).min(angles.end - 1)).collect();
+        Ok(Extent { shapes, angles: frames, own_angles: angles.len(), rows })
+    }
+}
+
+/// Where a block lies, before each step of its pass and after the last.
+pub(super) struct Extent {
+    pub(super) shapes: Vec<Shape>,
+    pub(super) angles: Vec<usize>,
+    own_angles: usize,
+    pub(super) rows: Vec<Vec<usize>>,
+}
+
+impl Extent {
+    /// Calls `work` with the block as one step sees it.
+    pub(super) fn at<T>(
+        &self,
+        step: usize,
+        tally: &Tally,
+        monitor: &Monitor,
+        work: impl FnOnce(&Block<'_>) -> T,
+    ) -> T {
+        work(&Block {
+            input: self.shapes[step],
+            output: self.shapes[step + 1],
+            angles: &self.angles,
+            rows: &self.rows[step],
+            monitor,
+            count: &|counts| {
+                tally.add(&self.rows[step + 1], counts, [self.own_angles, self.angles.len()])
+            },
+        })
+    }
+}
+
+/// Ascending numbers, as runs of neighbours.
+pub(super) fn runs(numbers: &[usize]) -> impl Iterator<Item = Range<usize>> {
+    numbers.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use backray_math::{Acquisition, Angles, Geometry, Interpolation, View};
+
+    use super::*;
+    use crate::steps::backproject::Backproject;
+    use crate::steps::{GpuForm, Step};
+
+    impl Step for Needs<'static> {
+        fn name(&self) -> &'static str {
+            ""
+        }
+
+        fn needs(&self) -> Needs<'_> {
+            *self
+        }
+
+        fn apply(&self, values: Vec<f32>, _: &Block<'_>) -> Result<Vec<f32>> {
+            Ok(values)
+        }
+
+        fn gpu_form(&self) -> Option<&dyn GpuForm> {
+            None
+        }
+    }
+
+    const ANY: Needs<'_> = Needs::Rows { margin: 0 };
+    const NEAR: Needs<'_> = Needs::Rows { margin: 2 };
+
+    fn plan(needs: &[Needs<'static>]) -> Vec<Pass> {
+        passes(&needs.iter().map(|&needs| Arc::new(needs) as _).collect(), [7, 20, 5])
+    }
+
+    #[test]
+    fn a_pass_ends_only_where_a_step_needs_another_cut() {
+        use Needs::{Band, Frames, Sinograms};
+        let shown = |needs: &[_]| {
+            Vec::from_iter(plan(needs).iter().map(|pass| (pass.steps.len(), pass.cut)))
+        };
+        assert_eq!(shown(&[ANY, NEAR, Sinograms, NEAR, Sinograms]), [(5, Cut::Rows)]);
+        assert_eq!(shown(&[NEAR, Frames, ANY, Sinograms]), [(2, Cut::Angles), (2, Cut::Rows)]);
+        assert_eq!(shown(&[Sinograms, NEAR, Frames, Frames]), [(1, Cut::Rows), (3, Cut::Angles)]);
+        assert_eq!(shown(&[Frames, ANY, NEAR, Frames]), [(1, Cut::Angles), (3, Cut::Angles)]);
+        assert_eq!(shown(&[NEAR, Band(2), NEAR]), [(2, Cut::Rows), (1, Cut::Rows)]);
+    }
+
+    #[test]
+    fn a_block_of_slices_reads_the_rows_that_its_acquisition_names() {
+        // Slice k is seen in row k + 1.5 from one side, and in row k − 2 from the other.
+        let view =
+            |shift| View { matrix: [[0.0; 4], [0.0, 0.0, 1.0, shift], [0.0, 0.0, 0.0, 1.0]] };
+        let geometry = Geometry::new(5, Angles::half_turn(2).unwrap()).unwrap();
+        let skewed = Acquisition::from_views(geometry, 20, vec![view(1.5), view(-2.0)]);
+        let slices = Arc::new(Backproject::new(skewed, Interpolation::Linear, 1.0));
+        let pass = &passes(&vec![Arc::new(NEAR), slices], [2, 20, 5])[0];
+        let extent = pass.extent(0..2, 8..11, Some(3)).unwrap();
+        assert_eq!(extent.rows[1][..7], Vec::from_iter(6..13));
+        assert_eq!((&extent.rows[2][..], extent.shapes[2]), (&[8, 9, 10][..], [3, 5, 5]));
+        assert_eq!(pass.rows_for(&[8, 9, 10], true), Vec::from_iter(4..15));
+    }
+
+    #[test]
+    fn margins_are_mirrored_and_padding_reads_no_new_row() {
+        let pass = &plan(&[NEAR, Needs::Sinograms])[0];
+        assert_eq!(pass.extent(0..7, 0..1, Some(3)).unwrap().rows[0], [2, 1, 0, 1, 2, 2, 2]);
+        assert_eq!(pass.rows_for(&[0, 10, 19], true), [0, 1, 2, 8, 9, 10, 11, 12, 17, 18, 19]);
+        let binned = &plan(&[NEAR, Needs::Band(3)])[0];
+        assert_eq!((binned.height, binned.rows_for(&[5], true)), (6, Vec::from_iter(13..20)));
+    }
+}

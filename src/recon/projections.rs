@@ -1,0 +1,221 @@
+//! Frames with the steps that are still to be done to them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+use super::applied::{Applied, Picked};
+use super::planner::{Pass, passes, runs};
+use super::report::Tally;
+use super::store::Store;
+use super::stream::{Deliver, Output, Stream};
+use super::{Device, Report, Resources};
+use crate::Result;
+use crate::frames::{Sample, Shared, pieces};
+use crate::steps::{Needs, Shape, Steps};
+use crate::threads::on_pool;
+
+/// Rows and slices that are given to its methods must be ascending.
+#[derive(Clone)]
+pub(crate) struct Projections<'a> {
+    pub(crate) frames: Shared<'a>,
+    steps: Steps,
+    /// The bad pixels of steps that run as frames are read.
+    tally: Arc<Tally>,
+    /// Those of the passes that are done.
+    report: Report,
+    /// The bytes of the budget that it holds.
+    pub(crate) held: usize,
+}
+
+impl<'a> Projections<'a> {
+    pub(crate) fn new(frames: Shared<'a>, steps: Steps) -> Self {
+        let tally = Arc::new(Tally::new(frames.shape()[1]));
+        Self { frames, steps: Vec::new(), tally, report: Report::default(), held: 0 }.then(steps)
+    }
+
+    /// Adds steps.
+    pub(crate) fn then(&self, later: Steps) -> Self {
+        let all = Self { steps: [&self.steps[..], &later].concat(), ..self.clone() };
+        let on_host = all.steps.iter().rposition(|step| step.gpu_form().is_none());
+        all.applying(on_host.map_or(0, |last| last + 1), &self.tally)
+    }
+
+    /// Makes the first `count` steps a part of reading.
+    fn applying(&self, count: usize, tally: &Arc<Tally>) -> Self {
+        let (now, later) = self.steps.split_at(count);
+        let passes = passes(&now.into(), self.frames.shape()).into_iter().filter(|_| count > 0);
+        let apply = |inner, pass| Arc::new(Applied { inner, pass, tally: tally.clone() }) as _;
+        Self {
+            frames: passes.fold(self.frames.clone(), apply),
+            steps: later.into(),
+            ..self.clone()
+        }
+    }
+
+    /// The same with all its steps as a part of reading, to look at a few rows on the CPU.
+    pub(crate) fn on_host(&self) -> Self {
+        self.applying(self.steps.len(), &Arc::new(Tally::new(self.frames.shape()[1])))
+    }
+
+    /// One row of the result, (angles, columns), computed on the CPU.
+    pub(crate) fn sinogram(&self, row: usize) -> Result<Vec<f32>> {
+        let frames = self.on_host().frames;
+        let [angles, _, columns] = frames.shape();
+        let (step, mut values) = (frames.frames_per_read(8), vec![0.0; angles * columns]);
+        values.par_chunks_mut(step * columns).enumerate().try_for_each(|(part, out)| {
+            let read =
+                frames.read_f32(part * step..part * step + out.len() / columns, row..row + 1);
+            read.map(|read| out.copy_from_slice(&read))
+        })?;
+        Ok(values)
+    }
+
+    fn passes(&self) -> Vec<Pass> {
+        passes(&self.steps, self.frames.shape())
+    }
+
+    /// The shape of the whole result.
+    pub(crate) fn shape(&self) -> Shape {
+        self.passes().last().map_or(self.frames.shape(), Pass::output)
+    }
+
+    pub(crate) fn takes_one_pass(&self) -> bool {
+        self.passes().len() == 1
+    }
+
+    /// The frames' rows that these rows or slices of the result need.
+    pub(crate) fn rows_for(&self, result: &[usize]) -> Vec<usize> {
+        rows_for(&self.passes(), result)
+    }
+
+    /// Projections whose first rows give these scattered slices, if each comes from its own row.
+    pub(crate) fn picked(&self, slices: &[usize]) -> Option<Self> {
+        let by_rows =
+            self.steps.iter().take_while(|step| matches!(step.needs(), Needs::Rows { .. }));
+        let near = self.applying(by_rows.count(), &Arc::new(Tally::new(self.frames.shape()[1])));
+        let is_planar = near.steps.iter().all(|step| match step.needs() {
+            Needs::Views(acquisition) => acquisition.is_planar(),
+            needs => matches!(needs, Needs::Sinograms | Needs::Rows { margin: 0 }),
+        });
+        let frames = Arc::new(Picked { inner: near.frames, rows: slices.into() });
+        is_planar.then(|| Self { held: self.held, ..Self::new(frames, near.steps) })
+    }
+
+    /// Keeps these rows, if reading them slab by slab would decode the same chunks again and again.
+    pub(crate) fn decoded(self, rows: Vec<usize>, resources: Resources<'_>) -> Result<Self> {
+        let ([angles, _, columns], [_, band]) = (self.frames.shape(), self.frames.granule());
+        let slab = (resources.memory / (32 * columns * angles.max(columns))).clamp(1, 16);
+        if band <= slab || rows.len() < 2 { Ok(self) } else { self.kept(rows, resources) }
+    }
+
+    /// Reads these rows of the frames once, and keeps only them.
+    pub(crate) fn kept(self, rows: Vec<usize>, resources: Resources<'_>) -> Result<Self> {
+        let Resources { monitor, clock, memory, folder, .. } = resources;
+        let (shape, sample, [_, band]) =
+            (self.frames.shape(), self.frames.sample(), self.frames.granule());
+        let bands: Vec<_> = rows
+            .chunk_by(|a, b| a / band == b / band)
+            .map(|rows| rows[0]..rows[rows.len() - 1] + 1)
+            .collect();
+        let step = self.frames.frames_per_read(band);
+        let parts: Vec<_> = pieces(0..shape[0], step)
+            .flat_map(|frames| bands.iter().map(move |rows| (frames.clone(), rows.clone())))
+            .collect();
+        let store = Store::new(shape, sample, rows, memory / 2, folder)?;
+
+        let next = AtomicUsize::new(0);
+        let work = |_| -> Result<()> {
+            let mut bytes = Vec::new();
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                let Some((frames, rows)) = parts.get(index) else { return Ok(()) };
+                monitor.check()?;
+                monitor.report("decoding", index, parts.len());
+                let size = rows.len() * shape[2] * sample.bytes();
+                bytes.resize(frames.len() * size, 0);
+                self.frames.read(frames.clone(), rows.clone(), &mut bytes)?;
+                frames
+                    .clone()
+                    .zip(bytes.chunks(size))
+                    .try_for_each(|(frame, bytes)| store.put(frame, rows.clone(), bytes))?;
+            }
+        };
+        // A part is in memory as stored, as decoded and as read.
+        let at_once = memory / 2 / (3 * step * band * shape[2] * 4);
+        let all = || {
+            (0..at_once.clamp(1, rayon::current_num_threads())).into_par_iter().try_for_each(work)
+        };
+        clock.time("decode", || on_pool(all))?;
+        Ok(Self { held: store.memory(), frames: Arc::new(store), ..self })
+    }
+
+    /// Makes every pass but the last, and keeps what these rows or slices of the result need.
+    /// `device` is called only if there is such a pass.
+    pub(crate) fn ready_for(
+        mut self,
+        result: &[usize],
+        device: &dyn Fn() -> Result<Device>,
+        resources: Resources<'_>,
+    ) -> Result<Self> {
+        let passes = self.passes();
+        for (index, pass) in
+            passes[..passes.len() - 1].iter().enumerate().filter(|_| !result.is_empty())
+        {
+            let (rows, memory) =
+                (rows_for(&passes[index + 1..], result), resources.memory - self.held);
+            let store =
+                Store::new(pass.output(), Sample::F32, rows.clone(), memory / 2, resources.folder)?;
+            let keep = |output: Output<'_>| {
+                output.frames().try_for_each(|(frame, values)| {
+                    store.put(frame, output.rows.clone(), bytemuck::cast_slice(values))
+                })
+            };
+            let sizes = [rows.len(), usize::MAX, memory - store.memory()];
+            let mut stream = Stream::new(pass.clone(), self.frames.sample(), &device()?, sizes)?;
+            let task = pass.steps.last().map_or("", |step| step.task());
+            self.report =
+                self.report.and(&stream.run(&*self.frames, &rows, task, resources, &keep)?);
+            self.steps.drain(..pass.steps.len());
+            (self.held, self.frames) = (store.memory(), Arc::new(store));
+        }
+        let rows = self.rows_for(result);
+        self.decoded(rows, resources)
+    }
+
+    /// Plans the one pass that is left, for `count` rows or slices and at most `most` at a time.
+    pub(crate) fn stream(
+        &self,
+        device: &Device,
+        count: usize,
+        most: usize,
+        resources: Resources<'_>,
+    ) -> Result<Stream> {
+        let (pass, sizes) =
+            (self.passes().swap_remove(0), [count, most, resources.memory - self.held]);
+        resources.clock.time("plan", || Stream::new(pass, self.frames.sample(), device, sizes))
+    }
+
+    /// Makes that pass, and returns the bad pixels of these rows or slices from every step.
+    pub(crate) fn run(
+        &self,
+        device: &Device,
+        result: &[usize],
+        task: &str,
+        resources: Resources<'_>,
+        deliver: Deliver<'_>,
+    ) -> Result<Report> {
+        let longest = runs(result).map(|run| run.len()).max().unwrap_or(1);
+        // Scattered slices would be mostly padding in long blocks.
+        let most = if longest == 1 { 1 } else { usize::MAX };
+        let mut stream = self.stream(device, result.len(), most, resources)?;
+        let last = stream.run(&*self.frames, result, task, resources, deliver)?;
+        let read = self.tally.total(&stream.pass.rows_for(result, false), self.frames.shape()[0]);
+        Ok(self.report.and(&read).and(&last))
+    }
+}
+
+fn rows_for(passes: &[Pass], result: &[usize]) -> Vec<usize> {
+    passes.iter().rev().fold(result.into(), |rows, pass| pass.rows_for(&rows, true))
+}

@@ -1,0 +1,37 @@
+use std::path::Path;
+
+use super::Clock;
+use crate::Monitor;
+
+/// What a run may use, and whom it reports to.
+#[derive(Clone, Copy)]
+pub(crate) struct Resources<'a> {
+    pub(crate) monitor: &'a Monitor,
+    pub(crate) clock: &'a Clock,
+    pub(crate) profile: Profile,
+    /// In bytes.
+    pub(crate) memory: usize,
+    /// Where a temporary file may go.
+    pub(crate) folder: Option<&'a Path>,
+}
+
+impl<'a> Resources<'a> {
+    /// For work on arrays, which has no budget.
+    pub(crate) fn unbounded(monitor: &'a Monitor, clock: &'a Clock) -> Self {
+        Self { monitor, clock, profile: Profile::Off, memory: usize::MAX, folder: None }
+    }
+}
+
+/// What the clock learns of a GPU's work. Each figure costs a wait for the device.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Profile {
+    Off,
+    /// Each kernel and each transfer.
+    Steps,
+    /// The steps after the first as one, under the name [`Profile::STEPS`], with each block done this many times.
+    Resident(usize),
+}
+
+impl Profile {
+    pub(crate) const STEPS: &str = "steps";
+}

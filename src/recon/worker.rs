@@ -1,0 +1,26 @@
+use super::Resources;
+use super::planner::Extent;
+use super::reader::Reader;
+use super::report::Tally;
+use crate::Result;
+use crate::frames::Frames;
+
+/// One block for a worker to do.
+pub(super) struct Assignment<'a> {
+    pub(super) frames: &'a dyn Frames,
+    pub(super) extent: &'a Extent,
+    pub(super) tally: &'a Tally,
+    pub(super) resources: Resources<'a>,
+    pub(super) deliver: &'a (dyn Fn(&[f32]) -> Result<()> + Sync),
+}
+
+impl Assignment<'_> {
+    pub(super) fn reader(&self) -> Reader<'_> {
+        Reader { frames: self.frames, angles: &self.extent.angles, rows: &self.extent.rows[0] }
+    }
+}
+
+/// What one thread needs to take a block through a pass.
+pub(super) trait Worker: Send {
+    fn process(&mut self, assignment: &Assignment<'_>) -> Result<()>;
+}

@@ -1,0 +1,66 @@
+//! The settings that are one of a few names.
+
+use serde::{Deserialize, Serialize};
+
+/// What a scan's values are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum InputKind {
+    /// What the detector gave, which needs flats or columns of air.
+    #[default]
+    Counts,
+    /// Counts already divided by the flats.
+    Transmission,
+    /// The negative logarithm of transmission.
+    Attenuation,
+}
+
+/// The order of a scan's axes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum InputLayout {
+    /// (angles, rows, columns).
+    Projections,
+    /// (rows, angles, columns).
+    Sinograms,
+}
+
+/// What a volume's voxels are stored as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum DataType {
+    /// The values themselves.
+    #[default]
+    F32,
+    /// 65,536 levels over one range.
+    U16,
+    /// 256 levels over one range.
+    U8,
+}
+
+impl DataType {
+    pub(crate) fn bytes(self) -> usize {
+        [4, 2, 1][self as usize]
+    }
+}
+
+/// What the slices' attenuation is counted per.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Units {
+    /// One voxel of the result, which binning makes larger.
+    #[default]
+    Pixel,
+    /// One centimetre, which needs the pixel size.
+    Cm,
+}
+
+impl Units {
+    pub(crate) fn name(self) -> &'static str {
+        ["1/pixel", "1/cm"][self as usize]
+    }
+}

@@ -1,0 +1,82 @@
+//! How a setting is declared.
+
+use serde_json::Value;
+
+/// A value, or what was expected in its place.
+pub(super) type Parsed<T> = Result<T, String>;
+
+/// What a front end needs to offer a setting.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    /// As Python and the record spell it.
+    pub name: &'static str,
+    /// Its documentation.
+    pub help: &'static str,
+    /// The heading that it is listed under.
+    pub group: &'static str,
+    /// What its value looks like.
+    pub syntax: Syntax,
+}
+
+/// What a setting's value looks like as text.
+#[derive(Clone, Copy)]
+pub enum Syntax {
+    /// It has none: naming it turns it on.
+    Switch,
+    /// One of these names.
+    Choice(fn() -> &'static [&'static str]),
+    /// Text of this pattern.
+    Text(&'static str),
+    /// The same, which may start with a minus.
+    Signed(&'static str),
+    /// A number of this name, or `auto` for one that is found from the data.
+    Automatic(&'static str),
+}
+
+/// A syntax, and how a value is read: from such text, or from numbers and lists.
+pub(super) struct Form<T> {
+    pub(super) syntax: Syntax,
+    pub(super) read: fn(&Value) -> Parsed<T>,
+}
+
+/// Declares a struct whose fields are settings, each with its group and its form. The fields in
+/// brackets are plain ones.
+macro_rules! settings {
+    (
+        $(#[$meta:meta])*
+        pub struct $name:ident {
+            [$($plain:tt)*]
+            $(
+                $(#[doc = $doc:literal])+
+                $(#[serde $serde:tt])?
+                pub $field:ident: $type:ty => $group:ident, $form:expr;
+            )*
+        }
+    ) => {
+        $(#[$meta])*
+        pub struct $name {
+            $($plain)*
+            $($(#[doc = $doc])+ $(#[serde $serde])? pub $field: $type,)*
+        }
+
+        impl $name {
+            pub(super) const DECLARED: &[$crate::settings::declare::Setting] = &[$(
+                $crate::settings::declare::Setting {
+                    name: stringify!($field),
+                    help: concat!($($doc),+),
+                    group: stringify!($group),
+                    syntax: $form.syntax,
+                }
+            ),*];
+
+            /// `None` if it has no such setting.
+            pub(super) fn assign(&mut self, name: &str, value: &serde_json::Value) -> Option<Result<(), String>> {
+                match name {
+                    $(stringify!($field) => Some(($form.read)(value).map(|value| self.$field = value.into())),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+pub(super) use settings;

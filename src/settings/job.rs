@@ -1,0 +1,216 @@
+use std::ops::Range;
+use std::path::PathBuf;
+
+use backray_math::{Filter, Interpolation, MAX_WIDTH, Padding};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+use super::declare::settings;
+use super::{DataType, ScanOptions, Setting, Units, forms};
+use crate::recon::Method;
+use crate::{Error, Result};
+
+settings! {
+    /// A reconstruction from files to files. The fields are the options of `backray recon`.
+    /// Positions count the detector's own pixels, before any binning. Lengths are in metres,
+    /// energies in keV and sizes in bytes.
+    ///
+    /// ```no_run
+    /// use backray::{Device, Job, Monitor, ScanOptions};
+    ///
+    /// let mut job = Job::new(ScanOptions::new("scan.h5"), "volume.zarr");
+    /// job.rings = Some(1.0);
+    /// let summary = job.run(&Device::open("auto")?, &Monitor::default())?;
+    /// println!("the axis is at column {}", summary.center);
+    /// # Ok::<(), backray::Error>(())
+    /// ```
+    #[derive(Clone, Debug, Default, Serialize)]
+    #[non_exhaustive]
+    pub struct Settings {
+        [
+            /// The scan.
+            #[serde(flatten)]
+            pub scan: ScanOptions,
+            /// The volume: `.h5`, `.npy`, `.tif` or `.zarr`, else a folder of one TIFF per slice.
+            #[serde(skip)]
+            pub output: PathBuf,
+            /// Times each GPU kernel, at a small cost.
+            #[serde(skip)]
+            pub profile: bool,
+            /// Only settles the centre and the range, for shards that are started afterwards.
+            #[serde(skip)]
+            #[doc(hidden)]
+            pub decide_only: bool,
+        ]
+        /// What the voxels are stored as.
+        pub dtype: DataType => Output, forms::choice::<DataType>();
+        /// The values that an integer type's ends stand for. By default, some slices are tried.
+        pub range: Option<[f64; 2]> => Output, forms::ENDS;
+        /// Also draw three orthogonal slices, in this PNG file.
+        #[serde(skip)]
+        pub preview: Option<PathBuf> => Output, forms::path("FILE.png");
+
+        /// The centre of rotation: the axis's detector column, from 0 at the first pixel's centre.
+        /// By default it is searched for.
+        pub center: Option<f64> => Geometry, forms::automatic("C|auto");
+        /// Join the halves of a 360° scan whose axis is near an edge.
+        pub half_acquisition: bool => Geometry, forms::SWITCH;
+        /// Keep only these columns and rows of each slice.
+        pub roi: Option<[Range<usize>; 2]> => Geometry, forms::REGION;
+        /// Keep the corners outside the inscribed circle.
+        pub no_mask: bool => Geometry, forms::SWITCH;
+        /// A detector pixel's size at the sample, such as 1.3um, whatever the file says.
+        pub pixel_size: Option<f64> => Geometry, forms::LENGTH;
+        /// What attenuation is counted per.
+        pub units: Units => Geometry, forms::choice::<Units>();
+
+        /// Remove rings. A strength of 1 suits most scans.
+        pub rings: Option<f64> => Correction, forms::STRENGTH;
+        /// Remove single bright pixels from the projections and the flats.
+        pub zingers: bool => Correction, forms::SWITCH;
+        /// Retrieve the phase, for a material with this δ/β.
+        pub paganin: Option<f64> => Correction, forms::number("DELTA_BETA");
+        /// The beam's energy, whatever the file says.
+        pub energy: Option<f64> => Correction, forms::ENERGY;
+        /// From the sample to the detector, such as 0.1m, whatever the file says.
+        pub distance: Option<f64> => Correction, forms::LENGTH;
+
+        /// The Fourier method gives the same slice to about 1%, and is faster on wide scans.
+        pub method: Method => Method, forms::choice::<Method>();
+        /// How the direct method reads between columns.
+        pub interpolation: Interpolation => Method, forms::choice::<Interpolation>();
+        /// The filter, from sharpest to smoothest. The plain ramp is Ram-Lak.
+        pub filter: Filter => Method, forms::choice::<Filter>();
+        /// What rows are padded with for the filter.
+        pub pad: Padding => Method, forms::choice::<Padding>();
+
+        /// The most to use, such as 2GiB. By default a quarter of what there is, and at most 8GiB.
+        #[serde(skip)]
+        pub memory: Option<usize> => Running, forms::BYTES;
+        /// Do only part I of N, counted from 0, of a TIFF folder or a Zarr store.
+        #[serde(skip)]
+        pub shard: Option<(usize, usize)> => Running, forms::SHARD;
+        /// Do only what a stopped run left undone.
+        #[serde(skip)]
+        pub resume: bool => Running, forms::SWITCH;
+        /// Replace an earlier output, once the new one is complete.
+        #[serde(skip)]
+        pub overwrite: bool => Running, forms::SWITCH;
+    }
+}
+
+/// Another name for `rings`, since a flag cannot be both a switch and a number.
+const RING_STRENGTH: Setting = Setting {
+    name: "ring_strength",
+    help: "Remove rings this hard: 1 is the usual strength.",
+    group: "Correction",
+    syntax: forms::number("STRENGTH").syntax,
+};
+
+impl Settings {
+    /// The defaults of `backray recon`.
+    pub fn new(scan: ScanOptions, output: impl Into<PathBuf>) -> Self {
+        Self { scan, output: output.into(), ..Self::default() }
+    }
+
+    /// Every setting that has a name. Those of the scan are in the group "Input".
+    #[doc(hidden)]
+    pub fn declared() -> impl Iterator<Item = &'static Setting> {
+        ScanOptions::DECLARED.iter().chain(Self::DECLARED).chain([&RING_STRENGTH])
+    }
+
+    /// The defaults, with these values in their place. Null and false leave a default as it is.
+    #[doc(hidden)]
+    pub fn from_values(values: &Map<String, Value>) -> Result<Self> {
+        let mut settings = Self::default();
+        let mut given: Vec<_> =
+            values.iter().filter(|(_, value)| !value.is_null() && **value != false).collect();
+        given.sort_by_key(|(name, _)| *name == RING_STRENGTH.name);
+        for (name, value) in given {
+            let assigned = match &**name {
+                "input" => {
+                    Some((forms::path("").read)(value).map(|path| settings.scan.input = path))
+                }
+                "ring_strength" => {
+                    Some((forms::number("").read)(value).map(|how| settings.rings = Some(how)))
+                }
+                _ => settings.scan.assign(name, value).or_else(|| settings.assign(name, value)),
+            };
+            let unknown = || Error::Parameter(format!("there is no setting named {name:?}"));
+            let wrong =
+                |expected| Error::Parameter(format!("`{name}` cannot be {value}: {expected}"));
+            assigned.ok_or_else(unknown)?.map_err(wrong)?;
+        }
+        Ok(settings)
+    }
+
+    /// Those that affect a volume's values, as its record keeps them.
+    #[doc(hidden)]
+    pub fn values(&self) -> Map<String, Value> {
+        serde_json::json!(self).as_object().cloned().unwrap_or_default()
+    }
+
+    /// Refuses what is wrong whatever the scan is.
+    pub(crate) fn check(&self) -> Result<()> {
+        let wrong = |text: &str| Err(Error::Parameter(text.into()));
+        let numbers = [
+            ("pixel_size", self.pixel_size),
+            ("paganin", self.paganin),
+            ("energy", self.energy),
+            ("distance", self.distance),
+        ];
+        if let Some((name, _)) = numbers
+            .iter()
+            .find(|(_, value)| value.is_some_and(|value| !value.is_normal() || value < 0.0))
+        {
+            return wrong(&format!("`{name}` must be a positive number"));
+        }
+        match (self.range, self.shard) {
+            (Some(_), _) if self.dtype == DataType::F32 => wrong("`range` needs `dtype=u16` or u8"),
+            (Some([low, high]), _) if !((high - low) as f32).is_normal() || high < low => {
+                wrong("`range` must rise from LOW to HIGH")
+            }
+            (_, Some((_, count))) if count > MAX_WIDTH => {
+                wrong("`shard=I/N` cannot have more shards than a scan has rows")
+            }
+            (_, Some((index, count))) if index >= count => {
+                wrong("`shard=I/N` counts I from 0, so I must be less than N")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Settings {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::from_values(&Map::deserialize(deserializer)?).map_err(D::Error::custom)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn text_and_numbers_give_the_same_settings_and_a_record_gives_them_back() {
+        let text = json!({"rows": "2:", "roi": "1:5,:9", "pixel_size": "2 mm", "ring_strength": "0.5", "filter": "hann"});
+        let numbers = json!({"rows": [2, null], "roi": [[1, 5], [0, 9]], "pixel_size": 0.002, "rings": 0.5, "filter": "hann"});
+        let [text, numbers] = [text, numbers].map(|values| Settings::deserialize(values).unwrap());
+        assert_eq!(
+            (text.scan.rows.clone(), text.roi.clone()),
+            (Some(2..usize::MAX), Some([1..5, 0..9]))
+        );
+        assert_eq!(
+            (text.pixel_size, text.rings, text.filter),
+            (Some(0.002), Some(0.5), Filter::Hann)
+        );
+        assert_eq!(numbers.values(), text.values());
+        assert_eq!(Settings::from_values(&text.values()).unwrap().values(), text.values());
+        assert!(
+            Settings::deserialize(json!({"colour": 1})).unwrap_err().to_string().contains("colour")
+        );
+    }
+}

@@ -1,0 +1,15 @@
+//! Every setting, declared once. The command's flags, Python's keywords and a volume's record all
+//! come from these declarations, and are read through the same forms.
+
+mod choices;
+mod declare;
+mod forms;
+mod job;
+mod scan;
+mod spelling;
+
+pub use choices::{DataType, InputKind, InputLayout, Units};
+pub use declare::{Setting, Syntax};
+pub use job::Settings;
+pub use scan::ScanOptions;
+pub use spelling::spell;

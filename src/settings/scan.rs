@@ -1,0 +1,62 @@
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use serde::{Serialize, Serializer};
+
+use super::declare::settings;
+use super::{InputKind, InputLayout, forms};
+use crate::units::AngleUnit;
+
+settings! {
+    /// Where a scan is, and whatever its files do not say.
+    ///
+    /// Each source may be a file, a folder, a pattern such as `p_*.tif`, `FILE::/path` for a
+    /// dataset, or `/path` for a dataset in `input`. Rows and columns are the detector's, before
+    /// any binning.
+    #[derive(Clone, Debug, Default, Serialize)]
+    #[non_exhaustive]
+    pub struct ScanOptions {
+        [
+            /// The scan.
+            #[serde(serialize_with = "lossy")]
+            pub input: PathBuf,
+        ]
+        /// The projections: a file, a folder, a pattern, /path in the input, or FILE::/path.
+        pub data: Option<String> => Input, forms::SOURCE;
+        /// The flats.
+        pub flats: Option<String> => Input, forms::SOURCE;
+        /// The darks.
+        pub darks: Option<String> => Input, forms::SOURCE;
+        /// A key for each frame: 0 projection, 1 flat, 2 dark, 3 or -1 to skip.
+        pub keys: Option<String> => Input, forms::SOURCE;
+        /// Which scan to take from a file of several.
+        pub entry: Option<String> => Input, forms::text("NAME");
+        /// A dataset, a text or npy file, or START:STOP for even steps that leave STOP out.
+        pub angles: Option<String> => Input, forms::ANGLES;
+        /// Make STOP the last angle.
+        pub endpoint: bool => Input, forms::SWITCH;
+        /// The angles' unit, whatever their file says.
+        pub angle_unit: Option<AngleUnit> => Input, forms::choice::<AngleUnit>();
+        /// What the values are.
+        pub input_kind: InputKind => Input, forms::choice::<InputKind>();
+        /// Columns that the sample never covers. Each row of each frame is scaled to make them air.
+        pub air_columns: Option<Range<usize>> => Input, forms::RANGE;
+        /// What each image of the input is, whatever the file says.
+        pub layout: Option<InputLayout> => Input, forms::choice::<InputLayout>();
+        /// Detector rows from A up to, but without, B.
+        pub rows: Option<Range<usize>> => Input, forms::RANGE;
+        /// Average squares of N pixels a side. Other settings still count unbinned pixels.
+        pub bin: Option<usize> => Input, forms::COUNT;
+    }
+}
+
+impl ScanOptions {
+    /// Reads `input` as its files describe it.
+    pub fn new(input: impl Into<PathBuf>) -> Self {
+        Self { input: input.into(), ..Self::default() }
+    }
+}
+
+fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&path.to_string_lossy())
+}

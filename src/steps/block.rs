@@ -1,0 +1,20 @@
+use crate::Monitor;
+
+/// (angles, rows, columns) of projections, or (slices, y, x) of a volume.
+pub(crate) type Shape = [usize; 3];
+
+/// For one row: the bad pixels that were made up for, and those that had no good neighbour.
+pub(crate) type BadPixels = [u32; 2];
+
+/// The part of a scan that a step is working on.
+pub(crate) struct Block<'a> {
+    pub(crate) input: Shape,
+    pub(crate) output: Shape,
+    /// Which projection each of the input's frames is, and which row each of its rows. The last
+    /// may be repeated, since a GPU's blocks all have one shape.
+    pub(crate) angles: &'a [usize],
+    pub(crate) rows: &'a [usize],
+    pub(crate) monitor: &'a Monitor,
+    /// Takes the count of each row of the output, from a step that mends bad pixels.
+    pub(crate) count: &'a (dyn Fn(&[BadPixels]) + Sync),
+}

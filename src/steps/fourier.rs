@@ -1,0 +1,65 @@
+//! Backprojection of a parallel beam in Fourier space.
+
+use std::sync::OnceLock;
+
+use backray_math::Acquisition;
+
+use super::{Block, Footprint, GpuForm, Needs, Program, Shape, Sizes, Step};
+use crate::Result;
+use crate::cpu::{Gridder, LANES};
+use crate::kernels::{Context, gridding};
+
+pub(crate) struct Fourier {
+    acquisition: Acquisition,
+    scale: f64,
+    on_cpu: OnceLock<Gridder>,
+}
+
+impl Fourier {
+    pub(crate) fn new(acquisition: Acquisition, scale: f64) -> Self {
+        Self { acquisition, scale, on_cpu: OnceLock::new() }
+    }
+}
+
+impl Step for Fourier {
+    fn name(&self) -> &'static str {
+        "gridding"
+    }
+
+    fn needs(&self) -> Needs<'_> {
+        Needs::Views(&self.acquisition)
+    }
+
+    fn output(&self, _: Shape, slices: usize) -> Shape {
+        let [height, width] = self.acquisition.geometry().slice_shape();
+        [slices, height, width]
+    }
+
+    fn footprint(&self) -> Footprint {
+        let cpu_bytes = Gridder::scratch_size(self.acquisition.geometry());
+        Footprint { cpu_bytes, cpu_rows: LANES, ..Footprint::GRIDS }
+    }
+
+    fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
+        let kernel =
+            self.on_cpu.get_or_init(|| Gridder::new(self.acquisition.geometry(), self.scale));
+        let mut slices = vec![0.0; block.output.iter().product()];
+        kernel.apply(&values, &mut slices, block.monitor)?;
+        Ok(slices)
+    }
+
+    fn gpu_form(&self) -> Option<&dyn GpuForm> {
+        Some(self)
+    }
+}
+
+impl GpuForm for Fourier {
+    fn plan(
+        &self,
+        context: &Context,
+        Sizes { output: [slices, ..], .. }: Sizes,
+    ) -> Result<Program> {
+        gridding::plans(context, self.acquisition.geometry(), slices, self.scale)
+            .map(Program::chain)
+    }
+}

@@ -1,0 +1,22 @@
+//! What is done to projections on their way to slices, with one file for each step.
+
+pub(crate) mod air;
+pub(crate) mod backproject;
+pub(crate) mod bin;
+pub(crate) mod filter;
+pub(crate) mod fourier;
+pub(crate) mod normalize;
+pub(crate) mod paganin;
+pub(crate) mod rings;
+pub(crate) mod widen;
+pub(crate) mod zingers;
+
+mod block;
+mod calibration;
+mod program;
+mod step;
+
+pub(crate) use block::{BadPixels, Block, Shape};
+pub(crate) use calibration::{Calibration, FlatField, Series};
+pub(crate) use program::{Action, Program};
+pub(crate) use step::{Footprint, GpuForm, Needs, Sizes, Step, Steps};

@@ -1,0 +1,175 @@
+//! Removes stripes. The passes over the data run on the device; what to repair is decided on the
+//! host, from a few statistics for each column.
+
+use backray_math::median;
+use backray_math::rings::{Defect, FOLLOW, Repair, Segments, diagnose};
+use rayon::prelude::*;
+use wgpu::BufferUsages;
+
+use super::{Block, GpuForm, Needs, Program, Shape, Sizes, Step};
+use crate::gpu::{map, shader_struct, wgsl};
+use crate::kernels::Context;
+use crate::kernels::each::Each;
+use crate::threads::on_pool;
+use crate::{Error, Result};
+
+/// From one sinogram's statistics, its columns and the strength, to each column's repair.
+pub(crate) type Decision = fn(&[f64], usize, f64) -> Vec<Repair>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Rings {
+    strength: f64,
+    pub(crate) decision: Decision,
+}
+
+impl Rings {
+    pub(crate) const USUAL: Self = Self { strength: 1.0, decision: diagnose };
+
+    pub(crate) fn new(strength: f64) -> Result<Self> {
+        if (1e-3..=1e3).contains(&strength) {
+            return Ok(Self { strength, ..Self::USUAL });
+        }
+        Err(Error::Parameter(format!(
+            "the strength of ring removal must be from 0.001 to 1000, not {strength}"
+        )))
+    }
+
+    /// Each row's repairs, from what [`measure`] gives.
+    pub(crate) fn decide(&self, medians: &[f32], [_, rows, columns]: Shape) -> Vec<Vec<Repair>> {
+        let row = |row: usize| {
+            let own = medians.chunks(columns).skip(row).step_by(rows).flatten();
+            (self.decision)(&Vec::from_iter(own.map(|&value| value.into())), columns, self.strength)
+        };
+        (0..rows).into_par_iter().map(row).collect()
+    }
+}
+
+impl Step for Rings {
+    fn name(&self) -> &'static str {
+        "rings"
+    }
+
+    fn needs(&self) -> Needs<'_> {
+        Needs::Sinograms
+    }
+
+    fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
+        let repairs = self.decide(&measure(&values, block.input), block.input);
+        Ok(repair(&values, block.input, &repairs))
+    }
+
+    fn gpu_form(&self) -> Option<&dyn GpuForm> {
+        Some(self)
+    }
+}
+
+/// The median second difference across columns in each segment of angles: (segments, rows, columns).
+pub(crate) fn measure(projections: &[f32], [angles, rows, columns]: Shape) -> Vec<f32> {
+    let segments = Segments::new(angles);
+    let line = |angle: usize, row: usize| &projections[(angle * rows + row) * columns..][..columns];
+    let mut medians = vec![0.0; segments.count * rows * columns];
+    medians.par_chunks_mut(columns).enumerate().for_each(|(index, medians)| {
+        let lines: Vec<_> = (0..segments.taken)
+            .map(|k| line(segments.angle(index / rows, k), index % rows))
+            .collect();
+        for j in 1..columns - 1 {
+            medians[j] =
+                median(lines.iter().map(|line| (line[j - 1] + line[j + 1] - 2.0 * line[j]).into()))
+                    as f32;
+        }
+    });
+    medians
+}
+
+pub(crate) fn repair(
+    projections: &[f32],
+    [angles, rows, columns]: Shape,
+    repairs: &[Vec<Repair>],
+) -> Vec<f32> {
+    let mut clean = projections.to_vec();
+    clean.par_chunks_mut(columns).enumerate().for_each(|(index, values)| {
+        let (angle, row) = (index / rows, index % rows);
+        for (column, (value, repair)) in values.iter_mut().zip(&repairs[row]).enumerate() {
+            let [left, right] = repair.neighbours;
+            // How far the column stands above the line between its sound neighbours.
+            let excess = |angle: usize| {
+                let line = &projections[(angle * rows + row) * columns..];
+                let [own, low, high] =
+                    [column, left, right].map(|at| f64::from(line[at]) - repairs[row][at].offset);
+                own - low - (high - low) * (column - left) as f64 / (right - left).max(1) as f64
+            };
+            let near = (angle..angle + FOLLOW)
+                .map(|k| k.clamp(FOLLOW / 2, angles - 1 + FOLLOW / 2) - FOLLOW / 2);
+            let removed = match repair.defect {
+                Defect::None => None,
+                Defect::Partial => Some(median(near.map(excess))),
+                Defect::Dead => Some(excess(angle)),
+            };
+            // A dead column's own value may dwarf the result, so it is taken off in f64.
+            *value = removed.map_or(*value - repair.offset as f32, |removed| {
+                (f64::from(*value) - repair.offset - removed) as f32
+            });
+        }
+    });
+    clean
+}
+
+shader_struct!(
+    struct Packed {
+        offset: f32,
+        defect: u32,
+        left: u32,
+        right: u32,
+    }
+);
+
+impl GpuForm for Rings {
+    fn plan(&self, context: &Context, Sizes { input: shape, .. }: Sizes) -> Result<Program> {
+        let [angles, rows, columns] = shape;
+        let segments = Segments::new(angles);
+        let taken = (0..segments.count * segments.taken)
+            .map(|k| segments.angle(k / segments.taken, k % segments.taken) as u32);
+        let shader = Each::shader("rings_measure", &[])
+            .count("TAKEN", segments.taken)
+            .file(wgsl!("rings/measure.wgsl"));
+        let each = Each {
+            from: shape,
+            to: [segments.count, rows, columns],
+            framewise: false,
+            cost: 64 * segments.taken,
+        };
+        let measure = each.plan(context, shader, &context.upload(&taken.collect::<Vec<_>>())?)?;
+
+        let gpu = &context.gpu;
+        let repairs = gpu.storage((rows * columns * size_of::<Packed>()) as u64)?;
+        let shader = Each::shader("rings_repair", &[Packed::LAYOUT])
+            .count("ANGLES", angles)
+            .count("FOLLOW", FOLLOW);
+        let each = Each { from: shape, to: shape, framewise: false, cost: 16 };
+        let repair = each.plan(context, shader.file(wgsl!("rings/repair.wgsl")), &repairs)?;
+        let bytes = measure.output_size();
+        let readable = gpu.buffer(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
+
+        let (mut program, rings, context) = (Program::default(), *self, context.clone());
+        let medians = program.kernel(self.name(), measure, Program::INPUT);
+        program.host(self.name(), medians, move |batch, medians, _| {
+            batch.encoder().copy_buffer_to_buffer(medians, 0, &readable, 0, bytes);
+            batch.lap()?;
+            map(context.device(), &readable, wgpu::MapMode::Read)?;
+            let medians: Vec<f32> =
+                bytemuck::pod_collect_to_vec(&readable.get_mapped_range(..).map_err(Error::gpu)?);
+            readable.unmap();
+
+            let pack = |repair: &Repair| {
+                let [left, right] = repair.neighbours.map(|column| column as u32);
+                Packed { offset: repair.offset as f32, defect: repair.defect as u32, left, right }
+            };
+            let decided = on_pool(|| Ok(rings.decide(&medians, shape)))?;
+            let packed: Vec<_> = decided.iter().flatten().map(pack).collect();
+            context.queue().write_buffer(&repairs, 0, bytemuck::cast_slice(&packed));
+            Ok(())
+        });
+        program.kernel(self.name(), repair, Program::INPUT);
+        Ok(program)
+    }
+}

@@ -1,0 +1,86 @@
+use std::sync::Arc;
+
+use backray_math::Acquisition;
+
+use super::{Block, Program, Shape};
+use crate::Result;
+use crate::frames::Sample;
+use crate::kernels::Context;
+
+/// Steps in the order in which they run.
+pub(crate) type Steps = Vec<Arc<dyn Step>>;
+
+/// One thing that is done to projections. A value of its result must not depend on the block that
+/// it is computed in, even in its last bit.
+pub(crate) trait Step: Send + Sync {
+    /// What its time is reported under.
+    fn name(&self) -> &'static str;
+
+    /// What progress is reported as, in a pass that this step ends.
+    fn task(&self) -> &'static str {
+        "correcting"
+    }
+
+    fn needs(&self) -> Needs<'_>;
+
+    /// The shape of `rows` rows of its result, or of as many slices.
+    fn output(&self, [angles, _, columns]: Shape, rows: usize) -> Shape {
+        [angles, rows, columns]
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::PLAIN
+    }
+
+    /// Its CPU form.
+    fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>>;
+
+    /// A step with none runs as frames are read, a few at a time, and so do those before it.
+    fn gpu_form(&self) -> Option<&dyn GpuForm>;
+}
+
+pub(crate) trait GpuForm {
+    fn plan(&self, context: &Context, sizes: Sizes) -> Result<Program>;
+}
+
+/// What a step must see at once, to give some rows of its result.
+#[derive(Clone, Copy)]
+pub(crate) enum Needs<'a> {
+    /// The same rows of any frames, with this many more on each side. Those are mirrored at the
+    /// detector's edges.
+    Rows { margin: usize },
+    /// This many rows of any frames for each one.
+    Band(usize),
+    /// Whole frames.
+    Frames,
+    /// The same rows of every frame.
+    Sinograms,
+    /// For slices: of every frame, the rows that the acquisition names.
+    Views(&'a Acquisition),
+}
+
+/// The blocks that a GPU form is planned for.
+#[derive(Clone, Copy)]
+pub(crate) struct Sizes {
+    pub(crate) input: Shape,
+    pub(crate) output: Shape,
+    /// The input's type. Only a scan's first step meets another than f32.
+    pub(crate) sample: Sample,
+}
+
+/// The memory that a step takes besides its input and its output.
+#[derive(Clone, Copy)]
+pub(crate) struct Footprint {
+    /// Bytes on the CPU, however small the block is.
+    pub(crate) cpu_bytes: usize,
+    /// The most rows or slices that its CPU form takes at once.
+    pub(crate) cpu_rows: usize,
+    /// What a GPU then holds in all, counted in blocks.
+    pub(crate) gpu_blocks: usize,
+}
+
+impl Footprint {
+    pub(crate) const PLAIN: Self = Self { cpu_bytes: 0, cpu_rows: usize::MAX, gpu_blocks: 2 };
+    /// That of a step with padded 2-D transforms.
+    pub(crate) const GRIDS: Self = Self { gpu_blocks: 12, ..Self::PLAIN };
+}
