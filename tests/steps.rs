@@ -221,8 +221,8 @@ fn corrections_do_not_depend_on_the_slabs(device: &Device) {
 }
 
 fn two_passes_equal_the_steps_one_by_one(device: &Device) {
-    let (shape, paganin) = ([37, 21, 30], Paganin::new(100.0, 20.0, 0.001, 1.3e-6).unwrap());
-    let mut values = noise(37 * 21 * 30);
+    let (shape, paganin) = ([37, 21, 32], Paganin::new(100.0, 20.0, 0.001, 1.3e-6).unwrap());
+    let mut values = noise(37 * 21 * 32);
     (values[999], values[5000]) = (f32::NAN, -9.0);
     let [zingers, phase, rings]: [fn(Corrections<'_>, Paganin) -> Corrections<'_>; 3] = [
         |all, _| all.zingers(true),
