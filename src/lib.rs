@@ -56,7 +56,7 @@ pub use estimate::{Center, find_center};
 #[doc(hidden)]
 pub use io::parsers;
 #[cfg(feature = "io")]
-pub use io::{Scan, ScanInfo};
+pub use io::{Scan, ScanGeometry, ScanInfo};
 pub use monitor::Monitor;
 pub use notice::Notice;
 #[cfg(feature = "io")]
@@ -64,7 +64,9 @@ pub use pipeline::Summary;
 pub use recon::{Corrections, Device, Method, Reconstruction, Reconstructor, Report};
 #[cfg(feature = "io")]
 #[doc(inline)]
-pub use settings::{DataType, InputKind, InputLayout, ScanOptions, Settings as Job, Units};
+pub use settings::{
+    DataType, Direction, InputKind, InputLayout, ScanOptions, Settings as Job, Units,
+};
 #[cfg(feature = "io")]
 pub use units::AngleUnit;
 pub use wgpu;

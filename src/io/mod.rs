@@ -7,7 +7,7 @@ pub(crate) mod scan;
 mod scanners;
 pub(crate) mod volumes;
 
-pub use info::ScanInfo;
+pub use info::{ScanGeometry, ScanInfo};
 pub use scan::Scan;
 
 /// The parsers that are our own, for their property tests and fuzz targets.

@@ -8,7 +8,7 @@ mod job;
 mod scan;
 mod spelling;
 
-pub use choices::{DataType, InputKind, InputLayout, Units};
+pub use choices::{DataType, Direction, InputKind, InputLayout, Units};
 pub use declare::{Setting, Syntax};
 pub use job::Settings;
 pub use scan::ScanOptions;

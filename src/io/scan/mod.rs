@@ -17,7 +17,7 @@ use crate::{Error, Result};
 
 /// An open scan.
 pub struct Scan {
-    info: ScanInfo,
+    pub(crate) info: ScanInfo,
     angles: Option<Angles>,
     pub(crate) projections: Shared<'static>,
     pub(crate) flats: Vec<(usize, Shared<'static>)>,
@@ -27,6 +27,8 @@ pub struct Scan {
     pub(crate) air_columns: Option<Range<usize>>,
     /// How many rows and columns make a binned pixel.
     pub(crate) bin: [usize; 2],
+    /// How far each projection's picture lies to the right of and below its place, in stored pixels.
+    pub(crate) shifts: Option<Vec<[f64; 2]>>,
     pub(crate) files: Vec<PathBuf>,
 }
 

@@ -135,6 +135,7 @@ impl Scan {
                 .map(|air| binned_range("air_columns", air, columns, 1))
                 .transpose()?,
             bin,
+            shifts: None,
             files,
         })
     }
