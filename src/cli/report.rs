@@ -35,7 +35,7 @@ pub(super) fn info(scan: &Scan) -> String {
     lines.extend(info.center_hint.map(|hint| {
         ("axis hint", format!("{hint}, which is not used: writers differ on its origin"))
     }));
-    lines.extend(info.assumptions.iter().map(|text| ("assumed", text.clone())));
+    lines.extend(info.assumptions.iter().map(|text| ("assumed", spell(text))));
     lines.extend(info.missing.iter().map(|text| ("missing", text.clone())));
     table(&lines.into_iter().map(|(name, value)| vec![name.into(), value]).collect::<Vec<_>>(), 2)
 }

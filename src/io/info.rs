@@ -63,16 +63,10 @@ pub struct ScanGeometry {
 }
 
 impl ScanInfo {
-    /// The same, with `spell` applied to each text that may name a setting.
+    /// The same, with `spell` applied to what is missing, which names settings.
     #[doc(hidden)]
     #[must_use]
     pub fn spelt(&self, spell: impl Fn(&str) -> String) -> Self {
-        let all = |texts: &[String]| texts.iter().map(|text| spell(text)).collect();
-        Self {
-            angles: self.angles.as_deref().map(&spell),
-            assumptions: all(&self.assumptions),
-            missing: all(&self.missing),
-            ..self.clone()
-        }
+        Self { missing: self.missing.iter().map(|text| spell(text)).collect(), ..self.clone() }
     }
 }

@@ -66,9 +66,6 @@ def assert_holds(found, released):
     for key, value in released.items():
         if isinstance(value, dict):
             assert_holds(found[key], value)
-        elif key == "angles" and str(value).startswith("--angles "):
-            # This says where they came from, and names the setting and not the flag.
-            assert found[key] == f"`angles={value.split()[1]}`"
         else:
             assert found[key] == value, key
 

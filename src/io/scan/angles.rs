@@ -14,6 +14,7 @@ pub(super) fn angles(
     projections: &[usize],
 ) -> Result<Option<Angles>> {
     let count = projections.len();
+    let is_span = matches!(found.angles, Some(AngleSource::Span { .. }));
     let steps = |start: f64, step: f64| (0..count).map(|k| start + step * k as f64).collect();
     let (values, unit, name): (Vec<f64>, _, _) = match found.angles.take() {
         None => {
@@ -62,7 +63,7 @@ pub(super) fn angles(
             "{name}: the angles have no unit and span only {span:.4}; give `angle_unit=deg` or rad"
         )));
     }
-    if unit.is_none() && !name.starts_with("`angles=") {
+    if unit.is_none() && !is_span {
         found.assume(format!("{name} gives no unit, so the angles are taken for degrees"));
     }
     found.info.angle_range = Some([0, count - 1].map(|k| angles.radians()[k].to_degrees()));

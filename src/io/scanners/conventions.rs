@@ -150,7 +150,7 @@ impl Found {
                     AngleSource::Span { range: [start, stop], endpoint: true, unit, name }
                 }
                 (None, None) => {
-                    self.assume("the file gives no angles, so even steps from 0° up to 180° are assumed; if not, pass `angles`");
+                    self.assume("the file gives no angles, so even steps from 0° up to 180° are assumed; if not, give the angles");
                     AngleSource::Span {
                         range: [0.0, 180.0],
                         endpoint: false,

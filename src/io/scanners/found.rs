@@ -66,7 +66,8 @@ impl Found {
         let ends = options.angles.as_ref().and_then(|text| text.split_once(':'));
         if let Some((Ok(start), Ok(stop))) = ends.map(|(a, b)| (a.trim().parse(), b.trim().parse()))
         {
-            let name = format!("`angles={start}:{stop}`");
+            // Records of format 1 keep this label, so it is the one place that spells a flag.
+            let name = format!("--angles {start}:{stop}");
             found.angles = Some(AngleSource::Span {
                 range: [start, stop],
                 endpoint: options.endpoint,
