@@ -13,6 +13,8 @@ BARS = [
     ("Direct, host to host, against nabu", "fbp/direct host", "nabu host"),
     ("Fourier, resident, against ToMoBAR", "fbp/fourier resident", "ToMoBAR"),
     ("Fourier, host to host, against ToMoBAR", "fbp/fourier host", "ToMoBAR host"),
+    ("Cone beam, resident, against ASTRA", "fdk resident", "ASTRA"),
+    ("Cone beam, host to host, against ASTRA", "fdk host", "ASTRA host"),
     ("Ramp filter, against cuFFT in three steps", "filter", "cuFFT filter"),
     ("FFT of 2048, against cuFFT", "fft 2048", "cuFFT 2048"),
     ("FFT of 4096, against cuFFT", "fft 4096", "cuFFT 4096"),

@@ -1,11 +1,9 @@
 """The CUDA tools that backray is measured against. Figures are seconds per slice or call."""
 
-import sys
 import time
 from collections.abc import Callable
 from statistics import median
 from typing import Any
-from unittest.mock import MagicMock
 
 import cupy as cp
 import numpy as np
@@ -61,12 +59,6 @@ def timed_once(work: Callable[[], object]) -> float:
 
 
 def tomobar() -> dict[str, float]:
-    try:
-        import astra  # noqa: F401
-    except ImportError:
-        # ToMoBAR imports ASTRA, which wants CUDA 12. Its Fourier method never calls it.
-        for name in ("astra", "astra.experimental", "astra.pythonutils"):
-            sys.modules[name] = MagicMock()
     from tomobar.methodsDIR_CuPy import RecToolsDIRCuPy
 
     slab = 32

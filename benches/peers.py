@@ -2,7 +2,7 @@
 
     python benches/peers.py [PATH_TO_BACKRAY] [--json FILE]
 
-It needs CuPy, nabu and ToMoBAR.
+It needs CuPy, nabu, ToMoBAR and ASTRA.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import json
 import subprocess
 from pathlib import Path
 
+import astra_peer
 import cuda_peers
 
 # Our work, the peer's, and how many times faster we mean to be.
@@ -26,6 +27,8 @@ TARGETS = [
     ("fbp/fourier resident", "ToMoBAR", 4.0),
     ("fbp/direct host", "nabu host", 4.0),
     ("fbp/fourier host", "ToMoBAR host", 7.0),
+    ("fdk resident", "ASTRA", 2.5),
+    ("fdk host", "ASTRA host", 3.0),
 ]
 # Our work, and the most milliseconds that it should take.
 LIMITS = [("fbp/fourier resident", 0.6), ("rings", 2.0), ("paganin", 1.5)]
@@ -40,7 +43,7 @@ def main() -> None:
     command = [arguments.backray, "bench", "--json", "--device", "auto", "--size", "2048"]
     device = json.loads(subprocess.check_output(command))["devices"][0]
     ours = {row["name"]: row for row in device["results"]}
-    peers = cuda_peers.kernels() | cuda_peers.nabu() | cuda_peers.tomobar()
+    peers = cuda_peers.kernels() | cuda_peers.nabu() | cuda_peers.tomobar() | astra_peer.times()
     if arguments.json:
         arguments.json.write_text(json.dumps({"backray": device, "peers": peers}, indent=1))
 
@@ -56,6 +59,7 @@ def main() -> None:
         milliseconds, error = ours[name]["seconds"] * 1e3, ours[name]["error"]
         verdict = f"at most {limit} ms{' MISSED' * (milliseconds > limit)}"
         print(f"| {name} | {milliseconds:.4f} | {error:.0e} | | | | {verdict} |")
+    print(f"\nFDK differs from ASTRA's by {astra_peer.difference(arguments.backray):.1e}")
 
 
 if __name__ == "__main__":

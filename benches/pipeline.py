@@ -1,8 +1,9 @@
 """Times the whole `backray recon` process, and measures its memory. Linux only.
 
-    python benches/pipeline.py volume|memory|large FOLDER [--backray PATH] [--device NAME]
+    python benches/pipeline.py volume|cone|memory|large FOLDER [--backray PATH] [--device NAME]
 
 volume  a 2048³ u16 scan to f32 TIFFs, beside a plain parallel read and write of the same bytes
+cone    such a scan in a cone beam, with all the memory and with a tenth of the scan's size
 memory  scans of one and ten times the rows, the larger over ten times the budget
 large   a scan and a TIFF stack over 4 GiB, read back by tifffile
 """
@@ -37,9 +38,9 @@ class Command:
             raise RuntimeError(f"backray {arguments} failed")
         return time.perf_counter() - start, peak
 
-    def simulate(self, path: Path, width: int, rows: int, angles: int) -> None:
+    def simulate(self, path: Path, width: int, rows: int, angles: int, *options: object) -> None:
         shape = ("--width", width, "--rows", rows, "--angles", angles)
-        self.run("simulate", "-o", path, *shape, "--overwrite")
+        self.run("simulate", "-o", path, *shape, *options, "--overwrite")
 
     def recon(self, scan: Path, output: Path, *options: object) -> tuple[float, float]:
         return self.run("recon", scan, "-o", output, "--device", self.device, *options)
@@ -92,6 +93,16 @@ def volume(command: Command, folder: Path) -> None:
             remove(output)
 
 
+def cone(command: Command, folder: Path) -> None:
+    scan, output, side = folder / "scan.h5", folder / "slices", 2048
+    beam = ("--source-to-axis", f"{3 * side}mm", "--pixel-size", "1mm")
+    command.simulate(scan, side, side, side, *beam)
+    for memory in ((), (), ("--memory", f"{scan.stat().st_size // 10 >> 20}MiB")):
+        seconds, peak = command.recon(scan, output, *beam, *memory, "--quiet")
+        print(f"{' '.join(memory) or 'no limit'}: {seconds:.2f} s, {peak:.0f} MB")
+        remove(output)
+
+
 def compress(scan: Path, packed: Path) -> None:
     """Copies a scan with one gzip chunk for each frame."""
     with h5py.File(scan) as source, h5py.File(packed, "w") as target:
@@ -140,7 +151,7 @@ def large(command: Command, folder: Path) -> None:
 
 
 def main() -> None:
-    benchmarks = {"volume": volume, "memory": memory, "large": large}
+    benchmarks = {"volume": volume, "cone": cone, "memory": memory, "large": large}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("folder", type=Path)

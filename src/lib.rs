@@ -1,4 +1,4 @@
-//! Parallel-beam tomographic reconstruction on any GPU, through wgpu.
+//! Tomographic reconstruction on any GPU, through wgpu.
 //!
 //! | to | start at |
 //! | --- | --- |
@@ -49,9 +49,11 @@ pub mod tune;
 #[cfg(feature = "io")]
 mod units;
 
-pub use backray_math::{Angles, Filter, Geometry, GeometryError, Interpolation, Padding, Paganin};
+pub use backray_math::{
+    Angles, Beam, Filter, Geometry, GeometryError, Interpolation, Padding, Paganin,
+};
 pub use error::{Error, Result};
-pub use estimate::{Center, find_center};
+pub use estimate::{Center, Direction, find_center, find_center_in};
 #[cfg(feature = "io")]
 #[doc(hidden)]
 pub use io::parsers;
@@ -65,7 +67,7 @@ pub use recon::{Corrections, Device, Method, Reconstruction, Reconstructor, Repo
 #[cfg(feature = "io")]
 #[doc(inline)]
 pub use settings::{
-    DataType, Direction, InputKind, InputLayout, ScanOptions, Settings as Job, Units,
+    BeamKind, DataType, InputKind, InputLayout, ScanOptions, Settings as Job, Tilt, Units,
 };
 #[cfg(feature = "io")]
 pub use units::AngleUnit;

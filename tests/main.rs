@@ -7,6 +7,7 @@
 mod backproject;
 mod bit_reversal;
 mod center;
+mod cone;
 mod fft;
 mod filter;
 mod parsers;
@@ -46,6 +47,7 @@ fn main() {
     let on_adapters = [
         backproject::TESTS,
         bit_reversal::TESTS,
+        cone::ON_GPUS,
         fft::TESTS,
         filter::TESTS,
         pipeline::TESTS,
@@ -53,7 +55,7 @@ fn main() {
         transpose::TESTS,
     ]
     .concat();
-    let on_devices = [steps::TESTS, recon::TESTS, pipeline::ON_REAL_SCANS].concat();
+    let on_devices = [steps::TESTS, cone::TESTS, recon::TESTS, pipeline::ON_REAL_SCANS].concat();
     let plain = [center::TESTS, parsers::TESTS, pipeline::PLAIN, table::TESTS].concat();
 
     let gpus: Vec<_> = TestGpu::all().into_iter().map(Arc::new).collect();

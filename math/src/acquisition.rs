@@ -1,27 +1,28 @@
 //! A scan as a list of views, and which detector rows a part of the volume needs.
 
+use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
 use std::ops::Range;
-use std::sync::Arc;
 
-use crate::Geometry;
+use crate::{Beam, Geometry, GeometryError, MAX_WIDTH};
 
-/// How one projection sees the volume.
+/// Rows are counted as needed from this near, since a kernel's f32 position may be that far out.
+const ROUNDING: f64 = 0.01;
+
+/// How one projection sees the volume: a 3×4 matrix, kept in factors so that f32 holds it well.
+///
+/// A point p is counted from the axis and the centre row, along the slice's columns, its rows and
+/// the slices. Its magnification is m = 1 / (1 + depth·p), and it is seen at
+/// origin + m·(across·p, down·p).
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs)]
 pub struct View {
-    /// Takes a voxel, as (column, row, slice, 1) of the whole volume, to (c·d, r·d, d), where c and
-    /// r are its detector column and row. Its magnification is 1 / d.
-    pub matrix: [[f64; 4]; 3],
+    pub origin: [f64; 2],
+    pub across: [f64; 3],
+    pub down: [f64; 3],
+    pub depth: [f64; 3],
 }
 
-impl View {
-    /// A voxel's detector column, its detector row and its magnification.
-    pub fn project(&self, [j, i, k]: [f64; 3]) -> [f64; 3] {
-        let [column, row, depth] = self.matrix.map(|m| m[0] * j + m[1] * i + m[2] * k + m[3]);
-        [column / depth, row / depth, 1.0 / depth]
-    }
-}
-
-/// A geometry with the detector's height: all that says where a voxel is seen.
+/// All that says where a voxel is seen.
 ///
 /// The volume has as many slices as the detector has rows. Nothing outside this type may assume
 /// which rows a slice comes from.
@@ -29,19 +30,53 @@ impl View {
 pub struct Acquisition {
     geometry: Geometry,
     height: usize,
-    /// `None` for a parallel beam about an upright axis, where slice k is row k.
-    views: Option<Arc<[View]>>,
+    beam: Beam,
+    largest_shift: f64,
 }
 
 impl Acquisition {
-    /// A parallel beam about an upright axis, on a detector of `height` rows.
-    pub fn parallel(geometry: Geometry, height: usize) -> Self {
-        Self { geometry, height, views: None }
-    }
-
-    /// Any other geometry, with one view for each of its angles.
-    pub fn from_views(geometry: Geometry, height: usize, views: Vec<View>) -> Self {
-        Self { geometry, height, views: Some(views.into()) }
+    /// On a detector of `height` rows.
+    pub fn new(geometry: Geometry, height: usize, beam: Beam) -> Result<Self, GeometryError> {
+        let is_near = |place: &f64| place.abs() <= 4.0 * MAX_WIDTH as f64;
+        let rules = [
+            (
+                beam.source_to_axis().is_none_or(|d| d.is_normal() && d > 0.0),
+                "the distance from the source to the axis must be a positive number",
+            ),
+            (beam.tilt().abs() <= FRAC_PI_4, "the tilt must be from -45° to 45°"),
+            (
+                beam.lamino().abs() < 0.99 * FRAC_PI_2,
+                "the laminography angle must be from -89° to 89°",
+            ),
+            (
+                is_near(&beam.center_row(height)),
+                "the centre row must be a row number near the detector",
+            ),
+            (
+                beam.peculiarity().is_none() || is_near(&geometry.center()),
+                "the rotation axis must be near the detector",
+            ),
+            (
+                [0, geometry.angles().len()].contains(&beam.shifts().len()),
+                "there must be one shift for each projection",
+            ),
+            (
+                beam.shifts().as_flattened().iter().all(is_near),
+                "a shift must be a finite number of pixels, within the detector's size",
+            ),
+        ];
+        if let Some((_, rule)) = rules.into_iter().find(|(holds, _)| !holds) {
+            return Err(GeometryError::Beam(rule));
+        }
+        let all = Self { geometry, height, largest_shift: beam.largest_shift()[1], beam };
+        let farthest = all.heights(0..height).into_iter().fold(0.0, |most, z| z.abs().max(most));
+        let (sin, cos) = all.beam.lamino().sin_cos();
+        match (all.beam.source_to_axis(), all.radius() * cos + farthest * sin.abs()) {
+            (Some(distance), reach) if distance <= 1.05 * reach => {
+                Err(GeometryError::SourceInside { distance, reach })
+            }
+            _ => Ok(all),
+        }
     }
 
     /// The angles, the detector's width and the pixels of each slice.
@@ -54,25 +89,55 @@ impl Acquisition {
         self.height
     }
 
-    /// Each projection's view.
-    pub fn views(&self) -> Arc<[View]> {
-        let view = |angle: &f64| {
+    /// The beam.
+    pub fn beam(&self) -> &Beam {
+        &self.beam
+    }
+
+    /// The row that slices are counted from.
+    pub fn center_row(&self) -> f64 {
+        self.beam.center_row(self.height)
+    }
+
+    /// The view of one projection.
+    pub fn view(&self, index: usize) -> View {
+        let (sin, cos) = self.geometry.angles().radians()[index].sin_cos();
+        let mix = |angle: f64, first: [f64; 3], second: [f64; 3]| {
             let (sin, cos) = angle.sin_cos();
-            let first = self.geometry.center() + self.geometry.offset(0) * (cos - sin);
-            View { matrix: [[cos, -sin, 0.0, first], [0.0, 0.0, 1.0, 0.0], [0.0, 0.0, 0.0, 1.0]] }
+            [
+                [0, 1, 2].map(|k| first[k] * cos + second[k] * sin),
+                [0, 1, 2].map(|k| second[k] * cos - first[k] * sin),
+            ]
         };
-        let parallel = || self.geometry.angles().radians().iter().map(view).collect();
-        self.views.clone().unwrap_or_else(parallel)
+        let [along, up] = mix(self.beam.lamino(), [-sin, -cos, 0.0], [0.0, 0.0, 1.0]);
+        let [across, down] = mix(self.beam.tilt(), [cos, -sin, 0.0], up);
+        let [right, below] = self.beam.shift(index);
+        let origin = [self.geometry.center() + right, self.center_row() + below];
+        View { origin, across, down, depth: along.map(|part| part * self.beam.curvature()) }
     }
 
     /// Whether each slice is computed from the row of its own number, and from no other.
     pub fn is_planar(&self) -> bool {
-        self.views.is_none()
+        self.beam.peculiarity().is_none()
     }
 
     /// The detector rows that these slices are computed from. There is always at least one.
     pub fn rows_for(&self, slices: Range<usize>) -> Range<usize> {
-        let [first, last] = self.shadow(slices).map(|row| (row as usize).min(self.height - 1));
+        if self.is_planar() {
+            return slices;
+        }
+        let ((lean, upright), (sin, cos)) =
+            (self.beam.lamino().sin_cos(), self.beam.tilt().sin_cos());
+        let (radius, mut low, mut high) = (self.radius(), f64::INFINITY, f64::NEG_INFINITY);
+        // The slab is a cylinder, and rays keep lines straight, so its shadow ends at its rims'.
+        for (w, z) in self.heights(slices).into_iter().flat_map(|z| [(-radius, z), (radius, z)]) {
+            let magnification = 1.0 / (1.0 + (w * upright + z * lean) * self.beam.curvature());
+            let row = self.center_row() + magnification * (z * upright - w * lean) * cos;
+            let spread = magnification * radius * sin.abs() + self.largest_shift + ROUNDING;
+            (low, high) = (low.min(row - spread), high.max(row + spread));
+        }
+        let [first, last] =
+            [low.floor(), high.ceil()].map(|row| (row as usize).min(self.height - 1));
         first..last + 1
     }
 
@@ -81,74 +146,94 @@ impl Acquisition {
         if self.is_planar() {
             return count;
         }
-        // Shadows grow towards the volume's ends. Rounding may add a row to one in between.
-        let ends = [0, self.height.saturating_sub(count)].map(|k| self.shadow(k..k + count));
-        let rows = ends.map(|[first, last]| (last - first + 2.0) as usize);
-        rows[0].max(rows[1]).min(self.height)
+        let slab = |first: usize| self.rows_for(first..self.height.min(first + count)).len();
+        (0..=self.height.saturating_sub(count)).map(slab).max().unwrap_or(1)
     }
 
-    /// The first and the last row that these slices fall on, were the detector endless.
-    fn shadow(&self, slices: Range<usize>) -> [f64; 2] {
+    /// How far from the axis the farthest voxel is that is computed.
+    pub fn radius(&self) -> f64 {
         let (x, y) = self.geometry.roi();
-        let ends = [x, y, slices].map(|range| [range.start as f64, range.end as f64 - 1.0]);
-        let Some(views) = &self.views else { return ends[2] };
-        // A view keeps straight lines straight, so a box's shadow ends at those of its corners.
-        let corners = (0..8).map(|corner| [0, 1, 2].map(|axis| ends[axis][corner >> axis & 1]));
-        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
-        for [_, row, magnification] in
-            corners.flat_map(|corner| views.iter().map(move |view| view.project(corner)))
-        {
-            if !(magnification.is_finite() && magnification > 0.0) {
-                return [f64::NEG_INFINITY, f64::INFINITY];
-            }
-            (low, high) = (low.min(row), high.max(row));
-        }
-        [low.floor(), high.ceil()]
+        let [x, y] = [x, y].map(|range| {
+            self.geometry.offset(range.start).abs().max(self.geometry.offset(range.end - 1).abs())
+        });
+        let limit = if self.geometry.is_masked() {
+            self.geometry.size() as f64 / 2.0
+        } else {
+            f64::INFINITY
+        };
+        x.hypot(y).min(limit)
+    }
+
+    /// The first and the last of these slices, counted from the centre row.
+    fn heights(&self, slices: Range<usize>) -> [f64; 2] {
+        [slices.start, slices.end - 1].map(|slice| slice as f64 - self.center_row())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use approx::assert_abs_diff_eq;
-
     use super::*;
     use crate::Angles;
 
-    fn geometry() -> Geometry {
-        Geometry::new(21, Angles::from_degrees(&[0.0, 30.0, 90.0, 200.0]).unwrap()).unwrap()
+    fn acquisition(beam: Beam) -> Result<Acquisition, GeometryError> {
+        let degrees = Vec::from_iter((0..72).map(|k| 5.0 * f64::from(k)));
+        Acquisition::new(Geometry::new(21, Angles::from_degrees(&degrees)?)?, 41, beam)
     }
 
     #[test]
-    fn a_parallel_slice_is_seen_in_its_own_row() {
-        let parallel = Acquisition::parallel(geometry().with_center(9.5).unwrap(), 8);
-        let views = parallel.views();
-        assert_abs_diff_eq!(views[0].project([13.0, 6.0, 5.0])[..], [12.5, 5.0, 1.0][..]);
-        assert_abs_diff_eq!(views[2].project([13.0, 6.0, 5.0])[0], 13.5, epsilon = 1e-12);
-        let listed = Acquisition::from_views(geometry(), 8, views.to_vec());
-        assert_eq!([&parallel, &listed].map(|any| any.rows_for(2..5)), [2..5, 2..5]);
-    }
-
-    #[test]
-    fn a_diverging_beam_needs_just_the_rows_that_its_voxels_fall_on() {
-        // The source is 40 voxels from the axis, and level with row 20.3.
-        let diverging = |angle: &f64| {
-            let (sin, cos) = angle.sin_cos();
-            let depth = [-sin / 40.0, -cos / 40.0, 0.0, 1.0 + (sin + cos) / 4.0];
-            let row = [20.3 * depth[0], 20.3 * depth[1], 1.0, 20.3 * depth[3] - 20.3];
-            View { matrix: [[0.0; 4], row, depth] }
-        };
-        let views: Vec<_> = geometry().angles().radians().iter().map(diverging).collect();
-        let cone = Acquisition::from_views(geometry(), 41, views.clone());
-        for slices in [20..21, 25..28, 0..3, 39..41] {
-            let voxels = slices.clone().flat_map(|k| (0..441).map(move |at| [at % 21, at / 21, k]));
-            let rows: Vec<_> = voxels
-                .flat_map(|voxel| views.iter().map(move |v| v.project(voxel.map(|n| n as f64))[1]))
-                .flat_map(|row| [row.floor(), row.ceil()].map(|row| (row as usize).min(40)))
-                .collect();
-            let seen = *rows.iter().min().unwrap()..rows.iter().max().unwrap() + 1;
-            assert!(seen.len() <= cone.most_rows(slices.len()));
-            assert_eq!(cone.rows_for(slices), seen);
+    fn a_slab_needs_the_rows_that_its_voxels_fall_on_and_few_more() {
+        let cone = Beam::cone(40.0).with_center_row(17.3);
+        let shifted = Beam::parallel().with_shifts(&[[0.0, 1.5], [3.0, -1.5]].repeat(36));
+        for beam in [
+            cone.clone(),
+            cone.with_lamino(-0.5).with_tilt(0.03),
+            Beam::parallel().with_tilt(0.2),
+            shifted,
+        ] {
+            let scan = acquisition(beam).unwrap();
+            for slices in [20..21, 25..28, 0..3, 39..41] {
+                let pixels =
+                    (0..21).flat_map(|i| scan.geometry.kept_columns(i).map(move |j| [j, i]));
+                let points = pixels.flat_map(|[j, i]| slices.clone().map(move |k| [j, i, k]));
+                let mut rows = Vec::new();
+                for [j, i, k] in points {
+                    let point = [j as f64 - 10.0, i as f64 - 10.0, k as f64 - scan.center_row()];
+                    let dot =
+                        |row: [f64; 3]| (0..3).map(|axis| row[axis] * point[axis]).sum::<f64>();
+                    let seen = (0..72)
+                        .map(|index| scan.view(index))
+                        .map(|view| view.origin[1] + dot(view.down) / (1.0 + dot(view.depth)));
+                    rows.extend(
+                        seen.flat_map(|row| [row.floor(), row.ceil()])
+                            .map(|row| (row as usize).min(40)),
+                    );
+                }
+                let (seen, needed) = (
+                    *rows.iter().min().unwrap()..rows.iter().max().unwrap() + 1,
+                    scan.rows_for(slices.clone()),
+                );
+                assert!(
+                    needed.start <= seen.start
+                        && seen.end <= needed.end
+                        && needed.len() <= seen.len() + 2,
+                    "{needed:?} for {seen:?}"
+                );
+                assert!(needed.len() <= scan.most_rows(slices.len()));
+            }
         }
-        assert!(cone.most_rows(1) < 41 && !cone.is_planar());
+        assert_eq!(acquisition(Beam::parallel()).unwrap().rows_for(2..5), 2..5);
+    }
+
+    #[test]
+    fn impossible_beams_are_refused() {
+        for (beam, cause) in [
+            (Beam::cone(10.0), "reaches 10.5"),
+            (Beam::cone(f64::NAN), "positive"),
+            (Beam::parallel().with_tilt(f64::NAN), "tilt"),
+            (Beam::parallel().with_lamino(FRAC_PI_2), "laminography"),
+            (Beam::parallel().with_shifts(&[[1.0, 0.0]]), "each projection"),
+        ] {
+            assert!(acquisition(beam).unwrap_err().to_string().contains(cause), "{cause}");
+        }
     }
 }

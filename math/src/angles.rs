@@ -68,6 +68,13 @@ impl Angles {
         Self { radians: self.radians.clone(), weights: halved.weights, missing_wedge }
     }
 
+    /// The same scan, turning the other way.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn negated(&self) -> Self {
+        Self { radians: self.radians.iter().map(|angle| -angle).collect(), ..self.clone() }
+    }
+
     fn weigh(radians: Arc<[f64]>) -> Self {
         let groups = directions(&radians);
         let count = groups.len();

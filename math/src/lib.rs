@@ -6,6 +6,7 @@
 
 mod acquisition;
 mod angles;
+mod beam;
 pub mod filter;
 pub mod fourier;
 mod geometry;
@@ -17,11 +18,13 @@ mod overlap;
 pub mod paganin;
 pub mod phantom;
 pub mod random;
+pub mod redundancy;
 pub mod rings;
 mod statistics;
 
 pub use acquisition::{Acquisition, View};
 pub use angles::Angles;
+pub use beam::Beam;
 pub use filter::{Filter, Padding};
 pub use geometry::Geometry;
 pub use interpolation::Interpolation;

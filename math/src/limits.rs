@@ -34,4 +34,11 @@ pub enum GeometryError {
     #[error("the region {x:?} by {y:?} is empty or outside the slice of {size} by {size} pixels")]
     #[non_exhaustive]
     Roi { x: Range<usize>, y: Range<usize>, size: usize },
+    #[error("{0}")]
+    Beam(&'static str),
+    #[error(
+        "the source is {distance:.1} voxels from the axis, but the volume reaches {reach:.1} towards it; check the distance and the pixel size"
+    )]
+    #[non_exhaustive]
+    SourceInside { distance: f64, reach: f64 },
 }

@@ -5,7 +5,7 @@
 
 use rayon::prelude::*;
 
-use crate::Geometry;
+use crate::{Geometry, View};
 
 /// An ellipsoid of uniform attenuation per pixel.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,6 +94,45 @@ impl Phantom {
                 *sum += scale * (reach * reach - (column as f64 - middle).powi(2)).max(0.0).sqrt();
             }
         }
+    }
+
+    /// The line integrals that a view sees on a detector of (rows, columns).
+    pub fn frame(&self, view: &View, [rows, columns]: [usize; 2]) -> Vec<f64> {
+        let View { origin, across, down, depth } = *view;
+        let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+        let cross = |a: [f64; 3], b: [f64; 3]| {
+            [0, 1, 2].map(|k| a[(k + 1) % 3] * b[(k + 2) % 3] - a[(k + 2) % 3] * b[(k + 1) % 3])
+        };
+        let along = cross(across, down);
+        let curvature = dot(depth, along);
+        let mut frame = vec![0.0; rows * columns];
+        for part in &self.0 {
+            // In these coordinates the ellipsoid is a ball of radius 1.
+            let (sin, cos) = part.turn.sin_cos();
+            let own = |[x, y, z]: [f64; 3]| {
+                [
+                    (x * cos + y * sin) / part.radii[0],
+                    (y * cos - x * sin) / part.radii[1],
+                    z / part.radii[2],
+                ]
+            };
+            let [across, down, along, center] = [across, down, along, part.center].map(own);
+            for (row, line) in frame.chunks_mut(columns).enumerate() {
+                let b = row as f64 - origin[1];
+                for (column, sum) in line.iter_mut().enumerate() {
+                    let a = column as f64 - origin[0];
+                    let through = [0, 1, 2].map(|k| a * across[k] + b * down[k]);
+                    let start = [0, 1, 2].map(|k| through[k] - center[k]);
+                    let ray = [0, 1, 2].map(|k| along[k] + curvature * through[k]);
+                    let room = dot(start, ray).powi(2) - dot(ray, ray) * (dot(start, start) - 1.0);
+                    if room > 0.0 {
+                        let slant = 1.0 + curvature * curvature * (a * a + b * b);
+                        *sum += 2.0 * part.value * (room * slant).sqrt() / dot(ray, ray);
+                    }
+                }
+            }
+        }
+        frame
     }
 
     /// The sinogram at height `z`, (angles, columns).

@@ -1,4 +1,4 @@
-"""Parallel-beam tomographic reconstruction on any GPU.
+"""Tomographic reconstruction on any GPU.
 
 Projections are (angles, rows, columns), or one (angles, columns) sinogram. Angles are in radians,
 lengths in metres and energies in keV. Slices are float32, (rows, y, x).

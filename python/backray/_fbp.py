@@ -1,5 +1,6 @@
 """Reconstruction of arrays."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +16,15 @@ Pad = Literal["edge", "zero"]
 Method = Literal["direct", "fourier"]
 Interpolation = Literal["linear", "nearest", "oversample4"]
 Region = tuple[tuple[int, int], tuple[int, int]]
+
+
+BEAM = ("source_to_axis", "pixel_size", "center_row", "tilt", "lamino")
+
+
+def _beam(**given: float | None) -> dict[str, float]:
+    """A beam's arguments as settings, which count angles in degrees."""
+    known = {name: float(value) for name, value in given.items() if value is not None}
+    return known | {name: math.degrees(known[name]) for name in known.keys() & {"tilt", "lamino"}}
 
 
 class Reconstructor:
@@ -36,6 +46,12 @@ class Reconstructor:
         zingers: Whether to remove single bright pixels.
         half_acquisition: Whether to join the halves of a 360° scan with its axis near an edge.
         device: "auto", "gpu", "cpu", "all", or an adapter's number or name.
+        source_to_axis: For a cone beam, from its source to the rotation axis, in metres.
+        pixel_size: A detector pixel as seen at the axis, in metres. A cone beam needs it.
+        center_row: The detector row that is level with the source. By default the middle one.
+        tilt: How far the axis is turned on the detector, in radians: to higher columns in later
+            rows, if positive.
+        lamino: How far the axis leans along the beam, for laminography, in radians.
     """
 
     def __init__(
@@ -55,6 +71,11 @@ class Reconstructor:
         zingers: bool = False,
         half_acquisition: bool = False,
         device: DeviceChoice = "auto",
+        source_to_axis: float | None = None,
+        pixel_size: float | None = None,
+        center_row: float | None = None,
+        tilt: float = 0.0,
+        lamino: float = 0.0,
     ) -> None:
         radians = _arrays.angles(theta)
         if min(columns, 1 if size is None else size) < 1:
@@ -72,6 +93,8 @@ class Reconstructor:
                 "zingers": bool(zingers),
                 "half_acquisition": bool(half_acquisition),
             }
+            | _beam(source_to_axis=source_to_axis, pixel_size=pixel_size, center_row=center_row)
+            | _beam(tilt=tilt, lamino=lamino)
         )
         self._angles, self._columns = len(radians), columns
         self._inner = _native.Reconstructor(
@@ -125,7 +148,7 @@ def fbp(
     """
     data, (count, _, columns) = _arrays.stack("projections", projections)
     radians = _arrays.angles(theta, count)
-    axis = find_center(data, radians) if center == "auto" else center
+    axis = search(data, radians, options) if center == "auto" else center
     options |= {"filter": filter, "pad": pad, "method": method, "device": device}
     return Reconstructor(columns, radians, axis, **options)(data, out=out, progress=progress)
 
@@ -136,14 +159,34 @@ def sampled_rows(rows: int) -> list[int]:
     return [(2 * k + 1) * rows // (2 * count) for k in range(count)]
 
 
-def find_center(projections: ArrayLike, theta: ArrayLike) -> float:
+def search(array: Any, theta: ArrayLike, options: dict[str, Any]) -> float:
+    """Finds the axis in the beam that `options` describe. Of a lazy array, it reads few rows."""
+    beam = {name: options[name] for name in BEAM if options.get(name) is not None}
+    if array.ndim == 3 and not beam.get("lamino"):
+        _, rows, columns = array.shape
+        if beam.get("tilt") or beam.get("source_to_axis"):
+            row = beam.get("center_row", (rows - 1) / 2)
+            reach = rows / 8 + columns * abs(beam.get("tilt", 0)) + 4
+            first = min(max(0, int(row - reach)), rows - 1)
+            array = array[:, first : max(first, int(row + reach)) + 1]
+            beam["center_row"] = row - first
+        else:
+            array = array[:, sampled_rows(rows)]
+    data, (count, _, columns) = _arrays.stack("projections", np.asanyarray(array))
+    settings = encode(_beam(**beam))
+    return _native.find_center(data, columns, _arrays.angles(theta, count), settings, Watcher())
+
+
+def find_center(projections: ArrayLike, theta: ArrayLike, **beam: float | None) -> float:
     """Finds the rotation axis's column in attenuation, with `theta` in radians.
+
+    Args:
+        beam: `source_to_axis`, `pixel_size`, `center_row`, `tilt` and `lamino`, as for
+            `Reconstructor`.
 
     Raises:
         ValueError: If it is unsure. It never returns a guess.
     """
-    array = _arrays.real("projections", projections)
-    if array.ndim == 3:
-        array = array[:, sampled_rows(array.shape[1])]
-    data, (count, _, columns) = _arrays.stack("projections", array)
-    return _native.find_center(data, columns, _arrays.angles(theta, count), Watcher())
+    if unknown := beam.keys() - BEAM:
+        raise TypeError(f"{', '.join(sorted(unknown))}: not among the options")
+    return search(_arrays.real("projections", projections), theta, beam)

@@ -106,13 +106,14 @@ def read(input: Path, *, progress: Progress = True, **options: Any) -> Scan:
     A bin is the plain mean of its pixels, bad ones too, and every series of flats is in one stack.
     `recon` does better on both counts. A centre found in binned arrays counts binned columns.
     """
-    if options.get("air_columns") is not None:
-        raise TypeError("air_columns normalises, and `read` returns the values as they are stored")
+    for name in ("air_columns", "air_region"):
+        if options.get(name) is not None:
+            raise TypeError(f"{name} normalises, and `read` returns the values as they are stored")
     found, arrays = describe(input, options, True, progress)
     for assumption in found["info"]["assumptions"]:
         Watcher().notice(True, assumption)
     projections, flats, darks = (array.reshape(-1, *found["shape"][1:]) for array in arrays)
-    size = found["info"]["pixel_size"]
+    size = found["info"]["geometry"]["pixel_size"]
     return Scan(
         projections=projections,
         flats=flats if flats.size else None,

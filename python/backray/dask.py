@@ -106,7 +106,7 @@ def fbp(
         )
     radians = _arrays.angles(theta, array.shape[0])
     if center == "auto":
-        center = _fbp.find_center(array[:, _fbp.sampled_rows(array.shape[1])].compute(), radians)
+        center = _fbp.search(array, radians, options)
     on_cpu: dict[str, Any] = {**options, "device": "cpu"}
     planner = _fbp.Reconstructor(array.shape[2], radians, center, **on_cpu)._inner
     height = array.shape[1]

@@ -59,7 +59,10 @@ impl Reconstructor {
             if let Some(size) = size {
                 geometry = geometry.with_size(size)?;
             }
-            let inner = settings.applied_to(geometry, columns, 1)?.prepare(&open.device)?;
+            let inner = settings
+                .applied_to(geometry, columns, 1)?
+                .beam(settings.beam_alone(None)?.0)
+                .prepare(&open.device)?;
             inner.notices().iter().for_each(|notice| monitor.relay(notice));
             Ok(inner)
         })?;
@@ -144,12 +147,14 @@ pub fn find_center(
     projections: PyReadonlyArrayDyn<'_, f32>,
     columns: usize,
     theta: Vec<f64>,
+    options: &str,
     watcher: &Bound<'_, PyAny>,
 ) -> PyResult<f64> {
     let projections = projections.as_slice()?;
     run(watcher, |monitor| {
         let angles = angles(&theta, false, monitor)?;
-        let found = on_pool(|| backray::find_center(projections, columns, &angles))?;
+        let (beam, _) = settings(options)?.beam_alone(None)?;
+        let found = on_pool(|| backray::find_center_in(&beam, projections, columns, &angles))?;
         found.notice().iter().for_each(|notice| monitor.relay(notice));
         Ok(found.center)
     })

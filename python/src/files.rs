@@ -19,10 +19,10 @@ pub fn settings(json: &str) -> backray::Result<Settings> {
     Settings::from_values(&values)
 }
 
-/// The name of each setting, and whether it says how to read the input.
+/// The name of each setting, and whether it describes a scan.
 #[pyfunction]
 pub fn declared() -> Vec<(&'static str, bool)> {
-    Settings::declared().map(|setting| (setting.name, setting.group == "Input")).collect()
+    Settings::declared().map(|setting| (setting.name, setting.describes_scan())).collect()
 }
 
 /// Runs a job, and returns its summary as JSON. Paths come apart, since they need not be UTF-8.
@@ -63,9 +63,9 @@ pub fn read<'py>(
     watcher: &Bound<'py, PyAny>,
 ) -> PyResult<(String, Vec<Bound<'py, PyArray1<f32>>>)> {
     let read = |monitor: &_| {
-        let mut options = settings(options)?.scan;
-        options.input = input;
-        let scan = Scan::open(&options)?;
+        let mut settings = settings(options)?;
+        settings.scan.input = input;
+        let scan = settings.open_scan()?;
         let theta = scan.angles().map(Angles::radians);
         let text = json!({"info": scan.info().spelt(spell), "shape": scan.shape(), "theta": theta});
         let reads = [Scan::read_projections, Scan::read_flats, Scan::read_darks]

@@ -19,6 +19,7 @@ pub mod backproject;
 pub mod bit_reversal;
 pub mod center;
 pub mod compare;
+pub mod cone;
 pub mod fft;
 pub mod filter;
 pub mod gridding;
@@ -30,8 +31,8 @@ pub mod transpose;
 pub mod zingers;
 
 pub use backray_math::{
-    Angles, Filter, Geometry, GeometryError, Interpolation, MAX_ANGLES, MAX_WIDTH, Padding,
-    phantom, random,
+    Acquisition, Angles, Beam, Filter, Geometry, GeometryError, Interpolation, MAX_ANGLES,
+    MAX_WIDTH, Padding, phantom, random,
 };
 pub use num_complex::Complex64;
 

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::flags::Flags;
+use super::flags::{ALL, BEAM, Flags, SCAN};
 use super::trials::{Trials, trials};
 
-/// Reconstructs parallel-beam tomography scans on any GPU.
+/// Reconstructs tomography scans on any GPU.
 #[derive(Parser)]
 #[command(name = "backray", bin_name = "backray", version, args_override_self = true)]
 pub(super) struct Line {
@@ -39,7 +39,7 @@ pub(super) enum Command {
     /// Show what a scan holds and how it will be read
     Info {
         #[command(flatten)]
-        input: Flags<false>,
+        input: Flags<SCAN>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -91,7 +91,7 @@ pub(super) struct Recon {
     #[arg(short, long, help_heading = "Output")]
     pub(super) output: PathBuf,
     #[command(flatten)]
-    pub(super) flags: Flags<true>,
+    pub(super) flags: Flags<ALL>,
     #[command(flatten)]
     pub(super) device: DeviceArg,
 }
@@ -117,7 +117,7 @@ pub(super) struct Center {
     #[arg(long)]
     pub(super) overwrite: bool,
     #[command(flatten)]
-    pub(super) input: Flags<false>,
+    pub(super) input: Flags<SCAN>,
     #[command(flatten)]
     pub(super) device: DeviceArg,
 }
@@ -160,6 +160,8 @@ pub(super) struct Simulate {
     /// Replace the file
     #[arg(long)]
     pub(super) overwrite: bool,
+    #[command(flatten)]
+    pub(super) beam: Flags<BEAM>,
 }
 
 #[derive(Args)]

@@ -10,15 +10,24 @@ use serde_json::{Map, Value, json};
 use crate::Result;
 use crate::settings::{self, Setting, Settings, Syntax};
 
-/// The input with the flags of every setting, or only with those that say how to read it.
-pub(super) struct Flags<const ALL: bool> {
+/// The sets of flags: the input with every setting, the input with those that describe a scan, and
+/// those of the beam alone.
+pub(super) const ALL: u8 = 0;
+pub(super) const SCAN: u8 = 1;
+pub(super) const BEAM: u8 = 2;
+
+pub(super) struct Flags<const SET: u8> {
     input: PathBuf,
     values: Map<String, Value>,
 }
 
-impl<const ALL: bool> Flags<ALL> {
+impl<const SET: u8> Flags<SET> {
     fn declared() -> impl Iterator<Item = &'static Setting> {
-        Settings::declared().filter(|setting| ALL || setting.group == "Input")
+        Settings::declared().filter(|setting| match SET {
+            ALL => true,
+            SCAN => setting.describes_scan(),
+            _ => setting.group == "Beam",
+        })
     }
 
     pub(super) fn settings(self) -> Result<Settings> {
@@ -50,7 +59,7 @@ fn flag(setting: &Setting, defaults: &Map<String, Value>) -> Arg {
     }
 }
 
-impl<const ALL: bool> Args for Flags<ALL> {
+impl<const SET: u8> Args for Flags<SET> {
     fn augment_args(command: Command) -> Command {
         let input = Arg::new("input")
             .value_name("INPUT")
@@ -59,7 +68,7 @@ impl<const ALL: bool> Args for Flags<ALL> {
         let help = "The scan: an HDF5, TIFF, EDF or npy file, a folder, a pattern, or FILE::/path";
         let defaults = Settings::default().values();
         let flags = Self::declared().map(|setting| flag(setting, &defaults));
-        command.arg(input.help(help).help_heading("Input")).args(flags)
+        command.args((SET != BEAM).then(|| input.help(help).help_heading("Input"))).args(flags)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -67,7 +76,7 @@ impl<const ALL: bool> Args for Flags<ALL> {
     }
 }
 
-impl<const ALL: bool> FromArgMatches for Flags<ALL> {
+impl<const SET: u8> FromArgMatches for Flags<SET> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |&Setting { name, syntax, .. }: &Setting| {
             let value = match syntax {
@@ -79,7 +88,8 @@ impl<const ALL: bool> FromArgMatches for Flags<ALL> {
             };
             Some((name.into(), value))
         };
-        let input = matches.get_one::<PathBuf>("input").cloned().unwrap_or_default();
+        let input =
+            matches.try_get_one::<PathBuf>("input").ok().flatten().cloned().unwrap_or_default();
         Ok(Self { input, values: Self::declared().filter_map(given).collect() })
     }
 

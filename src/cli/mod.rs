@@ -21,10 +21,10 @@ use self::args::{Command, Line};
 use self::recon::{open, recon};
 use self::terminal::print;
 use crate::params::Table;
-use crate::pipeline::simulate::Simulation;
-use crate::settings::Settings;
+use crate::pipeline::simulate::{PIXEL_SIZE, Simulation};
+use crate::settings::{Direction, Settings};
 use crate::tune::Tuner;
-use crate::{Device, Error, Monitor, Result, Scan};
+use crate::{Device, Error, Monitor, Result};
 
 /// Runs a command line, and returns its exit status: 0 done, 1 failed, 2 wrong usage.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
@@ -72,7 +72,7 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
             )?;
         }
         Command::Info { input, json } => {
-            let scan = Scan::open(&input.settings()?.scan)?;
+            let scan = input.settings()?.open_scan()?;
             print(if json {
                 format!("{:#}", json!(scan.info().spelt(flags::spell)))
             } else {
@@ -101,9 +101,10 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                 job.try_centers(&trials.0, &open(&device.device)?, monitor)?;
                 print(job.output.join("contact_sheet.png").display());
             } else {
-                let scan = Scan::open(&input.settings()?.scan)?;
+                let settings = input.settings()?;
+                let scan = settings.open_scan()?;
                 scan.admit(monitor)?;
-                let found = scan.find_center(monitor)?;
+                let found = settings.find_center(&scan, json, monitor)?;
                 log::info!(
                     "confidence {:.2}, from {} rows; a second method gives {}",
                     found.confidence,
@@ -118,6 +119,8 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                 asked;
             let [noise, stripes, zingers] =
                 [asked.noise, asked.stripes, asked.zingers].map(Option::unwrap_or_default);
+            let settings = asked.beam.settings()?;
+            let (beam, pixel_size) = settings.beam_alone(Some(PIXEL_SIZE))?;
             let simulation = Simulation {
                 width,
                 rows,
@@ -129,6 +132,9 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                 zingers,
                 fringes,
                 seed,
+                beam,
+                reversed: settings.direction == Direction::Reverse,
+                pixel_size,
             };
             simulation.write(&asked.output, asked.overwrite, monitor)?;
             print(format!(

@@ -17,6 +17,11 @@ pub(super) fn info(scan: &Scan) -> String {
     let degrees = |[first, last]: [f64; 2]| {
         format!("{first:.3}° to {last:.3}°, from {}", info.angles.as_deref().unwrap_or_default())
     };
+    let geometry = &info.geometry;
+    let from = |name: &str, text: String| match geometry.origins.get(name) {
+        Some(origin) => format!("{text} ({origin})"),
+        None => text,
+    };
     let mut lines = vec![
         ("format", info.format.clone()),
         ("data", info.data.clone()),
@@ -25,10 +30,25 @@ pub(super) fn info(scan: &Scan) -> String {
         ("angles", known(info.angle_range.map(degrees))),
         ("flats", if flats.is_empty() { "0".into() } else { flats.join(" + ") }),
         ("darks", info.darks.to_string()),
-        ("pixel size", known(info.pixel_size.map(length_text))),
+        (
+            "pixel size",
+            known(geometry.pixel_size.map(|size| from("pixel_size", length_text(size)))),
+        ),
         ("energy", known(info.energy.map(|energy| format!("{} keV", energy as f32)))),
         ("distance", known(info.distance.map(length_text))),
     ];
+    lines
+        .push(("beam", if geometry.source_to_axis.is_some() { "cone" } else { "parallel" }.into()));
+    let stated = [
+        ("source to axis", "source_to_axis", geometry.source_to_axis.map(length_text)),
+        ("source to detector", "source_to_detector", geometry.source_to_detector.map(length_text)),
+        ("centre row", "center_row", geometry.center_row.map(|row| row.to_string())),
+        ("direction", "direction", geometry.direction.map(|way| format!("{way:?}").to_lowercase())),
+        ("shifts", "shifts", scan.shifts.as_ref().map(|_| "one for each projection".into())),
+    ];
+    lines.extend(
+        stated.into_iter().filter_map(|(label, name, text)| Some((label, from(name, text?)))),
+    );
     if scan.shape() != info.shape {
         lines.push(("read as", format!("{} rows, {} columns", scan.shape()[1], scan.shape()[2])));
     }

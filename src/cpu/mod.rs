@@ -1,6 +1,7 @@
 //! The kernels for machines with no GPU: Rayon across cores, and slices across SIMD lanes.
 
 mod backproject;
+pub(crate) mod cone;
 mod filter;
 mod gridding;
 

@@ -6,6 +6,7 @@
 use backray_math::{Angles, median};
 use rayon::prelude::*;
 
+use super::Direction;
 use super::mirror::{Mirror, Pair};
 use super::pairs::Pairing;
 use crate::frames::{Frames, InMemory};
@@ -41,6 +42,10 @@ pub struct Center {
     pub rows: Vec<(usize, f64)>,
     /// How many columns it moves from the first of those rows to the last, if the axis is tilted.
     pub drift: Option<f64>,
+    /// The tilt in degrees, if it was given or searched for.
+    pub tilt: Option<f64>,
+    /// Which way the sample turns, if the data tells. Only a cone beam does.
+    pub direction: Option<Direction>,
 }
 
 /// Finds the axis in attenuation laid out as (angles, rows, columns).
@@ -58,6 +63,7 @@ pub fn find_center(projections: &[f32], columns: usize, angles: &Angles) -> Resu
             output: shape,
             angles: &all,
             rows: &[row],
+            results: &[row],
             monitor,
             count: &|_| {},
         };
@@ -75,7 +81,7 @@ impl Center {
     pub fn notice(&self) -> Option<Notice> {
         let text = |drift| {
             format!(
-                "the centre drifts by {drift:.1} columns with height: the rotation axis is tilted"
+                "the centre drifts by {drift:.1} columns with height: the rotation axis is tilted, which `tilt=auto` corrects"
             )
         };
         self.drift.map(text).map(Notice::warning)
@@ -221,6 +227,8 @@ fn locate(
         cross_check,
         rows: centers,
         drift,
+        tilt: None,
+        direction: None,
     })
 }
 

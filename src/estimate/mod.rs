@@ -1,7 +1,13 @@
 //! What is found from the data.
 
+pub(crate) mod axis;
 pub(crate) mod center;
+mod direction;
 mod mirror;
+mod opposites;
 mod pairs;
+mod reduced;
 
+pub use axis::find_center_in;
 pub use center::{Center, find_center};
+pub use direction::Direction;

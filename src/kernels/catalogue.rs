@@ -8,6 +8,7 @@ use wgpu::Limits;
 
 use super::backproject::params::{BackprojectKernel, BackprojectParams};
 use super::check::Checked;
+use super::cone::params::{ConeKernel, ConeParams};
 use super::fft::params::{FftKernel, FftParams};
 use super::transpose::params::{
     PadTransposeKernel, PadTransposeParams, TransposeKernel, TransposeParams,
@@ -34,6 +35,10 @@ pub enum Kernel {
     Transpose(Element),
     /// The general transpose.
     PadTranspose(Element),
+    /// Backprojection along a cone about an upright axis.
+    Cone,
+    /// Backprojection about a tilted axis, and laminography.
+    ConeTilted,
 }
 
 impl Kernel {
@@ -44,7 +49,11 @@ impl Kernel {
         let moved = |kernel: fn(Element) -> Self| Element::ALL.iter().copied().map(kernel);
         let backprojections = each(Self::Backproject).chain(each(Self::BackprojectOne));
         let transposes = moved(Self::Transpose).chain(moved(Self::PadTranspose));
-        backprojections.chain([Self::Filter, Self::Fft]).chain(transposes).collect()
+        backprojections
+            .chain([Self::Filter, Self::Fft])
+            .chain(transposes)
+            .chain([Self::Cone, Self::ConeTilted])
+            .collect()
     }
 
     pub(crate) fn declared(self) -> Box<dyn Declared> {
@@ -55,6 +64,8 @@ impl Kernel {
             Self::BackprojectOne(interpolation) => {
                 Box::new(BackprojectKernel { interpolation, one_slice: true })
             }
+            Self::Cone => Box::new(ConeKernel::Upright),
+            Self::ConeTilted => Box::new(ConeKernel::Tilted),
             Self::Filter => Box::new(FftKernel::Filter),
             Self::Fft => Box::new(FftKernel::Plain),
             Self::Transpose(element) => Box::new(TransposeKernel(element)),
@@ -108,6 +119,8 @@ pub enum Params {
     Transpose(TransposeParams),
     /// For [`Kernel::PadTranspose`].
     PadTranspose(PadTransposeParams),
+    /// For [`Kernel::Cone`] and [`Kernel::ConeTilted`].
+    Cone(ConeParams),
 }
 
 impl Params {

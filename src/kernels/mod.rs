@@ -25,6 +25,7 @@ pub(crate) mod backproject;
 mod bit_reversal;
 pub(crate) mod catalogue;
 pub(crate) mod check;
+pub(crate) mod cone;
 mod context;
 pub(crate) mod each;
 pub(crate) mod element;

@@ -15,6 +15,7 @@ pub(crate) use values::Values;
 // The table knows no kernel. Each declares its own parameters, which users find here.
 pub use crate::kernels::backproject::params::{BackprojectParams, BackprojectStrategy};
 pub use crate::kernels::catalogue::{Choice, Kernel, Params};
+pub use crate::kernels::cone::params::ConeParams;
 pub use crate::kernels::element::Element;
 pub use crate::kernels::fft::params::{FftParams, FftStrategy};
 pub use crate::kernels::transpose::params::{PadTransposeParams, TransposeParams};

@@ -1,63 +1,204 @@
-//! Finds a scan's axis.
+//! Finds what the settings leave open of a scan's axis.
 
 use super::memory::default_budget;
-use crate::estimate::center::{NOT_FOUND, sampled_rows, search};
+use super::pose::Pose;
+use crate::estimate::axis::Evidence;
+use crate::estimate::center::{NOT_FOUND, sampled_rows};
 use crate::io::Scan;
 use crate::recon::{Clock, Projections, Resources};
+use crate::settings::{Direction, Settings};
 use crate::threads::on_pool;
-use crate::{Center, Error, Monitor, Result};
+use crate::{Center, Error, Monitor, Notice, Result};
 
-/// They span the detector whatever rows are reconstructed, so that every part of a volume gets the
-/// same centre.
-pub(super) fn rows(scan: &Scan) -> Vec<usize> {
-    sampled_rows(scan.height())
+/// One look at a scan's attenuation.
+pub(super) struct Finder<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) scan: &'a Scan,
+    pub(super) resources: Resources<'a>,
 }
 
-pub(super) fn find(
-    scan: &Scan,
-    attenuation: &Projections<'_>,
-    resources: Resources<'_>,
-) -> Result<Center> {
-    let Resources { monitor, clock, .. } = resources;
-    monitor.report("finding the centre", 0, 1);
-    let decoded = attenuation.clone().decoded(rows(scan), resources)?;
-    let sinogram = |row: usize| monitor.check().and_then(|()| decoded.sinogram(row));
-    let memory = resources.memory - decoded.held;
-    let look = || search(&rows(scan), memory, &sinogram, scan.shape()[2], scan.complete()?);
-    let found = clock.time("centre", || on_pool(look)).map_err(|error| match error {
-        Error::Data(why) if why.starts_with(NOT_FOUND) => {
-            Error::Data(format!("{why}; give `center`"))
+impl Finder<'_> {
+    fn is_cone(&self) -> bool {
+        self.scan.info().geometry.source_to_axis.is_some()
+    }
+
+    /// Whether a cone beam could be hiding in a scan that nothing says the beam of.
+    fn may_hide_cone(&self) -> bool {
+        let is_full = self
+            .scan
+            .angles()
+            .is_some_and(|angles| angles.over_full_turn().missing_wedge().is_none());
+        is_full
+            && !self.is_cone()
+            && self.settings.beam.is_none()
+            && self.settings.lamino.unwrap_or(0.0) == 0.0
+    }
+
+    fn needs_direction(&self) -> bool {
+        self.is_cone() && self.settings.direction == Direction::Auto
+    }
+
+    /// The rows that it reads. They do not depend on which slices are wanted, so that every part
+    /// of a volume gets the same axis.
+    pub(super) fn rows(&self) -> Result<Vec<usize>> {
+        let (height, tilt) = (self.scan.height(), self.settings.given_tilt());
+        let looks =
+            self.settings.center.is_none() || self.may_hide_cone() || self.needs_direction();
+        Ok(match tilt {
+            Some(_) if !looks => Vec::new(),
+            Some(tilt) if self.settings.beam_of(self.scan, tilt)?.peculiarity().is_none() => {
+                sampled_rows(height)
+            }
+            _ => (0..height).collect(),
+        })
+    }
+
+    /// The pose, and the details of its centre if that was searched for.
+    pub(super) fn find(&self, attenuation: &Projections<'_>) -> Result<(Pose, Option<Center>)> {
+        let Resources { monitor, clock, .. } = self.resources;
+        let rows = self.rows()?;
+        if !rows.is_empty() {
+            monitor.report("finding the centre", 0, 1);
         }
-        error => error,
-    })?;
-    let [down, across] = scan.bin;
-    let column = |binned: f64| (((binned + 0.5) * across as f64 - 0.5) * 100.0).round() / 100.0;
-    let found = Center {
-        center: column(found.center),
-        cross_check: column(found.cross_check),
-        rows: found
-            .rows
-            .iter()
-            .map(|&(row, center)| (row * down + down / 2, column(center)))
-            .collect(),
-        drift: found.drift.map(|drift| drift * across as f64),
-        ..found
-    };
-    found.notice().into_iter().for_each(|notice| monitor.tell(notice));
-    Ok(found)
+        let decoded = attenuation.clone().decoded(rows, self.resources)?.on_host();
+        let evidence = Evidence {
+            frames: &*decoded.frames,
+            angles: self.scan.complete()?,
+            beam: self.settings.beam_of(self.scan, self.settings.given_tilt().unwrap_or(0.0))?,
+            direction: self.settings.direction,
+            memory: self.resources.memory - decoded.held,
+            monitor,
+        };
+        clock.time("centre", || on_pool(|| self.look(evidence)))
+    }
+
+    fn look(&self, mut evidence: Evidence<'_>) -> Result<(Pose, Option<Center>)> {
+        let (settings, monitor) = (self.settings, self.resources.monitor);
+        let tilt = match settings.given_tilt() {
+            Some(tilt) => tilt,
+            None => {
+                let tilt = (evidence.tilt()?.to_degrees() * 1e3).round() / 1e3;
+                monitor.tell(Notice::remark(format!("the rotation axis is tilted by {tilt}°")));
+                evidence.beam = evidence.beam.with_tilt(tilt.to_radians());
+                tilt
+            }
+        };
+        let rows = sampled_rows(self.scan.height());
+        if self.may_hide_cone()
+            && let Some(widths) = evidence.hidden_source(rows[rows.len() / 2])?
+        {
+            monitor.warn(format!(
+                "opposite projections fit a cone beam, with its source about {widths} detector widths away, much better than a parallel one; give `source_to_axis`"
+            ));
+        }
+        let searched =
+            (settings.center.is_none() || self.needs_direction()).then(|| evidence.center());
+        let (center, found) = match (settings.center, searched.transpose()) {
+            (Some(center), Err(Error::Data(why))) if why.starts_with(NOT_FOUND) => (center, None),
+            (_, Err(Error::Data(why))) if why.starts_with(NOT_FOUND) => {
+                return Err(Error::Data(format!("{why}; give `center`")));
+            }
+            (given, found) => {
+                let found = found?.map(|found| self.unbinned(found));
+                (given.or(found.as_ref().map(|found| found.center)).unwrap_or_default(), found)
+            }
+        };
+        let direction = self.direction(found.as_ref().and_then(|found| found.direction));
+        let found = found
+            .filter(|_| settings.center.is_none())
+            .map(|found| Center { tilt: settings.tilt.map(|_| tilt), ..found });
+        found.iter().filter_map(Center::notice).for_each(|notice| monitor.tell(notice));
+        Ok((Pose { center, tilt, direction }, found))
+    }
+
+    fn direction(&self, shown: Option<Direction>) -> Direction {
+        let (monitor, stated) = (self.resources.monitor, self.scan.info().geometry.direction);
+        let name = |direction: Direction| {
+            if direction == Direction::Reverse { "reverse" } else { "forward" }
+        };
+        match (self.settings.direction, shown) {
+            (Direction::Auto, _) if !self.is_cone() => Direction::Forward,
+            (Direction::Auto, Some(shown)) => {
+                monitor.tell(Notice::remark(format!(
+                    "opposite rays show that the direction is {}",
+                    name(shown)
+                )));
+                shown
+            }
+            (Direction::Auto, None) => {
+                let (taken, why) = stated
+                    .map_or((Direction::Forward, ""), |stated| (stated, ", as the file says"));
+                let other = name(if taken == Direction::Forward {
+                    Direction::Reverse
+                } else {
+                    Direction::Forward
+                });
+                monitor.warn(format!("the data does not show which way the sample turns, so it is taken to be {}{why}; if the slices are blurred, try `direction={other}`", name(taken)));
+                taken
+            }
+            (given, _) => given,
+        }
+    }
+
+    /// In the detector's own pixels.
+    fn unbinned(&self, found: Center) -> Center {
+        let [down, across] = self.scan.bin;
+        let column = |binned: f64| (((binned + 0.5) * across as f64 - 0.5) * 100.0).round() / 100.0;
+        Center {
+            center: column(found.center),
+            cross_check: column(found.cross_check),
+            rows: found
+                .rows
+                .iter()
+                .map(|&(row, center)| (row * down + down / 2, column(center)))
+                .collect(),
+            drift: found.drift.map(|drift| drift * across as f64),
+            ..found
+        }
+    }
 }
 
 impl Scan {
     /// Finds the rotation axis as [`find_center`](crate::find_center) does, in the detector's own
-    /// columns.
+    /// columns, and in the beam that the scan's files describe.
     pub fn find_center(&self, monitor: &Monitor) -> Result<Center> {
-        self.complete()?;
-        let (clock, folder) = (Clock::default(), std::env::temp_dir());
+        Settings::default().find_center(self, false, monitor)
+    }
+}
+
+impl Settings {
+    /// With `tries_tilt`, a tilt that the settings do not ask for is measured too, if it can be.
+    pub(crate) fn find_center(
+        &self,
+        scan: &Scan,
+        tries_tilt: bool,
+        monitor: &Monitor,
+    ) -> Result<Center> {
+        let (angles, clock, folder) = (scan.complete()?, Clock::default(), std::env::temp_dir());
         let resources = Resources {
             memory: default_budget(),
             folder: Some(&folder),
             ..Resources::unbounded(monitor, &clock)
         };
-        find(self, &self.attenuation(false, resources)?, resources)
+        let (settings, attenuation) =
+            (&Self { center: None, ..self.clone() }, self.attenuation(scan, resources)?);
+        let (_, found) = Finder { settings, scan, resources }.find(&attenuation)?;
+        let mut found = found.ok_or_else(|| Error::Data(NOT_FOUND.into()))?;
+        if tries_tilt && found.tilt.is_none() {
+            let (frames, beam) = (&*attenuation.on_host().frames, self.beam_of(scan, 0.0)?);
+            let evidence = Evidence {
+                frames,
+                angles,
+                beam,
+                direction: self.direction,
+                memory: resources.memory,
+                monitor,
+            };
+            found.tilt = match on_pool(|| evidence.tilt()) {
+                Err(Error::Data(_)) => None,
+                tilt => Some((tilt?.to_degrees() * 1e3).round() / 1e3),
+            };
+        }
+        Ok(found)
     }
 }

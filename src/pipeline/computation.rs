@@ -4,12 +4,14 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::center;
+use super::center::Finder;
+use super::pose::Pose;
 use crate::io::Scan;
 use crate::io::volumes::Record;
 use crate::recon::{Output, Projections, Resources};
-use crate::settings::{DataType, Settings};
-use crate::{Device, Notice, Report, Result};
+use crate::settings::{DataType, Direction, Settings};
+use crate::steps::Steps;
+use crate::{Center, Device, Notice, Report, Result};
 
 /// An integer type's range is taken from at most this many slices, and then widened by a tenth.
 const RANGE_SLICES: usize = 16;
@@ -31,12 +33,7 @@ impl Computation<'_> {
     /// Settles the centre and the range, on the way to computing the slices `own`.
     pub(super) fn decide(&mut self, own: &[usize], input_fingerprint: &str) -> Result<Record> {
         let &mut Self { settings, scan, resources, .. } = self;
-        // Wrong settings should not wait for the search.
-        let guess = if settings.half_acquisition { 2.5 * scan.bin[1] as f64 } else { 0.0 };
-        let guessed = settings
-            .reconstruction(scan, settings.center.unwrap_or(guess))?
-            .steps(scan.height())?;
-
+        let guessed = self.guess()?;
         let (first, count) = (scan.rows.start, scan.rows.len());
         let needs_range = settings.dtype != DataType::F32 && settings.range.is_none();
         let tried = if needs_range { count.min(RANGE_SLICES) } else { 0 };
@@ -44,26 +41,21 @@ impl Computation<'_> {
             (0..tried).map(|k| first + (2 * k + 1) * count / (2 * tried)).collect();
         let wanted = union(own, &sampled);
 
-        let mut attenuation = scan.attenuation(settings.zingers, resources)?;
-        let center = match settings.center {
-            Some(center) => center,
-            None => {
-                // One decoding serves both, unless another pass would read everything again.
-                let guessed = attenuation.then(guessed);
-                if guessed.takes_one_pass() {
-                    let rows = union(&guessed.rows_for(&wanted), &center::rows(scan));
-                    attenuation = attenuation.decoded(rows, resources)?;
-                }
-                let found = center::find(scan, &attenuation, resources)?;
-                let text = format!(
-                    "the rotation axis is at column {} (confidence {:.2})",
-                    found.center, found.confidence
-                );
-                resources.monitor.tell(Notice::remark(text));
-                found.center
-            }
-        };
-        let ready = self.prepare(&attenuation, center, &wanted)?;
+        let (finder, mut attenuation) =
+            (Finder { settings, scan, resources }, settings.attenuation(scan, resources)?);
+        // One decoding serves both, unless another pass would read everything again.
+        let (guessed, searched) = (attenuation.then(guessed), finder.rows()?);
+        if guessed.takes_one_pass() && !searched.is_empty() {
+            attenuation =
+                attenuation.decoded(union(&guessed.rows_for(&wanted), &searched), resources)?;
+        }
+        let (pose, found) = finder.find(&attenuation)?;
+        if let Some(Center { center, confidence, .. }) = found {
+            let text =
+                format!("the rotation axis is at column {center} (confidence {confidence:.2})");
+            resources.monitor.tell(Notice::remark(text));
+        }
+        let ready = self.prepare(&attenuation, pose, &wanted)?;
         let range = if needs_range { Some(self.range(&ready, &sampled)?) } else { settings.range };
         let [_, height, width] = ready.shape();
         self.ready = Some(ready);
@@ -74,7 +66,9 @@ impl Computation<'_> {
             shape: [count, height, width],
             voxel_size_m: settings.voxel(scan),
             units: settings.units.name().into(),
-            center,
+            center: pose.center,
+            tilt: pose.tilt,
+            direction: pose.direction,
             range,
             parameters: settings.values(),
             scan: scan.info().clone(),
@@ -82,13 +76,31 @@ impl Computation<'_> {
         })
     }
 
+    /// The steps about an axis that refuses no sound setting, since wrong ones should not wait for
+    /// the search.
+    fn guess(&self) -> Result<Steps> {
+        let (mut settings, scan) = (self.settings.clone(), self.scan);
+        let tilt = settings.given_tilt().unwrap_or(0.0);
+        let mut center = (scan.info().shape[2] as f64 - 1.0) / 2.0;
+        if settings.half_acquisition && settings.center.is_none() {
+            // The slice is widest with the axis at an edge, which only a plain beam allows.
+            match settings.beam_of(scan, tilt)?.peculiarity() {
+                None => center = 2.5 * scan.bin[1] as f64,
+                Some(_) => settings.roi = None,
+            }
+        }
+        let pose =
+            Pose { center: settings.center.unwrap_or(center), tilt, direction: Direction::Forward };
+        settings.reconstruction(scan, pose)?.steps(scan.height())
+    }
+
     fn prepare(
         &self,
         attenuation: &Projections<'static>,
-        center: f64,
+        pose: Pose,
         slices: &[usize],
     ) -> Result<Projections<'static>> {
-        let steps = self.settings.reconstruction(self.scan, center)?.steps(self.scan.height())?;
+        let steps = self.settings.reconstruction(self.scan, pose)?.steps(self.scan.height())?;
         attenuation.then(steps).ready_for(slices, self.device, self.resources)
     }
 
@@ -119,7 +131,7 @@ impl Computation<'_> {
     pub(super) fn reconstruct(
         &mut self,
         slices: &[usize],
-        center: f64,
+        pose: Pose,
         store: &(dyn Fn(usize, &[f32]) -> Result<()> + Sync),
     ) -> Result<Report> {
         if slices.is_empty() {
@@ -128,11 +140,9 @@ impl Computation<'_> {
         let &mut Self { settings, scan, resources, .. } = self;
         let ready = match self.ready.take() {
             Some(ready) => ready,
-            None => {
-                self.prepare(&scan.attenuation(settings.zingers, resources)?, center, slices)?
-            }
+            None => self.prepare(&settings.attenuation(scan, resources)?, pose, slices)?,
         };
-        let notices = settings.reconstruction(scan, center)?.notices();
+        let notices = settings.reconstruction(scan, pose)?.notices();
         notices.into_iter().for_each(|notice| resources.monitor.tell(notice));
         let deliver =
             |output: Output<'_>| output.slices().try_for_each(|(index, slice)| store(index, slice));

@@ -1,10 +1,12 @@
 //! From a scan on disk to a volume on disk, within a memory budget.
 
+mod beam;
 mod center;
 mod computation;
 mod fingerprint;
 mod levels;
 mod memory;
+mod pose;
 mod preview;
 mod recipe;
 mod run;

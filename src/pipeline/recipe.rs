@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use backray_math::{Geometry, Paganin};
 
-use crate::io::Scan;
+use super::pose::Pose;
 use crate::io::scan::binned_range;
+use crate::io::{Scan, ScanGeometry};
 use crate::recon::{Projections, Reconstruction, Resources};
-use crate::settings::{InputKind, Settings, Units};
-use crate::steps::air::Air;
+use crate::settings::{Direction, InputKind, Settings, Units};
+use crate::steps::air::{Air, Levels};
 use crate::steps::bin::{Bin, Keep};
 use crate::steps::normalize::Normalize;
 use crate::steps::{Calibration, FlatField, Series, Steps};
@@ -20,33 +21,6 @@ impl Scan {
     pub(crate) fn admit(&self, monitor: &Monitor) -> Result<()> {
         self.info().assumptions.iter().for_each(|assumption| monitor.warn(assumption));
         self.complete().map(drop)
-    }
-
-    /// Its projections as binned attenuation. `zingers` removes those of the flats.
-    pub(super) fn attenuation(
-        &self,
-        zingers: bool,
-        resources: Resources<'_>,
-    ) -> Result<Projections<'static>> {
-        let calibration =
-            resources.clock.time("flats", || on_pool(|| self.calibration(zingers)))?;
-        let is_attenuation = self.info().input_kind == InputKind::Attenuation;
-        let mut steps = Steps::new();
-        if let Some(columns) = self.air_columns.clone() {
-            steps.push(Arc::new(Air { columns, is_attenuation }));
-        }
-        if self.bin != [1, 1] {
-            let keep = if is_attenuation { Keep::Finite } else { Keep::Lit };
-            steps.push(Arc::new(Bin { factors: self.bin, keep }));
-        }
-        if steps.is_empty() {
-            steps.push(Arc::new(Normalize::new(calibration)));
-        } else {
-            let [before, after] = Normalize::halves(calibration);
-            steps.insert(0, Arc::new(before));
-            steps.push(Arc::new(after));
-        }
-        Ok(Projections::new(self.projections.clone(), steps))
     }
 
     fn calibration(&self, zingers: bool) -> Result<Calibration> {
@@ -67,20 +41,58 @@ impl Scan {
 }
 
 impl Settings {
+    /// A scan's projections as binned attenuation.
+    pub(super) fn attenuation(
+        &self,
+        scan: &Scan,
+        resources: Resources<'_>,
+    ) -> Result<Projections<'static>> {
+        let calibration =
+            resources.clock.time("flats", || on_pool(|| scan.calibration(self.zingers)))?;
+        let (is_attenuation, frames) =
+            (scan.info().input_kind == InputKind::Attenuation, scan.projections.clone());
+        if scan.air_columns.is_none() && self.scan.air_region.is_none() && scan.bin == [1, 1] {
+            return Ok(Projections::new(frames, vec![Arc::new(Normalize::new(calibration))]));
+        }
+        let [before, after] = Normalize::halves(calibration);
+        let mut steps: Steps = vec![Arc::new(before)];
+        if let Some([x, y]) = self.scan.air_region.clone() {
+            let [_, rows, columns] = frames.shape();
+            let region = [
+                binned_range("air_region", x, columns, 1)?,
+                binned_range("air_region", y, rows, 1)?,
+            ];
+            let flat = Projections::new(frames.clone(), steps.clone()).frames;
+            let levels = on_pool(|| Levels::of_region(&*flat, region, resources.monitor))?;
+            steps.push(Arc::new(Air { levels, is_attenuation }));
+        }
+        if let Some(columns) = scan.air_columns.clone() {
+            steps.push(Arc::new(Air { levels: Levels::Columns(columns), is_attenuation }));
+        }
+        if scan.bin != [1, 1] {
+            let keep = if is_attenuation { Keep::Finite } else { Keep::Lit };
+            steps.push(Arc::new(Bin { factors: scan.bin, keep }));
+        }
+        steps.push(Arc::new(after));
+        Ok(Projections::new(frames, steps))
+    }
+
     /// A voxel's side in metres.
     pub(super) fn voxel(&self, scan: &Scan) -> Option<f64> {
-        Some(self.pixel_size.or(scan.info().pixel_size)? * scan.bin[1] as f64)
+        Some(scan.info().geometry.pixel_size? * scan.bin[1] as f64)
     }
 
     fn phase_filter(&self, scan: &Scan) -> Result<Option<Paganin>> {
         let Some(delta_beta) = self.paganin else {
             return Ok(None);
         };
-        let known = [
-            self.energy.or(scan.info().energy),
-            self.distance.or(scan.info().distance),
-            self.voxel(scan),
-        ];
+        let ScanGeometry { source_to_axis, source_to_detector, .. } = scan.info().geometry;
+        let behind = source_to_detector.zip(source_to_axis).map(|(detector, axis)| detector - axis);
+        // A cone's fringes are those of a parallel beam at a distance shorter by the magnification.
+        let distance = self.distance.or(behind).or(scan.info().distance);
+        let distance = distance
+            .map(|distance| distance / (1.0 + source_to_axis.map_or(0.0, |axis| distance / axis)));
+        let known = [self.energy.or(scan.info().energy), distance, self.voxel(scan)];
         let [Some(energy), Some(distance), Some(voxel)] = known else {
             let lacking = ["`energy`", "`distance`", "`pixel_size`"]
                 .into_iter()
@@ -95,11 +107,14 @@ impl Settings {
         Ok(Some(Paganin::new(delta_beta, energy, distance, voxel)?))
     }
 
-    /// All that follows normalisation, for an axis at a detector column.
-    pub(super) fn reconstruction(&self, scan: &Scan, center: f64) -> Result<Reconstruction> {
+    /// All that follows normalisation.
+    pub(super) fn reconstruction(&self, scan: &Scan, pose: Pose) -> Result<Reconstruction> {
         let (columns, factor) = (scan.shape()[2], scan.bin[1]);
-        let center = (center + 0.5) / factor as f64 - 0.5;
-        let geometry = Geometry::new(columns, scan.complete()?.clone())?.with_center(center)?;
+        let center = (pose.center + 0.5) / factor as f64 - 0.5;
+        let angles = scan.complete()?;
+        let angles =
+            if pose.direction == Direction::Reverse { angles.negated() } else { angles.clone() };
+        let geometry = Geometry::new(columns, angles)?.with_center(center)?;
         let scale = match (self.units, self.voxel(scan)) {
             (Units::Pixel, _) => 1.0,
             (Units::Cm, Some(voxel)) => 0.01 / voxel,
@@ -110,7 +125,11 @@ impl Settings {
             }
         };
         let paganin = self.phase_filter(scan)?;
-        Ok(self.applied_to(geometry, scan.info().shape[2], factor)?.scale(scale).paganin(paganin))
+        Ok(self
+            .applied_to(geometry, scan.info().shape[2], factor)?
+            .scale(scale)
+            .paganin(paganin)
+            .beam(self.beam_of(scan, pose.tilt)?))
     }
 
     /// The settings that need no scan, for a detector of `columns` that was binned by `factor`.

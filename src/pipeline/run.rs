@@ -5,15 +5,14 @@ use super::computation::{Computation, LazyDevice};
 use super::fingerprint::fingerprint;
 use super::levels::Levels;
 use super::memory::default_budget;
+use super::pose::Pose;
 use super::preview::Preview;
 use super::target::Target;
 use super::workspace::{Request, Workspace};
 use super::writer::Writer;
-use crate::io::Scan;
 use crate::io::volumes::{Header, make_folder_of};
 use crate::recon::{Clock, Profile, Resources};
 use crate::settings::Settings;
-use crate::threads::on_pool;
 use crate::{Device, Monitor, Result};
 
 impl Settings {
@@ -24,14 +23,13 @@ impl Settings {
     }
 
     pub(crate) fn run_on(&self, device: LazyDevice<'_>, monitor: &Monitor) -> Result<Summary> {
-        self.check()?;
         let clock = Clock::default();
         let (summary, notices) = monitor.collect(|monitor| self.start(device, monitor, &clock))?;
         Ok(Summary { times: clock.totals(), notices, ..summary })
     }
 
     fn start(&self, device: LazyDevice<'_>, monitor: &Monitor, clock: &Clock) -> Result<Summary> {
-        let scan = &clock.time("open", || on_pool(|| Scan::open(&self.scan)))?;
+        let scan = &clock.time("open", || self.open_scan())?;
         scan.admit(monitor)?;
         let target = Target::new(self, &scan.files)?;
         let request = Request { settings: self, fingerprint: fingerprint(scan)? };
@@ -82,7 +80,7 @@ impl Settings {
                 workspace.publish(request, computation.decide(&slices, &request.fingerprint)?)?
             }
         };
-        let decided = Summary::of(&record);
+        let (decided, pose) = (Summary::of(&record), Pose::of(&record));
         if self.decide_only {
             return Ok(decided);
         }
@@ -100,7 +98,7 @@ impl Settings {
                 record: Some(record),
             },
         };
-        let (computed, report) = writer.fill(own.clone(), decided.center, &mut computation)?;
+        let (computed, report) = writer.fill(own.clone(), pose, &mut computation)?;
         report.tell(monitor);
         writer.levels.tell(monitor);
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use backray_math::phantom::Phantom;
 use backray_math::random::Random;
-use backray_math::{Angles, Geometry, MAX_WIDTH};
+use backray_math::{Acquisition, Angles, Beam, Geometry, MAX_WIDTH};
 use rayon::prelude::*;
 
 use crate::error::InFile;
@@ -18,7 +18,7 @@ const DARK: f64 = 100.0;
 const BEAM: f64 = 30_000.0;
 const FLATS: usize = 4;
 /// In metres, keV and metres.
-const PIXEL_SIZE: f64 = 1.3e-6;
+pub(crate) const PIXEL_SIZE: f64 = 1.3e-6;
 const ENERGY: f64 = 20.0;
 const DISTANCE: f64 = 0.002;
 
@@ -39,6 +39,11 @@ pub(crate) struct Simulation {
     /// δ/β.
     pub(crate) fringes: Option<f64>,
     pub(crate) seed: u64,
+    pub(crate) beam: Beam,
+    /// Turns against the angles that the file gives.
+    pub(crate) reversed: bool,
+    /// At the axis, in metres.
+    pub(crate) pixel_size: Option<f64>,
 }
 
 impl Simulation {
@@ -51,6 +56,8 @@ impl Simulation {
         let reaches = [self.center() + 0.5, self.width as f64 - 0.5 - self.center()];
         let reach =
             if self.full_turn { reaches[0].max(reaches[1]) } else { reaches[0].min(reaches[1]) };
+        // In a cone, the outermost ray passes nearer to the axis.
+        let reach = reach / (reach * self.beam.curvature()).hypot(1.0);
         Phantom::specimen(((2.0 * reach) as usize).clamp(1, 2 * self.width), self.rows)
     }
 
@@ -82,13 +89,18 @@ impl Simulation {
         &self,
         phantom: &Phantom,
         index: usize,
-        degrees: f64,
+        acquisition: &Acquisition,
         fringes: Option<Paganin>,
         gains: &[f64],
     ) -> Vec<u16> {
         let mut frame = vec![0.0; self.rows * self.width];
-        for (row, line) in frame.chunks_mut(self.width).enumerate() {
-            phantom.project(line, self.center(), degrees.to_radians(), self.height(row));
+        if acquisition.is_planar() {
+            let angle = acquisition.geometry().angles().radians()[index];
+            for (row, line) in frame.chunks_mut(self.width).enumerate() {
+                phantom.project(line, self.center(), angle, self.height(row));
+            }
+        } else {
+            frame = phantom.frame(&acquisition.view(index), [self.rows, self.width]);
         }
         if let Some(fringes) = fringes {
             frame = fringes.propagate(&frame, self.width);
@@ -107,10 +119,11 @@ impl Simulation {
     /// Writes it as Data Exchange.
     pub(crate) fn write(&self, path: &Path, overwrite: bool, monitor: &Monitor) -> Result<()> {
         Geometry::new(self.width, Angles::half_turn(self.angles)?)?.with_center(self.center())?;
+        let pixel_size = self.pixel_size.unwrap_or(PIXEL_SIZE);
         let wrong = |text: String| Err(Error::Parameter(text));
         let fringes = self
             .fringes
-            .and_then(|delta_beta| Paganin::new(delta_beta, ENERGY, DISTANCE, PIXEL_SIZE).ok());
+            .and_then(|delta_beta| Paganin::new(delta_beta, ENERGY, DISTANCE, pixel_size).ok());
         if !(1..=MAX_WIDTH).contains(&self.rows) {
             return wrong(format!("`rows` must be from 1 to {MAX_WIDTH}"));
         } else if ![self.noise, self.stripes, self.zingers]
@@ -129,6 +142,11 @@ impl Simulation {
         let turn = if self.full_turn { 360.0 } else { 180.0 };
         let degrees: Vec<_> =
             (0..self.angles).map(|k| turn * k as f64 / self.angles as f64).collect();
+        let angles = Angles::from_degrees(&degrees)?;
+        let geometry =
+            Geometry::new(self.width, if self.reversed { angles.negated() } else { angles })?;
+        let acquisition =
+            Acquisition::new(geometry.with_center(self.center())?, self.rows, self.beam.clone())?;
         let (mut random, mut flats) = (self.random(0), Vec::new());
         let gain =
             |_| 1.0 + if random.uniform() < 0.05 { self.stripes * random.normal() } else { 0.0 };
@@ -147,7 +165,7 @@ impl Simulation {
             ("exchange/theta", Content::Numbers(&degrees), &[("units", "degrees")]),
             (
                 "measurement/instrument/detector/actual_pixel_size_x",
-                Content::Numbers(&[PIXEL_SIZE]),
+                Content::Numbers(&[pixel_size]),
                 &[("units", "m")],
             ),
             (
@@ -174,12 +192,18 @@ impl Simulation {
             2 * self.rows * self.width,
         )?;
         let (phantom, done) = (self.phantom(), AtomicUsize::new(0));
-        degrees.par_iter().enumerate().try_for_each(|(index, &degrees)| {
+        (0..self.angles).into_par_iter().try_for_each(|index| {
             monitor.check()?;
             monitor.report("simulating", done.fetch_add(1, Ordering::Relaxed), self.angles);
             file.write(
                 index,
-                bytemuck::cast_slice(&self.projection(&phantom, index, degrees, fringes, &gains)),
+                bytemuck::cast_slice(&self.projection(
+                    &phantom,
+                    index,
+                    &acquisition,
+                    fringes,
+                    &gains,
+                )),
             )
         })?;
         file.flush()?;

@@ -5,14 +5,14 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
+use super::center::Finder;
 use super::memory::default_budget;
+use super::pose::Pose;
 use crate::error::InFile;
-use crate::io::Scan;
 use crate::io::picture::{Panel, Picture, contrast};
 use crate::io::volumes::{Header, tiff, write_file};
 use crate::recon::{Clock, Output, Resources};
 use crate::settings::{DataType, Settings};
-use crate::threads::on_pool;
 use crate::{Device, Error, Monitor, Result};
 
 const MOST_TRIALS: usize = 200;
@@ -23,14 +23,13 @@ impl Settings {
     /// Reconstructs the middle row about each of `centers`, into the folder `output`: one TIFF
     /// each, and all of them labelled in `contact_sheet.png`. The phase is not retrieved.
     pub fn try_centers(&self, centers: &[f64], device: &Device, monitor: &Monitor) -> Result<()> {
-        self.check()?;
         if !(1..=MOST_TRIALS).contains(&centers.len()) {
             return Err(Error::Parameter(format!(
                 "from 1 to {MOST_TRIALS} centres can be tried, not {}",
                 centers.len()
             )));
         }
-        let (scan, folder) = (on_pool(|| Scan::open(&self.scan))?, &self.output);
+        let (scan, folder) = (self.open_scan()?, &self.output);
         scan.admit(monitor)?;
         if !self.overwrite
             && folder.exists()
@@ -46,12 +45,16 @@ impl Settings {
         };
         let (settings, middle) =
             (Self { paganin: None, ..self.clone() }, [scan.rows.start.midpoint(scan.rows.end)]);
-        let steps = |center: f64| settings.reconstruction(&scan, center)?.steps(scan.height());
-        let attenuation = scan.attenuation(self.zingers, resources)?;
+        let attenuation = self.attenuation(&scan, resources)?;
+        let given = &Self { center: Some(centers[0]), ..self.clone() };
+        let (pose, _) = Finder { settings: given, scan: &scan, resources }.find(&attenuation)?;
+        let steps = |center: f64| {
+            settings.reconstruction(&scan, Pose { center, ..pose })?.steps(scan.height())
+        };
         let rows = attenuation.then(steps(centers[0])?).rows_for(&middle);
         let attenuation = attenuation.kept(rows, resources)?;
         // What there is to warn of is said once.
-        let notices = settings.reconstruction(&scan, centers[0])?.notices();
+        let notices = settings.reconstruction(&scan, pose)?.notices();
         notices.into_iter().for_each(|notice| monitor.tell(notice));
         let digits = (2..6)
             .find(|&digits| {

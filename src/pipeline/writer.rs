@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::computation::Computation;
 use super::levels::Levels;
+use super::pose::Pose;
 use super::preview::Preview;
 use super::workspace::Workspace;
 use crate::io::volumes::{Format, Header};
@@ -28,7 +29,7 @@ impl Writer<'_> {
     pub(super) fn fill(
         &self,
         own: Range<usize>,
-        center: f64,
+        pose: Pose,
         computation: &mut Computation<'_>,
     ) -> Result<(usize, Report)> {
         let Self { workspace, format, header, levels, preview } = self;
@@ -57,7 +58,7 @@ impl Writer<'_> {
             preview.iter().for_each(|preview| preview.add(index, slice));
             journal.add(index, crc32fast::hash(&bytes))
         };
-        let report = computation.reconstruct(&missing, center, &store);
+        let report = computation.reconstruct(&missing, pose, &store);
         // With nothing stored yet, there is nothing to resume either.
         if report.is_err() && computation.settings.shard.is_none() && journal.is_empty() {
             drop((journal, sink));

@@ -8,7 +8,7 @@ use super::{Profile, Resources};
 use crate::frames::Sample;
 use crate::gpu::{Batch, Dispatch};
 use crate::kernels::Context;
-use crate::steps::{Action, Program, Shape, Sizes, Steps};
+use crate::steps::{Action, Needs, Program, Shape, Sizes, Steps};
 use crate::{Error, Result};
 
 /// One action, with the values that it reads and writes numbered through the whole pass.
@@ -21,12 +21,19 @@ struct Operation {
     dispatches: Vec<Dispatch>,
 }
 
+pub(super) struct Destination {
+    pub(super) buffer: Buffer,
+    dispatches: Vec<Dispatch>,
+}
+
 /// The workers of a GPU use it in turn.
 pub(super) struct Engine {
     pub(super) context: Context,
     operations: Vec<Operation>,
     /// The buffer of each value. The first is the pass's input, and the last its result.
     homes: Vec<Buffer>,
+    /// Whether the last step adds to a result that each worker keeps for itself.
+    pub(super) sums: bool,
     /// The steps that count bad pixels, with their counters.
     pub(super) counters: Vec<(usize, Buffer)>,
 }
@@ -73,6 +80,11 @@ impl Engine {
             }
         }
 
+        let sums = steps.last().is_some_and(|step| matches!(step.needs(), Needs::Sum(_)));
+        let last = sizes.len() - 1;
+        if sums {
+            sizes[last] = 4;
+        }
         let homes = share(&Vec::from_iter(operations.iter().map(|each| (each.reads, each.writes))));
         let buffer = |home: usize| {
             let held = homes.iter().zip(&sizes).filter(|(own, _)| **own == home);
@@ -81,18 +93,38 @@ impl Engine {
         let buffers = (0..).map_while(buffer).collect::<Result<Vec<_>>>()?;
         let homes: Vec<_> = homes.iter().map(|&home| buffers[home].clone()).collect();
         for Operation { action, reads, writes, dispatches, .. } in &mut operations {
-            if let (Action::Kernel(plan), Some(writes)) = (action, *writes) {
+            if let (Action::Kernel(plan), Some(writes)) =
+                (action, writes.filter(|&value| value < last))
+            {
                 *dispatches = plan.bind(homes[*reads].slice(..), homes[writes].slice(..))?;
             }
         }
-        Ok(Self { context: context.clone(), operations, homes, counters })
+        Ok(Self { context: context.clone(), operations, homes, sums, counters })
     }
 
-    /// Takes a block from `upload` to `download`.
+    /// Where a worker's results go, with the last kernel bound to that.
+    pub(super) fn destination(&self) -> Result<Destination> {
+        let Some(Operation { action: Action::Kernel(plan), reads, .. }) = self.operations.last()
+        else {
+            return Err(Error::gpu("a pass must end in a kernel"));
+        };
+        let buffer = if self.sums {
+            self.context.gpu.storage(plan.output_size())?
+        } else {
+            self.homes[self.homes.len() - 1].clone()
+        };
+        Ok(Destination {
+            dispatches: plan.bind(self.homes[*reads].slice(..), buffer.slice(..))?,
+            buffer,
+        })
+    }
+
+    /// Takes a block from `upload` to its destination, and on to `download` unless it is summed.
     pub(super) fn compute(
         &self,
         batch: &mut Batch<'_>,
         [upload, download]: [&Buffer; 2],
+        destination: &Destination,
         assignment: &Assignment<'_>,
     ) -> Result<()> {
         let &Assignment {
@@ -110,6 +142,9 @@ impl Engine {
             Ok(())
         };
         let run = |batch: &mut Batch<'_>, operation: &Operation| match &operation.action {
+            Action::Kernel(_) if operation.writes == Some(self.homes.len() - 1) => {
+                batch.dispatch(&destination.dispatches)
+            }
             Action::Kernel(_) => batch.dispatch(&operation.dispatches),
             Action::Host(work) => extent.at(operation.step, tally, monitor, |block| {
                 work(batch, &self.homes[operation.reads], block)
@@ -137,8 +172,12 @@ impl Engine {
                 })?;
             }
         }
-        let result = &self.homes[self.homes.len() - 1];
-        timed(batch, "download", &|batch| copy(batch, result, download, download.size()))
+        if self.sums {
+            return Ok(());
+        }
+        timed(batch, "download", &|batch| {
+            copy(batch, &destination.buffer, download, download.size())
+        })
     }
 }
 

@@ -6,10 +6,10 @@ use rayon::prelude::*;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
 use super::Resources;
-use super::engine::Engine;
+use super::engine::{Destination, Engine};
 use super::reader::Reader;
 use super::worker::{Assignment, Worker};
-use crate::frames::Sample;
+use crate::frames::{Sample, pieces};
 use crate::gpu::map;
 use crate::kernels::Context;
 use crate::steps::{Shape, Steps};
@@ -20,27 +20,27 @@ use crate::{Error, Result};
 pub(super) struct GpuWorker {
     engine: Arc<Engine>,
     upload: Buffer,
+    destination: Destination,
     download: Buffer,
     /// A copy of each of the engine's counters.
     counters: Vec<Buffer>,
 }
 
 impl GpuWorker {
-    /// `count` workers on one device.
+    /// `count` workers on one device, which each fetch this many `results` at a time.
     pub(super) fn open(
         context: &Context,
         steps: &Steps,
         shapes: &[Shape],
         sample: Sample,
-        count: usize,
+        [count, results]: [usize; 2],
     ) -> Result<Vec<Self>> {
         let (gpu, readable) = (&context.gpu, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
-        let [samples, results] =
-            [0, steps.len()].map(|k| shapes[k].iter().product::<usize>() as u64);
+        let samples = shapes[0].iter().product::<usize>() as u64;
         let input = samples * sample.bytes() as u64;
         let buffers = |_| {
             let upload = gpu.buffer(input, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)?;
-            Ok([upload, gpu.buffer(4 * results, readable)?])
+            Ok([upload, gpu.buffer(4 * results as u64, readable)?])
         };
         // Pinning this much memory takes as long as compiling.
         let (engine, buffers) = rayon::join(
@@ -52,6 +52,7 @@ impl GpuWorker {
             let counters = engine.counters.iter().map(|(_, own)| gpu.buffer(own.size(), readable));
             Ok(Self {
                 engine: engine.clone(),
+                destination: engine.destination()?,
                 upload,
                 download,
                 counters: counters.collect::<Result<_>>()?,
@@ -103,18 +104,51 @@ impl Worker for GpuWorker {
         })?;
         let counters = || self.engine.counters.iter().zip(&self.counters);
         self.engine.context.gpu.run(|batch| {
-            self.engine.compute(batch, [&self.upload, &self.download], assignment)?;
+            self.engine.compute(
+                batch,
+                [&self.upload, &self.download],
+                &self.destination,
+                assignment,
+            )?;
             for ((_, counted), copy) in counters() {
                 batch.encoder().copy_buffer_to_buffer(counted, 0, copy, 0, copy.size());
             }
             Ok(())
         })?;
         let view = |buffer: &Buffer| buffer.get_mapped_range(..).map_err(Error::gpu);
-        self.mapped(&self.download, MapMode::Read, || {
-            let view = view(&self.download)?;
-            let values = bytemuck::try_cast_slice(&view).map_err(Error::gpu)?;
-            clock.time("write", || on_pool(|| deliver(values)))
-        })?;
+        let fetch = |before: usize| {
+            self.mapped(&self.download, MapMode::Read, || {
+                let view = view(&self.download)?;
+                let values = bytemuck::try_cast_slice(&view).map_err(Error::gpu)?;
+                clock.time("write", || on_pool(|| deliver(before, values)))
+            })
+        };
+        if !self.engine.sums {
+            fetch(0)?;
+        } else if assignment.is_last {
+            // A slab is far larger than it is worth pinning memory for.
+            let ([_, height, width], slices) =
+                (extent.shapes[extent.rows.len() - 1], &extent.rows[extent.rows.len() - 1]);
+            let bytes = 4 * (height * width) as u64;
+            for part in pieces(
+                0..slices[slices.len() - 1] + 1 - slices[0],
+                (self.download.size() / bytes) as usize,
+            ) {
+                monitor.check()?;
+                self.engine.context.gpu.run(|batch| {
+                    let (from, len) = (part.start as u64 * bytes, part.len() as u64 * bytes);
+                    batch.encoder().copy_buffer_to_buffer(
+                        &self.destination.buffer,
+                        from,
+                        &self.download,
+                        0,
+                        len,
+                    );
+                    clock.time("download", || batch.lap())
+                })?;
+                fetch(part.start)?;
+            }
+        }
         for ((step, _), copy) in counters() {
             let counts = self
                 .mapped(copy, MapMode::Read, || Ok(bytemuck::pod_collect_to_vec(&view(copy)?)))?;

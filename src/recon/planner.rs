@@ -7,11 +7,13 @@ use crate::frames::mirrored;
 use crate::steps::{Block, Needs, Shape, Steps};
 use crate::{Error, Monitor, Result};
 
-/// Which axis the work is cut along. The other is whole in every block.
+/// Which axes the work is cut along.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cut {
     Angles,
     Rows,
+    /// Into slabs, each of which is summed from blocks of a few angles.
+    Both,
 }
 
 /// Steps that a block goes through without leaving its device.
@@ -23,6 +25,8 @@ pub(super) struct Pass {
     whole: Vec<Shape>,
     /// The rows or slices of its whole result.
     pub(super) height: usize,
+    /// The angles in a block, if it is cut along both axes. They are even.
+    pub(super) views: usize,
 }
 
 /// As few passes as give each step what it needs. There is always one.
@@ -38,7 +42,7 @@ pub(super) fn passes(steps: &Steps, mut shape: Shape) -> Vec<Pass> {
             starts.push(decided);
             (cut, keeps_rows) = (None, true);
         }
-        if !matches!(needs, Needs::Rows { .. }) {
+        if !matches!(needs, Needs::Rows { .. } | Needs::Pairs) {
             (cut, decided) = (own.or(cut), index + 1);
             keeps_rows &= matches!(needs, Needs::Sinograms);
         }
@@ -54,7 +58,8 @@ pub(super) fn passes(steps: &Steps, mut shape: Shape) -> Vec<Pass> {
 
 fn cut_for(needs: Needs<'_>) -> Option<Cut> {
     match needs {
-        Needs::Rows { .. } | Needs::Band(_) => None,
+        Needs::Rows { .. } | Needs::Pairs | Needs::Band(_) => None,
+        Needs::Sum(_) => Some(Cut::Both),
         Needs::Frames => Some(Cut::Angles),
         Needs::Sinograms | Needs::Views(_) => Some(Cut::Rows),
     }
@@ -70,7 +75,7 @@ impl Pass {
             whole.push(step.output(whole[index], height));
         }
         let cut = steps.iter().find_map(|step| cut_for(step.needs())).unwrap_or(Cut::Rows);
-        Self { steps, cut, whole, height }
+        Self { steps, cut, whole, height, views: 2 }
     }
 
     pub(super) fn input(&self) -> Shape {
@@ -89,10 +94,10 @@ impl Pass {
             let Range { start, end } = spans[0];
             let span = match step.needs() {
                 Needs::Rows { margin } if margins => start - margin as isize..end + margin as isize,
-                Needs::Rows { .. } | Needs::Sinograms => start..end,
+                Needs::Rows { .. } | Needs::Pairs | Needs::Sinograms => start..end,
                 Needs::Band(rows) => start * rows as isize..end * rows as isize,
                 Needs::Frames => signed(0..input[1]),
-                Needs::Views(acquisition) => {
+                Needs::Views(acquisition) | Needs::Sum(acquisition) => {
                     signed(acquisition.rows_for(start as usize..end as usize))
                 }
             };
@@ -113,16 +118,21 @@ impl Pass {
 
     /// The shapes, before each step and after the last, of any block of `len` along the cut.
     pub(super) fn shapes(&self, len: usize) -> Vec<Shape> {
-        let [angles, rows] =
-            if self.cut == Cut::Rows { [self.input()[0], len] } else { [len, self.height] };
+        let [angles, rows] = match self.cut {
+            Cut::Rows => [self.input()[0], len],
+            Cut::Angles => [len, self.height],
+            Cut::Both => [self.views, len],
+        };
         let mut rows = vec![rows];
         for (step, input) in self.steps.iter().zip(&self.whole).rev() {
             let most = match step.needs() {
                 Needs::Rows { margin } => rows[0] + 2 * margin,
-                Needs::Sinograms => rows[0],
+                Needs::Pairs | Needs::Sinograms => rows[0],
                 Needs::Band(band) => rows[0] * band,
                 Needs::Frames => input[1],
-                Needs::Views(acquisition) => acquisition.most_rows(rows[0]),
+                Needs::Views(acquisition) | Needs::Sum(acquisition) => {
+                    acquisition.most_rows(rows[0])
+                }
             };
             rows.insert(0, most);
         }
@@ -152,7 +162,8 @@ impl Pass {
         let mut rows = Vec::new();
         for (index, span) in spans.iter().enumerate() {
             // Slices come first in their shape, where projections have their angles.
-            let is_slices = index > 0 && matches!(self.steps[index - 1].needs(), Needs::Views(_));
+            let is_slices = index > 0
+                && matches!(self.steps[index - 1].needs(), Needs::Views(_) | Needs::Sum(_));
             let [room, height] =
                 [shapes[index], self.whole[index]].map(|shape| shape[usize::from(!is_slices)]);
             if span.len() > room {
@@ -190,6 +201,7 @@ impl Extent {
             output: self.shapes[step + 1],
             angles: &self.angles,
             rows: &self.rows[step],
+            results: &self.rows[step + 1],
             monitor,
             count: &|counts| {
                 tally.add(&self.rows[step + 1], counts, [self.own_angles, self.angles.len()])
@@ -207,10 +219,10 @@ pub(super) fn runs(numbers: &[usize]) -> impl Iterator<Item = Range<usize>> {
 mod tests {
     use std::sync::Arc;
 
-    use backray_math::{Acquisition, Angles, Geometry, Interpolation, View};
+    use backray_math::{Acquisition, Angles, Beam, Geometry};
 
     use super::*;
-    use crate::steps::backproject::Backproject;
+    use crate::steps::cone::Cone;
     use crate::steps::{GpuForm, Step};
 
     impl Step for Needs<'static> {
@@ -253,12 +265,9 @@ mod tests {
 
     #[test]
     fn a_block_of_slices_reads_the_rows_that_its_acquisition_names() {
-        // Slice k is seen in row k + 1.5 from one side, and in row k − 2 from the other.
-        let view =
-            |shift| View { matrix: [[0.0; 4], [0.0, 0.0, 1.0, shift], [0.0, 0.0, 0.0, 1.0]] };
         let geometry = Geometry::new(5, Angles::half_turn(2).unwrap()).unwrap();
-        let skewed = Acquisition::from_views(geometry, 20, vec![view(1.5), view(-2.0)]);
-        let slices = Arc::new(Backproject::new(skewed, Interpolation::Linear, 1.0));
+        let shifted = Beam::parallel().with_shifts(&[[0.0, 1.5], [0.0, -1.5]]);
+        let slices = Arc::new(Cone(Acquisition::new(geometry, 20, shifted).unwrap()));
         let pass = &passes(&vec![Arc::new(NEAR), slices], [2, 20, 5])[0];
         let extent = pass.extent(0..2, 8..11, Some(3)).unwrap();
         assert_eq!(extent.rows[1][..7], Vec::from_iter(6..13));

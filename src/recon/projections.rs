@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-
 use super::applied::{Applied, Picked};
 use super::planner::{Pass, passes, runs};
 use super::report::Tally;
@@ -24,7 +23,7 @@ pub(crate) struct Projections<'a> {
     /// The bad pixels of steps that run as frames are read.
     tally: Arc<Tally>,
     /// Those of the passes that are done.
-    report: Report,
+    pub(super) report: Report,
     /// The bytes of the budget that it holds.
     pub(crate) held: usize,
 }
@@ -59,19 +58,6 @@ impl<'a> Projections<'a> {
         self.applying(self.steps.len(), &Arc::new(Tally::new(self.frames.shape()[1])))
     }
 
-    /// One row of the result, (angles, columns), computed on the CPU.
-    pub(crate) fn sinogram(&self, row: usize) -> Result<Vec<f32>> {
-        let frames = self.on_host().frames;
-        let [angles, _, columns] = frames.shape();
-        let (step, mut values) = (frames.frames_per_read(8), vec![0.0; angles * columns]);
-        values.par_chunks_mut(step * columns).enumerate().try_for_each(|(part, out)| {
-            let read =
-                frames.read_f32(part * step..part * step + out.len() / columns, row..row + 1);
-            read.map(|read| out.copy_from_slice(&read))
-        })?;
-        Ok(values)
-    }
-
     fn passes(&self) -> Vec<Pass> {
         passes(&self.steps, self.frames.shape())
     }
@@ -97,7 +83,7 @@ impl<'a> Projections<'a> {
         let near = self.applying(by_rows.count(), &Arc::new(Tally::new(self.frames.shape()[1])));
         let is_planar = near.steps.iter().all(|step| match step.needs() {
             Needs::Views(acquisition) => acquisition.is_planar(),
-            needs => matches!(needs, Needs::Sinograms | Needs::Rows { margin: 0 }),
+            needs => matches!(needs, Needs::Sinograms | Needs::Pairs | Needs::Rows { margin: 0 }),
         });
         let frames = Arc::new(Picked { inner: near.frames, rows: slices.into() });
         is_planar.then(|| Self { held: self.held, ..Self::new(frames, near.steps) })

@@ -1,15 +1,21 @@
 use std::sync::Arc;
 
-use backray_math::{Acquisition, Filter, Geometry, Interpolation, Overlap, Padding, Paganin};
+use backray_math::{Acquisition, Beam, Filter, Geometry, Interpolation, Overlap, Padding, Paganin};
 use serde::{Deserialize, Serialize};
 
 use super::remedies::Remedies;
 use crate::steps::Steps;
 use crate::steps::backproject::Backproject;
+use crate::steps::cone::Cone;
 use crate::steps::filter::Ramp;
 use crate::steps::fourier::Fourier;
+use crate::steps::upright::Upright;
+use crate::steps::weigh::Weigh;
 use crate::steps::widen::Widen;
 use crate::{Error, Notice, Result};
+
+/// Up to this tilt, in degrees, filtering along the detector's rows is near enough.
+const SLIGHT_TILT: f64 = 3.0;
 
 /// How filtered projections become slices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,6 +49,7 @@ pub enum Method {
 #[must_use]
 pub struct Reconstruction {
     pub(super) geometry: Geometry,
+    pub(super) beam: Beam,
     filter: Filter,
     padding: Padding,
     interpolation: Interpolation,
@@ -59,6 +66,7 @@ impl Reconstruction {
         let (filter, padding, interpolation, method) = Default::default();
         Self {
             geometry: geometry.clone(),
+            beam: Beam::parallel(),
             filter,
             padding,
             interpolation,
@@ -68,6 +76,12 @@ impl Reconstruction {
             half_acquisition: false,
             slab_rows: usize::MAX,
         }
+    }
+
+    /// A cone beam, a tilt or laminography. Projections must then hold all of the detector's rows,
+    /// and the method must be the direct one with linear interpolation.
+    pub fn beam(self, beam: Beam) -> Self {
+        Self { beam, ..self }
     }
 
     /// The filter.
@@ -105,7 +119,6 @@ impl Reconstruction {
         Self { remedies: Remedies { zingers, ..self.remedies }, ..self }
     }
 
-    /// Only for a caller that makes every pass: a [`Reconstructor`](super::Reconstructor) makes one.
     pub(crate) fn paganin(self, paganin: Option<Paganin>) -> Self {
         Self { remedies: Remedies { paganin, ..self.remedies }, ..self }
     }
@@ -125,13 +138,20 @@ impl Reconstruction {
     pub(crate) fn notices(&self) -> Vec<Notice> {
         let (angles, center, last) =
             (self.geometry.angles(), self.geometry.center(), (self.geometry.width() - 1) as f64);
-        let mut texts = Vec::from_iter(angles.missing_wedge().map(f64::to_degrees).map(|wedge| {
+        // Laminography sees no line twice.
+        let wedge = if self.beam.lamino() == 0.0 {
+            angles.missing_wedge()
+        } else {
+            angles.over_full_turn().missing_wedge()
+        };
+        let mut texts = Vec::from_iter(wedge.map(f64::to_degrees).map(|wedge| {
             format!("the angles leave out a wedge of {wedge:.1}°, so the slices will be smeared")
         }));
         let inside = center.min(last - center);
         if inside < -0.5 {
             texts.push("the rotation axis is outside the detector".into());
         } else if !self.half_acquisition
+            && self.beam.lamino() == 0.0
             && inside < 0.45 * last
             && angles.len() > 8
             && angles.over_full_turn().missing_wedge().is_none()
@@ -151,10 +171,38 @@ impl Reconstruction {
         if !(self.scale as f32).is_normal() {
             return Err(Error::Parameter(format!("slices cannot be scaled by {}", self.scale)));
         }
-        let mut steps = self.remedies.steps(height)?;
+        match (self.beam.peculiarity(), self.method, self.interpolation) {
+            (Some(what), Method::Fourier, _) => {
+                return Err(Error::Parameter(format!(
+                    "`method=fourier` cannot reconstruct {what}; use `method=direct`"
+                )));
+            }
+            (Some(what), _, Interpolation::Nearest | Interpolation::Oversample4) => {
+                return Err(Error::Parameter(format!("{what} needs `interpolation=linear`")));
+            }
+            _ => {}
+        }
+        let (mut steps, mut beam) = (self.remedies.steps(height)?, self.beam.clone());
+        let on = |geometry: &Geometry, beam: &Beam| {
+            Acquisition::new(geometry.clone(), height, beam.clone())
+        };
+        // Only the slices' own extent says whether the source is inside them.
+        let detector = self.geometry.clone().with_size(1)?;
+        if beam.tilt().abs() > SLIGHT_TILT.to_radians() {
+            steps.push(Arc::new(Upright(on(&detector, &beam)?)));
+            beam = beam.with_tilt(0.0).with_shifts(&[]);
+        }
+        let overlap = self.half_acquisition.then(|| overlap(&self.geometry)).transpose()?;
+        let is_planar = beam.peculiarity().is_none();
+        if !is_planar {
+            steps.push(Arc::new(Weigh::new(
+                on(&detector, &beam)?,
+                self.half_acquisition,
+                self.scale,
+            )?));
+        }
         let mut geometry = self.geometry.clone();
-        if self.half_acquisition {
-            let overlap = overlap(&geometry)?;
+        if let Some(mut overlap) = overlap {
             let own = geometry.is_sized();
             if !own && geometry.slice_shape() != [geometry.size(); 2] {
                 return Err(Error::Parameter(
@@ -167,13 +215,18 @@ impl Reconstruction {
                 .with_mask(geometry.is_masked());
             let (x, y) = geometry.roi();
             geometry = if own { wide.with_size(geometry.size())?.with_roi(x, y)? } else { wide };
+            if !is_planar {
+                // The rays are blended already.
+                overlap.weights.fill(1.0);
+            }
             steps.push(Arc::new(Widen(overlap)));
         }
         if self.filter != Filter::None {
             steps.push(Arc::new(Ramp::new(self.filter, self.padding)));
         }
-        let acquisition = Acquisition::parallel(geometry, height);
+        let acquisition = on(&geometry, &beam)?;
         steps.push(match self.method {
+            _ if !is_planar => Arc::new(Cone(acquisition)),
             Method::Direct => {
                 Arc::new(Backproject::new(acquisition, self.interpolation, self.scale))
             }

@@ -116,6 +116,8 @@ impl Reconstructor {
         };
         let clock = Clock::default();
         let resources = Resources::unbounded(&self.monitor, &clock);
+        let wanted = Vec::from_iter(slices.clone());
+        let projections = projections.ready_for(&wanted, &|| Ok(self.device.clone()), resources)?;
         let kept = self.stream.get_mut().unwrap_or_else(PoisonError::into_inner).take();
         let mut stream = match kept.filter(|(own, _)| *own == key) {
             Some((_, stream)) => stream,
@@ -126,13 +128,9 @@ impl Reconstructor {
                 resources,
             )?,
         };
-        let report = stream.run(
-            &*projections.frames,
-            &Vec::from_iter(slices),
-            "reconstructing",
-            resources,
-            &deliver,
-        )?;
+        let last =
+            stream.run(&*projections.frames, &wanted, "reconstructing", resources, &deliver)?;
+        let report = projections.report.and(&last);
         self.stream = Mutex::new(Some((key, stream)));
         report.tell(&self.monitor);
         Ok(report)

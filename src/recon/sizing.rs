@@ -3,6 +3,7 @@
 use super::Device;
 use super::planner::{Cut, Pass};
 use crate::frames::Sample;
+use crate::kernels::cone::window::MOST_VIEWS;
 use crate::{Error, Result};
 
 /// Blocks in flight on each GPU: one for each of reading, computing and writing, and one to spare.
@@ -13,30 +14,39 @@ const BLOCK_BYTES: usize = 64 << 20;
 /// The most slices that the backprojection sums at once.
 const SLAB: usize = 16;
 
+/// A slab that is summed grows to this many bytes, since each reads more rows than it has slices.
+const SUM_BYTES: usize = (2 << 30) - 1;
+/// Its blocks of views grow to this many, since each reads and writes the whole slab.
+const VIEWS_BYTES: usize = 256 << 20;
+
 /// The length of a block along the cut, and the workers for each device, for `count` rows or angles
 /// in blocks of at most `most`, within `memory` bytes.
 pub(super) fn choose(
-    pass: &Pass,
+    pass: &mut Pass,
     sample: Sample,
     device: &Device,
     [count, most, memory]: [usize; 3],
 ) -> Result<(usize, usize)> {
+    if pass.cut == Cut::Both {
+        return choose_slabs(pass, sample, device, [count, most, memory]);
+    }
     let (gpus, footprints) =
         (device.gpus(), Vec::from_iter(pass.steps.iter().map(|step| step.footprint())));
     let ends = |len: usize| {
         let shapes = pass.shapes(len);
         [0, pass.steps.len()].map(|k| shapes[k].iter().product::<usize>())
     };
-    let shares_memory =
-        gpus.iter().any(|context| context.gpu.info.device_type != wgpu::DeviceType::DiscreteGpu);
     let bytes = |len: usize, workers: usize| {
         let [samples, results] = ends(len);
         if gpus.is_empty() {
             let scratch: usize = footprints.iter().map(|footprint| footprint.cpu_bytes).sum();
             return workers * (4 * (3 * samples).max(samples + results) + scratch);
         }
-        let blocks =
-            footprints.iter().filter(|_| shares_memory).map(|footprint| footprint.gpu_blocks).max();
+        let blocks = footprints
+            .iter()
+            .filter(|_| shares_memory(device))
+            .map(|footprint| footprint.gpu_blocks)
+            .max();
         let working = 4 * samples.max(results) * blocks.unwrap_or(0);
         gpus.len() * (workers * (samples * sample.bytes() + 4 * results) + working)
     };
@@ -58,10 +68,7 @@ pub(super) fn choose(
             (2.., _) => len = smaller(len),
             (_, 2..) => workers -= 1,
             _ => {
-                let needed = bytes(1, 1).div_ceil(1 << 20);
-                return Err(Error::Parameter(format!(
-                    "the work needs at least {needed} MiB of memory; allow it more"
-                )));
+                return Err(too_little(bytes(1, 1)));
             }
         }
     }
@@ -69,7 +76,80 @@ pub(super) fn choose(
     Ok((len, workers))
 }
 
+/// The same for a pass that sums, whose views at a time it sets too.
+fn choose_slabs(
+    pass: &mut Pass,
+    sample: Sample,
+    device: &Device,
+    [count, most, memory]: [usize; 3],
+) -> Result<(usize, usize)> {
+    let (gpus, ([angles, ..], [_, height, width])) =
+        (device.gpus().len(), (pass.input(), pass.output()));
+    let (slice, mut workers) =
+        (4 * height * width, if gpus == 0 { CPU_WORKERS } else { GPU_WORKERS });
+    let wanted = count.div_ceil(workers * gpus.max(1)).max(32).next_power_of_two();
+    let mut len =
+        wanted.min(SUM_BYTES.div_ceil(slice).next_power_of_two()).min(most.max(1)).min(count);
+    workers = workers.min(count.div_ceil(len));
+    let frame = sizes(pass, len)[0] / pass.views;
+    let views = if gpus == 0 { MOST_VIEWS / 4 } else { MOST_VIEWS }.min(VIEWS_BYTES / frame).max(2);
+    pass.views = angles.div_ceil(angles.div_ceil(views / 2 * 2)).next_multiple_of(2);
+    loop {
+        let [block, slab] = sizes(pass, len);
+        let mapped = block / 4 * sample.bytes() + 4 * at_a_time(pass, len);
+        let bytes = match gpus {
+            0 => workers * (3 * block + slab),
+            _ if shares_memory(device) => gpus * (workers * (mapped + slab) + 2 * block),
+            _ => gpus * workers * mapped,
+        };
+        match (len, pass.views, workers) {
+            _ if bytes <= memory => return Ok((len, workers)),
+            (..=64, _, 2..) | (_, _, 3..) => workers -= 1,
+            (1, 2, _) => return Err(too_little(bytes)),
+            _ => len = shrink(pass, len),
+        }
+    }
+}
+
+/// The bytes of a block at its widest, and of its result.
+fn sizes(pass: &Pass, len: usize) -> [usize; 2] {
+    let mut bytes: Vec<_> =
+        pass.shapes(len).iter().map(|shape| 4 * shape.iter().product::<usize>()).collect();
+    let result = bytes.pop().unwrap_or(0);
+    [bytes.into_iter().max().unwrap_or(result), result]
+}
+
+/// The values that a GPU's worker fetches at a time.
+pub(super) fn at_a_time(pass: &Pass, len: usize) -> usize {
+    let [count, height, width] = pass.shapes(len)[pass.steps.len()];
+    let most =
+        if pass.cut == Cut::Both { (BLOCK_BYTES / (4 * height * width)).max(1) } else { count };
+    count.min(most) * height * width
+}
+
+/// Takes fewer views at a time where those are the larger part, and else returns a smaller length.
+pub(super) fn shrink(pass: &mut Pass, len: usize) -> usize {
+    let [block, slab] = sizes(pass, len);
+    if pass.views > 2 && (len == 1 || block > slab / 4 && pass.views > 8 || block > slab) {
+        pass.views = (pass.views / 2).next_multiple_of(2);
+        return len;
+    }
+    smaller(len)
+}
+
+fn shares_memory(device: &Device) -> bool {
+    device
+        .gpus()
+        .iter()
+        .any(|context| context.gpu.info.device_type != wgpu::DeviceType::DiscreteGpu)
+}
+
+fn too_little(bytes: usize) -> Error {
+    let needed = bytes.div_ceil(1 << 20);
+    Error::Parameter(format!("the work needs at least {needed} MiB of memory; allow it more"))
+}
+
 /// The next block length down, keeping to whole vectors of four slices while it can.
-pub(super) fn smaller(len: usize) -> usize {
+fn smaller(len: usize) -> usize {
     if len > 4 { (len / 2).next_multiple_of(4) } else { len / 2 }
 }

@@ -56,23 +56,25 @@ pub(crate) struct Stream {
 impl Stream {
     /// Plans for `rows` rows or slices, at most `most` at a time, within `memory` bytes.
     pub(super) fn new(
-        pass: Pass,
+        mut pass: Pass,
         sample: Sample,
         device: &Device,
         [rows, most, memory]: [usize; 3],
     ) -> Result<Self> {
         let [count, most] =
-            if pass.cut == Cut::Rows { [rows, most] } else { [pass.input()[0], usize::MAX] };
-        let (mut len, workers) = sizing::choose(&pass, sample, device, [count, most, memory])?;
+            if pass.cut != Cut::Angles { [rows, most] } else { [pass.input()[0], usize::MAX] };
+        let (mut len, workers) = sizing::choose(&mut pass, sample, device, [count, most, memory])?;
         loop {
             match on_pool(|| open(&pass, sample, device, len, workers.min(count.div_ceil(len)))) {
                 // wgpu does not tell how much memory an adapter has, so the only way is to try.
-                Err(error @ (Error::OutOfMemory | Error::OverLimit { .. })) if len > 1 => {
+                Err(error @ (Error::OutOfMemory | Error::OverLimit { .. }))
+                    if len > 1 || pass.views > 2 =>
+                {
                     log::debug!("{error}; trying smaller blocks than {len}");
-                    len = sizing::smaller(len);
+                    len = sizing::shrink(&mut pass, len);
                 }
                 workers => {
-                    log::debug!("blocks of {len}, cut along the {:?}", pass.cut);
+                    log::debug!("blocks of {:?}, which give {len} at a time", pass.shapes(len)[0]);
                     return Ok(Self { pass, workers: workers?, len });
                 }
             }
@@ -93,32 +95,56 @@ impl Stream {
             Cut::Rows => {
                 runs(rows).flat_map(|run| pieces(run, len)).map(|rows| [0..angles, rows]).collect()
             }
+            // Slabs end at multiples of their length, as the kernels' tiles do.
+            Cut::Both => rows
+                .chunk_by(|a, b| a + 1 == *b && (b % len > 0 || rows.len() <= len))
+                .map(|run| [0..angles, run[0]..run[0] + run.len()])
+                .collect(),
             Cut::Angles => pieces(0..angles, len).map(|angles| [angles, 0..pass.height]).collect(),
         };
-        let size = |block: &[Range<usize>; 2]| block[usize::from(pass.cut == Cut::Rows)].len();
-        let (total, tally) = (blocks.iter().map(size).sum(), Tally::new(height));
-        let (next, outcome) = (AtomicUsize::new(0), Mutex::new(Ok(0)));
+        // Progress counts angles times rows, and is told in whichever the pass is cut along.
+        let (across, views) = match pass.cut {
+            Cut::Angles => (pass.height, usize::MAX),
+            Cut::Rows => (angles, usize::MAX),
+            Cut::Both => (angles, pass.views),
+        };
+        let total = blocks.iter().map(|[angles, rows]| angles.len() * rows.len() / across).sum();
+        let (next, outcome, tally) = (AtomicUsize::new(0), Mutex::new(Ok(0)), Tally::new(height));
         resources.monitor.report(task, 0, total);
 
-        let process = |worker: &mut dyn Worker, [angles, rows]: &[Range<usize>; 2]| {
+        let process = |worker: &mut dyn Worker, own: &Range<usize>, rows: &Range<usize>| {
             resources.monitor.check()?;
-            let extent = &pass.extent(angles.clone(), rows.clone(), Some(len))?;
+            let extent = &pass.extent(own.clone(), rows.clone(), Some(len))?;
             let shape = extent.shapes[pass.steps.len()];
-            let deliver = &|values: &[f32]| {
-                deliver(Output { angles: angles.clone(), rows: rows.clone(), shape, values })
+            let deliver = &|before: usize, values: &[f32]| {
+                deliver(Output {
+                    angles: own.clone(),
+                    rows: rows.start + before..rows.end,
+                    shape,
+                    values,
+                })
             };
-            worker.process(&Assignment { frames, extent, tally: &tally, resources, deliver })
+            worker.process(&Assignment {
+                frames,
+                extent,
+                tally: &tally,
+                resources,
+                is_last: own.end == angles,
+                deliver,
+            })
         };
         let work = |worker: &mut dyn Worker| {
-            while let Some(block) = blocks.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let result = process(worker, block);
-                let mut outcome = outcome.lock().unwrap_or_else(PoisonError::into_inner);
-                match (result, &mut *outcome) {
-                    (_, Err(_)) => return,
-                    (Err(error), outcome) => return *outcome = Err(error),
-                    (Ok(()), Ok(done)) => {
-                        *done += size(block);
-                        resources.monitor.report(task, *done, total);
+            while let Some([angles, rows]) = blocks.get(next.fetch_add(1, Ordering::Relaxed)) {
+                for own in pieces(angles.clone(), views) {
+                    let result = process(worker, &own, rows);
+                    let mut outcome = outcome.lock().unwrap_or_else(PoisonError::into_inner);
+                    match (result, &mut *outcome) {
+                        (_, Err(_)) => return,
+                        (Err(error), outcome) => return *outcome = Err(error),
+                        (Ok(()), Ok(done)) => {
+                            *done += own.len() * rows.len();
+                            resources.monitor.report(task, *done / across, total);
+                        }
                     }
                 }
             }
@@ -141,17 +167,19 @@ fn open(
     count: usize,
 ) -> Result<Vec<Box<dyn Worker>>> {
     if device.gpus().is_empty() {
-        return Ok((0..count).map(|_| Box::new(CpuWorker(pass.steps.clone())) as _).collect());
+        return Ok((0..count)
+            .map(|_| Box::new(CpuWorker { steps: pass.steps.clone(), sums: Vec::new() }) as _)
+            .collect());
     }
-    let shapes = &pass.shapes(len);
+    let (shapes, results) = (&pass.shapes(len), sizing::at_a_time(pass, len));
     // OpenGL has one context, and wgpu panics in a thread that waits long for it.
     let open = |context: &Context| match context.gpu.info.backend {
         wgpu::Backend::Gl => rayon::ThreadPoolBuilder::new()
             .num_threads(1)
             .build()
             .map_err(Error::gpu)?
-            .install(|| GpuWorker::open(context, &pass.steps, shapes, sample, 1)),
-        _ => GpuWorker::open(context, &pass.steps, shapes, sample, count),
+            .install(|| GpuWorker::open(context, &pass.steps, shapes, sample, [1, results])),
+        _ => GpuWorker::open(context, &pass.steps, shapes, sample, [count, results]),
     };
     let workers = device.gpus().par_iter().map(open).collect::<Result<Vec<_>>>()?;
     Ok(workers.into_iter().flatten().map(|worker| Box::new(worker) as _).collect())

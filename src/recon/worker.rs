@@ -11,7 +11,10 @@ pub(super) struct Assignment<'a> {
     pub(super) extent: &'a Extent,
     pub(super) tally: &'a Tally,
     pub(super) resources: Resources<'a>,
-    pub(super) deliver: &'a (dyn Fn(&[f32]) -> Result<()> + Sync),
+    /// Whether it has the scan's last angle. A sum is delivered only then.
+    pub(super) is_last: bool,
+    /// Takes the result, or a part of a sum with the number of slices before that.
+    pub(super) deliver: &'a (dyn Fn(usize, &[f32]) -> Result<()> + Sync),
 }
 
 impl Assignment<'_> {

@@ -65,16 +65,25 @@ impl Units {
     }
 }
 
-/// Which way the sample turns as the angles grow.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// The shape of the beam.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum Direction {
-    /// Found from the data in a cone beam, and forward in a parallel one.
-    #[default]
+pub enum BeamKind {
+    /// Parallel rays.
+    Parallel,
+    /// Rays from a point.
+    Cone,
+}
+
+/// How far the rotation axis is turned on the detector.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Tilt {
+    /// Found from the data.
     Auto,
-    /// As the convention has it.
-    Forward,
-    /// The other way, which negates the angles.
-    Reverse,
+    /// A positive tilt moves the axis to higher columns in later rows.
+    #[serde(untagged)]
+    Degrees(f64),
 }

@@ -18,6 +18,13 @@ pub struct Setting {
     pub syntax: Syntax,
 }
 
+impl Setting {
+    /// Whether it says what a scan is, and not what to make of it.
+    pub fn describes_scan(&self) -> bool {
+        ["Input", "Beam"].contains(&self.group)
+    }
+}
+
 /// What a setting's value looks like as text.
 #[derive(Clone, Copy)]
 pub enum Syntax {

@@ -9,6 +9,7 @@ use serde::de::{DeserializeOwned, Error as _, Visitor, value};
 use serde::{Deserializer, forward_to_deserialize_any};
 use serde_json::Value;
 
+use super::Tilt;
 use super::declare::{Form, Parsed, Syntax};
 use crate::units;
 
@@ -58,6 +59,15 @@ pub(super) const ENDS: Form<[f64; 2]> = Form {
         let [low, high] = halves(value, ':').ok_or("expected LOW:HIGH")?;
         Ok([finite(&low)?, finite(&high)?])
     },
+};
+
+pub(super) const DEGREES: Form<f64> = Form { syntax: Syntax::Signed("DEG"), read: finite };
+
+pub(super) const ROW: Form<f64> = Form { syntax: Syntax::Signed("R"), read: finite };
+
+pub(super) const TILT: Form<Tilt> = Form {
+    syntax: Syntax::Signed("DEG|auto"),
+    read: |value| (automatic("").read)(value).map(|given| given.map_or(Tilt::Auto, Tilt::Degrees)),
 };
 
 pub(super) const COUNT: Form<usize> = Form {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::declare::settings;
-use super::{DataType, ScanOptions, Setting, Units, forms};
+use super::{BeamKind, DataType, Direction, ScanOptions, Setting, Tilt, Units, forms};
 use crate::recon::Method;
 use crate::{Error, Result};
 
@@ -60,10 +60,27 @@ settings! {
         pub roi: Option<[Range<usize>; 2]> => Geometry, forms::REGION;
         /// Keep the corners outside the inscribed circle.
         pub no_mask: bool => Geometry, forms::SWITCH;
-        /// A detector pixel's size at the sample, such as 1.3um, whatever the file says.
-        pub pixel_size: Option<f64> => Geometry, forms::LENGTH;
         /// What attenuation is counted per.
         pub units: Units => Geometry, forms::choice::<Units>();
+
+        /// The beam's shape, whatever the file says. Giving a distance to the source makes it a cone.
+        pub beam: Option<BeamKind> => Beam, forms::choice::<BeamKind>();
+        /// From a cone beam's source to the rotation axis, such as 30mm.
+        pub source_to_axis: Option<f64> => Beam, forms::LENGTH;
+        /// From that source to the detector, such as 120mm.
+        pub source_to_detector: Option<f64> => Beam, forms::LENGTH;
+        /// A pixel's size on the detector itself, such as 0.2mm.
+        pub detector_pixel_size: Option<f64> => Beam, forms::LENGTH;
+        /// A detector pixel's size as seen at the axis, such as 1.3um, whatever the file says.
+        pub pixel_size: Option<f64> => Beam, forms::LENGTH;
+        /// The detector row that is level with the source. By default it is the middle one.
+        pub center_row: Option<f64> => Beam, forms::ROW;
+        /// How far the axis is turned on the detector: to higher columns in later rows, if positive.
+        pub tilt: Option<Tilt> => Beam, forms::TILT;
+        /// How far the axis leans along the beam, for laminography, in degrees.
+        pub lamino: Option<f64> => Beam, forms::DEGREES;
+        /// Which way the sample turns. Reverse negates the angles. A cone beam shows which it is.
+        pub direction: Direction => Beam, forms::choice::<Direction>();
 
         /// Remove rings. A strength of 1 suits most scans.
         pub rings: Option<f64> => Correction, forms::STRENGTH;
@@ -156,6 +173,9 @@ impl Settings {
         let wrong = |text: &str| Err(Error::Parameter(text.into()));
         let numbers = [
             ("pixel_size", self.pixel_size),
+            ("source_to_axis", self.source_to_axis),
+            ("source_to_detector", self.source_to_detector),
+            ("detector_pixel_size", self.detector_pixel_size),
             ("paganin", self.paganin),
             ("energy", self.energy),
             ("distance", self.distance),

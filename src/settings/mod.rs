@@ -8,8 +8,10 @@ mod job;
 mod scan;
 mod spelling;
 
-pub use choices::{DataType, Direction, InputKind, InputLayout, Units};
+pub use choices::{BeamKind, DataType, InputKind, InputLayout, Tilt, Units};
 pub use declare::{Setting, Syntax};
 pub use job::Settings;
 pub use scan::ScanOptions;
 pub use spelling::spell;
+
+pub use crate::estimate::Direction;

@@ -41,6 +41,9 @@ settings! {
         pub input_kind: InputKind => Input, forms::choice::<InputKind>();
         /// Columns that the sample never covers. Each row of each frame is scaled to make them air.
         pub air_columns: Option<Range<usize>> => Input, forms::RANGE;
+        /// A corner that the sample never covers, where no whole column is clear. Each frame is
+        /// scaled to make it air.
+        pub air_region: Option<[Range<usize>; 2]> => Input, forms::REGION;
         /// What each image of the input is, whatever the file says.
         pub layout: Option<InputLayout> => Input, forms::choice::<InputLayout>();
         /// Detector rows from A up to, but without, B.

@@ -1,16 +1,47 @@
-//! Levels each row of each projection by columns that the sample never covers.
+//! Levels projections by pixels that the sample never covers.
 
 use std::ops::Range;
 
 use backray_math::median;
+use rayon::prelude::*;
 
 use super::{Block, GpuForm, Needs, Step};
-use crate::Result;
+use crate::frames::Frames;
+use crate::{Monitor, Result};
 
 pub(crate) struct Air {
-    pub(crate) columns: Range<usize>,
+    pub(crate) levels: Levels,
     /// Whether the values are attenuation, and not transmission.
     pub(crate) is_attenuation: bool,
+}
+
+/// Where the level of air comes from.
+pub(crate) enum Levels {
+    /// Each row has its own, from these columns.
+    Columns(Range<usize>),
+    /// Each frame has one.
+    Frames(Vec<f32>),
+}
+
+impl Levels {
+    /// From these columns and rows of each frame.
+    pub(crate) fn of_region(
+        frames: &dyn Frames,
+        [x, y]: [Range<usize>; 2],
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let [count, _, columns] = frames.shape();
+        let of_frame = |frame: usize| {
+            monitor.check()?;
+            let rows = frames.read_f32(frame..frame + 1, y.clone())?;
+            Ok(level(rows.chunks(columns).flat_map(|line| &line[x.clone()])))
+        };
+        (0..count).into_par_iter().map(of_frame).collect::<Result<_>>().map(Self::Frames)
+    }
+}
+
+fn level<'a>(air: impl IntoIterator<Item = &'a f32>) -> f32 {
+    median(air.into_iter().filter(|value| value.is_finite()).map(|&value| value.into())) as f32
 }
 
 impl Step for Air {
@@ -23,9 +54,11 @@ impl Step for Air {
     }
 
     fn apply(&self, mut values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
-        for line in values.chunks_mut(block.input[2]) {
-            let air = line[self.columns.clone()].iter().filter(|value| value.is_finite());
-            let air = median(air.map(|&value| value.into())) as f32;
+        for (index, line) in values.chunks_mut(block.input[2]).enumerate() {
+            let air = match &self.levels {
+                Levels::Columns(columns) => level(&line[columns.clone()]),
+                Levels::Frames(levels) => levels[block.angles[index / block.input[1]]],
+            };
             if self.is_attenuation {
                 line.iter_mut().for_each(|value| *value -= air);
             } else {

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use crate::Monitor;
 
 /// (angles, rows, columns) of projections, or (slices, y, x) of a volume.
@@ -14,7 +16,16 @@ pub(crate) struct Block<'a> {
     /// may be repeated, since a GPU's blocks all have one shape.
     pub(crate) angles: &'a [usize],
     pub(crate) rows: &'a [usize],
+    /// The same of the output's rows or slices.
+    pub(crate) results: &'a [usize],
     pub(crate) monitor: &'a Monitor,
     /// Takes the count of each row of the output, from a step that mends bad pixels.
     pub(crate) count: &'a (dyn Fn(&[BadPixels]) + Sync),
+}
+
+impl Block<'_> {
+    /// Its angles, its rows and its results, where none is mirrored.
+    pub(super) fn ranges(&self) -> [Range<usize>; 3] {
+        [self.angles, self.rows, self.results].map(|all| all[0]..all[all.len() - 1] + 1)
+    }
 }

@@ -27,7 +27,7 @@ impl Step for Ramp {
 
     /// Two angles share a transform, so the last bits depend on where a block starts.
     fn needs(&self) -> Needs<'_> {
-        Needs::Sinograms
+        Needs::Pairs
     }
 
     fn apply(&self, mut values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {

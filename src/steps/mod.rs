@@ -3,11 +3,14 @@
 pub(crate) mod air;
 pub(crate) mod backproject;
 pub(crate) mod bin;
+pub(crate) mod cone;
 pub(crate) mod filter;
 pub(crate) mod fourier;
 pub(crate) mod normalize;
 pub(crate) mod paganin;
 pub(crate) mod rings;
+pub(crate) mod upright;
+pub(crate) mod weigh;
 pub(crate) mod widen;
 pub(crate) mod zingers;
 

@@ -35,6 +35,12 @@ pub(crate) trait Step: Send + Sync {
     /// Its CPU form.
     fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>>;
 
+    /// The CPU form of a step that needs a [`Needs::Sum`], which adds a block's share to `sums`.
+    fn add(&self, values: Vec<f32>, block: &Block<'_>, sums: &mut [f32]) -> Result<()> {
+        sums.iter_mut().zip(self.apply(values, block)?).for_each(|(sum, share)| *sum += share);
+        Ok(())
+    }
+
     /// A step with none runs as frames are read, a few at a time, and so do those before it.
     fn gpu_form(&self) -> Option<&dyn GpuForm>;
 }
@@ -49,6 +55,8 @@ pub(crate) enum Needs<'a> {
     /// The same rows of any frames, with this many more on each side. Those are mirrored at the
     /// detector's edges.
     Rows { margin: usize },
+    /// The same rows, of frames that start at an even one.
+    Pairs,
     /// This many rows of any frames for each one.
     Band(usize),
     /// Whole frames.
@@ -57,6 +65,8 @@ pub(crate) enum Needs<'a> {
     Sinograms,
     /// For slices: of every frame, the rows that the acquisition names.
     Views(&'a Acquisition),
+    /// The same, but of a few frames at a time, in order. Their results are added up.
+    Sum(&'a Acquisition),
 }
 
 /// The blocks that a GPU form is planned for.

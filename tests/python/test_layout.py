@@ -75,6 +75,8 @@ def test_only_checks_use_the_twins():
     assert users == checks
 
 
-@pytest.mark.parametrize("pattern", [r'"[^"\n]*(?<![\w-])--(?!angles \{start)[a-z{]', r"log::(warn|info)!"])
+@pytest.mark.parametrize(
+    "pattern", [r'"[^"\n]*(?<![\w-])--(?!angles \{start)[a-z{]', r"log::(warn|info)!"]
+)
 def test_only_the_command_names_flags_or_speaks_past_the_monitor(pattern):
     assert {name[:1] for name, text in SOURCES.items() if re.search(pattern, text)} <= {("cli",)}

@@ -5,10 +5,12 @@ use std::time::Instant;
 use backray_reference::transpose::transpose;
 
 use super::row::{Row, Task};
-use crate::cpu::{Backprojector, RowFilter};
+use crate::cpu::{self, Backprojector, RowFilter};
 use crate::kernels::backproject::check::{Sinograms, geometry};
 use crate::kernels::catalogue::Kernel;
 use crate::kernels::check::{Problem, noise};
+use crate::kernels::cone::check::Slab;
+use crate::kernels::cone::params::ConeKernel;
 use crate::kernels::fft::check::Rows;
 use crate::tune::timing::median;
 use crate::{Filter, Interpolation, Monitor, Padding, Result};
@@ -22,7 +24,30 @@ pub(super) fn tasks(size: usize) -> Vec<Task<'static>> {
     };
     let mut tasks: Vec<_> = several.chain([one]).map(task).collect();
     tasks.push((Kernel::Filter.to_string(), Box::new(move || filter(Rows::standard(size)))));
+    for (kernel, own) in
+        [(Kernel::Cone, ConeKernel::Upright), (Kernel::ConeTilted, ConeKernel::Tilted)]
+    {
+        tasks.push((kernel.to_string(), Box::new(move || cone(&own.standard(size)))));
+    }
     tasks
+}
+
+fn cone(problem: &Slab) -> Result<Row> {
+    let (input, mut output) = (noise(problem.words()[0]), vec![0.0; problem.words()[1]]);
+    let [angles, rows, _] = problem.input();
+    let seconds = repeat(|| {
+        output.fill(0.0);
+        let (start, ranges) = (Instant::now(), [0..angles, problem.rows(), problem.slices.clone()]);
+        cpu::cone::backproject(
+            &problem.acquisition,
+            (&input, rows),
+            ranges,
+            &mut output,
+            &Monitor::default(),
+        )?;
+        Ok(start.elapsed().as_secs_f64())
+    })?;
+    Ok(Row { error: problem.error(&input, &output)?, ..Row::timed(problem, seconds) })
 }
 
 fn backproject(problem: Sinograms) -> Result<Row> {

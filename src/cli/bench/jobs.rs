@@ -4,8 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use backray_math::phantom::Phantom;
+use backray_math::{Acquisition, Angles, Beam, Geometry};
 use backray_reference::compare::relative_l2;
-use backray_reference::{backproject::backproject, filter::filter_rows, paganin::retrieve, rings};
+use backray_reference::{
+    backproject::backproject, cone, filter::filter_rows, paganin::retrieve, rings,
+};
 use rayon::prelude::*;
 
 use super::row::{Row, Task};
@@ -32,6 +35,11 @@ pub(super) fn tasks(device: &Device, size: usize) -> Vec<Task<'_>> {
                     Box::new(move || reconstruct(device, size, method, resident)),
                 ));
             }
+        }
+    }
+    for (place, resident) in [("resident", true), ("host", false)] {
+        if !(resident && device.gpus().is_empty()) {
+            tasks.push((format!("fdk {place}"), Box::new(move || fdk(device, size / 2, resident))));
         }
     }
     tasks.push(("rings".into(), Box::new(move || correct(device, size, None))));
@@ -73,7 +81,9 @@ fn time(
     count: usize,
     resident: bool,
 ) -> Result<(f64, Vec<f32>)> {
-    let is_volume = steps.iter().any(|step| matches!(step.needs(), Needs::Views(_)));
+    let is_sum = steps.iter().any(|step| matches!(step.needs(), Needs::Sum(_)));
+    let is_volume =
+        steps.iter().any(|step| matches!(step.needs(), Needs::Views(_) | Needs::Sum(_)));
     let finite = Arc::new(Normalize::new(Calibration::Attenuation));
     let projections =
         Projections::new(Arc::new(InMemory::new("projections", values, shape)?), vec![finite])
@@ -100,7 +110,7 @@ fn time(
         Resources::unbounded(&monitor, &Clock::default()),
     )?;
     // Repeats keep the card busy, and leave the host's threads idle for most of the time.
-    let rounds = if count == 16 { 1 } else { 8 };
+    let rounds = if count == 16 || is_sum { 1 } else { 8 };
     let profile = if resident { Profile::Resident(rounds) } else { Profile::Off };
     let mut once = || -> Result<f64> {
         let (clock, start) = (Clock::default(), Instant::now());
@@ -166,6 +176,46 @@ fn reconstruct(device: &Device, size: usize, method: Method, resident: bool) -> 
         error,
         tolerance,
         plan: format!("{rows} slices"),
+        ..Row::default()
+    })
+}
+
+/// An unmasked cube from as many views, with the source three widths from the axis.
+fn fdk(device: &Device, size: usize, resident: bool) -> Result<Row> {
+    // A slow or small machine gets a smaller one.
+    let size = if count(device, size, size.max(16)) > 16 { size } else { size.min(128) };
+    let degrees = Vec::from_iter((0..size).map(|k| 360.0 * k as f64 / size as f64));
+    let geometry = Geometry::new(size, Angles::from_degrees(&degrees)?)?.with_mask(false);
+    let (beam, projections) = (Beam::cone(3.0 * size as f64), noise(size.pow(3)));
+    let steps = Reconstruction::new(&geometry).beam(beam.clone()).steps(size)?;
+    let (seconds, volume) = time(device, &projections, [size; 3], steps, size, resident)?;
+
+    // The twin takes the few rows that a patch near the axis needs.
+    let (slice, near) = (3 * size / 4, size / 2 - 8..size / 2 + 8);
+    let patch = Acquisition::new(geometry.with_roi(near.clone(), near.clone())?, size, beam)?;
+    let rows = patch.rows_for(slice..slice + 1);
+    let band = projections
+        .chunks(size * size)
+        .flat_map(|frame| &frame[rows.start * size..rows.end * size]);
+    let band = Vec::from_iter(band.map(|&value| f64::from(value)));
+    let expected = cone::backproject(
+        &cone::filter(&band, rows.start, &patch, Padding::Edge),
+        rows.start,
+        &patch,
+        slice,
+    );
+    let found = volume[slice * size * size..].chunks(size).skip(near.start).take(near.len());
+    let error = relative_l2(
+        &Vec::from_iter(found.flat_map(|line| &line[near.clone()]).copied()),
+        &expected,
+    );
+    let rate = Some(1e-9 * (size as f64).powi(3) / seconds);
+    Ok(Row {
+        seconds,
+        gigaupdates_per_second: rate,
+        error,
+        tolerance: 2e-4,
+        plan: format!("{size} slices"),
         ..Row::default()
     })
 }

@@ -77,8 +77,9 @@ impl Scan {
                 found.assume("the values are not counts, so the flats and darks are not used");
             }
             (flats, darks) = (Vec::new(), None);
-        } else if flats.is_empty() && options.air_columns.is_none() {
-            found.info.missing.push("the scan has no flats: give `flats`, or `air_columns=A:B`, or `input_kind=transmission` or attenuation if it is normalised already".into());
+        } else if flats.is_empty() && options.air_columns.is_none() && options.air_region.is_none()
+        {
+            found.info.missing.push("the scan has no flats: give `flats`, or `air_columns=A:B` or `air_region`, or `input_kind=transmission` or attenuation if it is normalised already".into());
         } else if darks.is_none() {
             found.assume("the scan has no darks, so they are taken for zero");
         }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::io::ScanInfo;
-use crate::settings::Settings;
+use crate::settings::{Direction, Settings};
 
 /// The name of the record in a folder of slices.
 pub(crate) const RECORD: &str = "backray.json";
@@ -22,11 +22,20 @@ pub(crate) struct Record {
     /// The axis and the range that were used, whether given or found.
     pub(crate) center: f64,
     pub(crate) range: Option<[f64; 2]>,
+    /// The tilt in degrees and the direction, likewise.
+    #[serde(default)]
+    pub(crate) tilt: f64,
+    #[serde(default = "forward")]
+    pub(crate) direction: Direction,
     /// [`Settings::values`], with any that only a later release knows.
     pub(crate) parameters: Map<String, Value>,
     pub(crate) scan: ScanInfo,
     /// A hash of the input files' names, sizes and dates.
     pub(crate) input_fingerprint: String,
+}
+
+fn forward() -> Direction {
+    Direction::Forward
 }
 
 impl Record {

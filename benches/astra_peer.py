@@ -1,0 +1,65 @@
+"""ASTRA's FDK: its time, and how far its volume is from backray's."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import astra
+import cupy as cp
+import numpy as np
+from cuda_peers import noise, timed, timed_once
+
+SIDE = 1024
+
+
+def geometries(side: int) -> tuple[Any, Any]:
+    """A full turn about a cube, with the source and the detector three widths from the axis."""
+    angles = np.linspace(0, 2 * np.pi, side, endpoint=False)
+    cone = astra.create_proj_geom("cone", 2.0, 2.0, side, side, angles, 3.0 * side, 3.0 * side)
+    return cone, astra.create_vol_geom(side, side, side)
+
+
+def fdk(sinograms: Any, volume: Any) -> None:
+    """Fills `volume`. The two are NumPy or CuPy arrays."""
+    cone, cube = geometries(len(volume))
+    data = [astra.data3d.link("-sino", cone, sinograms), astra.data3d.link("-vol", cube, volume)]
+    config = {"type": "FDK_CUDA", "ProjectionDataId": data[0], "ReconstructionDataId": data[1]}
+    algorithm = astra.algorithm.create(config)
+    astra.algorithm.run(algorithm)
+    astra.algorithm.delete(algorithm)
+    astra.data3d.delete(data)
+
+
+def times() -> dict[str, float]:
+    """Seconds for each slice."""
+    sinograms, volume = noise(SIDE, SIDE, SIDE), noise(SIDE, SIDE, SIDE)
+    resident = timed(lambda: fdk(sinograms, volume), samples=3)
+    sinograms, volume = sinograms.get(), volume.get()
+    cp.get_default_memory_pool().free_all_blocks()
+    host = min(timed_once(lambda: fdk(sinograms, volume)) for _ in range(2))
+    return {"ASTRA": resident / SIDE, "ASTRA host": host / SIDE}
+
+
+def difference(backray: str, side: int = 256) -> float:
+    """The relative L2 difference of the two volumes of some balls, which ASTRA projects."""
+    z, y, x = np.indices((side,) * 3, np.float32) / side - 0.5
+    balls = [(0, 0, 0, 0.35), (0.12, 0.07, 0.2, 0.08), (-0.15, -0.09, -0.08, 0.05)]
+    cube = np.sum([(x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2 < r * r for a, b, c, r in balls], 0)
+    held, sinograms = astra.create_sino3d_gpu(cube.astype(np.float32), *geometries(side))
+    astra.data3d.delete(held)
+    theirs = np.zeros(cube.shape, np.float32)
+    fdk(sinograms.copy(), theirs)
+
+    with tempfile.TemporaryDirectory() as folder:
+        scan, volume = Path(folder, "scan.npy"), Path(folder, "volume.npy")
+        np.save(scan, np.ascontiguousarray(sinograms.transpose(1, 0, 2)))
+        options = (
+            f"--input-kind attenuation --angles 0:360 --center {(side - 1) / 2} --pad zero --quiet "
+            f"--source-to-axis {3 * side}mm --pixel-size 1mm"
+        )
+        subprocess.run([backray, "recon", scan, "-o", volume, *options.split()], check=True)
+        # ASTRA's y grows with the row.
+        ours = np.load(volume)[:, ::-1]
+    inside = np.hypot(x, y) < 0.45
+    return float(np.linalg.norm((ours - theirs)[inside]) / np.linalg.norm(theirs[inside]))

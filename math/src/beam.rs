@@ -1,0 +1,111 @@
+use std::sync::Arc;
+
+/// How the rays cross the sample, where that is not a parallel beam square to an upright axis.
+///
+/// Lengths are in voxels, and a voxel is a detector pixel as seen at the axis. Angles are in
+/// radians. With the axis's column c, the centre row r, and g = (size − 1) / 2, voxel (k, i, j)
+/// lies at x = j − g, y = g − i, z = k − r, and the projection at angle θ sees it here:
+///
+/// ```text
+/// u = x cos θ + y sin θ,   w = y cos θ − x sin θ
+/// w, v = w cos φ + z sin φ,   z cos φ − w sin φ              φ is the laminography angle
+/// m = D / (D + w),   a = m·u,   b = m·v                      D is from the source to the axis
+/// column = c + a cos τ + b sin τ,   row = r + b cos τ − a sin τ    τ is the tilt
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Beam {
+    source: Option<f64>,
+    center_row: Option<f64>,
+    tilt: f64,
+    lamino: f64,
+    shifts: Option<Arc<[[f64; 2]]>>,
+}
+
+impl Beam {
+    /// Parallel rays.
+    pub fn parallel() -> Self {
+        Self::default()
+    }
+
+    /// Rays from a point this far from the axis. With one detector row, it is a fan beam.
+    pub fn cone(source_to_axis: f64) -> Self {
+        Self { source: Some(source_to_axis), ..Self::default() }
+    }
+
+    /// The detector row that is level with the source. By default it is the middle one.
+    pub fn with_center_row(self, row: f64) -> Self {
+        Self { center_row: Some(row), ..self }
+    }
+
+    /// Turns the axis on the detector. A positive tilt moves it to higher columns in later rows.
+    pub fn with_tilt(self, tilt: f64) -> Self {
+        Self { tilt, ..self }
+    }
+
+    /// Leans the axis along the beam, for laminography.
+    pub fn with_lamino(self, lamino: f64) -> Self {
+        Self { lamino, ..self }
+    }
+
+    /// How far each projection's picture lies to the right of and below where it belongs.
+    pub fn with_shifts(self, shifts: &[[f64; 2]]) -> Self {
+        let moves = shifts.as_flattened().iter().any(|&shift| shift != 0.0);
+        Self { shifts: moves.then(|| shifts.into()), ..self }
+    }
+
+    /// From the source to the axis, unless the rays are parallel.
+    pub fn source_to_axis(&self) -> Option<f64> {
+        self.source
+    }
+
+    /// The centre row on a detector of `height` rows.
+    pub fn center_row(&self, height: usize) -> f64 {
+        self.center_row.unwrap_or((height as f64 - 1.0) / 2.0)
+    }
+
+    /// The tilt.
+    pub fn tilt(&self) -> f64 {
+        self.tilt
+    }
+
+    /// The laminography angle.
+    pub fn lamino(&self) -> f64 {
+        self.lamino
+    }
+
+    /// Each projection's shift, or none if all are zero.
+    pub fn shifts(&self) -> &[[f64; 2]] {
+        self.shifts.as_deref().unwrap_or_default()
+    }
+
+    /// One projection's shift.
+    #[doc(hidden)]
+    pub fn shift(&self, index: usize) -> [f64; 2] {
+        self.shifts().get(index).copied().unwrap_or_default()
+    }
+
+    /// The largest shift along each axis.
+    #[doc(hidden)]
+    pub fn largest_shift(&self) -> [f64; 2] {
+        [0, 1].map(|axis| self.shifts().iter().map(|shift| shift[axis].abs()).fold(0.0, f64::max))
+    }
+
+    /// One over the distance to the source, which is zero for parallel rays.
+    #[doc(hidden)]
+    pub fn curvature(&self) -> f64 {
+        self.source.map_or(0.0, f64::recip)
+    }
+
+    /// What sets it apart from a parallel beam square to an upright axis, if anything does.
+    #[doc(hidden)]
+    pub fn peculiarity(&self) -> Option<&'static str> {
+        let all = [
+            (self.source.is_some(), "a cone beam"),
+            (self.lamino != 0.0, "laminography"),
+            (self.tilt != 0.0, "a tilted axis"),
+            (self.shifts.is_some(), "shifted frames"),
+        ];
+        all.into_iter().find(|(holds, _)| *holds).map(|(_, name)| name)
+    }
+}

@@ -1,0 +1,115 @@
+//! The weights that make each line through the sample count once, however often it was measured.
+
+use std::f64::consts::{FRAC_PI_2, TAU};
+
+use rayon::prelude::*;
+
+use crate::{Acquisition, GeometryError};
+
+/// Each ray's weight, by its projection and by the column where it would meet the centre row:
+/// (angles, columns). It includes the step in angle, and what the ramp lacks at a tilt or a
+/// laminography angle. `offset` blends the two halves of a full turn about an axis near an edge.
+pub fn weights(acquisition: &Acquisition, offset: bool) -> Result<Vec<f32>, GeometryError> {
+    let (geometry, beam) = (acquisition.geometry(), acquisition.beam());
+    let (columns, turn) = (geometry.width(), geometry.angles().over_full_turn());
+    let (is_cone, is_flat) = (beam.source_to_axis().is_some(), beam.lamino() != 0.0);
+    let is_short = is_cone && !is_flat && turn.missing_wedge().is_some();
+    // Only parallel rays that are square to the axis repeat after half a turn.
+    let steps = if is_cone || is_flat || offset { &turn } else { geometry.angles() }.weights();
+    let gain = beam.lamino().cos() / beam.tilt().cos();
+
+    let overlap = offset.then(|| overlap(acquisition)).transpose()?;
+    let (places, span) = arc(turn.radians());
+    let across = Vec::from_iter((0..columns).map(|column| column as f64 - geometry.center()));
+    let fan = Vec::from_iter(across.iter().map(|a| (a * beam.curvature()).atan()));
+    let mut weights = vec![0.0; steps.len() * columns];
+    weights.par_chunks_mut(columns).enumerate().for_each(|(index, line)| {
+        for ((weight, a), fan) in line.iter_mut().zip(&across).zip(&fan) {
+            let share = match overlap {
+                Some(reach) => 2.0 * rise(a / reach + 1.0, 2.0),
+                // Parker (1982). The ray at (θ, γ) is measured again at (θ + π − 2γ, −γ).
+                None if is_short => {
+                    let spare = span - TAU / 2.0;
+                    2.0 * rise(places[index], spare + 2.0 * fan)
+                        * rise(span - places[index], spare - 2.0 * fan)
+                }
+                None => 1.0,
+            };
+            *weight = (gain * steps[index] * share) as f32;
+        }
+    });
+    Ok(weights)
+}
+
+/// From 0 to 1, smoothly, over `length`. Where there is no length, there is nothing to share with.
+fn rise(place: f64, length: f64) -> f64 {
+    if place >= length || length <= 0.0 {
+        1.0
+    } else {
+        (FRAC_PI_2 * place.max(0.0) / length).sin().powi(2)
+    }
+}
+
+/// How far the nearer edge is from the axis in every row and frame. It is negative on the right.
+fn overlap(acquisition: &Acquisition) -> Result<f64, GeometryError> {
+    let (geometry, beam, row) =
+        (acquisition.geometry(), acquisition.beam(), acquisition.center_row());
+    if beam.lamino() != 0.0 {
+        return Err(GeometryError::Beam(
+            "laminography has no opposite rays to join a half acquisition by",
+        ));
+    }
+    let [left, right] = [geometry.center(), (geometry.width() - 1) as f64 - geometry.center()];
+    let farthest = row.abs().max((acquisition.height() as f64 - 1.0 - row).abs());
+    let reach = left.min(right) - farthest * beam.tilt().tan().abs() - beam.largest_shift()[0];
+    if reach < 1.0 {
+        return Err(GeometryError::Beam(
+            "a half acquisition needs the axis inside the detector in every row and frame",
+        ));
+    }
+    Ok(if left < right { reach } else { -reach })
+}
+
+/// Each angle's place along the arc that the scan covers, and the arc's length. The arc starts half
+/// a step before the angle that follows the widest gap, and ends half a step after the last.
+pub fn arc(radians: &[f64]) -> (Vec<f64>, f64) {
+    let mut sorted = Vec::from_iter(radians.iter().map(|angle| angle.rem_euclid(TAU)));
+    sorted.sort_by(f64::total_cmp);
+    let gap = |k: usize| {
+        if k == 0 { sorted[0] + TAU - sorted[sorted.len() - 1] } else { sorted[k] - sorted[k - 1] }
+    };
+    let start = (0..sorted.len()).max_by(|&a, &b| gap(a).total_cmp(&gap(b))).unwrap_or(0);
+    let covered = TAU - gap(start);
+    let step = covered / (sorted.len() - 1).max(1) as f64;
+    let place = |angle: &f64| (angle.rem_euclid(TAU) - sorted[start]).rem_euclid(TAU) + step / 2.0;
+    (radians.iter().map(place).collect(), covered + step)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::f64::consts::PI;
+
+    use super::*;
+    use crate::{Angles, Beam, Geometry};
+
+    #[test]
+    fn each_line_counts_once_in_a_short_scan() {
+        // The outer columns are 10° from the middle one, so their lines recur after 160° and 200°.
+        let beam = Beam::cone(10.0 / 10f64.to_radians().tan());
+        for count in [230, 200, 185, 170] {
+            let degrees = Vec::from_iter((0..count).map(|k| 300.0 + k as f64));
+            let geometry = Geometry::new(21, Angles::from_degrees(&degrees).unwrap()).unwrap();
+            let weights =
+                weights(&Acquisition::new(geometry, 1, beam.clone()).unwrap(), false).unwrap();
+            let weight = |angle: usize, column: usize| {
+                weights.get(angle % 360 * 21 + column).map_or(0.0, |&w| f64::from(w))
+            };
+            for angle in 0..count {
+                for (column, later) in [(20, 160), (10, 180), (0, 200)] {
+                    let both = weight(angle, column) + weight(angle + later, 20 - column);
+                    assert!((both * 180.0 / PI - 1.0).abs() < 1e-5, "{count}: {angle}, {column}");
+                }
+            }
+        }
+    }
+}

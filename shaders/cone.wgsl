@@ -1,0 +1,87 @@
+// Adds some views to a slab of the volume, along any beam, with weight m² and exact bilinear
+// interpolation. A thread has a run of RUN voxels along z, and a workgroup a tile of such runs.
+// Runs start at multiples of RUN in the whole volume, so no sum depends on the slab that it is in.
+
+struct Args {
+    destination: u32,
+    // The part of the slab that this dispatch writes.
+    first: u32,
+    slices: u32,
+}
+
+struct Placement {
+    first_slice: u32,
+    slices: u32,
+    first_row: i32,
+    rows: i32,
+    views: u32,
+    accumulate: u32,
+}
+
+// A point p is seen at (across.w, down.w) + (across·p, down·p) / (1 + depth·p).
+struct View {
+    across: vec4<f32>,
+    down: vec4<f32>,
+    depth: vec4<f32>,
+}
+
+@group(0) @binding(3) var<storage, read> source: array<f32>;
+@group(0) @binding(4) var<storage, read_write> destination: array<f32>;
+@group(0) @binding(5) var<storage, read> views: array<View>;
+@group(0) @binding(6) var<storage, read> placement: Placement;
+// Each row's first kept column.
+@group(0) @binding(7) var<storage, read> mask: array<u32>;
+
+var<private> sums: array<f32, RUN>;
+
+// The lowest voxel of a run, from the axis and the centre row.
+fn position(pixel: vec2<u32>, slice: u32) -> vec3<f32> {
+    return vec3(vec2<f32>(pixel) - MIDDLE, f32(slice) - CENTER_ROW);
+}
+
+// The numerators of a point's column and row, and their denominator.
+fn homogeneous(view: View, point: vec3<f32>) -> vec3<f32> {
+    return vec3(dot(view.across.xyz, point), dot(view.down.xyz, point), 1.0 + dot(view.depth.xyz, point));
+}
+
+fn is_kept(left: u32, right: u32, row: u32) -> bool {
+    let first = mask[min(row, SIZE - 1u)];
+    return right >= first && left < SIZE - first;
+}
+
+fn run(group: u32, thread: u32) {
+    let start = placement.first_slice + args.first;
+    let end = placement.first_slice + min(args.first + args.slices, placement.slices);
+    let first = (start / RUN + group / (TILES_X * TILES_Y)) * RUN;
+    let tile = vec2(group % TILES_X * TILE_X, group / TILES_X % TILES_Y * TILE_Y);
+    let corner = vec2(LEFT, TOP) + tile;
+    let nearest_row = clamp(SIZE / 2u, corner.y, corner.y + TILE_Y - 1u);
+    let has_work = is_kept(corner.x, corner.x + TILE_X - 1u, nearest_row);
+
+    if first < end && (has_work || placement.accumulate == 0u) {
+        // 32 neighbouring threads make a patch of 8 by 4, which touches few columns.
+        let patch_x = thread / 32u % (TILE_X / 8u);
+        let patch_y = thread / 32u / (TILE_X / 8u);
+        let own = tile + vec2(patch_x * 8u + thread % 8u, patch_y * 4u + thread / 8u % 4u);
+        let pixel = vec2(LEFT, TOP) + own;
+        let stored = select(0u, end - start, own.x < WIDTH && own.y < HEIGHT && start < end);
+        let kept = is_kept(pixel.x, pixel.x, pixel.y);
+        let at = args.destination + own.y * WIDTH + own.x;
+
+        let summed = select(0u, stored, placement.accumulate != 0u);
+        for (var k = 0u; k < RUN; k++) { // unroll
+            sums[k] = 0.0;
+            if first + k - start < summed {
+                sums[k] = destination[at + (first + k - start) * (WIDTH * HEIGHT)];
+            }
+        }
+        if has_work {
+            sum_views(position(corner, first), position(pixel, first), thread, kept && stored > 0u);
+        }
+        for (var k = 0u; k < RUN; k++) { // unroll
+            if first + k - start < stored {
+                destination[at + (first + k - start) * (WIDTH * HEIGHT)] = select(0.0, sums[k], kept);
+            }
+        }
+    }
+}

@@ -1,0 +1,27 @@
+// Reads each voxel's four pixels straight from the buffer.
+
+fn sample_at(view: u32, column: i32, row: i32) -> f32 {
+    let own = row - placement.first_row;
+    if u32(column) >= COLUMNS || u32(own) >= u32(placement.rows) {
+        return 0.0;
+    }
+    return source[(view * ROWS + u32(own)) * COLUMNS + u32(column)];
+}
+
+fn sum_views(corner: vec3<f32>, point: vec3<f32>, thread: u32, wanted: bool) {
+    for (var index = 0u; index < select(0u, placement.views, wanted); index++) {
+        let view = views[index];
+        let base = homogeneous(view, point);
+        for (var k = 0u; k < RUN; k++) { // unroll
+            let seen = base + f32(k) * vec3(view.across.z, view.down.z, view.depth.z);
+            // A voxel that overhangs the volume may lie behind the source.
+            let m = 1.0 / max(seen.z, 0.01);
+            let place = seen.xy * m + vec2(view.across.w, view.down.w);
+            let at = vec2<i32>(floor(place));
+            let way = place - floor(place);
+            let upper = mix(sample_at(index, at.x, at.y), sample_at(index, at.x + 1, at.y), way.x);
+            let lower = mix(sample_at(index, at.x, at.y + 1), sample_at(index, at.x + 1, at.y + 1), way.x);
+            sums[k] += m * m * (upper * (1.0 - way.y) + lower * way.y);
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Finds the centre of rotation, the tilt and the direction, in any beam.
+
+use backray_math::{Acquisition, Angles, Beam, Geometry};
+use rayon::prelude::*;
+
+use super::center::{NOT_FOUND, find_center, sampled_rows, search};
+use super::opposites::{Fit, Opposites, best};
+use super::reduced::Reduced;
+use super::{Center, Direction};
+use crate::frames::{Frames, InMemory};
+use crate::steps::upright::Image;
+use crate::{Error, Monitor, Result};
+
+/// The width that frames are reduced to for a search, and a mean of them for the last digits.
+const COARSE: usize = 160;
+const FINE: usize = 1024;
+/// One direction must match this many times worse, for the other to be taken.
+const CLEARLY: f64 = 1.25;
+
+/// Finds the axis as [`find_center`] does, in a cone beam, about a tilted axis or in laminography.
+/// The projections must have all the detector's rows, and turn the way that the angles say.
+pub fn find_center_in(
+    beam: &Beam,
+    projections: &[f32],
+    columns: usize,
+    angles: &Angles,
+) -> Result<Center> {
+    if beam.peculiarity().is_none() {
+        return find_center(projections, columns, angles);
+    }
+    let rows = projections.len() / (angles.len() * columns).max(1);
+    let frames = InMemory::new("projections", projections, [angles.len(), rows, columns])?;
+    Acquisition::new(Geometry::new(columns, angles.clone())?.with_size(1)?, rows, beam.clone())?;
+    if !projections.iter().all(|value| value.is_finite()) {
+        return Err(Error::Data("some values are not finite; fill the bad pixels first".into()));
+    }
+    let (memory, monitor) = (size_of_val(projections), &Monitor::default());
+    Evidence {
+        frames: &frames,
+        angles,
+        beam: beam.clone(),
+        direction: Direction::Forward,
+        memory,
+        monitor,
+    }
+    .center()
+}
+
+/// Attenuation, and what is known of how it was measured.
+pub(crate) struct Evidence<'a> {
+    pub(crate) frames: &'a dyn Frames,
+    /// As they are for the forward direction.
+    pub(crate) angles: &'a Angles,
+    pub(crate) beam: Beam,
+    pub(crate) direction: Direction,
+    pub(crate) memory: usize,
+    pub(crate) monitor: &'a Monitor,
+}
+
+impl Evidence<'_> {
+    /// The tilt in radians, whatever the beam says of it.
+    pub(crate) fn tilt(&self) -> Result<f64> {
+        let unsure = |why| Error::Data(format!("the tilt was not found: {why}; give `tilt=DEG`"));
+        if self.frames.shape()[1] < 12 {
+            return Err(unsure("it takes at least 12 rows"));
+        }
+        let reduced = if self.beam.lamino() == 0.0 {
+            Reduced::frames(self.frames, self.angles, &self.beam, COARSE, self.monitor)?
+        } else {
+            self.mean(COARSE)?.ok_or_else(|| unsure("laminography needs a full turn"))?
+        };
+        let tilts = Vec::from_iter((-8..=8).map(|k| f64::from(2 * k).to_radians()));
+        let fit = |(_, opposites): (_, Opposites<'_>)| {
+            opposites.search(&tilts).filter(|&found| opposites.shows_tilt(found))
+        };
+        let each = self.each_way(&reduced);
+        if each.is_empty() {
+            return Err(unsure("no ray has an opposite"));
+        }
+        best(each.into_iter().filter_map(fit))
+            .map(|found| found.tilt)
+            .ok_or_else(|| unsure("opposite rays match clearly at none"))
+    }
+
+    /// The axis's column at the centre row, and in a cone beam the direction if that shows.
+    pub(crate) fn center(&self) -> Result<Center> {
+        let [_, height, columns] = self.frames.shape();
+        if self.beam.lamino() != 0.0 {
+            return self.center_of_mean();
+        }
+        if self.beam.source_to_axis().is_none() {
+            return search(
+                &sampled_rows(height),
+                self.memory,
+                &|row| self.line(row as f64),
+                columns,
+                self.angles,
+            );
+        }
+        // Opposite rays match best in the central plane, but that may miss the sample.
+        let center_row = self.beam.center_row(height);
+        let mut rows = Vec::from_iter(
+            sampled_rows(height)
+                .into_iter()
+                .map(|row| row as f64)
+                .chain([center_row.clamp(0.0, (height - 1) as f64)]),
+        );
+        rows.sort_by(|a, b| (a - center_row).abs().total_cmp(&(b - center_row).abs()));
+        rows.dedup();
+        let mut why = "no ray has an opposite, or the scan is blank";
+        for row in rows {
+            let line = self.line(row)?;
+            let [coarse, fine] =
+                [COARSE, usize::MAX].map(|width| Reduced::sinogram(&line, self.angles, width));
+            let rough = self.each_way(&coarse);
+            why =
+                if rough.is_empty() { why } else { "opposite rays do not match clearly anywhere" };
+            let Some(rough) =
+                best(rough.iter().filter_map(|(_, opposites)| opposites.search(&[0.0])))
+            else {
+                continue;
+            };
+            let start = Fit { center: coarse.on_detector(rough.center), ..rough };
+            let refine = |(direction, opposites): (_, Opposites<'_>)| {
+                (direction, opposites.refine(start, coarse.factor as f64, false))
+            };
+            let mut fits = Vec::from_iter(self.each_way(&fine).into_iter().map(refine));
+            fits.sort_by(|a, b| a.1.mismatch.total_cmp(&b.1.mismatch));
+            let Some(&(direction, found)) = fits.first() else { continue };
+            let is_clear =
+                fits.get(1).is_some_and(|(_, other)| other.mismatch > CLEARLY * found.mismatch);
+            return Ok(Center {
+                direction: is_clear.then_some(direction),
+                rows: vec![(row as usize, found.center)],
+                ..answer(found, start.center)
+            });
+        }
+        Err(Error::Data(format!("{NOT_FOUND}: {why}")))
+    }
+
+    /// For a full turn that was given as parallel: about how far the source is, in detector
+    /// widths, if opposite rays fit a fan much better.
+    pub(crate) fn hidden_source(&self, row: usize) -> Result<Option<f64>> {
+        let reduced = Reduced::sinogram(&self.line(row as f64)?, self.angles, COARSE);
+        let Some(parallel) = Opposites::new(&reduced, 0.0) else { return Ok(None) };
+        let Some(rough) = parallel.search(&[0.0]).filter(|fit| fit.mismatch > 3e-4) else {
+            return Ok(None);
+        };
+        let fan = |widths: f64| {
+            let opposites =
+                Opposites::new(&reduced, 1.0 / (widths * self.frames.shape()[2] as f64))?;
+            Some((widths.abs(), opposites.refine(rough, 0.5, false).mismatch))
+        };
+        let distances =
+            [1.0, 1.5, 2.2, 3.3, 5.0, 8.0, 13.0].into_iter().flat_map(|widths| [widths, -widths]);
+        let fan = distances.filter_map(fan).min_by(|a, b| a.1.total_cmp(&b.1));
+        Ok(fan.filter(|(_, mismatch)| *mismatch < 0.4 * rough.mismatch).map(|(widths, _)| widths))
+    }
+
+    fn center_of_mean(&self) -> Result<Center> {
+        let unsure = |why| Error::Data(format!("{NOT_FOUND}: {why}"));
+        let mean = self.mean(FINE)?.ok_or_else(|| unsure("laminography needs a full turn"))?;
+        let found =
+            Opposites::new(&mean, 0.0).and_then(|opposites| opposites.search(&[self.beam.tilt()]));
+        let found = found
+            .ok_or_else(|| unsure("the mean of the projections is nowhere its own mirror image"))?;
+        let center = mean.on_detector(found.center);
+        Ok(answer(Fit { center, ..found }, center))
+    }
+
+    fn mean(&self, width: usize) -> Result<Option<Reduced>> {
+        let is_full = self.angles.over_full_turn().missing_wedge().is_none();
+        is_full
+            .then(|| Reduced::mean(self.frames, self.angles, &self.beam, width, self.monitor))
+            .transpose()
+    }
+
+    /// The opposite rays for each direction that may be the true one.
+    fn each_way<'r>(&self, reduced: &'r Reduced) -> Vec<(Direction, Opposites<'r>)> {
+        let matters = self.beam.curvature() != 0.0 && self.beam.lamino() == 0.0;
+        let ways = [(Direction::Forward, 1.0), (Direction::Reverse, -1.0)]
+            .into_iter()
+            .take(1 + usize::from(matters));
+        let allowed =
+            ways.filter(|(way, _)| !matters || [Direction::Auto, *way].contains(&self.direction));
+        allowed
+            .filter_map(|(way, sign)| {
+                Some((way, Opposites::new(reduced, sign * self.beam.curvature())?))
+            })
+            .collect()
+    }
+
+    /// The sinogram along a line square to the axis, which crosses the detector's middle at `row`.
+    /// Whatever the row, the axis is at the column that it has in the centre row.
+    fn line(&self, row: f64) -> Result<Vec<f32>> {
+        let ([angles, height, columns], (sin, cos)) =
+            (self.frames.shape(), self.beam.tilt().sin_cos());
+        let (middle, below) = ((columns - 1) as f64 / 2.0, row - self.beam.center_row(height));
+        // One column in the centre row is cos τ across the axis.
+        let place = |column: f64| {
+            let along = (column - middle) * cos;
+            [middle + along * cos + below * sin / cos, row - along * sin]
+        };
+        let mut line = vec![0.0; angles * columns];
+        let step = self.frames.frames_per_read(8);
+        let reach = middle * sin.abs() + self.beam.largest_shift()[1];
+        let [first, last] =
+            [(row - reach).floor(), (row + reach).ceil()].map(|row| (row as usize).min(height - 1));
+        let rows = first..last + 1;
+        line.par_chunks_mut(step * columns).enumerate().try_for_each(|(part, out)| {
+            self.monitor.check()?;
+            let own = part * step..part * step + out.len() / columns;
+            let bands = self.frames.read_f32(own.clone(), rows.clone())?;
+            for ((out, values), index) in
+                out.chunks_mut(columns).zip(bands.chunks(rows.len() * columns)).zip(own)
+            {
+                let (image, [right, down]) =
+                    (Image { values, rows: rows.len(), columns }, self.beam.shift(index));
+                for (column, value) in out.iter_mut().enumerate() {
+                    let [x, y] = place(column as f64);
+                    *value = image.at(x + right, y + down - first as f64);
+                }
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(line)
+    }
+}
+
+fn answer(found: Fit, cross_check: f64) -> Center {
+    let center = (found.center * 100.0).round() / 100.0;
+    Center {
+        center,
+        confidence: 1.0 - found.mismatch,
+        cross_check,
+        rows: Vec::new(),
+        drift: None,
+        tilt: None,
+        direction: None,
+    }
+}

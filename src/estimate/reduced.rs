@@ -1,0 +1,165 @@
+//! Projections made small and smooth enough to compare many times over.
+
+use backray_math::redundancy::arc;
+use backray_math::{Angles, Beam};
+use rayon::prelude::*;
+
+use crate::frames::Frames;
+use crate::steps::upright::Image;
+use crate::{Monitor, Result};
+
+/// More frames than this add little to a comparison of whole frames.
+const MOST_FRAMES: usize = 180;
+
+pub(super) struct Reduced {
+    pub(super) frames: Vec<Vec<f32>>,
+    /// Each frame's place along the scan's arc, ascending. A mean of all frames has none.
+    pub(super) places: Vec<f64>,
+    pub(super) rows: usize,
+    pub(super) columns: usize,
+    /// The detector's pixels in one of its own, along each axis.
+    pub(super) factor: usize,
+    pub(super) center_row: f64,
+}
+
+impl Reduced {
+    /// Some whole frames, at most `width` wide, with their shifts taken out.
+    pub(super) fn frames(
+        frames: &dyn Frames,
+        angles: &Angles,
+        beam: &Beam,
+        width: usize,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let (path, mut reduced) = (path(angles), Self::outline(frames, beam, width));
+        // The frames at each end are neighbours, to reach a little past them.
+        let (stride, last) = (path.len().div_ceil(MOST_FRAMES), path.len() - 1);
+        let taken = path
+            .into_iter()
+            .enumerate()
+            .filter(|&(k, _)| k % stride == 0 || k == 1 || k + 1 >= last);
+        let (places, indices): (_, Vec<_>) = taken.map(|(_, stop)| stop).unzip();
+        let read =
+            |&index: &usize| monitor.check().and_then(|()| reduced.read(frames, index, beam));
+        (reduced.frames, reduced.places) =
+            (indices.par_iter().map(read).collect::<Result<_>>()?, places);
+        Ok(reduced)
+    }
+
+    /// The mean over a full turn, which is its own mirror image in any beam.
+    pub(super) fn mean(
+        frames: &dyn Frames,
+        angles: &Angles,
+        beam: &Beam,
+        width: usize,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let (turn, mut reduced) = (angles.over_full_turn(), Self::outline(frames, beam, width));
+        let mut mean = vec![0.0; reduced.rows * reduced.columns];
+        // A few at a time, added in order, so that the sum is the same on any machine.
+        for indices in Vec::from_iter(0..angles.len()).chunks(8) {
+            monitor.check()?;
+            let read = indices.par_iter().map(|&index| reduced.read(frames, index, beam));
+            for (frame, &index) in read.collect::<Result<Vec<_>>>()?.iter().zip(indices) {
+                mean.iter_mut()
+                    .zip(frame)
+                    .for_each(|(sum, value)| *sum += turn.weights()[index] as f32 * value);
+            }
+        }
+        reduced.frames.push(mean);
+        Ok(reduced)
+    }
+
+    /// One line of every frame, at most `width` wide.
+    pub(super) fn sinogram(sinogram: &[f32], angles: &Angles, width: usize) -> Self {
+        let stored = sinogram.len() / angles.len();
+        let (factor, (places, indices)): (_, (_, Vec<_>)) =
+            (stored.div_ceil(width), path(angles).into_iter().unzip());
+        let line = |&index: &usize| {
+            let bins = sinogram[index * stored..][..stored].chunks_exact(factor);
+            smoothed(
+                bins.map(|bin| bin.iter().sum::<f32>() / factor as f32).collect(),
+                stored / factor,
+            )
+        };
+        Self {
+            frames: indices.par_iter().map(line).collect(),
+            places,
+            rows: 1,
+            columns: stored / factor,
+            factor,
+            center_row: 0.0,
+        }
+    }
+
+    fn outline(frames: &dyn Frames, beam: &Beam, width: usize) -> Self {
+        let [_, rows, columns] = frames.shape();
+        // A low detector keeps enough rows to show a tilt.
+        let factor = columns.max(rows).div_ceil(width).min((rows / 32).max(1));
+        let mut outline = Self {
+            frames: Vec::new(),
+            places: Vec::new(),
+            rows: rows / factor,
+            columns: (columns / factor).max(1),
+            factor,
+            center_row: 0.0,
+        };
+        outline.center_row = outline.own(beam.center_row(rows));
+        outline
+    }
+
+    fn read(&self, frames: &dyn Frames, index: usize, beam: &Beam) -> Result<Vec<f32>> {
+        let &Self { rows, columns, factor, .. } = self;
+        let mut binned = vec![0.0; rows * columns];
+        let stored = frames.read_f32(index..index + 1, 0..rows * factor)?;
+        for (row, line) in stored.chunks(frames.shape()[2]).enumerate() {
+            for (sum, bin) in
+                binned[row / factor * columns..][..columns].iter_mut().zip(line.chunks(factor))
+            {
+                *sum += bin.iter().sum::<f32>() / (factor * factor) as f32;
+            }
+        }
+        let (image, [right, below]) = (
+            Image { values: &binned, rows, columns },
+            beam.shift(index).map(|shift| shift / factor as f64),
+        );
+        let placed = (0..rows * columns)
+            .map(|at| image.at((at % columns) as f64 + right, (at / columns) as f64 + below));
+        Ok(smoothed(placed.collect(), columns))
+    }
+
+    pub(super) fn image(&self, index: usize) -> Image<'_> {
+        Image { values: &self.frames[index], rows: self.rows, columns: self.columns }
+    }
+
+    /// A position on the detector, in its own pixels.
+    pub(super) fn own(&self, place: f64) -> f64 {
+        (place + 0.5) / self.factor as f64 - 0.5
+    }
+
+    pub(super) fn on_detector(&self, place: f64) -> f64 {
+        (place + 0.5) * self.factor as f64 - 0.5
+    }
+}
+
+/// Each projection's place along the arc with its number, in order.
+fn path(angles: &Angles) -> Vec<(f64, usize)> {
+    let mut path: Vec<_> = arc(angles.radians()).0.into_iter().zip(0..).collect();
+    path.sort_by(|a, b| a.0.total_cmp(&b.0));
+    path
+}
+
+/// Reading between pixels smooths noise too, and would else make half pixels look like a match.
+fn smoothed(mut values: Vec<f32>, columns: usize) -> Vec<f32> {
+    let rows = values.len() / columns;
+    for (stride, len) in [(1, columns), (columns, rows)].repeat(2) {
+        let blur = |at: usize| {
+            let place = at / stride % len;
+            let [before, after] =
+                [at - stride * usize::from(place > 0), at + stride * usize::from(place + 1 < len)];
+            0.5 * values[at] + 0.25 * (values[before] + values[after])
+        };
+        values = (0..values.len()).map(blur).collect();
+    }
+    values
+}

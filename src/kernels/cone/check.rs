@@ -1,0 +1,132 @@
+//! The cone's backprojection against its twin.
+
+use std::ops::Range;
+
+use backray_math::{Acquisition, Angles, Beam, Geometry};
+use backray_reference::cone::backproject;
+
+use super::params::ConeKernel;
+use crate::Result;
+use crate::kernels::backproject::check::patch_error;
+use crate::kernels::check::{Checked, Problem, Problems, boxed, wide, worst};
+use crate::kernels::{Context, Plan};
+use crate::params::Values;
+
+/// Some unmasked slices of a cube, with the source three widths from the axis.
+pub(crate) struct Slab {
+    pub(crate) acquisition: Acquisition,
+    pub(crate) slices: Range<usize>,
+}
+
+impl Slab {
+    pub(crate) fn rows(&self) -> Range<usize> {
+        self.acquisition.rows_for(self.slices.clone())
+    }
+
+    pub(crate) fn input(&self) -> [usize; 3] {
+        let geometry = self.acquisition.geometry();
+        [geometry.angles().len(), self.rows().len(), geometry.width()]
+    }
+}
+
+impl ConeKernel {
+    fn slab(self, size: usize, angles: usize, slices: Range<usize>) -> Slab {
+        let beam = Beam::cone(3.0 * size as f64).with_center_row(size as f64 / 2.0 - 0.3);
+        let beam = beam.with_tilt(if self == Self::Tilted { 0.02 } else { 0.0 });
+        let degrees = Vec::from_iter((0..angles).map(|k| 360.0 * k as f64 / angles as f64));
+        let acquisition = Angles::from_degrees(&degrees)
+            .and_then(|angles| Geometry::new(size, angles)?.with_center(size as f64 / 2.0 + 0.3))
+            .and_then(|geometry| Acquisition::new(geometry.with_mask(false), size, beam));
+        Slab { acquisition: acquisition.expect("the sizes of problems are valid"), slices }
+    }
+
+    /// A slab halfway between the middle and the top, of a cube with half this side.
+    pub(crate) fn standard(self, size: usize) -> Slab {
+        let side = (size / 2).next_multiple_of(32).max(64);
+        let count = (side / 8).next_multiple_of(32).min(128);
+        let first = (3 * side / 4 - count / 2) / count * count;
+        self.slab(side, (side / 4).min(128), first..first + count)
+    }
+}
+
+impl Checked for ConeKernel {
+    fn awkward(&self) -> Box<dyn Problem> {
+        Box::new(self.slab(93, 7, 53..91))
+    }
+
+    fn timed(&self, size: usize) -> Problems {
+        boxed([self.standard(size)])
+    }
+
+    fn benched(&self, size: usize) -> Problems {
+        self.timed(size)
+    }
+
+    fn effort(&self) -> f64 {
+        2.0
+    }
+
+    fn is_essential(&self) -> bool {
+        false
+    }
+}
+
+impl Problem for Slab {
+    fn words(&self) -> [usize; 2] {
+        [self.input().iter().product(), self.slices.len() * self.acquisition.geometry().slice_len()]
+    }
+
+    fn items(&self) -> usize {
+        self.slices.len()
+    }
+
+    fn updates(&self) -> Option<f64> {
+        Some(self.words()[1] as f64 * self.input()[0] as f64)
+    }
+
+    fn has_own_shader(&self) -> bool {
+        true
+    }
+
+    fn plan(&self, context: &Context, params: &Values) -> Result<Plan> {
+        let (plan, locator) = super::plan(
+            context,
+            &self.acquisition,
+            self.input(),
+            self.slices.len(),
+            Some(params.typed()?),
+        )?;
+        locator.locate([0..self.input()[0], self.rows(), self.slices.clone()]);
+        Ok(plan)
+    }
+
+    fn error(&self, input: &[f32], output: &[f32]) -> Result<f64> {
+        let (geometry, projections) = (self.acquisition.geometry(), wide(input));
+        worst(input, self.slices.len(), |index| {
+            patch_error(
+                &output[index * geometry.slice_len()..][..geometry.slice_len()],
+                geometry,
+                |patch| {
+                    let patch = Acquisition::new(
+                        patch.clone(),
+                        self.acquisition.height(),
+                        self.acquisition.beam().clone(),
+                    );
+                    let expect = |patch| {
+                        backproject(
+                            &projections,
+                            self.rows().start,
+                            &patch,
+                            self.slices.start + index,
+                        )
+                    };
+                    (patch.map(expect).unwrap_or_default(), Vec::new())
+                },
+            )
+        })
+    }
+
+    fn tolerance(&self) -> f64 {
+        2e-4
+    }
+}

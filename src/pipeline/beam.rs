@@ -1,0 +1,144 @@
+//! From what the files and the settings say of the source and the detector, to a beam in voxels.
+
+use backray_math::Beam;
+
+use crate::io::{Scan, ScanGeometry};
+use crate::settings::{BeamKind, Direction, Settings, Tilt};
+use crate::threads::on_pool;
+use crate::{Error, Result};
+
+const GIVEN: &str = "given";
+const NO_PIXEL: &str =
+    "a cone beam needs `pixel_size`, or `detector_pixel_size` and `source_to_detector`";
+
+impl Settings {
+    /// Opens the scan, with these settings in place of what its files say of the beam.
+    #[doc(hidden)]
+    pub fn open_scan(&self) -> Result<Scan> {
+        self.check()?;
+        let mut scan = on_pool(|| Scan::open(&self.scan))?;
+        let info = &mut scan.info;
+        if let (None, Some(size)) = (info.geometry.pixel_size, info.pixel_size) {
+            let has_own = self.pixel_size.or(self.detector_pixel_size).is_some();
+            if self.source_to_detector.is_some() && !has_own {
+                let text =
+                    "the file's pixel size is taken to be at the axis, and not on the detector";
+                info.assumptions.push(text.into());
+            }
+            info.geometry.pixel_size = Some(size);
+            info.geometry.origins.insert("pixel_size".into(), "the file".into());
+        }
+        self.overrule(&mut info.geometry)?;
+        if info.geometry.source_to_axis.is_some() && info.geometry.pixel_size.is_none() {
+            info.missing.push(NO_PIXEL.into());
+        }
+        Ok(scan)
+    }
+
+    /// The beam and the pixel size where there is no file. The tilt must be a number.
+    #[doc(hidden)]
+    pub fn beam_alone(&self, pixel_size: Option<f64>) -> Result<(Beam, Option<f64>)> {
+        self.check()?;
+        let mut geometry = ScanGeometry { pixel_size, ..ScanGeometry::default() };
+        self.overrule(&mut geometry)?;
+        let tilt =
+            self.given_tilt().ok_or(Error::Parameter("`tilt` must be a number here".into()))?;
+        Ok((self.beam(&geometry, tilt, None, [1, 1])?, geometry.pixel_size))
+    }
+
+    /// In degrees, or `None` if it is to be found.
+    pub(super) fn given_tilt(&self) -> Option<f64> {
+        match self.tilt {
+            None => Some(0.0),
+            Some(Tilt::Degrees(degrees)) => Some(degrees),
+            Some(Tilt::Auto) => None,
+        }
+    }
+
+    /// A scan's beam in binned voxels, with a tilt in degrees.
+    pub(super) fn beam_of(&self, scan: &Scan, tilt: f64) -> Result<Beam> {
+        let [down, across] = scan.bin.map(|factor| factor as f64);
+        let shifts =
+            Vec::from_iter(scan.shifts.iter().flatten().map(|[x, y]| [x / across, y / down]));
+        Ok(self
+            .beam(&scan.info().geometry, tilt, Some(scan.info().shape[1]), scan.bin)?
+            .with_shifts(&shifts))
+    }
+
+    fn beam(
+        &self,
+        geometry: &ScanGeometry,
+        tilt: f64,
+        height: Option<usize>,
+        [down, across]: [usize; 2],
+    ) -> Result<Beam> {
+        let mut beam = match (geometry.source_to_axis, geometry.pixel_size) {
+            (None, _) => Beam::parallel(),
+            (Some(distance), Some(pixel)) => Beam::cone(distance / pixel / across as f64),
+            (Some(_), None) => return Err(Error::Parameter(NO_PIXEL.into())),
+        };
+        if let Some(row) = geometry.center_row.or(height.map(|height| (height as f64 - 1.0) / 2.0))
+        {
+            beam = beam.with_center_row((row + 0.5) / down as f64 - 0.5);
+        }
+        Ok(beam.with_tilt(tilt.to_radians()).with_lamino(self.lamino.unwrap_or(0.0).to_radians()))
+    }
+
+    fn overrule(&self, geometry: &mut ScanGeometry) -> Result<()> {
+        let wrong = |text: &str| Err(Error::Parameter(text.into()));
+        let magnification =
+            |geometry: &ScanGeometry| Some(geometry.source_to_detector? / geometry.source_to_axis?);
+        let stored =
+            magnification(geometry).zip(geometry.pixel_size).map(|(times, size)| times * size);
+        let ScanGeometry { source_to_axis, source_to_detector, center_row, origins, .. } = geometry;
+        for (name, given, value) in [
+            ("source_to_axis", self.source_to_axis, source_to_axis),
+            ("source_to_detector", self.source_to_detector, source_to_detector),
+            ("center_row", self.center_row, center_row),
+        ] {
+            if given.is_some() {
+                *value = given;
+                origins.insert(name.into(), GIVEN.into());
+            }
+        }
+        if self.direction != Direction::Auto {
+            geometry.direction = Some(self.direction);
+            geometry.origins.insert("direction".into(), GIVEN.into());
+        }
+        match (geometry.source_to_axis, geometry.source_to_detector) {
+            (None, Some(_)) => return wrong("`source_to_detector` needs `source_to_axis`"),
+            (None, _) if self.beam == Some(BeamKind::Cone) => {
+                return wrong("`beam=cone` needs `source_to_axis`, which the scan does not give");
+            }
+            (Some(axis), Some(detector)) if detector < axis => {
+                return wrong("`source_to_detector` cannot be less than `source_to_axis`");
+            }
+            (Some(_), None) if self.detector_pixel_size.is_some() => {
+                return wrong("`detector_pixel_size` needs `source_to_detector` in a cone beam");
+            }
+            _ => {}
+        }
+        let moved = self.source_to_axis.or(self.source_to_detector).is_some();
+        let pixel = match (self.pixel_size, self.detector_pixel_size.or(stored.filter(|_| moved))) {
+            (Some(_), _) if self.detector_pixel_size.is_some() => {
+                return wrong("give `pixel_size` or `detector_pixel_size`, not both");
+            }
+            (Some(size), _) => Some((size, GIVEN)),
+            (None, size) => size.map(|size| {
+                (
+                    size / magnification(geometry).unwrap_or(1.0),
+                    "the detector's pixel over the magnification",
+                )
+            }),
+        };
+        if let Some((size, origin)) = pixel {
+            geometry.pixel_size = Some(size);
+            geometry.origins.insert("pixel_size".into(), origin.into());
+        }
+        if self.beam == Some(BeamKind::Parallel) {
+            (geometry.source_to_axis, geometry.source_to_detector) = (None, None);
+            geometry.origins.retain(|name, _| !name.starts_with("source_to"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,56 @@
+//! Backprojection along a cone or a tilted beam.
+
+use backray_math::Acquisition;
+
+use super::{Block, GpuForm, Needs, Program, Shape, Sizes, Step};
+use crate::kernels::{self, Context};
+use crate::{Result, cpu};
+
+pub(crate) struct Cone(pub(crate) Acquisition);
+
+impl Step for Cone {
+    fn name(&self) -> &'static str {
+        "backproject"
+    }
+
+    fn needs(&self) -> Needs<'_> {
+        Needs::Sum(&self.0)
+    }
+
+    fn output(&self, _: Shape, slices: usize) -> Shape {
+        let [height, width] = self.0.geometry().slice_shape();
+        [slices, height, width]
+    }
+
+    fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
+        let mut sums = vec![0.0; block.output.iter().product()];
+        self.add(values, block, &mut sums).map(|()| sums)
+    }
+
+    fn add(&self, values: Vec<f32>, block: &Block<'_>, sums: &mut [f32]) -> Result<()> {
+        cpu::cone::backproject(
+            &self.0,
+            (&values, block.input[1]),
+            block.ranges(),
+            sums,
+            block.monitor,
+        )
+    }
+
+    fn gpu_form(&self) -> Option<&dyn GpuForm> {
+        Some(self)
+    }
+}
+
+impl GpuForm for Cone {
+    fn plan(&self, context: &Context, Sizes { input, output, .. }: Sizes) -> Result<Program> {
+        let (plan, locator) = kernels::cone::plan(context, &self.0, input, output[0], None)?;
+        let mut program = Program::default();
+        program.host(self.name(), Program::INPUT, move |_, _, block| {
+            locator.locate(block.ranges());
+            Ok(())
+        });
+        program.kernel(self.name(), plan, Program::INPUT);
+        Ok(program)
+    }
+}
