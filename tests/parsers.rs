@@ -1,7 +1,10 @@
 //! Seeded properties of the parsers that are our own.
 
+use std::io::{Cursor, Write};
+
 use backray::parsers::{
-    angle_unit, bytes, edf_header, imagej_images, kev, length_text, list, metres, quantity,
+    Column, Ini, angle_unit, bytes, edf_header, imagej_images, kev, length_text, list, metres,
+    quantity, table, xradia_shape,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -14,6 +17,10 @@ pub const TESTS: &[PlainTest] = tests![
     edf_headers_give_their_shape,
     imagej_headers_give_their_count,
     nothing_makes_a_parser_panic,
+    ini_numbers_survive_any_way_of_saving,
+    tables_survive_any_way_of_saving,
+    scanners_text_gives_finite_numbers_or_an_error,
+    a_damaged_xradia_file_claims_no_more_than_it_holds,
 ];
 
 fn lists_survive_any_way_of_saving() {
@@ -143,5 +150,119 @@ fn nothing_makes_a_parser_panic() {
                 .all(|&unit| quantity(&text, unit).is_none_or(|value| value > 0.0))
         );
         assert!(angle_unit(&text).is_none() || text.contains('°'));
+    });
+}
+
+fn ini_numbers_survive_any_way_of_saving() {
+    let strategy = (
+        -9_000_000..9_000_000,
+        select(&["\n", "\r\n", "\r", " \r\n\r\n\t"][..]),
+        select(&["", "Path=D:\\", "a stray line", "; FOD=7", "=", "[", "Note=\"a: [b", "FOD="][..]),
+        select(&["FOD=", "fod = ", "Fod=\t"][..]),
+        select(&[".", ","][..]),
+        any::<bool>(),
+    );
+    for_all(2000, strategy, |(digits, end, before, key, mark, is_wide)| {
+        let value = f64::from(digits) / 1e4;
+        let entry = format!("{key}{value:.4}").replace('.', mark);
+        let text = ["\u{feff}[Other]", "FOD=1", "[geometry] ", before, &entry].join(end);
+        let wide = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let file = Ini::parse("a".as_ref(), &if is_wide { wide } else { text.into_bytes() });
+        assert_eq!(file.unwrap().section("Geometry").number("FOD").unwrap(), Some(value));
+    });
+}
+
+fn tables_survive_any_way_of_saving() {
+    let strategy = (
+        prop::collection::vec(-720_000..720_000, 2..20),
+        select(&["\t", ";", ",", ", ", ": ", "   "][..]),
+        select(&["\n", "\r\n", "\r", "\n\n"][..]),
+        select(&["", "Views\tFrames\n19\t1\n", "\u{feff}datos|x 2\n"][..]),
+        select(&["", "\""][..]),
+        (0..2usize, any::<bool>()),
+    );
+    for_all(2000, strategy, |(thousandths, separator, end, title, quote, (first, comma))| {
+        let values: Vec<_> = thousandths.iter().map(|&n| f64::from(n) / 1000.0).collect();
+        let mark = if comma && (!separator.contains(',') || !quote.is_empty()) { "," } else { "." };
+        let line = |fields: [String; 3]| {
+            fields.map(|own| format!("{quote}{own}{quote}")).join(separator) + end
+        };
+        let row = |(value, n): (&f64, usize)| {
+            line([n.to_string(), "90".into(), format!("{value:.3}").replace('.', mark)])
+        };
+        let rows: String = values.iter().zip(first..).map(row).collect();
+        let text = format!("{title}{}{rows}", line(["Nr", "U", "ROTPOS"].map(String::from)));
+        for column in [Column::At(2), Column::Named("RotPos")] {
+            assert_eq!(
+                table(text.as_bytes(), column, values.len() - 1).unwrap(),
+                values[..values.len() - 1]
+            );
+            assert!(table(text.as_bytes(), column, values.len() + 1).is_err());
+        }
+    });
+}
+
+fn scanners_text_gives_finite_numbers_or_an_error() {
+    const PIECES: &[&str] = &[
+        "[s]\nk=",
+        "\n1\t",
+        "\n2\t",
+        "[",
+        "]",
+        "k",
+        "=",
+        ":",
+        ";",
+        ",",
+        ".",
+        "\"",
+        "\\",
+        "\n",
+        "\r",
+        " ",
+        "1",
+        "e999",
+        "nan",
+        "µ",
+        "18446744073709551615",
+    ];
+    for_all(20_000, prop::collection::vec(select(PIECES), 0..10), |pieces| {
+        let text = pieces.concat();
+        let file = Ini::parse("a".as_ref(), text.as_bytes()).unwrap();
+        assert!(file.section("s").number("k").ok().flatten().is_none_or(f64::is_finite));
+        for column in [Column::At(1), Column::Named("k")] {
+            let values = table(text.as_bytes(), column, 1);
+            assert!(values.map_or(true, |values| values.len() == 1 && values[0].is_finite()));
+        }
+    });
+}
+
+fn a_damaged_xradia_file_claims_no_more_than_it_holds() {
+    let mut file =
+        cfb::CompoundFile::create_with_version(cfb::Version::V3, Cursor::new(Vec::new())).unwrap();
+    ["ImageInfo", "ImageData1"].into_iter().for_each(|name| file.create_storage(name).unwrap());
+    for (name, value) in
+        [("NoOfImages", 1u32), ("ImageHeight", 32), ("ImageWidth", 64), ("DataType", 5)]
+    {
+        file.create_stream(format!("ImageInfo/{name}"))
+            .unwrap()
+            .write_all(&value.to_le_bytes())
+            .unwrap();
+    }
+    file.create_stream("ImageData1/Image1").unwrap().write_all(&[1; 4096]).unwrap();
+    file.flush().unwrap();
+    let sound = file.into_inner().into_inner();
+    assert_eq!(xradia_shape(&sound).unwrap(), [1, 32, 64]);
+
+    let words = select(&[0u32, 1, 2, 3, 7, 4096, 65_536, 1 << 31, u32::MAX - 1, u32::MAX][..]);
+    let damage = prop::collection::vec((0..(sound.len() - 4096) / 4, words), 1..4);
+    for_all(5000, (damage, 0..4 * sound.len()), |(damage, len)| {
+        let mut bytes = sound.clone();
+        damage.into_iter().for_each(|(at, word)| bytes.as_chunks_mut().0[at] = word.to_le_bytes());
+        bytes.truncate(len);
+        assert!(
+            xradia_shape(&bytes)
+                .map_or(true, |shape| shape.iter().product::<usize>() <= bytes.len())
+        );
     });
 }

@@ -15,6 +15,9 @@ pub use scan::Scan;
 pub mod parsers {
     pub use super::containers::edf::parse_header as edf_header;
     pub use super::containers::imagej::images as imagej_images;
+    pub use super::containers::ini::Ini;
     pub use super::containers::list::parse as list;
+    pub use super::containers::table::{Column, parse as table};
+    pub use super::containers::xradia::shape as xradia_shape;
     pub use crate::units::{angle_unit, bytes, kev, length_text, metres, quantity};
 }

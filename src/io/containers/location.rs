@@ -11,6 +11,7 @@ use super::hdf5::Node;
 use super::list::{self, List};
 use super::pages::Pages;
 use super::stack::Stack;
+use super::xradia::Xradia;
 use super::{edf, folder, npy, tiff};
 use crate::error::InFile;
 use crate::frames::Shared;
@@ -51,16 +52,17 @@ impl Stack {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Signature {
+pub(in crate::io) enum Signature {
     Hdf5,
     Npy,
     Tiff,
     Edf,
+    Compound,
     Other,
 }
 
 /// By content, since extensions vary.
-fn format(path: &Path) -> Result<Signature> {
+pub(in crate::io) fn format(path: &Path) -> Result<Signature> {
     if !path.metadata().in_file(path)?.is_file() {
         return Err(Error::file(path, "it is not a regular file"));
     }
@@ -74,6 +76,7 @@ fn format(path: &Path) -> Result<Signature> {
         _ if [0, 512, 1024, 2048, 4096].iter().any(is_hdf5) => Signature::Hdf5,
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Signature::Npy,
         [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Signature::Tiff,
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => Signature::Compound,
         [b'{', ..] => Signature::Edf,
         _ => Signature::Other,
     })
@@ -133,6 +136,9 @@ impl Location {
         match self {
             Self::Hdf5(node) => node.stack(),
             Self::File(path) if format(&path)? == Signature::Npy => npy::open(&path),
+            Self::File(path) if format(&path)? == Signature::Compound => {
+                Xradia::open(&path)?.images()
+            }
             Self::File(path) => Stack::of_images(vec![path]),
             Self::Images(root, files) if files.is_empty() => Err(no_images(&root)),
             Self::Images(_, files) => Stack::of_images(folder::in_order(files, wanted)),

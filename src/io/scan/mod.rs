@@ -4,6 +4,7 @@ mod angles;
 mod keys;
 mod open;
 mod read;
+mod shifts;
 mod written;
 
 use std::ops::Range;

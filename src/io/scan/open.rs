@@ -6,9 +6,11 @@ use backray_math::{MAX_ANGLES, MAX_WIDTH};
 
 use super::angles::angles;
 use super::keys::Keyed;
+use super::shifts::shifts;
 use super::{Scan, binned_range, written};
 use crate::frames::Shared;
 use crate::io::ScanInfo;
+use crate::io::containers::level::Level;
 use crate::io::containers::limits::MAX_FRAMES;
 use crate::io::containers::stack::Stack;
 use crate::io::containers::views::{Selected, permuted};
@@ -61,6 +63,14 @@ impl Scan {
         if flats.is_empty() {
             flats.extend(keyed.flats.into_iter().map(|(before, frames)| (before, select(frames))));
         }
+        if let (Some(value), [], InputKind::Counts) =
+            (found.white_level, &flats[..], options.input_kind)
+        {
+            flats.push((0, Arc::new(Level { value, frame: [rows, columns] })));
+            found.info.assumptions.extend(found.doubt_of_level.take());
+            found.needs_no_darks = true;
+        }
+        let shifts = shifts(&mut found, frames, &keyed.projections);
         darks = darks.or((!keyed.darks.is_empty()).then(|| select(keyed.darks)));
         let angles = angles(&mut found, options, frames, &keyed.projections)?;
         let (count, kind) = (keyed.projections.len(), options.input_kind);
@@ -78,8 +88,9 @@ impl Scan {
             }
             (flats, darks) = (Vec::new(), None);
         } else if flats.is_empty() && options.air_columns.is_none() {
+            found.info.missing.extend(found.why_no_flats.take());
             found.info.missing.push("the scan has no flats: give `flats`, or `air_columns=A:B`, or `input_kind=transmission` or attenuation if it is normalised already".into());
-        } else if darks.is_none() {
+        } else if darks.is_none() && !found.needs_no_darks {
             found.assume("the scan has no darks, so they are taken for zero");
         }
         let check =
@@ -135,7 +146,7 @@ impl Scan {
                 .map(|air| binned_range("air_columns", air, columns, 1))
                 .transpose()?,
             bin,
-            shifts: None,
+            shifts,
             files,
         })
     }

@@ -231,7 +231,7 @@ impl Found {
         }
         let hint = entry.any(&["instrument/detector/x_rotation_axis_pixel_position"]);
         self.info.center_hint = hint.and_then(|hint| hint.quantity()).map(|(column, _)| column);
-        Ok(())
+        self.read_nexus_cone(entry)
     }
 }
 

@@ -33,6 +33,16 @@ pub(in crate::io) struct Found {
     /// Each series with the number of the projection that it precedes.
     pub(in crate::io) flats: Vec<(usize, Stack)>,
     pub(in crate::io) darks: Option<Stack>,
+    /// The open beam's value in images that are flat-fielded already. Any flats come first.
+    pub(in crate::io) white_level: Option<f32>,
+    /// What to tell if that level is used.
+    pub(in crate::io) doubt_of_level: Option<String>,
+    /// What to tell if flats turn out to be needed.
+    pub(in crate::io) why_no_flats: Option<String>,
+    /// Whether the scanner has taken the dark off its images.
+    pub(in crate::io) needs_no_darks: bool,
+    /// One for each frame, as in `Scan`.
+    pub(in crate::io) shifts: Option<Vec<[f64; 2]>>,
     pub(in crate::io) keys: Option<Vec<f64>>,
     pub(in crate::io) angles: Option<AngleSource>,
     unit_given: bool,
@@ -86,8 +96,11 @@ impl Found {
             _ if options.entry.is_some() => {
                 return Err(Error::Parameter("`entry` is for HDF5 files".into()));
             }
-            input if found.data.is_none() => found.take(input)?,
-            _ => {}
+            input => {
+                if !found.read_scanner(&input, options)? && found.data.is_none() {
+                    found.take(input)?;
+                }
+            }
         }
         Ok(found)
     }

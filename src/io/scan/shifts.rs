@@ -1,0 +1,97 @@
+//! One shift for each projection, where the scanner recorded any.
+
+use crate::io::scanners::Found;
+
+pub(super) fn shifts(
+    found: &mut Found,
+    frames: usize,
+    projections: &[usize],
+) -> Option<Vec<[f64; 2]>> {
+    let all = found.shifts.take()?;
+    let origin = found.info.geometry.origins.remove("shifts").unwrap_or_default();
+    if all.len() != frames {
+        found.assume(format!(
+            "{origin}: there are {} for {frames} frames, so they are not applied",
+            all.len()
+        ));
+        return None;
+    }
+    let kept: Vec<_> = projections.iter().map(|&frame| all[frame]).collect();
+    if kept.iter().all(|&shift| shift == [0.0; 2]) {
+        return None;
+    }
+    found.info.geometry.origins.insert("shifts".into(), origin);
+    Some(kept)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::path::Path;
+
+    use tiff::encoder::{TiffEncoder, colortype::Gray16};
+
+    use crate::io::Scan;
+    use crate::settings::ScanOptions;
+
+    fn txrm(path: &Path, x: [f32; 4], y: [f32; 4]) {
+        let mut file = cfb::create(path).unwrap();
+        let mut put = |name: &str, bytes: &[u8]| {
+            file.create_storage_all(Path::new(name).parent().unwrap()).unwrap();
+            file.create_stream(name).unwrap().write_all(bytes).unwrap();
+        };
+        let wholes = [
+            ("NoOfImages", 3u32),
+            ("ImageWidth", 2),
+            ("ImageHeight", 1),
+            ("DataType", 5),
+            ("XrayGeometry", 2),
+        ];
+        for (name, value) in wholes {
+            put(&format!("ImageInfo/{name}"), &value.to_le_bytes());
+        }
+        let reals = [
+            ("ImageInfo/PixelSize", [1.0; 4]),
+            ("ImageInfo/Angles", [0.0, 60.0, 120.0, 0.0]),
+            ("Alignment/X-Shifts", x),
+            ("Alignment/Y-Shifts", y),
+        ];
+        for (name, values) in reals {
+            put(name, values.map(f32::to_le_bytes).as_flattened());
+        }
+        (1..=3).for_each(|n| put(&format!("ImageData1/Image{n}"), &[1, 0, 2, 0]));
+        file.flush().unwrap();
+    }
+
+    #[test]
+    fn zeiss_moves_are_negated_and_follow_the_kept_frames() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, keys) = (folder.path().join("a.txrm"), folder.path().join("keys.txt"));
+        txrm(&path, [1.5, 7.0, -2.0, 9.0], [0.0, 8.0, 0.25, 9.0]);
+        std::fs::write(&keys, "0 3 0").unwrap();
+        let options =
+            ScanOptions { keys: keys.to_str().map(Into::into), ..ScanOptions::new(&path) };
+        assert_eq!(Scan::open(&options).unwrap().shifts, Some(vec![[-1.5, 0.0], [2.0, -0.25]]));
+
+        txrm(&path, [0.0, 7.0, 0.0, 9.0], [0.0; 4]);
+        let scan = Scan::open(&options).unwrap();
+        assert!(scan.shifts.is_none() && !scan.info.geometry.origins.contains_key("shifts"));
+    }
+
+    #[test]
+    fn bruker_moves_count_unbinned_pixels_and_their_file_is_watched() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        let log = "[Acquisition]\nFilename Prefix=a\nNumber of Files=2\nCamera binning=2x2\n\
+            Object to Source (mm)=50\nCamera to Source (mm)=200\nImage Pixel Size (um)=5\nRotation Step (deg)=90";
+        std::fs::write(path("a.log"), log).unwrap();
+        std::fs::write(path("a_TS.csv"), "Drift\n\nSlice, X, Y\n0, 1, -3\n1, 0.5, 0\n").unwrap();
+        for name in ["a0000.tif", "a0001.tif"] {
+            let mut image = TiffEncoder::new(std::fs::File::create(path(name)).unwrap()).unwrap();
+            image.write_image::<Gray16>(2, 1, &[1, 2]).unwrap();
+        }
+        let scan = Scan::open(&ScanOptions::new(folder.path())).unwrap();
+        assert_eq!(scan.shifts, Some(vec![[-0.5, 1.5], [-0.25, 0.0]]));
+        assert_eq!(scan.files, ["a.log", "a0000.tif", "a0001.tif", "a_TS.csv"].map(path));
+    }
+}
