@@ -96,7 +96,7 @@ def volume(command: Command, folder: Path) -> None:
 def cone(command: Command, folder: Path) -> None:
     scan, output, side = folder / "scan.h5", folder / "slices", 2048
     beam = ("--source-to-axis", f"{3 * side}mm", "--pixel-size", "1mm")
-    command.simulate(scan, side, side, side, *beam)
+    command.simulate(scan, side, side, side, "--full-turn", *beam)
     for memory in ((), (), ("--memory", f"{scan.stat().st_size // 10 >> 20}MiB")):
         seconds, peak = command.recon(scan, output, *beam, *memory, "--quiet")
         print(f"{' '.join(memory) or 'no limit'}: {seconds:.2f} s, {peak:.0f} MB")

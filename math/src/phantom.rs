@@ -119,16 +119,30 @@ impl Phantom {
             let [across, down, along, center] = [across, down, along, part.center].map(own);
             for (row, line) in frame.chunks_mut(columns).enumerate() {
                 let b = row as f64 - origin[1];
-                for (column, sum) in line.iter_mut().enumerate() {
+                // Along a row, a ray's direction and its moment about the ball are both linear.
+                let ray = [0, 1, 2].map(|k| along[k] + curvature * b * down[k]);
+                let turn = across.map(|part| curvature * part);
+                let pivot = [0, 1, 2].map(|k| along[k] + curvature * center[k]);
+                let moment = cross([0, 1, 2].map(|k| b * down[k] - center[k]), pivot);
+                let swing = cross(across, pivot);
+                let square = |at, step| [dot(at, at), 2.0 * dot(at, step), dot(step, step)];
+                let (length, miss) = (square(ray, turn), square(moment, swing));
+                let room = [0, 1, 2].map(|k| length[k] - miss[k]);
+
+                let mut shadow = 0..columns;
+                if room[2] < 0.0 {
+                    let middle = -room[1] / (2.0 * room[2]);
+                    let reach = (middle * middle - room[0] / room[2]).max(0.0).sqrt();
+                    let middle = middle + origin[0];
+                    shadow = (middle - reach) as usize..(middle + reach + 1.0) as usize;
+                }
+                for (column, sum) in line.iter_mut().enumerate().take(shadow.end).skip(shadow.start)
+                {
                     let a = column as f64 - origin[0];
-                    let through = [0, 1, 2].map(|k| a * across[k] + b * down[k]);
-                    let start = [0, 1, 2].map(|k| through[k] - center[k]);
-                    let ray = [0, 1, 2].map(|k| along[k] + curvature * through[k]);
-                    let room = dot(start, ray).powi(2) - dot(ray, ray) * (dot(start, start) - 1.0);
-                    if room > 0.0 {
-                        let slant = 1.0 + curvature * curvature * (a * a + b * b);
-                        *sum += 2.0 * part.value * (room * slant).sqrt() / dot(ray, ray);
-                    }
+                    let [room, length] =
+                        [room, length].map(|[c, b, square]| c + a * (b + a * square));
+                    let slant = 1.0 + curvature * curvature * (a * a + b * b);
+                    *sum += 2.0 * part.value * (room.max(0.0) * slant).sqrt() / length;
                 }
             }
         }

@@ -47,6 +47,7 @@ pub fn find_center_in(
 }
 
 /// Attenuation, and what is known of how it was measured.
+#[derive(Clone)]
 pub(crate) struct Evidence<'a> {
     pub(crate) frames: &'a dyn Frames,
     /// As they are for the forward direction.

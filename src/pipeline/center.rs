@@ -53,8 +53,13 @@ impl Finder<'_> {
         })
     }
 
-    /// The pose, and the details of its centre if that was searched for.
-    pub(super) fn find(&self, attenuation: &Projections<'_>) -> Result<(Pose, Option<Center>)> {
+    /// The pose, and the details of its centre if that was searched for. With `tries_tilt`, and in
+    /// a cone beam, whose search has no drift to show, whole frames are looked at for a tilt too.
+    pub(super) fn find(
+        &self,
+        attenuation: &Projections<'_>,
+        tries_tilt: bool,
+    ) -> Result<(Pose, Option<Center>)> {
         let Resources { monitor, clock, .. } = self.resources;
         let rows = self.rows()?;
         if !rows.is_empty() {
@@ -69,7 +74,34 @@ impl Finder<'_> {
             memory: self.resources.memory - decoded.held,
             monitor,
         };
-        clock.time("centre", || on_pool(|| self.look(evidence)))
+        let search = || {
+            let (pose, mut found) = self.look(evidence.clone())?;
+            if let Some(found) = &mut found {
+                if self.settings.tilt.is_none() && (tries_tilt || self.is_cone()) {
+                    let (whole, direction) = (attenuation.on_host(), pose.direction);
+                    let frames = if self.is_cone() { &decoded } else { &whole };
+                    self.add_tilt(
+                        found,
+                        Evidence { frames: &*frames.frames, direction, ..evidence },
+                    )?;
+                }
+                found.notice().into_iter().for_each(|notice| monitor.tell(notice));
+            }
+            Ok((pose, found))
+        };
+        clock.time("centre", || on_pool(search))
+    }
+
+    fn add_tilt(&self, found: &mut Center, evidence: Evidence<'_>) -> Result<()> {
+        let tilt = match evidence.tilt() {
+            Err(Error::Data(_)) => return Ok(()),
+            tilt => tilt?,
+        };
+        let drift = tilt.tan() * self.scan.info().shape[1] as f64;
+        found.tilt = Some(degrees(tilt));
+        found.drift =
+            found.drift.or((drift.abs() > 1.5 && degrees(tilt).abs() > 0.1).then_some(drift));
+        Ok(())
     }
 
     fn look(&self, mut evidence: Evidence<'_>) -> Result<(Pose, Option<Center>)> {
@@ -77,7 +109,7 @@ impl Finder<'_> {
         let tilt = match settings.given_tilt() {
             Some(tilt) => tilt,
             None => {
-                let tilt = (evidence.tilt()?.to_degrees() * 1e3).round() / 1e3;
+                let tilt = degrees(evidence.tilt()?);
                 monitor.tell(Notice::remark(format!("the rotation axis is tilted by {tilt}°")));
                 evidence.beam = evidence.beam.with_tilt(tilt.to_radians());
                 tilt
@@ -107,7 +139,6 @@ impl Finder<'_> {
         let found = found
             .filter(|_| settings.center.is_none())
             .map(|found| Center { tilt: settings.tilt.map(|_| tilt), ..found });
-        found.iter().filter_map(Center::notice).for_each(|notice| monitor.tell(notice));
         Ok((Pose { center, tilt, direction }, found))
     }
 
@@ -174,7 +205,8 @@ impl Settings {
         tries_tilt: bool,
         monitor: &Monitor,
     ) -> Result<Center> {
-        let (angles, clock, folder) = (scan.complete()?, Clock::default(), std::env::temp_dir());
+        let (clock, folder) = (Clock::default(), std::env::temp_dir());
+        scan.complete()?;
         let resources = Resources {
             memory: default_budget(),
             folder: Some(&folder),
@@ -182,23 +214,11 @@ impl Settings {
         };
         let (settings, attenuation) =
             (&Self { center: None, ..self.clone() }, self.attenuation(scan, resources)?);
-        let (_, found) = Finder { settings, scan, resources }.find(&attenuation)?;
-        let mut found = found.ok_or_else(|| Error::Data(NOT_FOUND.into()))?;
-        if tries_tilt && found.tilt.is_none() {
-            let (frames, beam) = (&*attenuation.on_host().frames, self.beam_of(scan, 0.0)?);
-            let evidence = Evidence {
-                frames,
-                angles,
-                beam,
-                direction: self.direction,
-                memory: resources.memory,
-                monitor,
-            };
-            found.tilt = match on_pool(|| evidence.tilt()) {
-                Err(Error::Data(_)) => None,
-                tilt => Some((tilt?.to_degrees() * 1e3).round() / 1e3),
-            };
-        }
-        Ok(found)
+        let (_, found) = Finder { settings, scan, resources }.find(&attenuation, tries_tilt)?;
+        found.ok_or_else(|| Error::Data(NOT_FOUND.into()))
     }
+}
+
+fn degrees(radians: f64) -> f64 {
+    (radians.to_degrees() * 1e3).round() / 1e3
 }

@@ -49,7 +49,7 @@ impl Computation<'_> {
             attenuation =
                 attenuation.decoded(union(&guessed.rows_for(&wanted), &searched), resources)?;
         }
-        let (pose, found) = finder.find(&attenuation)?;
+        let (pose, found) = finder.find(&attenuation, false)?;
         if let Some(Center { center, confidence, .. }) = found {
             let text =
                 format!("the rotation axis is at column {center} (confidence {confidence:.2})");

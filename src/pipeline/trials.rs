@@ -47,7 +47,8 @@ impl Settings {
             (Self { paganin: None, ..self.clone() }, [scan.rows.start.midpoint(scan.rows.end)]);
         let attenuation = self.attenuation(&scan, resources)?;
         let given = &Self { center: Some(centers[0]), ..self.clone() };
-        let (pose, _) = Finder { settings: given, scan: &scan, resources }.find(&attenuation)?;
+        let (pose, _) =
+            Finder { settings: given, scan: &scan, resources }.find(&attenuation, false)?;
         let steps = |center: f64| {
             settings.reconstruction(&scan, Pose { center, ..pose })?.steps(scan.height())
         };

@@ -64,7 +64,7 @@ def save(degrees, frames, noise=0.003):
         "scan.npy", frames + np.random.default_rng(0).normal(0, noise, frames.shape).astype("f4")
     )
     np.savetxt("angles.txt", degrees)
-    return "scan.npy", "--angles", "angles.txt", "--input-kind", "attenuation"
+    return "scan.npy", "--angles", "angles.txt", "--angle-unit", "deg", "--input-kind", "attenuation"
 
 
 def run(scan, *options):
@@ -114,6 +114,7 @@ def test_a_tilt_is_named_and_measured():
     done = command("center", *scan, "--json")
     assert "--tilt auto" in done.stderr
     assert json.loads(done.stdout)["tilt"] == pytest.approx(2.5, abs=0.1)
+    assert "--tilt auto" in run(save(FULL, project(FULL, 220, 2)), *CONE)[2]
     round_sample = save(FULL, project(FULL, balls=BALLS[:1]))
     assert "--tilt DEG" in refusal("center", *round_sample, "--tilt", "auto")
 
