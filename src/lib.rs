@@ -25,6 +25,7 @@ struct Manual;
 #[doc(hidden)]
 pub mod cli;
 mod cpu;
+mod disk;
 mod error;
 mod estimate;
 mod frames;

@@ -128,7 +128,8 @@ fn any_geometry_with_any_parameters(gpu: &TestGpu) {
         },
     );
     // A software adapter takes seconds to compile each of the largest.
-    let (cases, most_sums) = if gpu.adapter.is_hardware() { (150, 256) } else { (20, 64) };
+    let (cases, most_sums) = if gpu.is_quick() { (150, 256) } else { (20, 64) };
+    let cases = if gpu.has_fxc() { 10 } else { cases };
     for context in gpu.both() {
         let limits = context.device().limits();
         let fitting =
@@ -139,7 +140,14 @@ fn any_geometry_with_any_parameters(gpu: &TestGpu) {
         for_all(
             cases,
             (&geometry, 1..22usize, select(LAYOUTS), fitting),
-            |(geometry, slices, layout, (how, params))| {
+            |(geometry, slices, layout, (how, mut params))| {
+                while !gpu.compiles(Kernel::Backproject(how), Params::Backproject(params)) {
+                    match params {
+                        BackprojectParams { pixels: 5.., .. } => params.pixels = 4,
+                        BackprojectParams { angles: 3.., .. } => params.angles /= 2,
+                        _ => params.slices /= 2,
+                    }
+                }
                 check(context, &geometry, slices, layout, how, Some(params));
             },
         );

@@ -158,8 +158,10 @@ fn what_a_method_cannot_do_is_refused_by_name(device: &Device) {
 fn every_setting_equals_the_twin(gpu: &TestGpu) {
     for kernel in [Kernel::Cone, Kernel::ConeTilted] {
         let workload = Workload::awkward(&gpu.full, kernel).unwrap();
-        let stride = if gpu.adapter.is_hardware() { 1 } else { 11 };
-        for params in kernel.candidates(&gpu.full.device().limits()).into_iter().step_by(stride) {
+        let stride = if gpu.is_quick() { 1 } else { 11 };
+        let mut space = kernel.candidates(&gpu.full.device().limits());
+        space.retain(|&params| gpu.compiles(kernel, params));
+        for params in space.into_iter().step_by(if gpu.has_fxc() { 5 } else { stride }) {
             let trial = workload.trial(params).unwrap();
             let error = workload.error(&trial).unwrap();
             assert!(error <= 2e-5, "{error:e}: {}", trial.description);

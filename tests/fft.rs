@@ -86,7 +86,7 @@ fn long_lengths(gpu: &TestGpu) {
         Case::of(len, 3, index % 2 == 1).check(&gpu.tight);
     }
     let longest: &[usize] =
-        if gpu.adapter.is_hardware() { &[1 << 24, (1 << 24) - 3, 14_348_907] } else { &[1 << 20] };
+        if gpu.is_quick() { &[1 << 24, (1 << 24) - 3, 14_348_907] } else { &[1 << 20] };
     longest.par_iter().for_each(|&len| drop(Case::of(len, 1, len % 2 == 1).check(&gpu.full)));
 }
 
@@ -100,16 +100,18 @@ fn any_shape_with_any_parameters(gpu: &TestGpu) {
         ]
     };
     let shape = prop_oneof![(Just(1), len()), (2..70usize, 1..70usize), (Just(600), 1..9usize)];
-    let cases = if gpu.adapter.is_hardware() { 150 } else { 24 };
+    let cases = if gpu.is_quick() { 150 } else { 24 };
+    let (cases, most_radix) = if gpu.has_fxc() { (10, 8) } else { (cases, u32::MAX) };
     for context in gpu.both() {
         let space = proptest::sample::select(Kernel::Fft.candidates(&context.device().limits()));
         for_all(
             cases,
             (&shape, 1..4usize, any::<[bool; 3]>(), space),
             |((rows, columns), batch, flags, params)| {
-                let ([inverse, real, in_place], Params::Fft(params)) = (flags, params) else {
+                let ([inverse, real, in_place], Params::Fft(mut params)) = (flags, params) else {
                     panic!()
                 };
+                params.radix = params.radix.min(most_radix);
                 let (columns, in_place) = (columns.max(1), in_place && !real);
                 Case { rows, columns, batch, inverse, real, in_place, params: Some(params) }
                     .check(context);

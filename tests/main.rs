@@ -13,12 +13,14 @@ mod filter;
 mod parsers;
 mod pipeline;
 mod plan;
+mod portable;
 mod recon;
 mod released;
 mod steps;
 mod support;
 mod table;
 mod transpose;
+mod viewer;
 
 use std::sync::Arc;
 
@@ -52,11 +54,20 @@ fn main() {
         filter::TESTS,
         pipeline::TESTS,
         plan::TESTS,
+        portable::TESTS,
         transpose::TESTS,
     ]
     .concat();
     let on_devices = [steps::TESTS, cone::TESTS, recon::TESTS, pipeline::ON_REAL_SCANS].concat();
-    let plain = [center::TESTS, parsers::TESTS, pipeline::PLAIN, table::TESTS].concat();
+    let plain = [
+        center::TESTS,
+        parsers::TESTS,
+        pipeline::PLAIN,
+        portable::PLAIN,
+        table::TESTS,
+        viewer::TESTS,
+    ]
+    .concat();
 
     let gpus: Vec<_> = TestGpu::all().into_iter().map(Arc::new).collect();
     let found = gpus.len();

@@ -72,6 +72,9 @@ fn every_built_in_row_is_right_or_falls_through(gpu: &TestGpu) {
             Err(Error::OverLimit { .. }) => {
                 assert_ne!(gpu.full.choice(kernel).unwrap().params, params)
             }
+            Ok(()) if !gpu.compiles(kernel, params) => {
+                assert_ne!(gpu.full.choice(kernel).unwrap().params, params)
+            }
             checked => {
                 checked.unwrap();
                 let workload = Workload::awkward(&gpu.full, kernel).unwrap();

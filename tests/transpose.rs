@@ -110,7 +110,7 @@ fn every_setting_is_right_for_every_element(gpu: &TestGpu) {
         for kernel in [Kernel::Transpose(element), Kernel::PadTranspose(element)] {
             let workload = Workload::awkward(&gpu.full, kernel).unwrap();
             // A stride prime to every axis of the space meets each value of each parameter.
-            let stride = if gpu.adapter.is_hardware() { 1 } else { 7 };
+            let stride = if gpu.is_quick() { 1 } else { 7 };
             for params in kernel.candidates(&gpu.full.device().limits()).into_iter().step_by(stride)
             {
                 let trial = workload.trial(params).unwrap();

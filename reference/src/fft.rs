@@ -62,7 +62,8 @@ fn radix2(data: &[Complex64], len: usize) -> Vec<Complex64> {
 /// Since 2jk = j² + k² − (k − j)², a transform of any length is a convolution.
 fn chirp_z(data: &[Complex64], len: usize) -> Vec<Complex64> {
     let padded = (2 * len).next_power_of_two();
-    let chirp: Vec<_> = (0..len).map(|j| root(j * j, 2 * len)).collect();
+    let square = |j: usize| (j as u64 * j as u64 % (2 * len as u64)) as usize;
+    let chirp: Vec<_> = (0..len).map(|j| root(square(j), 2 * len)).collect();
     let tap = |j: usize| chirp.get(j.min(padded - j)).map_or(Complex64::ZERO, Complex64::conj);
     let response = radix2(&(0..padded).map(tap).collect::<Vec<_>>(), padded);
     let product = |a: &[Complex64], b: &[Complex64]| -> Vec<Complex64> {

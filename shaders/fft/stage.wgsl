@@ -29,7 +29,7 @@ fn transform_S(thread: u32) {
             var points: array<vec2<f32>, RADIX_S>;
             for (var point = 0u; point < RADIX_S; point++) { // unroll
                 points[point] = values[turn * RADIX_S + point];
-                if DONE_S > 1u && point > 0u {
+                if TWIDDLED_S && point > 0u {
                     points[point] = multiply(points[point], twiddle_S(k, point));
                 }
             }

@@ -25,6 +25,7 @@ fn one(index: usize, adapter: &Adapter, opened: &Result<Context>) -> Value {
         "ids": format!("{:04x}:{:04x}", info.vendor, info.device),
         "pci_bus": info.device_pci_bus_id,
         "driver": format!("{} {}", info.driver, info.driver_info).trim(),
+        "compiler": adapter.compiler().map(|compiler| compiler.to_string()),
         "error": opened.as_ref().err().map(ToString::to_string),
         "limits": {
             "threads_per_workgroup": limits.max_compute_invocations_per_workgroup,
@@ -78,8 +79,12 @@ pub(super) fn text(adapters: &Value) -> String {
         let body = adapter["error"]
             .as_str()
             .map_or_else(|| table(&rows, 3), |error| format!("  passed over: {error}"));
+        let compiler = match adapter["compiler"].as_str() {
+            Some("FXC") => ", compiler FXC (faster kernels need dxcompiler.dll on PATH)".into(),
+            compiler => compiler.map(|name| format!(", compiler {name}")).unwrap_or_default(),
+        };
         format!(
-            "{index}: {name} on {backend}\n  {kind} {ids} {bus} driver {driver}\n  {}\n{body}",
+            "{index}: {name} on {backend}\n  {kind} {ids} {bus} driver {driver}{compiler}\n  {}\n{body}",
             pairs(&adapter["limits"])
         )
     };

@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use wgpu::{Backend, Backends, DeviceType, Features, Limits};
+use wgpu::{Backend, Backends, DeviceType, Dx12Compiler, Features, Limits};
 
+use super::Compiler;
+use super::guard::check_can_block;
 use crate::{Error, Result};
 
 /// A GPU, or a software rasteriser, as one back end offers it.
@@ -13,6 +15,7 @@ use crate::{Error, Result};
 pub struct Adapter {
     adapter: wgpu::Adapter,
     info: wgpu::AdapterInfo,
+    compiler: Option<Compiler>,
 }
 
 impl Adapter {
@@ -24,6 +27,12 @@ impl Adapter {
     /// Whether it is a real GPU.
     pub fn is_hardware(&self) -> bool {
         self.info.device_type != DeviceType::Cpu
+    }
+
+    /// What compiles its shaders, on DX12.
+    #[doc(hidden)]
+    pub fn compiler(&self) -> Option<Compiler> {
+        self.compiler
     }
 
     /// wgpu's handle, to request a device with limits and features of your own.
@@ -69,32 +78,53 @@ impl fmt::Display for Adapter {
 pub fn adapters() -> Result<Vec<Adapter>> {
     static OPENGL: OnceLock<Vec<Adapter>> = OnceLock::new();
     let mut all = native_adapters()?;
-    all.extend_from_slice(OPENGL.get_or_init(|| enumerate(Backends::GL)));
+    all.extend_from_slice(OPENGL.get_or_init(|| ranked(enumerate(Backends::GL, None))));
     Ok(all)
 }
 
 /// The start of [`adapters`], without the time that it takes to start OpenGL.
 pub(crate) fn native_adapters() -> Result<Vec<Adapter>> {
     static NATIVE: OnceLock<Vec<Adapter>> = OnceLock::new();
+    check_can_block("request a device from wgpu, and give it to Context::new")?;
     check_process()?;
-    Ok(NATIVE.get_or_init(|| enumerate(Backends::PRIMARY)).clone())
+    let find = || ranked([enumerate(Backends::PRIMARY - Backends::DX12, None), dx12()].concat());
+    Ok(NATIVE.get_or_init(find).clone())
+}
+
+/// DXC is tried first. It may be missing, and it hides the adapters that lack shader model 6.
+fn dx12() -> Vec<Adapter> {
+    let compilers: &[_] = match Dx12Compiler::from_env() {
+        _ if !cfg!(windows) => &[],
+        None | Some(Dx12Compiler::Auto) => &[Compiler::Dxc, Compiler::Fxc],
+        Some(Dx12Compiler::Fxc) => &[Compiler::Fxc],
+        Some(_) => &[Compiler::Dxc],
+    };
+    let mut found = compilers.iter().map(|&compiler| enumerate(Backends::DX12, Some(compiler)));
+    found.find(|adapters| !adapters.is_empty()).unwrap_or_default()
 }
 
 /// Starts each back end once: some drivers crash when instances come and go on several threads.
-fn enumerate(backends: Backends) -> Vec<Adapter> {
+fn enumerate(backends: Backends, compiler: Option<Compiler>) -> Vec<Adapter> {
     let mut descriptor = wgpu::InstanceDescriptor::new_without_display_handle();
     descriptor.flags = wgpu::InstanceFlags::empty();
     descriptor = descriptor.with_env();
     descriptor.backends &= backends;
+    descriptor.backend_options.dx12.shader_compiler = match compiler {
+        Some(Compiler::Dxc) => Dx12Compiler::default_dynamic_dxc(),
+        _ => Dx12Compiler::Fxc,
+    };
     let instance = wgpu::Instance::new(descriptor);
     let computes = |adapter: &wgpu::Adapter| {
         adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)
     };
-    let mut found: Vec<_> = pollster::block_on(instance.enumerate_adapters(backends))
+    pollster::block_on(instance.enumerate_adapters(backends))
         .into_iter()
         .filter(computes)
-        .map(|adapter| Adapter { info: adapter.get_info(), adapter })
-        .collect();
+        .map(|adapter| Adapter { info: adapter.get_info(), adapter, compiler })
+        .collect()
+}
+
+fn ranked(mut found: Vec<Adapter>) -> Vec<Adapter> {
     found.sort_by_key(|Adapter { info, .. }| {
         let kind = match info.device_type {
             DeviceType::DiscreteGpu => 0,

@@ -7,8 +7,9 @@ use bytemuck::Pod;
 use wgpu::{Buffer, BufferUsages};
 
 use super::guard::guard;
+use super::late::Late;
 use super::pace::first_budget;
-use super::{Pipeline, Shader, ShaderText, Slot};
+use super::{Compiler, Pipeline, Shader, ShaderText, Slot};
 use crate::{Error, Result};
 
 const STORAGE: BufferUsages =
@@ -26,6 +27,22 @@ pub enum Fault {
     RefuseAllocation(u64),
 }
 
+/// How a device's shaders are made and run.
+#[derive(Clone, Copy)]
+pub(crate) struct Mode {
+    /// Whether shaders keep wgpu's bounds checks.
+    pub(crate) checked: bool,
+    pub(crate) compiler: Option<Compiler>,
+    pub(crate) fault: Option<Fault>,
+}
+
+impl Mode {
+    /// Only on Vulkan has it been measured what leaving out the checks gains.
+    pub(crate) fn new(backend: wgpu::Backend, compiler: Option<Compiler>) -> Self {
+        Self { checked: backend != wgpu::Backend::Vulkan, compiler, fault: None }
+    }
+}
+
 /// What one run leaves for the next.
 pub(super) struct RunState {
     /// How much work fits in one submission, learnt from the submissions so far.
@@ -41,9 +58,8 @@ pub(crate) struct Gpu {
     pub(crate) queue: wgpu::Queue,
     pub(crate) limits: wgpu::Limits,
     pub(crate) info: wgpu::AdapterInfo,
-    /// Whether shaders keep wgpu's bounds checks.
-    pub(crate) checked: bool,
-    pub(crate) fault: Option<Fault>,
+    pub(crate) mode: Mode,
+    pub(super) late: Late,
     pub(super) runner: Mutex<RunState>,
     /// Held while waiting for the runner, so that a busy thread cannot take it again and again.
     pub(super) turnstile: Mutex<()>,
@@ -51,12 +67,7 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    pub(crate) fn new(
-        device: &wgpu::Device,
-        queue: &wgpu::Queue,
-        checked: bool,
-        fault: Option<Fault>,
-    ) -> Self {
+    pub(crate) fn new(device: &wgpu::Device, queue: &wgpu::Queue, mode: Mode) -> Self {
         let info = device.adapter_info();
         Self {
             device: device.clone(),
@@ -68,11 +79,21 @@ impl Gpu {
                 counted: 0,
             }),
             info,
-            checked,
-            fault,
+            mode,
+            late: Late::default(),
             turnstile: Mutex::default(),
             pipelines: Mutex::default(),
         }
+    }
+
+    /// Whether shaders must be short, because FXC compiles them.
+    pub(crate) fn has_fxc(&self) -> bool {
+        self.mode.compiler == Some(Compiler::Fxc)
+    }
+
+    /// The most bytes in one buffer. A browser may allow more than its 32-bit `usize` counts.
+    pub(crate) fn max_buffer(&self) -> u64 {
+        self.limits.max_buffer_size.min(isize::MAX as u64)
     }
 
     /// The most bytes in one binding. Several back ends index with signed 32-bit offsets.
@@ -86,11 +107,11 @@ impl Gpu {
     }
 
     pub(crate) fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        guard(&self.device, work)
+        guard(&self.device, &self.late, work)
     }
 
     pub(crate) fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<Buffer> {
-        if matches!(self.fault, Some(Fault::RefuseAllocation(most)) if bytes > most) {
+        if matches!(self.mode.fault, Some(Fault::RefuseAllocation(most)) if bytes > most) {
             return Err(Error::OutOfMemory);
         }
         self.create(bytes, usage, false)
@@ -108,7 +129,7 @@ impl Gpu {
         if let Some(pipeline) = cache().get(&source) {
             return Ok(pipeline.clone());
         }
-        let create = || Ok(Pipeline::new(&self.device, &source, slots, self.checked));
+        let create = || Ok(Pipeline::new(&self.device, &source, slots, self.mode.checked));
         let pipeline = Arc::new(self.guard(create)?);
         cache().insert(source, pipeline.clone());
         Ok(pipeline)
@@ -119,7 +140,7 @@ impl Gpu {
     }
 
     fn create(&self, bytes: u64, usage: BufferUsages, mapped: bool) -> Result<Buffer> {
-        Error::check_limit("bytes in one buffer", bytes, self.limits.max_buffer_size)?;
+        Error::check_limit("bytes in one buffer", bytes, self.max_buffer())?;
         let size = bytes.max(4).next_multiple_of(4);
         let descriptor =
             wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: mapped };

@@ -3,28 +3,43 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use wgpu::{Buffer, Device, ErrorFilter, MapMode};
 
+use super::late::Late;
 use crate::{Error, Result};
 
-/// Runs `work`, and returns what wgpu reports meanwhile instead of letting it panic.
-pub(super) fn guard<T>(device: &Device, work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// A browser's thread cannot wait: its GPU answers only once the thread has returned.
+pub(super) const CAN_BLOCK: bool = !cfg!(target_arch = "wasm32");
+
+/// Refuses a call that waits, where it would hang.
+pub(super) fn check_can_block(instead: &str) -> Result<()> {
+    if CAN_BLOCK {
+        return Ok(());
+    }
+    Err(Error::MissingFeature(format!("a browser cannot wait for its GPU; {instead}")))
+}
+
+/// Runs `work`, and returns what wgpu reports meanwhile instead of letting it panic. What a
+/// browser reports afterwards goes to `late`.
+pub(super) fn guard<T>(
+    device: &Device,
+    late: &Late,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
     let scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
         .map(|filter| device.push_error_scope(filter));
     let result = work();
-    let errors: Vec<_> =
-        scopes.into_iter().rev().filter_map(|s| pollster::block_on(s.pop())).collect();
-    match errors.first() {
-        None => result,
-        Some(wgpu::Error::OutOfMemory { .. }) => Err(Error::OutOfMemory),
-        Some(error) => Err(Error::gpu(error)),
-    }
+    let verdict = |scope: wgpu::ErrorScopeGuard| {
+        late.now_or_later(Box::pin(scope.pop().map(|error| error.map(Into::into))))
+    };
+    scopes.into_iter().rev().map(verdict).fold(Ok(()), Result::and).and(result)
 }
 
 /// Maps a whole buffer. It waits for the work that uses the buffer, and for no other thread's.
 pub(crate) fn map(device: &Device, buffer: &Buffer, mode: MapMode) -> Result<()> {
     let (sender, mapped) = mpsc::channel();
-    guard(device, || {
+    guard(device, &Late::default(), || {
         buffer.map_async(mode, .., move |result| drop(sender.send(result)));
         loop {
             poll(device, wgpu::PollType::Poll)?;

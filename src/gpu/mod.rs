@@ -1,9 +1,12 @@
 //! Adapters, and everything that the kernels need of a device.
 
 mod adapter;
+mod compiler;
 mod device;
 mod dispatch;
+mod fetch;
 mod guard;
+mod late;
 mod layout;
 mod pace;
 mod pipeline;
@@ -15,8 +18,9 @@ mod wgsl;
 
 pub(crate) use adapter::native_adapters;
 pub use adapter::{Adapter, adapters, driver_advice};
+pub use compiler::Compiler;
 pub use device::Fault;
-pub(crate) use device::Gpu;
+pub(crate) use device::{Gpu, Mode};
 pub(crate) use dispatch::{Dispatch, Resource};
 pub(crate) use guard::map;
 pub(crate) use layout::{StructLayout, shader_struct};

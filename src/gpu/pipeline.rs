@@ -1,5 +1,6 @@
 //! A compiled shader.
 
+use futures_util::FutureExt;
 use wgpu::{BindingType, BufferBindingType};
 
 use super::ShaderText;
@@ -52,7 +53,9 @@ impl Pipeline {
             // element that its shader indexes; all loops are bounded, and no divisor is zero.
             unsafe { device.create_shader_module_trusted(descriptor, checks) }
         };
-        for message in pollster::block_on(module.get_compilation_info()).messages {
+        // A browser has not answered yet, and prints them itself.
+        let info = module.get_compilation_info().now_or_never();
+        for message in info.into_iter().flat_map(|info| info.messages) {
             log::debug!("{}", message.message);
         }
         let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {

@@ -6,7 +6,7 @@ use std::time::Instant;
 use bytemuck::Pod;
 use wgpu::{Buffer, BufferUsages, CommandEncoder, ComputePass, MapMode};
 
-use super::guard::{map, poll};
+use super::guard::{check_can_block, map, poll};
 use super::pace::next_budget;
 use super::span::RECEIPT_PERIOD;
 use super::{Dispatch, Fault, Gpu, Resource, Span};
@@ -30,6 +30,7 @@ pub(crate) struct Batch<'a> {
 impl Gpu {
     /// Runs what `record` records and waits for it. One run has the device at a time.
     pub(crate) fn run<T>(&self, record: impl FnOnce(&mut Batch<'_>) -> Result<T>) -> Result<T> {
+        check_can_block("use Plan::encode and Context::download_async")?;
         let turn = self.turnstile.lock();
         let runner = &mut *self.runner.lock().unwrap_or_else(PoisonError::into_inner);
         drop(turn);
@@ -120,7 +121,7 @@ impl Batch<'_> {
     fn record(&mut self, dispatch: &Dispatch, span: Span) -> Result<()> {
         self.expected = self.expected.wrapping_add(span.receipts());
         self.dispatched += 1;
-        match self.gpu.fault {
+        match self.gpu.mode.fault {
             Some(Fault::DropDispatch(number)) if number == self.dispatched => return Ok(()),
             Some(Fault::LoseDevice(number)) if number == self.dispatched => {
                 self.gpu.device.destroy()

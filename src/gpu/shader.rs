@@ -25,6 +25,8 @@ pub(crate) struct Shader {
     counts: HashMap<String, usize>,
     layouts: Vec<StructLayout>,
     files: Vec<&'static str>,
+    /// Whether marked loops stay loops.
+    rolled: bool,
     /// A replacement that found nothing to replace.
     miss: Option<String>,
 }
@@ -38,6 +40,7 @@ impl Shader {
             counts: HashMap::new(),
             layouts,
             files: Vec::new(),
+            rolled: false,
             miss: None,
         }
     }
@@ -95,9 +98,18 @@ impl Shader {
         self.text(&file.text.replace(placeholder, value))
     }
 
+    /// Leaves the marked loops as they are, for a compiler that would take minutes over copies.
+    pub(crate) fn rolled(self, rolled: bool) -> Self {
+        Self { rolled, ..self }
+    }
+
     pub(super) fn finish(self) -> Result<ShaderText> {
-        let Self { name, text, counts, layouts, files, miss } = self;
-        let text = miss.map_or_else(|| unroll(&text.lines().collect::<Vec<_>>(), &counts), Err);
+        let Self { name, text, counts, layouts, files, rolled, miss } = self;
+        let text = match miss {
+            Some(miss) => Err(miss),
+            None if rolled => Ok(text),
+            None => unroll(&text.lines().collect::<Vec<_>>(), &counts),
+        };
         let text = text.map_err(|why| Error::gpu(format!("the shader {name} is wrong: {why}")))?;
         Ok(ShaderText { name, text: text + Wgsl::LAUNCH.text, layouts, files })
     }

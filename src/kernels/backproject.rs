@@ -11,7 +11,7 @@ use self::params::{BackprojectKernel, BackprojectParams};
 use self::shaders::{Args, Shaders};
 use self::views::{ViewGroup, Views};
 use super::plan::{Binding, Operand, PlanBuilder};
-use super::regions::{Strided, split};
+use super::regions::{Strided, product, split};
 use super::tunable::Tunable;
 use super::{Context, Layout, Plan};
 use crate::frames::pieces;
@@ -97,8 +97,9 @@ impl Backprojection {
     /// Compiles the plan.
     pub fn plan(&self, context: &Context) -> Result<Plan> {
         let gpu = &context.gpu;
-        let input_size = Strided::items(self.slices, self.geometry.sinogram_len(), 4).size(gpu)?;
-        let output_size = Strided::items(self.slices, self.geometry.slice_len(), 4).size(gpu)?;
+        let size = |shape| Strided::items(self.slices, product(shape), 4).size(gpu);
+        let input_size = size([self.geometry.angles().len(), self.geometry.width()])?;
+        let output_size = size(self.geometry.slice_shape())?;
         let kernel =
             BackprojectKernel { interpolation: self.interpolation, one_slice: self.slices == 1 };
         let params = context.params(kernel, self.params, self.low_precision)?;
@@ -284,7 +285,7 @@ impl Backprojection {
         if let Some(staging) = &shaders.staging {
             let texture = || Binding::Fixed(Resource::Texture(staging.texture.clone()));
             let groups = staging.groups_per_view * group.views.len();
-            let work = 8 * self.geometry.width() * group.views.len() * shaders.slices;
+            let work = product([8, self.geometry.width(), group.views.len(), shaders.slices]);
             builder.push(
                 &staging.pipeline,
                 groups,
@@ -300,7 +301,8 @@ impl Backprojection {
             bindings.push(source);
         }
         let groups = tiles * slices.len().div_ceil(shaders.slices);
-        let work = groups * shaders.tile[0] * shaders.tile[1] * shaders.slices * group.views.len();
+        let work =
+            product([groups, shaders.tile[0], shaders.tile[1], shaders.slices, group.views.len()]);
         builder.push(&shaders.pipeline, groups, work, &args, bindings);
         Ok(())
     }

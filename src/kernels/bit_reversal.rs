@@ -1,5 +1,5 @@
 use super::plan::{Binding, Operand, PlanBuilder};
-use super::regions::{Strided, split};
+use super::regions::{Strided, product, split};
 use super::{Context, Element, Plan};
 use crate::gpu::{Shader, Slot, shader_struct, wgsl};
 use crate::{Error, Result};
@@ -111,7 +111,7 @@ impl BitReversal {
             builder.push(
                 &pipeline,
                 count.div_ceil(THREADS),
-                8 * count * array.element,
+                product([8, count, array.element]),
                 &args,
                 bindings,
             );

@@ -13,7 +13,7 @@ use super::fft::params::{FftKernel, FftParams};
 use super::transpose::params::{
     PadTransposeKernel, PadTransposeParams, TransposeKernel, TransposeParams,
 };
-use super::tunable::Tunable;
+use super::tunable::{Demands, Tunable};
 use super::{Context, Element};
 use crate::gpu::Wgsl;
 use crate::params::{Row, Table, Values};
@@ -85,6 +85,12 @@ impl Kernel {
         Wgsl::fingerprint(self.declared().shaders())
     }
 
+    /// Whether the table may give it these parameters where FXC is the compiler.
+    #[doc(hidden)]
+    pub fn suits_fxc(self, params: Params) -> bool {
+        self.declared().suits_fxc(params)
+    }
+
     /// Its search space, as far as these limits allow.
     pub fn candidates(self, limits: &Limits) -> Vec<Params> {
         self.declared().candidates(limits)
@@ -151,7 +157,7 @@ impl Table {
     /// `low_precision` is acceptable. With no device, it cannot check a row that was tuned with
     /// other shaders, as [`Context::choice`] does.
     pub fn choose(&self, kernel: Kernel, limits: &Limits, low_precision: bool) -> Result<Choice> {
-        kernel.declared().choice(self, limits, low_precision, &|_| true)
+        kernel.declared().choice(self, Demands { limits, low_precision, short: false }, &|_| true)
     }
 
     /// Every built-in row's kernel and parameters, whichever adapter it is for.
@@ -165,8 +171,17 @@ impl Context {
     /// The parameters that a kernel gets on this device at full precision, and from which row.
     pub fn choice(&self, kernel: Kernel) -> Result<Choice> {
         let kernel = kernel.declared();
-        kernel
-            .choice(&self.table, &self.gpu.limits, false, &|row| self.trusts(row, kernel.shaders()))
+        kernel.choice(&self.table, self.demands(false), &|row| self.trusts(row, kernel.shaders()))
+    }
+
+    /// What the tuner searches here. A compilation cannot be stopped, so with FXC the candidates
+    /// that it would take long over are left out.
+    #[doc(hidden)]
+    pub fn search_space(&self, kernel: Kernel) -> Vec<Params> {
+        let (mut space, kernel) = (kernel.candidates(&self.gpu.limits), kernel.declared());
+        space.retain(|&params| !kernel.is_coarse(params));
+        space.retain(|&params| !self.gpu.has_fxc() || kernel.suits_fxc(params));
+        space
     }
 }
 
@@ -179,11 +194,11 @@ pub(crate) trait Declared: Checked {
     /// A step along any axis is about one setting.
     fn coordinates(&self, params: Params) -> Vec<f64>;
     fn is_coarse(&self, params: Params) -> bool;
+    fn suits_fxc(&self, params: Params) -> bool;
     fn choice(
         &self,
         table: &Table,
-        limits: &Limits,
-        low_precision: bool,
+        demands: Demands<'_>,
         trusted: &dyn Fn(&Row) -> bool,
     ) -> Result<Choice>;
 }
@@ -218,14 +233,17 @@ impl<T: Tunable + Checked> Declared for T {
         Values::of(params).typed().is_ok_and(T::is_low_precision)
     }
 
+    fn suits_fxc(&self, params: Params) -> bool {
+        Values::of(params).typed().is_ok_and(|params| self.is_short(params))
+    }
+
     fn choice(
         &self,
         table: &Table,
-        limits: &Limits,
-        low_precision: bool,
+        demands: Demands<'_>,
         trusted: &dyn Fn(&Row) -> bool,
     ) -> Result<Choice> {
-        let (params, row) = self.choose(table, limits, low_precision, trusted)?;
+        let (params, row) = self.choose(table, demands, trusted)?;
         Ok(Choice { params: Values::of(params).typed()?, row })
     }
 }

@@ -1,9 +1,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::tunable::Tunable;
+use super::tunable::{Demands, Tunable};
 use crate::Result;
-use crate::gpu::{Fault, Gpu, ShaderText, Wgsl};
+use crate::gpu::{Compiler, Fault, Gpu, Mode, ShaderText, Wgsl};
 use crate::params::{Row, Table};
 
 /// A device with its parameter table and its compiled shaders. Clones share them.
@@ -22,20 +22,34 @@ impl Context {
         Self { table: table.into(), ..self }
     }
 
-    /// Whether shaders keep wgpu's bounds checks. By default they do not: plans validate every
-    /// size, and the checks slow some kernels severalfold.
+    /// Whether shaders keep wgpu's bounds checks. By default they do, except on Vulkan, where the
+    /// checks are known to slow some kernels severalfold. Plans validate every size either way.
     #[must_use]
     pub fn with_bounds_checks(self, checked: bool) -> Self {
-        Self { gpu: Gpu::new(self.device(), self.queue(), checked, self.gpu.fault).into(), ..self }
+        self.in_mode(Mode { checked, ..self.gpu.mode })
+    }
+
+    #[doc(hidden)]
+    pub fn has_bounds_checks(&self) -> bool {
+        self.gpu.mode.checked
     }
 
     #[doc(hidden)]
     #[must_use]
     pub fn with_fault(self, fault: Fault) -> Self {
-        Self {
-            gpu: Gpu::new(self.device(), self.queue(), self.gpu.checked, Some(fault)).into(),
-            ..self
-        }
+        self.in_mode(Mode { fault: Some(fault), ..self.gpu.mode })
+    }
+
+    /// Makes the shaders that this compiler would get, on any back end.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_compiler(self, compiler: Compiler) -> Self {
+        self.in_mode(Mode { compiler: Some(compiler), ..self.gpu.mode })
+    }
+
+    /// The same device and table, with no shaders compiled yet.
+    pub(super) fn in_mode(&self, mode: Mode) -> Self {
+        Self { gpu: Gpu::new(self.device(), self.queue(), mode).into(), ..self.clone() }
     }
 
     /// Every shader compiled so far.
@@ -64,6 +78,14 @@ impl Context {
         self.gpu.download(buffer)
     }
 
+    /// [`Context::download`] without blocking the thread, which is the only way in a browser.
+    ///
+    /// A browser reports a refused shader or buffer after the call that made it has returned. Such
+    /// an error is returned from here, and from then on: go on with a new context.
+    pub async fn download_async<T: bytemuck::Pod>(&self, buffer: &wgpu::Buffer) -> Result<Vec<T>> {
+        self.gpu.fetch(buffer).await
+    }
+
     /// The caller's parameters, checked, or else the table's.
     pub(crate) fn params<K: Tunable>(
         &self,
@@ -71,11 +93,15 @@ impl Context {
         given: Option<K::Params>,
         low_precision: bool,
     ) -> Result<K::Params> {
-        let (limits, trusted) = (&self.gpu.limits, |row: &Row| self.trusts(row, K::SHADERS));
+        let trusted = |row: &Row| self.trusts(row, K::SHADERS);
         match given {
-            Some(params) => kernel.fits(params, limits).map(|()| params),
-            None => Ok(kernel.choose(&self.table, limits, low_precision, &trusted)?.0),
+            Some(params) => kernel.fits(params, &self.gpu.limits).map(|()| params),
+            None => Ok(kernel.choose(&self.table, self.demands(low_precision), &trusted)?.0),
         }
+    }
+
+    pub(super) fn demands(&self, low_precision: bool) -> Demands<'_> {
+        Demands { limits: &self.gpu.limits, low_precision, short: self.gpu.has_fxc() }
     }
 
     pub(super) fn trusts(&self, row: &Row, shaders: &[Wgsl]) -> bool {

@@ -1,7 +1,7 @@
 //! Plans for the shaders that `common/each.wgsl` frames.
 
 use super::plan::{Binding, Operand, PlanBuilder};
-use super::regions::{Strided, split};
+use super::regions::{Strided, product, split};
 use super::{Context, Plan};
 use crate::gpu::{Resource, Shader, Slot, StructLayout, shader_struct, wgsl};
 use crate::{Error, Result};
@@ -39,8 +39,8 @@ impl Each {
         let gpu = &context.gpu;
         let [_, rows, columns] = self.to;
         let items = if self.framewise { self.to[0] } else { 1 };
-        let arrays =
-            [self.from, self.to].map(|[a, b, c]| Strided::items(items, a / items * b * c, 4));
+        let arrays = [self.from, self.to]
+            .map(|[a, b, c]| Strided::items(items, product([a / items, b, c]), 4));
         let sizes = [arrays[0].size(gpu)?, arrays[1].size(gpu)?];
         let regions = split(gpu, [items], [1], &arrays)?;
         Error::check_limit("bytes in one binding", table.size(), gpu.max_binding())?;
@@ -74,7 +74,7 @@ impl Each {
             builder.push(
                 &pipeline,
                 lines * groups_per_row,
-                self.cost * lines * columns,
+                product([self.cost, lines, columns]),
                 &args,
                 bindings,
             );

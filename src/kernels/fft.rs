@@ -2,15 +2,17 @@ mod axis;
 mod butterfly;
 pub(super) mod chain;
 pub(crate) mod check;
+mod looped;
 pub(crate) mod params;
 pub(super) mod pass;
 mod radix2;
 pub(super) mod recipe;
+mod straight;
 
 use self::axis::Axis;
 use self::params::{FftKernel, FftParams};
 use super::plan::{Operand, PlanBuilder};
-use super::regions::Strided;
+use super::regions::{Strided, product};
 use super::{Context, Plan};
 use crate::{Error, Result};
 
@@ -122,7 +124,7 @@ impl Fft {
         let params = context.params(FftKernel::Plain, self.params, false)?;
         let kept = if self.real { self.columns / 2 + 1 } else { self.columns };
         let size = |columns, element| {
-            Strided::items(self.batch, self.rows * columns, element).size(&context.gpu)
+            Strided::items(self.batch, product([self.rows, columns]), element).size(&context.gpu)
         };
         let (signal, spectrum) =
             (size(self.stored, if self.real { 4 } else { 8 })?, size(kept, 8)?);

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::each::Each;
 use super::fft::pass::narrow;
 use super::plan::{Binding, Operand, PlanBuilder};
-use super::regions::{Strided, split};
+use super::regions::{Strided, product, split};
 use super::{Context, Element, Fft, Matrix, Plan, Transpose};
 use crate::frames::pieces;
 use crate::gpu::{Shader, Slot, shader_struct, wgsl};
@@ -44,8 +44,10 @@ pub(crate) fn plans(
 ) -> Result<Vec<(&'static str, Plan)>> {
     let gridding = Gridding::new(geometry);
     let (angles, side, half) = (geometry.angles().len(), gridding.side, gridding.period / 2 + 1);
-    let spectra =
-        Fft::new(gridding.period).real(true).padded_from(geometry.width()).batch(angles * slices);
+    let spectra = Fft::new(gridding.period)
+        .real(true)
+        .padded_from(geometry.width())
+        .batch(product([angles, slices]));
     let interleaved = Matrix::new(half, slices.next_multiple_of(4));
     let interleave =
         Transpose::between(Matrix::new(slices, half), interleaved, Element::ComplexF32)
@@ -81,8 +83,8 @@ fn gather(
     // A weight is computed once for each thread's slices. The sums do not depend on their number.
     let lanes = if quads.is_multiple_of(2) { 8 } else { 4 };
     let parts = 4 * quads / lanes;
-    let input = Strided::items(angles, (period / 2 + 1) * quads * 2, 16);
-    let output_size = Strided::items(slices, side * (side / 2 + 1), 8).size(gpu)?;
+    let input = Strided::items(angles, product([period / 2 + 1, quads, 2]), 16);
+    let output_size = Strided::items(slices, product([side, side / 2 + 1]), 8).size(gpu)?;
     let input_size = input.size(gpu)?;
     // A slice much smaller than the detector has many samples in each cell.
     let density = period.div_ceil(side);
@@ -142,7 +144,7 @@ fn gather(
                 ];
                 let bindings =
                     data.into_iter().chain((5..).zip(tables.clone().map(Binding::Fixed))).collect();
-                let work = 400 * lines.len() * period * quads / patches * groups;
+                let work = product([product([400, lines.len(), period, quads]) / patches, *groups]);
                 builder.push(pipeline, groups * parts, work, &args, bindings);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::workload::Workload;
 use super::{BitReversal, Context, Element};
-use crate::gpu::{Adapter, Gpu};
+use crate::gpu::{Adapter, Compiler, Gpu, Mode};
 use crate::params::{Row, Table};
 use crate::{Error, Result};
 
@@ -10,7 +10,7 @@ impl Context {
     /// Opens a device with the limits and features that the kernels can use.
     pub fn open(adapter: &Adapter) -> Result<Self> {
         let (device, queue) = adapter.open()?;
-        let context = Self::new(&device, &queue);
+        let context = Self::compiled_by(adapter.compiler(), &device, &queue);
         // NVIDIA's OpenGL 3.3 context claims compute shaders, and then compiles none.
         if adapter.info().backend == wgpu::Backend::Gl {
             let unfit = |error| {
@@ -22,15 +22,22 @@ impl Context {
     }
 
     /// Works on your own device. Its parameters come from the table and the user's tuned file.
+    ///
+    /// A DX12 device gets the short shaders that FXC needs, unless it has a feature that shows DXC
+    /// to be its compiler: `SUBGROUP`, `SHADER_F16` or `SHADER_INT64`.
     pub fn new(device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
-        let gpu = Gpu::new(device, queue, false, None);
+        Self::compiled_by(Compiler::guess(device), device, queue)
+    }
+
+    fn compiled_by(compiler: Option<Compiler>, device: &wgpu::Device, queue: &wgpu::Queue) -> Self {
+        let gpu = Gpu::new(device, queue, Mode::new(device.adapter_info().backend, compiler));
         Self { table: Table::load(&gpu.info).into(), gpu: gpu.into(), check }
     }
 }
 
 fn check(context: &Context, row: &Row) -> bool {
     // A `Gpu` of its own does not wait for a run, which may be waiting for this thread.
-    let context = context.clone().with_bounds_checks(context.gpu.checked);
+    let context = context.in_mode(context.gpu.mode);
     let workload = row.kernel.parse().and_then(|kernel| Workload::awkward(&context, kernel));
     workload.is_ok_and(|workload| row.params.typed().is_ok_and(|params| workload.is_right(params)))
 }

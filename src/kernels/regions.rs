@@ -28,6 +28,11 @@ pub(crate) struct Window {
     pub(crate) first: u32,
 }
 
+/// A product that may not fit a 32-bit `usize`. Saturated, it is still too large for any buffer.
+pub(crate) fn product<const N: usize>(factors: [usize; N]) -> usize {
+    factors.into_iter().fold(1, usize::saturating_mul)
+}
+
 impl Strided<1> {
     /// `count` adjacent items of `len` elements.
     pub(crate) fn items(count: usize, len: usize, element: usize) -> Self {
@@ -46,7 +51,7 @@ impl<const N: usize> Strided<N> {
         let start = (self.offset as u64).saturating_add(self.run as u64);
         let bytes =
             (0..N).map(reach).fold(start, u64::saturating_add).saturating_mul(self.element as u64);
-        Error::check_limit("bytes in one buffer", bytes, gpu.limits.max_buffer_size)?;
+        Error::check_limit("bytes in one buffer", bytes, gpu.max_buffer())?;
         Ok(bytes.next_multiple_of(4))
     }
 

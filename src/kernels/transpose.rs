@@ -3,7 +3,7 @@ pub(crate) mod params;
 
 use self::params::{PadTransposeKernel, PadTransposeParams, TransposeKernel, TransposeParams};
 use super::plan::{Binding, Operand, PlanBuilder};
-use super::regions::{Strided, split};
+use super::regions::{Strided, product, split};
 use super::tunable::Tunable;
 use super::{Context, Element, Matrix, Plan};
 use crate::gpu::{Gpu, Shader, Slot, shader_struct, wgsl};
@@ -224,6 +224,7 @@ impl Transpose {
         let chunk = words.min(4);
         let shader = self
             .shader("transpose", tile, work_per_thread, pad)
+            .rolled(context.gpu.has_fxc() && !TransposeKernel(self.element).is_short(params))
             .flag("SHUFFLE", shuffle)
             .count("VECTOR_WORDS", words)
             .count("CHUNK_WORDS", chunk)
@@ -257,6 +258,7 @@ impl Transpose {
             ((tile * work_per_thread) as usize, self.margin(&context.gpu, params)?);
         let shader = self
             .shader("pad_transpose", tile, work_per_thread, pad)
+            .rolled(context.gpu.has_fxc() && !PadTransposeKernel(self.element).is_short(params))
             .count("MOVES", (work_per_thread * work_per_thread) as usize)
             .count("READS", (side * (margin + side)).div_ceil((tile * tile) as usize))
             .count("MARGIN", margin)
@@ -327,7 +329,13 @@ impl Transpose {
                 (3, Binding::Data(Operand::Input, read.bytes)),
                 (4, Binding::Data(Operand::Output, written.bytes)),
             ];
-            builder.push(&pipeline, groups, groups * side * side * 2 * to.element, &args, bindings);
+            builder.push(
+                &pipeline,
+                groups,
+                product([groups, side, side, 2, to.element]),
+                &args,
+                bindings,
+            );
         }
         builder.finish(name, Some(from.size(gpu)?), to.size(gpu)?)
     }

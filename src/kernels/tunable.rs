@@ -32,6 +32,9 @@ pub(crate) trait Tunable {
         false
     }
 
+    /// Whether FXC compiles its shaders in about a second. `benches/compile.rs` measures them.
+    fn is_short(&self, params: Self::Params) -> bool;
+
     fn fits(&self, params: Self::Params, limits: &Limits) -> Result<()> {
         let Workgroup { threads, bytes } = self.workgroup(params)?;
         Error::check_limit("threads per workgroup", threads.into(), max_threads(limits).into())?;
@@ -43,14 +46,15 @@ pub(crate) trait Tunable {
     fn choose(
         &self,
         table: &Table,
-        limits: &Limits,
-        low_precision: bool,
+        Demands { limits, low_precision, short }: Demands<'_>,
         trusted: &dyn Fn(&Row) -> bool,
     ) -> Result<(Self::Params, String)> {
         table.find(&self.name(), |row, is_tuned| {
             let params = row.params.typed()?;
             self.fits(params, limits)?;
-            if Self::is_low_precision(params) && !low_precision {
+            // A tuned row is the user's own choice, however long it takes to compile.
+            let too_long = short && !is_tuned && !self.is_short(params);
+            if too_long || (Self::is_low_precision(params) && !low_precision) {
                 Ok(None)
             } else if is_tuned && !trusted(row) {
                 Err(Error::Data("it fails its check with this release's shaders".into()))
@@ -59,6 +63,16 @@ pub(crate) trait Tunable {
             }
         })
     }
+}
+
+/// What a row must suit.
+#[derive(Clone, Copy)]
+pub(crate) struct Demands<'a> {
+    pub(crate) limits: &'a Limits,
+    /// Whether texture filtering is acceptable.
+    pub(crate) low_precision: bool,
+    /// Whether FXC is the compiler.
+    pub(crate) short: bool,
 }
 
 pub(crate) struct Workgroup {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use wgpu::AdapterInfo;
 
 use super::Row;
+use crate::disk;
 use crate::error::InFile;
 use crate::{Error, Monitor, Result};
 
@@ -81,6 +82,6 @@ pub(crate) fn save(path: &Path, info: &AdapterInfo, row: Row, monitor: &Monitor)
     let text = format!("# Written by `backray tune`.\nversion = {VERSION}\nrows = [\n{lines}]\n");
     let partial = path.with_extension(format!("{}.partial", std::process::id()));
     let mut file = fs::File::create(&partial).in_file(&partial)?;
-    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).in_file(&partial)?;
-    fs::rename(&partial, path).in_file(path)
+    file.write_all(text.as_bytes()).and_then(|()| disk::sync(&file)).in_file(&partial)?;
+    disk::rename(&partial, path).in_file(path)
 }

@@ -9,6 +9,7 @@ mod memory;
 mod pose;
 mod preview;
 mod recipe;
+mod replace;
 mod run;
 #[cfg(feature = "cli")]
 pub(crate) mod simulate;

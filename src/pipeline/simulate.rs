@@ -208,6 +208,6 @@ impl Simulation {
         })?;
         file.flush()?;
         drop(file);
-        partial.persist(path).in_file(path)
+        crate::disk::rename(&partial, path).in_file(path)
     }
 }

@@ -15,7 +15,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::replace::{REPLACED, replace, restore};
 use super::target::Target;
+use crate::disk;
 use crate::error::InFile;
 use crate::io::volumes::{Record, staged, write_whole};
 use crate::settings::Settings;
@@ -58,11 +60,9 @@ impl<'a> Workspace<'a> {
             Self { target, folder: target.path.with_added_extension("partial"), shard, shards };
         let finishing = workspace.finishing();
         if finishing.join("volume").exists() && finishing.join("state.json").exists() {
-            if !target.path.exists() {
-                let _ = fs::rename(finishing.join("replaced"), &target.path);
-            }
+            restore(target, &finishing)?;
             fs::rename(&finishing, &workspace.folder).in_file(&finishing)?;
-        } else if finishing.join("state.json").exists() {
+        } else if finishing.join("state.json").exists() || is_left_over(&finishing) {
             let _ = fs::remove_dir_all(&finishing);
         }
         for entry in workspace.folder.read_dir().into_iter().flatten().flatten() {
@@ -204,23 +204,23 @@ impl<'a> Workspace<'a> {
     ) -> Result<bool> {
         write_whole(&self.file(self.shard, "done"), "")?;
         // Of shards that finish together, only one can rename the folder.
-        let (finishing, path) = (self.finishing(), &self.target.path);
+        let finishing = self.finishing();
         if !(0..self.shards).all(|shard| self.file(shard, "done").exists()) {
             return Ok(false);
         }
-        match fs::rename(&self.folder, &finishing) {
+        match disk::rename(&self.folder, &finishing) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             renamed => renamed.in_file(&finishing)?,
         }
-        if let Err(error) = inspect(&finishing.join("volume")) {
-            let _ = fs::rename(&finishing, &self.folder);
+        let placed = inspect(&finishing.join("volume"))
+            .and_then(|()| replace(self.target, &finishing, record));
+        if let Err(error) = placed {
+            // If the earlier volume could not even be put back, the next run does that.
+            if !finishing.join(REPLACED).exists() {
+                let _ = disk::rename(&finishing, &self.folder);
+            }
             return Err(error);
         }
-        if path.is_dir() || (path.exists() && self.target.format.is_folder()) {
-            fs::rename(path, finishing.join("replaced")).in_file(path)?;
-        }
-        self.target.format.sidecar(path).map_or(Ok(()), |sidecar| write_whole(&sidecar, record))?;
-        fs::rename(finishing.join("volume"), path).in_file(path)?;
         if let Err(error) = fs::remove_dir_all(&finishing) {
             monitor
                 .warn(format!("{} is left over, and can be deleted: {error}", finishing.display()));
@@ -231,6 +231,12 @@ impl<'a> Workspace<'a> {
     pub(super) fn folder(&self) -> &Path {
         &self.folder
     }
+}
+
+/// Whether it holds only an earlier volume, which a viewer had open when it was to be deleted.
+fn is_left_over(finishing: &Path) -> bool {
+    let names = finishing.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
+    names.eq([REPLACED])
 }
 
 pub(super) struct Journal {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rayon::prelude::*;
 use super::applied::{Applied, Picked};
 use super::planner::{Pass, passes, runs};
 use super::report::Tally;
@@ -14,6 +13,7 @@ use crate::Result;
 use crate::frames::{Sample, Shared, pieces};
 use crate::steps::{Needs, Shape, Steps};
 use crate::threads::on_pool;
+use rayon::prelude::*;
 
 /// Rows and slices that are given to its methods must be ascending.
 #[derive(Clone)]

@@ -118,10 +118,12 @@ impl GpuForm for Normalize {
         let (fields, series, counters) =
             (gpu.storage(fields)?, gpu.storage(series)?, gpu.storage(8 * rows as u64)?);
 
-        let groups_per_row = columns.div_ceil(THREADS * WORK);
+        // Each pixel of a thread is a copy of the code that fills bad ones.
+        let work = if gpu.has_fxc() { 1 } else { WORK };
+        let groups_per_row = columns.div_ceil(THREADS * work);
         let shader = Shader::new("normalize", &[Args::LAYOUT])
             .count("THREADS", THREADS)
-            .count("WORK", WORK)
+            .count("WORK", work)
             .count("ROWS", rows)
             .count("COLUMNS", columns)
             .count("GROUPS_PER_ROW", groups_per_row)

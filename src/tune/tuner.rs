@@ -97,8 +97,7 @@ impl Tuner {
             let allowed =
                 left * share(kernel) / kernels[index..].iter().copied().map(share).sum::<f64>();
             let present = context.choice(kernel)?.params;
-            let mut space = kernel.candidates(&gpu.limits);
-            space.retain(|&params| !kernel.declared().is_coarse(params));
+            let space = context.search_space(kernel);
 
             let mut timer = GpuTimer::new(context, kernel, present, index == 0, &self.monitor)?;
             let deadline = allowed.max(timer.now());

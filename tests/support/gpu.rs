@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 
-use backray::gpu::{Adapter, adapters};
+use backray::gpu::{Adapter, Compiler, adapters};
 use backray::kernels::{Context, Plan};
-use backray::params::Table;
+use backray::params::{Kernel, Params, Table};
 use backray::wgpu;
 use bytemuck::Pod;
 
@@ -18,6 +18,8 @@ pub struct TestGpu {
     pub full: Context,
     /// WebGPU's default limits, 1 MiB bindings, no optional feature, and wgpu's checks on.
     pub tight: Context,
+    /// `full`, with the short shaders that FXC is given.
+    pub short: Context,
     translated: Mutex<HashSet<String>>,
 }
 
@@ -37,6 +39,7 @@ impl TestGpu {
             let name = adapter.info().name.split([' ', '/']).next().unwrap().to_lowercase();
             Some(Self {
                 label: format!("{index}-{name}-{}", adapter.info().backend),
+                short: built_in(full.clone()).with_compiler(Compiler::Fxc),
                 full: built_in(full),
                 tight: built_in(Context::new(&device, &queue)).with_bounds_checks(true),
                 adapter,
@@ -48,6 +51,20 @@ impl TestGpu {
 
     pub fn both(&self) -> [&Context; 2] {
         [&self.full, &self.tight]
+    }
+
+    /// Whether a test may compile these. FXC is given no long shader, and takes minutes over some.
+    pub fn compiles(&self, kernel: Kernel, params: Params) -> bool {
+        !self.has_fxc() || kernel.suits_fxc(params)
+    }
+
+    /// Whether it can take the larger cases. Wine passes off a software adapter as a real card.
+    pub fn is_quick(&self) -> bool {
+        self.adapter.is_hardware() && !self.has_fxc()
+    }
+
+    pub fn has_fxc(&self) -> bool {
+        self.adapter.compiler() == Some(Compiler::Fxc)
     }
 
     /// A device of its own, for a test that breaks it.
@@ -67,9 +84,11 @@ impl TestGpu {
             test(self);
         }
         if self.label.starts_with("0-") {
-            for source in self.both().into_iter().flat_map(Context::sources) {
-                if self.translated.lock().unwrap().insert(source.text.clone()) {
-                    translate(&source);
+            for context in [&self.tight, &self.full, &self.short] {
+                for source in context.sources() {
+                    if self.translated.lock().unwrap().insert(source.text.clone()) {
+                        translate(&source, &context.device().limits());
+                    }
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod gpu;
+pub mod metal;
 mod translate;
 
 use std::fmt::Display;

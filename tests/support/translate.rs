@@ -1,14 +1,19 @@
 //! Checks a shader for the back ends that cannot be run here.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use backray::gpu::ShaderText;
-use naga::back::{hlsl, msl, spv};
+use naga::back::{hlsl, spv};
 use naga::valid::{Capabilities, ValidationFlags, Validator};
 use naga::{Expression, MathFunction, Module, TypeInner};
 
-pub fn translate(source: &ShaderText) {
+use super::metal;
+
+/// `limits` are those of the device that the shader was made for.
+pub fn translate(source: &ShaderText, limits: &backray::wgpu::Limits) {
     let name = source.name;
     let module = naga::front::wgsl::parse_str(&source.text).unwrap();
     let doubles = source.text.contains("<f64>");
@@ -27,18 +32,30 @@ pub fn translate(source: &ShaderText) {
     }
 
     let mut text = String::new();
-    let (options, pipeline) = (hlsl::Options::default(), hlsl::PipelineOptions::default());
+    let options = hlsl::Options { zero_initialize_workgroup_memory: false, ..Default::default() };
+    let pipeline = hlsl::PipelineOptions::default();
     let reflection =
         hlsl::Writer::new(&mut text, &options, &pipeline).write(&module, &info, None).unwrap();
     assert!(reflection.entry_point_names.iter().all(Result::is_ok), "{name} has no HLSL");
 
     // Metal has no f64, and never offers the feature.
     if !doubles {
-        let options = msl::Options { lang_version: (2, 1), ..Default::default() };
-        let (_, reflection) =
-            msl::write_string(&module, &info, &options, &Default::default()).unwrap();
-        assert!(reflection.entry_point_names.iter().all(Result::is_ok), "{name} has no MSL");
+        // A plan fits its shaders to the device, so a roomier one's are not those that Metal gets.
+        let memory = metal::WORKGROUP_MEMORY.max(limits.max_compute_workgroup_storage_size);
+        assert_eq!(metal::check(&module, &info, memory), Ok(()), "{name} on Metal");
     }
+    if let Some(folder) = std::env::var_os("BACKRAY_SHADERS") {
+        capture(folder.as_ref(), source, &text);
+    }
+}
+
+/// Saves a shader for the compilers that other scripts run.
+fn capture(folder: &Path, source: &ShaderText, hlsl: &str) {
+    let mut hasher = DefaultHasher::new();
+    source.text.hash(&mut hasher);
+    let path = folder.join(format!("{}-{:016x}", source.name, hasher.finish()));
+    std::fs::write(path.with_extension("wgsl"), &source.text).unwrap();
+    std::fs::write(path.with_extension("hlsl"), hlsl).unwrap();
 }
 
 fn check_layouts(source: &ShaderText, module: &Module) {

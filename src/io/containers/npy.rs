@@ -5,16 +5,15 @@ use std::io::{Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
-use positioned_io::ReadAt;
-
 use super::limits::{MAX_FRAMES, MAX_HEADER};
 use super::number::{Class, Number};
 use super::pages::{Images, Pages, Storage};
 use super::stack::Stack;
 use super::views::permuted;
+use crate::disk;
 use crate::error::InFile;
 use crate::{Error, Result};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 /// The array as stored, how many axes it has, and whether they are stored in reverse.
 fn run(path: &Path) -> Result<(Images, usize, bool)> {
@@ -91,6 +90,6 @@ pub(in crate::io) fn numbers(path: &Path) -> Result<Vec<f64>> {
         ));
     };
     let mut raw = vec![0; count * number.bytes];
-    File::open(path).and_then(|file| file.read_exact_at(offset, &mut raw)).in_file(path)?;
+    File::open(path).and_then(|file| disk::read_at(&file, offset, &mut raw)).in_file(path)?;
     Ok(number.to_f64(&raw))
 }

@@ -5,9 +5,8 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use positioned_io::ReadAt;
-
 use super::number::Number;
+use crate::disk;
 use crate::error::InFile;
 use crate::frames::{Frames, Sample};
 use crate::{Error, Result};
@@ -124,10 +123,10 @@ impl Frames for Pages {
                     };
                     let at = offset + (((frame - first) * height + rows.start) * row_bytes) as u64;
                     if run.number.is(self.sample) {
-                        file.read_exact_at(at, out).in_file(&run.path)?;
+                        disk::read_at(&file, at, out).in_file(&run.path)?;
                     } else {
                         raw.resize(rows.len() * row_bytes, 0);
-                        file.read_exact_at(at, &mut raw).in_file(&run.path)?;
+                        disk::read_at(&file, at, &mut raw).in_file(&run.path)?;
                         run.number.convert(&raw, self.sample, out);
                     }
                     open = Some((*first, file));

@@ -5,22 +5,33 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::Result;
+use crate::disk;
 use crate::error::InFile;
 
-/// Waits for the disk: a network file system may report that it is full only then.
+/// Writes one of a volume's files. The volume's `flush` puts them all on the drive.
 pub(crate) fn write_file(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    let mut file = File::create(path).in_file(path)?;
-    parts
-        .iter()
-        .try_for_each(|part| file.write_all(part))
-        .and_then(|()| file.sync_data())
-        .in_file(path)
+    disk::write_one_of_many(path, parts).in_file(path)
 }
 
 /// Writes a small file whole or not at all, even if another process is writing the same.
 pub(crate) fn write_whole(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let staged = staged(path, content.as_ref())?;
-    staged.persist(path).map(drop).in_file(path)
+    let staged = staged(path, content.as_ref())?.into_temp_path();
+    disk::rename(&staged, path).in_file(path)
+}
+
+/// [`write_file`] for a file that every shard writes alike. Windows will not replace one that
+/// another shard has open, and nothing need replace one that is right already.
+pub(crate) fn write_shared(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let (content, folder) = (content.as_ref(), make_folder_of(path)?);
+    let attempt = || {
+        if fs::read(path).is_ok_and(|found| found == content) {
+            return Ok(());
+        }
+        let staged = tempfile::Builder::new().make_in(folder, create)?.into_temp_path();
+        disk::write_one_of_many(&staged, &[content])?;
+        fs::rename(&staged, path)
+    };
+    disk::patiently(attempt).in_file(path)
 }
 
 /// Makes the folder that a file goes in.
@@ -32,9 +43,12 @@ pub(crate) fn make_folder_of(path: &Path) -> Result<&Path> {
 
 /// A file with this content, ready to take `path` as its name.
 pub(crate) fn staged(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempFile> {
-    // Made as any other file is, since temporary ones are private to their owner.
-    let create = |path: &Path| File::create_new(path);
     let mut file = tempfile::Builder::new().make_in(make_folder_of(path)?, create).in_file(path)?;
-    file.write_all(content).and_then(|()| file.as_file().sync_data()).in_file(path)?;
+    file.write_all(content).and_then(|()| disk::sync(file.as_file())).in_file(path)?;
     Ok(file)
+}
+
+/// Made as any other file is, since temporary ones are private to their owner.
+fn create(path: &Path) -> std::io::Result<File> {
+    File::create_new(path)
 }

@@ -1,10 +1,9 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use positioned_io::{ReadAt, WriteAt};
-
 use super::Sink;
 use crate::Result;
+use crate::disk;
 use crate::error::InFile;
 
 /// Slices that follow each other in one file.
@@ -28,19 +27,16 @@ impl Flat {
 
 impl Sink for Flat {
     fn write(&self, index: usize, slice: &[u8]) -> Result<()> {
-        self.file
-            .try_clone()
-            .and_then(|mut file| file.write_all_at(self.place(index), slice))
-            .in_file(&self.path)
+        disk::write_at(&self.file, self.place(index), slice).in_file(&self.path)
     }
 
     fn read(&self, index: usize) -> Result<Vec<u8>> {
         let mut slice = vec![0; self.bytes];
-        self.file.read_exact_at(self.place(index), &mut slice).in_file(&self.path)?;
+        disk::read_at(&self.file, self.place(index), &mut slice).in_file(&self.path)?;
         Ok(slice)
     }
 
     fn flush(&self) -> Result<()> {
-        self.file.sync_data().in_file(&self.path)
+        disk::sync(&self.file).in_file(&self.path)
     }
 }

@@ -8,7 +8,9 @@ use tiff::TiffResult;
 use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
 use tiff::tags::Tag;
 
-use super::{Header, RECORD, Sink, write_file, write_whole};
+use super::files::{write_file, write_shared};
+use super::{Header, RECORD, Sink};
+use crate::disk;
 use crate::error::InFile;
 use crate::io::containers::imagej;
 use crate::settings::DataType;
@@ -74,8 +76,7 @@ pub(super) struct Slices {
 
 impl Slices {
     pub(super) fn open(folder: &Path, header: &Header) -> Result<Self> {
-        fs::create_dir_all(folder).in_file(folder)?;
-        write_whole(&folder.join(RECORD), header.record_text())?;
+        write_shared(&folder.join(RECORD), header.record_text())?;
         Ok(Self {
             folder: folder.into(),
             first: header.first,
@@ -91,6 +92,10 @@ impl Slices {
 impl Sink for Slices {
     fn write(&self, index: usize, slice: &[u8]) -> Result<()> {
         write_file(&self.path(index), &[&self.directory, slice])
+    }
+
+    fn flush(&self) -> Result<()> {
+        disk::sync_folder(&self.folder).in_file(&self.folder)
     }
 
     fn holds(&self, index: usize) -> bool {

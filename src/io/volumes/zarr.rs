@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Header, Sink, write_file, write_whole};
+use super::files::{write_file, write_shared};
+use super::{Header, Sink};
+use crate::disk;
 use crate::error::InFile;
 use crate::frames::pieces;
 use crate::settings::DataType;
@@ -50,8 +52,7 @@ impl Pyramid {
                 "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}],
                 "dimension_names": ["z", "y", "x"],
             });
-            fs::create_dir_all(&path).in_file(&path)?;
-            write_whole(&path.join("zarr.json"), format!("{array:#}\n"))?;
+            write_shared(&path.join("zarr.json"), format!("{array:#}\n"))?;
             let side = voxel * f64::from(1 << number);
             let shift = (side - voxel) / 2.0;
             datasets.push(json!({"path": number.to_string(), "coordinateTransformations": [
@@ -67,7 +68,7 @@ impl Pyramid {
         let attributes =
             json!({"ome": {"version": "0.5", "multiscales": [image]}, "backray": header.record});
         let group = json!({"zarr_format": 3, "node_type": "group", "attributes": attributes});
-        write_whole(&folder.join("zarr.json"), format!("{group:#}\n"))?;
+        write_shared(&folder.join("zarr.json"), format!("{group:#}\n"))?;
         Ok(Self { folder: folder.into(), dtype: header.dtype, levels })
     }
 
@@ -140,6 +141,10 @@ impl Sink for Pyramid {
             self.write_level(level, index, &smaller)?;
         }
         Ok(())
+    }
+
+    fn flush(&self) -> Result<()> {
+        disk::sync_folder(&self.folder).in_file(&self.folder)
     }
 
     fn holds(&self, index: usize) -> bool {

@@ -72,6 +72,11 @@ impl BackprojectParams {
         matches!(self.strategy, BackprojectStrategy::Cache | BackprojectStrategy::Blocks)
     }
 
+    /// How many entries of the cache each thread fills.
+    pub(crate) fn fills(&self, tiling: &Tiling) -> usize {
+        (tiling.entries * tiling.vectors).div_ceil((self.threads / self.angles) as usize)
+    }
+
     pub(crate) fn tiling(&self, interpolation: Interpolation) -> Result<Tiling> {
         let cell_side = if self.strategy == BackprojectStrategy::Blocks { 2 } else { 1 };
         let pixels: Vec<_> =
@@ -192,6 +197,14 @@ impl Tunable for BackprojectKernel {
             threads: params.threads,
             bytes: params.workgroup_memory(self.interpolation)?,
         })
+    }
+
+    /// The sums and the fills are unrolled, so each is a copy of their code.
+    fn is_short(&self, params: BackprojectParams) -> bool {
+        let fills = |tiling: Tiling| if params.is_cached() { params.fills(&tiling) } else { 0 };
+        params.pixels <= 8
+            && params.pixels * params.slices <= 16
+            && params.tiling(self.interpolation).map(fills).is_ok_and(|fills| fills <= 3)
     }
 
     fn place(params: BackprojectParams) -> (Vec<u32>, Vec<bool>) {

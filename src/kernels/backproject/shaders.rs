@@ -98,7 +98,7 @@ impl Shaders {
             .vector("Stored", "f32", load_lanes)
             .file(wgsl!("backproject/views.wgsl"));
 
-        let mut shader = tiled(common.clone(), interpolation, params, &tiling);
+        let mut shader = tiled(gpu, common.clone(), interpolation, params, &tiling);
         let mut slots = vec![(3, Slot::Read), (4, Slot::Read), (5, Slot::Write)];
         let (mut staging, mut most_views) = (None, MOST_VIEWS);
         if textured {
@@ -130,6 +130,7 @@ impl Shaders {
 }
 
 fn tiled(
+    gpu: &Gpu,
     shader: Shader,
     interpolation: Interpolation,
     params: BackprojectParams,
@@ -151,18 +152,19 @@ fn tiled(
     if !params.is_cached() {
         return shader.file(wgsl!("backproject/direct.wgsl"));
     }
-    let fillers = (params.threads / params.angles) as usize;
+    let overlapped = match params.pixels * params.slices {
+        _ if gpu.has_fxc() => 1,
+        ..=64 => 4,
+        _ => 2,
+    };
     shader
         .count("ANGLES", params.angles as usize)
         .count("CAST", BackprojectParams::CAST as usize)
-        .count(
-            "OVERLAPPED",
-            params.angles.min(if params.pixels * params.slices > 64 { 2 } else { 4 }) as usize,
-        )
+        .count("OVERLAPPED", params.angles.min(overlapped) as usize)
         .count("ENTRIES", tiling.entries)
         .count("ENTRIES_PER_COLUMN", tiling.per_column)
         .count("PITCH", tiling.pitch)
-        .count("FILLS", (tiling.entries * tiling.vectors).div_ceil(fillers))
+        .count("FILLS", params.fills(tiling))
         .flag("PREFETCH", params.prefetch)
         .vector("Cached", "f32", tiling.lanes)
         .file(wgsl!("backproject/cache.wgsl"))

@@ -75,6 +75,10 @@ impl Tunable for ConeKernel {
         Ok(Workgroup { threads: params.threads, bytes: 0 })
     }
 
+    fn is_short(&self, params: ConeParams) -> bool {
+        params.run <= 8
+    }
+
     fn place(params: ConeParams) -> (Vec<u32>, Vec<bool>) {
         (vec![params.threads, params.run], vec![params.cache])
     }

@@ -81,7 +81,8 @@ struct Bluestein {
 impl Bluestein {
     fn new(len: usize) -> Self {
         let padded = fast_len(2 * len - 1);
-        let chirp: Vec<_> = (0..len).into_par_iter().map(|j| root(j * j, 2 * len)).collect();
+        let square = |j: usize| ((j as u64).pow(2) % (2 * len as u64)) as usize;
+        let chirp: Vec<_> = (0..len).into_par_iter().map(|j| root(square(j), 2 * len)).collect();
         let tap = |j: usize| {
             chirp.get(j.min(padded - j)).map_or(Complex64::ZERO, |c| c.conj() / padded as f64)
         };

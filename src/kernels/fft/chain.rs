@@ -5,7 +5,7 @@ use num_complex::Complex32;
 use super::pass::{Args, Compiled, End, Format, Setting};
 use super::recipe::Budget;
 use crate::kernels::plan::{Binding, Operand, PlanBuilder};
-use crate::kernels::regions::Window;
+use crate::kernels::regions::{Window, product};
 use crate::{Error, Result};
 
 /// Scratch is cut to about this many bytes, where the batch allows.
@@ -37,7 +37,7 @@ pub(crate) struct CompiledChain {
 impl Chain<'_> {
     pub(crate) fn compile(&self, builder: &PlanBuilder, budget: &Budget) -> Result<CompiledChain> {
         let recipe = budget.passes(self.len, self.inner > 1);
-        let item_bytes = 8 * self.len * self.inner;
+        let item_bytes = product([8, self.len, self.inner]);
         match recipe.len() {
             0 => {
                 return Err(Error::Parameter(
@@ -129,7 +129,13 @@ impl CompiledChain {
             ];
             let args = Args { source, destination, lines: lines as u32, ..args };
             let groups = lines.div_ceil(pass.lines_per_group);
-            builder.push(&pass.pipeline, groups, 4 * items * self.item_bytes, &args, bindings);
+            builder.push(
+                &pass.pipeline,
+                groups,
+                product([4, items, self.item_bytes]),
+                &args,
+                bindings,
+            );
         }
     }
 }

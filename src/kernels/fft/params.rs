@@ -85,6 +85,10 @@ impl Tunable for FftKernel {
         Ok(Workgroup { threads: params.threads, bytes: 0 })
     }
 
+    fn is_short(&self, params: FftParams) -> bool {
+        params.radix <= 8
+    }
+
     fn place(params: FftParams) -> (Vec<u32>, Vec<bool>) {
         let FftParams { strategy, radix, threads, lines, split } = params;
         (vec![radix, threads, lines], vec![strategy == FftStrategy::Radix2, split])

@@ -1,14 +1,13 @@
 //! Specialises `fft.wgsl` for one pass, and makes its tables.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use backray_math::fourier::root;
 use num_complex::{Complex32, Complex64};
 use rayon::prelude::*;
 
-use super::butterfly;
-use super::recipe::Pass;
+use super::recipe::{Pass, Stage};
+use super::{looped, straight};
 use crate::Result;
 use crate::gpu::{Pipeline, Resource, Shader, Slot, shader_struct, wgsl};
 use crate::kernels::plan::PlanBuilder;
@@ -98,7 +97,11 @@ impl Setting<'_> {
                 self.done * pass.len,
             );
         }
-        let shader = self.stages(self.ends(self.prelude()), &mut twiddles);
+        let stages = self.stages(&mut twiddles);
+        let middle = (!self.response.is_empty()).then(|| pass.radices.len() - 1);
+        let repeats = stages.windows(2).any(|pair| pair[0].radix == pair[1].radix);
+        let add = if builder.gpu.has_fxc() && repeats { looped::stages } else { straight::stages };
+        let shader = add(self.ends(self.prelude()), pass, &stages, middle);
         let slots = [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read), (6, Slot::Read)];
         Ok(Compiled {
             pipeline: builder.gpu.compile(shader, &slots)?,
@@ -110,10 +113,6 @@ impl Setting<'_> {
         })
     }
 
-    fn rounds(&self, radix: usize) -> usize {
-        (self.pass.len / radix).div_ceil(self.pass.team)
-    }
-
     fn prelude(&self) -> Shader {
         let Self { pass, read, write, .. } = self;
         Shader::new("fft", &[Args::LAYOUT])
@@ -123,7 +122,7 @@ impl Setting<'_> {
             .count("LEN", pass.len)
             .count("TEAM", pass.team)
             .count("LINES", pass.lines)
-            .count("VALUES", pass.radices.iter().map(|&r| self.rounds(r) * r).max().unwrap_or(1))
+            .count("VALUES", pass.radices.iter().map(|&r| pass.rounds(r) * r).max().unwrap_or(1))
             .count("PITCH", pass.pitch)
             .count("EXCHANGE_LEN", pass.exchange_len())
             .count("PARTS", 1 + usize::from(pass.split))
@@ -165,54 +164,22 @@ impl Setting<'_> {
         }
     }
 
-    /// Adds each stage, and the `run` that strings them together.
-    fn stages(&self, mut shader: Shader, twiddles: &mut Vec<Complex32>) -> Shader {
+    /// The stages in order. Their twiddles are added to the table.
+    fn stages(&self, table: &mut Vec<Complex32>) -> Vec<Stage> {
         let pass = self.pass;
         let mut radices = pass.radices.clone();
         if !self.response.is_empty() {
             radices.extend(pass.radices.iter().rev());
         }
-        let last = radices.len() - 1;
-        let mut run =
-            String::from("fn run(group: u32, thread: u32) {\n    load_0(group, thread);\n");
-        let (mut done, mut exchanged) = (1, false);
-        for (s, &radix) in radices.iter().enumerate() {
+        let (last, mut next) = (radices.len() - 1, 1);
+        let stage = |(s, radix): (usize, usize)| {
+            let done = if s == pass.radices.len() { 1 } else { next };
             let adjacent_lines = if s == last && s > 0 { self.done } else { self.total / pass.len };
-            let (block, gap) = pass.spacing(done, radix);
-            shader = shader
-                .count(&format!("RADIX_{s}"), radix)
-                .count(&format!("ROUNDS_{s}"), self.rounds(radix))
-                .count(&format!("DONE_{s}"), done)
-                .count(&format!("TWIDDLES_{s}"), twiddles.len())
-                .count(&format!("BLOCK_{s}"), block)
-                .count(&format!("GAP_{s}"), gap)
-                .flag(&format!("ACROSS_{s}"), adjacent_lines * self.inner > 1)
-                .text(&butterfly::dft(&format!("dft_{s}"), radix))
-                .template(wgsl!("fft/stage.wgsl"), "_S", &format!("_{s}"));
-            twiddles.extend(roots(0..radix, done, done * radix));
-            done *= radix;
-
-            let _ = writeln!(run, "    transform_{s}(thread);");
-            if s == last {
-                let _ = writeln!(run, "    store_{s}(group, thread);\n}}");
-            } else if s + 1 == pass.radices.len() {
-                let _ = writeln!(run, "    weigh_{s}(thread);");
-                done = 1;
-            } else {
-                for part in 0..=usize::from(pass.split) {
-                    if std::mem::replace(&mut exchanged, true) {
-                        run.push_str("    workgroupBarrier();\n");
-                    }
-                    let _ =
-                        writeln!(run, "    send_{s}(thread, {part}u);\n    workgroupBarrier();");
-                    let _ = writeln!(
-                        run,
-                        "    receive_{}(thread, {part}u, BLOCK_{s}, GAP_{s});",
-                        s + 1
-                    );
-                }
-            }
-        }
-        shader.text(&run)
+            let twiddles = table.len();
+            next = done * radix;
+            table.extend(roots(0..radix, done, next));
+            Stage { radix, done, twiddles, across: adjacent_lines > 1 || self.inner > 1 }
+        };
+        radices.into_iter().enumerate().map(stage).collect()
     }
 }

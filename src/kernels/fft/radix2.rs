@@ -6,7 +6,7 @@ use super::pass::narrow;
 use crate::Result;
 use crate::gpu::{Shader, Slot, shader_struct, wgsl};
 use crate::kernels::plan::{Binding, Operand, PlanBuilder};
-use crate::kernels::regions::{Strided, split};
+use crate::kernels::regions::{Strided, product, split};
 use crate::kernels::{BitReversal, Element};
 
 const THREADS: usize = 128;
@@ -59,7 +59,7 @@ pub(super) fn push(
             builder.push(
                 &pipeline,
                 butterflies.div_ceil(THREADS),
-                32 * butterflies,
+                product([32, butterflies]),
                 &args,
                 bindings,
             );

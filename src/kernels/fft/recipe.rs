@@ -25,7 +25,23 @@ pub(super) struct Pass {
     pub(super) spaced: bool,
 }
 
+/// One round of butterflies in a pass.
+pub(super) struct Stage {
+    pub(super) radix: usize,
+    /// The length of the transforms that earlier stages have made.
+    pub(super) done: usize,
+    /// Where its twiddles start in the pass's table.
+    pub(super) twiddles: usize,
+    /// Whether neighbouring threads take neighbouring lines.
+    pub(super) across: bool,
+}
+
 impl Pass {
+    /// How many butterflies of a radix each thread does.
+    pub(super) fn rounds(&self, radix: usize) -> usize {
+        (self.len / radix).div_ceil(self.team)
+    }
+
     /// After a stage that found transforms of length `done`: the block, and the gap after each.
     pub(super) fn spacing(&self, done: usize, radix: usize) -> (usize, usize) {
         let banks = if self.split { 32 } else { 16 };

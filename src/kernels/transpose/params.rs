@@ -107,6 +107,10 @@ impl Tunable for TransposeKernel {
         Ok(Workgroup { bytes: params.workgroup_memory(self.0)?, threads: params.tile.pow(2) })
     }
 
+    fn is_short(&self, params: TransposeParams) -> bool {
+        params.work_per_thread.pow(2) as usize * self.0.bytes() <= 64
+    }
+
     fn place(params: TransposeParams) -> (Vec<u32>, Vec<bool>) {
         (vec![params.tile, params.work_per_thread], vec![params.pad, params.shuffle])
     }
@@ -139,6 +143,10 @@ impl Tunable for PadTransposeKernel {
 
     fn workgroup(&self, params: PadTransposeParams) -> Result<Workgroup> {
         Ok(Workgroup { bytes: params.workgroup_memory(self.0)?, threads: params.tile.pow(2) })
+    }
+
+    fn is_short(&self, params: PadTransposeParams) -> bool {
+        params.work_per_thread <= 2
     }
 
     fn place(params: PadTransposeParams) -> (Vec<u32>, Vec<bool>) {
