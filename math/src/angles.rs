@@ -75,7 +75,17 @@ impl Angles {
         Self { radians: self.radians.iter().map(|angle| -angle).collect(), ..self.clone() }
     }
 
+    /// The middle and the half width of each part of a full turn that has no angles.
+    pub(crate) fn gaps_in_turn(&self) -> Vec<[f64; 2]> {
+        let (_, wedges) = Self::with_wedges(self.radians.iter().map(|angle| angle / 2.0).collect());
+        wedges.into_iter().map(|wedge| wedge.map(|angle| 2.0 * angle)).collect()
+    }
+
     fn weigh(radians: Arc<[f64]>) -> Self {
+        Self::with_wedges(radians).0
+    }
+
+    fn with_wedges(radians: Arc<[f64]>) -> (Self, Vec<[f64; 2]>) {
         let groups = directions(&radians);
         let count = groups.len();
         let mut gaps: Vec<f64> = groups.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
@@ -102,7 +112,9 @@ impl Angles {
                 weights[member] = share / members.len() as f64;
             }
         }
-        Self { radians, weights: weights.into(), missing_wedge }
+        let wedges = groups.iter().zip(&gaps).filter(|&(_, &gap)| is_wedge(gap));
+        let wedges = wedges.map(|((start, _), gap)| [start + gap / 2.0, (gap - step) / 2.0]);
+        (Self { radians, weights: weights.into(), missing_wedge }, wedges.collect())
     }
 }
 

@@ -1,10 +1,13 @@
 //! The weights that make each line through the sample count once, however often it was measured.
 
-use std::f64::consts::{FRAC_PI_2, TAU};
+use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use rayon::prelude::*;
 
-use crate::{Acquisition, GeometryError};
+use crate::{Acquisition, Beam, Geometry, GeometryError};
+
+/// Between several gaps, a ray hands its weight to its opposite over this angle.
+const TAPER: f64 = 0.3;
 
 /// Each ray's weight, by its projection and by the column where it would meet the centre row:
 /// (angles, columns). It includes the step in angle, and what the ramp lacks at a tilt or a
@@ -13,7 +16,12 @@ pub fn weights(acquisition: &Acquisition, offset: bool) -> Result<Vec<f32>, Geom
     let (geometry, beam) = (acquisition.geometry(), acquisition.beam());
     let (columns, turn) = (geometry.width(), geometry.angles().over_full_turn());
     let (is_cone, is_flat) = (beam.source_to_axis().is_some(), beam.lamino() != 0.0);
-    let is_short = is_cone && !is_flat && turn.missing_wedge().is_some();
+    let gaps = if is_cone && !is_flat { turn.gaps_in_turn() } else { Vec::new() };
+    let coverage = |angle: f64| {
+        gaps.iter()
+            .map(|[middle, half]| rise(apart(angle, *middle) - half, TAPER))
+            .fold(1.0, f64::min)
+    };
     // Only parallel rays that are square to the axis repeat after half a turn.
     let steps = if is_cone || is_flat || offset { &turn } else { geometry.angles() }.weights();
     let gain = beam.lamino().cos() / beam.tilt().cos();
@@ -28,17 +36,38 @@ pub fn weights(acquisition: &Acquisition, offset: bool) -> Result<Vec<f32>, Geom
             let share = match overlap {
                 Some(reach) => 2.0 * rise(a / reach + 1.0, 2.0),
                 // Parker (1982). The ray at (θ, γ) is measured again at (θ + π − 2γ, −γ).
-                None if is_short => {
-                    let spare = span - TAU / 2.0;
+                None if gaps.len() == 1 => {
+                    let spare = span - PI;
                     2.0 * rise(places[index], spare + 2.0 * fan)
                         * rise(span - places[index], spare - 2.0 * fan)
                 }
-                None => 1.0,
+                None if gaps.is_empty() => 1.0,
+                None => {
+                    let angle = turn.radians()[index];
+                    let own = coverage(angle).max(f64::MIN_POSITIVE);
+                    2.0 * own / (own + coverage(angle + PI - 2.0 * fan))
+                }
             };
             *weight = (gain * steps[index] * share) as f32;
         }
     });
     Ok(weights)
+}
+
+/// How much more angle a cone beam would need, for each line of its central plane to be measured
+/// from one side or the other.
+pub fn shortfall(geometry: &Geometry, beam: &Beam) -> f64 {
+    let reach = geometry.center().min((geometry.width() - 1) as f64 - geometry.center());
+    let (fan, gaps) = (2.0 * (reach * beam.curvature()).atan(), geometry.angles().gaps_in_turn());
+    let overlaps = gaps.iter().flat_map(|[first, half]| {
+        gaps.iter().map(move |[second, other]| half + other + fan - apart(first + PI, *second))
+    });
+    overlaps.fold(0.0, f64::max)
+}
+
+/// The shorter way round from one angle to another.
+fn apart(from: f64, to: f64) -> f64 {
+    ((to - from + PI).rem_euclid(TAU) - PI).abs()
 }
 
 /// From 0 to 1, smoothly, over `length`. Where there is no length, there is nothing to share with.
@@ -87,10 +116,25 @@ pub fn arc(radians: &[f64]) -> (Vec<f64>, f64) {
 
 #[cfg(test)]
 mod tests {
-    use std::f64::consts::PI;
-
     use super::*;
-    use crate::{Angles, Beam, Geometry};
+    use crate::Angles;
+
+    #[test]
+    fn each_line_counts_once_between_gaps() {
+        let beam = Beam::cone(10.0 / 10f64.to_radians().tan());
+        let kept = Vec::from_iter((0..60).chain(80..150).chain(172..360));
+        let degrees = Vec::from_iter(kept.iter().map(|&k| k as f64));
+        let geometry = Geometry::new(21, Angles::from_degrees(&degrees).unwrap()).unwrap();
+        assert_eq!(shortfall(&geometry, &beam), 0.0);
+        let weights = weights(&Acquisition::new(geometry, 1, beam).unwrap(), false).unwrap();
+        let weight = |angle: usize, column: usize| {
+            kept.binary_search(&(angle % 360)).map_or(0.0, |k| f64::from(weights[k * 21 + column]))
+        };
+        for angle in 0..360 {
+            let both = weight(angle, 20) + weight(angle + 160, 0);
+            assert!((both * 180.0 / PI - 1.0).abs() < 1e-3, "{angle}: {both}");
+        }
+    }
 
     #[test]
     fn each_line_counts_once_in_a_short_scan() {

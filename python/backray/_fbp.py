@@ -162,6 +162,8 @@ def sampled_rows(rows: int) -> list[int]:
 def search(array: Any, theta: ArrayLike, options: dict[str, Any]) -> float:
     """Finds the axis in the beam that `options` describe. Of a lazy array, it reads few rows."""
     beam = {name: options[name] for name in BEAM if options.get(name) is not None}
+    if not all(map(math.isfinite, beam.values())):
+        raise ValueError(f"{', '.join(beam)} must be finite")
     if array.ndim == 3 and not beam.get("lamino"):
         _, rows, columns = array.shape
         if beam.get("tilt") or beam.get("source_to_axis"):

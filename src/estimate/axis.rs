@@ -1,5 +1,6 @@
 //! Finds the centre of rotation, the tilt and the direction, in any beam.
 
+use backray_math::redundancy::arc;
 use backray_math::{Acquisition, Angles, Beam, Geometry};
 use rayon::prelude::*;
 
@@ -16,6 +17,8 @@ const COARSE: usize = 160;
 const FINE: usize = 1024;
 /// One direction must match this many times worse, for the other to be taken.
 const CLEARLY: f64 = 1.25;
+/// A scan of fewer degrees has too few opposite rays to tell its direction by.
+const LEAST_ARC: f64 = 189.0;
 
 /// Finds the axis as [`find_center`] does, in a cone beam, about a tilted axis or in laminography.
 /// The projections must have all the detector's rows, and turn the way that the angles say.
@@ -86,6 +89,11 @@ impl Evidence<'_> {
     /// The axis's column at the centre row, and in a cone beam the direction if that shows.
     pub(crate) fn center(&self) -> Result<Center> {
         let [_, height, columns] = self.frames.shape();
+        if columns < 16 {
+            return Err(Error::Data(format!(
+                "{NOT_FOUND}: it takes at least 16 columns and 8 angles"
+            )));
+        }
         if self.beam.lamino() != 0.0 {
             return self.center_of_mean();
         }
@@ -128,8 +136,8 @@ impl Evidence<'_> {
             let mut fits = Vec::from_iter(self.each_way(&fine).into_iter().map(refine));
             fits.sort_by(|a, b| a.1.mismatch.total_cmp(&b.1.mismatch));
             let Some(&(direction, found)) = fits.first() else { continue };
-            let is_clear =
-                fits.get(1).is_some_and(|(_, other)| other.mismatch > CLEARLY * found.mismatch);
+            let is_clear = arc(self.angles.radians()).1 > LEAST_ARC.to_radians()
+                && fits.get(1).is_some_and(|(_, other)| other.mismatch > CLEARLY * found.mismatch);
             return Ok(Center {
                 direction: is_clear.then_some(direction),
                 rows: vec![(row as usize, found.center)],

@@ -29,6 +29,18 @@ impl Settings {
             info.geometry.origins.insert("pixel_size".into(), "the file".into());
         }
         self.overrule(&mut info.geometry)?;
+        let geometry = &mut info.geometry;
+        let is_plain = geometry.source_to_axis.is_none() && self.lamino.unwrap_or(0.0) == 0.0;
+        if is_plain && self.direction == Direction::Auto {
+            // A plain parallel beam is always taken to turn forward.
+            geometry.direction = None;
+            geometry.origins.remove("direction");
+        }
+        if !is_plain
+            && geometry.center_row.is_some_and(|row| !(-0.5..info.shape[1] as f64).contains(&row))
+        {
+            info.assumptions.push("the centre row is off the detector; check `center_row`".into());
+        }
         if info.geometry.source_to_axis.is_some() && info.geometry.pixel_size.is_none() {
             info.missing.push(NO_PIXEL.into());
         }

@@ -148,7 +148,11 @@ impl Finder<'_> {
             if direction == Direction::Reverse { "reverse" } else { "forward" }
         };
         match (self.settings.direction, shown) {
-            (Direction::Auto, _) if !self.is_cone() => Direction::Forward,
+            (Direction::Auto, _)
+                if !self.is_cone() && self.settings.lamino.unwrap_or(0.0) == 0.0 =>
+            {
+                Direction::Forward
+            }
             (Direction::Auto, Some(shown)) => {
                 monitor.tell(Notice::remark(format!(
                     "opposite rays show that the direction is {}",

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use backray_math::redundancy::shortfall;
 use backray_math::{Acquisition, Beam, Filter, Geometry, Interpolation, Overlap, Padding, Paganin};
 use serde::{Deserialize, Serialize};
 
@@ -147,6 +148,10 @@ impl Reconstruction {
         let mut texts = Vec::from_iter(wedge.map(f64::to_degrees).map(|wedge| {
             format!("the angles leave out a wedge of {wedge:.1}°, so the slices will be smeared")
         }));
+        let lacking = shortfall(&self.geometry, &self.beam).to_degrees();
+        if wedge.is_none() && self.beam.source_to_axis().is_some() && lacking > 1.0 {
+            texts.push(format!("the angles are {lacking:.0}° short of what this cone needs, which is 180° and the fan's angle, so the outer part of each slice will be distorted"));
+        }
         let inside = center.min(last - center);
         if inside < -0.5 {
             texts.push("the rotation axis is outside the detector".into());

@@ -79,7 +79,7 @@ settings! {
         pub tilt: Option<Tilt> => Beam, forms::TILT;
         /// How far the axis leans along the beam, for laminography, in degrees.
         pub lamino: Option<f64> => Beam, forms::DEGREES;
-        /// Which way the sample turns. Reverse negates the angles. A cone beam shows which it is.
+        /// Which way the sample turns. Reverse negates the angles. It matters in laminography, and a cone beam shows which it is.
         pub direction: Direction => Beam, forms::choice::<Direction>();
 
         /// Remove rings. A strength of 1 suits most scans.

@@ -6,11 +6,13 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import pytest
+import tifffile
 
 import backray
 import backray.dask
 from support import command, error, refusal
 from test_resume import contents
+from test_scanners import NIKON, zeiss
 
 WIDTH, ROWS, AXIS = 96, 64, 49.3
 # x, y, z and radius in voxels, and value.
@@ -128,7 +130,15 @@ def test_laminography_puts_a_ball_in_its_place():
     assert core == pytest.approx([31.5 + 3, 47.5 + 8, 47.5 + 15], abs=0.3)
     # The rays leave a cone of directions out, which takes 1 - cos φ of a ball's value.
     assert volume[34, 55, 62] == pytest.approx(0.1 * np.cos(np.radians(30)), rel=0.05)
-    assert "warning" not in said
+    assert "try --direction reverse" in said
+
+
+def test_gaps_are_bridged_and_too_short_a_scan_is_told():
+    degrees = np.r_[0:60:2, 80:150:2, 172:360:2]
+    volume, _, said = run(save(degrees, project(degrees, 220), 0), *CONE)
+    assert misfit(volume) < 0.04 and "warning" not in said
+    said = run(save(FULL[:75], project(FULL[:75], 220), 0), *CONE, "--center", AXIS)[2]
+    assert "24° short" in said and "does not show which way" in said
 
 
 def test_what_is_doubtful_or_impossible_is_said():
@@ -206,3 +216,34 @@ def test_shards_and_budgets_change_no_byte():
     for shard in range(3):
         command(*line, "-o", "parts", "--shard", f"{shard}/3", "--memory", "2MiB")
     assert contents("parts") == contents("whole")
+
+
+def test_a_nikon_folder_needs_no_option():
+    changes = {"X=40": f"X={WIDTH}", "Y=5": f"Y={ROWS}", "=0.1": "=0.4", "=50.0": "=22"}
+    changes |= {"=200.0": "=88", "=120": "=60000", "=36": "=150", "=10.0": "=2.4"}
+    text = NIKON
+    for old, new in changes.items():
+        text = text.replace(old, new)
+    Path("scan").mkdir()
+    Path("scan/part.xtekct").write_text(text)
+    for number, frame in enumerate(project(-FULL, 220), 1):
+        tifffile.imwrite(f"scan/part_{number:04}.tif", (60000 * np.exp(-frame)).astype("u2"))
+    assert misfit(run(["scan"])[0]) < 0.04
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_a_zeiss_file_has_its_shifts_taken_out(device):
+    shifts = np.random.default_rng(1).integers(-3, 4, (2, len(FULL)))
+    moved = map(np.roll, project(FULL, 220), -shifts[::-1].T, [(0, 1)] * len(FULL))
+    streams = {
+        "ImageInfo/pixelsize": 100.0,
+        "ImageInfo/Angles": FULL,
+        "ImageInfo/StoRADistance": [-22.0] * len(FULL),
+        "ImageInfo/DtoRADistance": [66.0] * len(FULL),
+        "Alignment/X-Shifts": shifts[0] * 1.0,
+        "Alignment/Y-Shifts": shifts[1] * 1.0,
+    }
+    scan = zeiss(streams, 120 * np.exp(-np.array(list(moved))))
+    volume, record, _ = run([scan], "--device", device)
+    assert record["center"] == pytest.approx(AXIS, abs=0.15)
+    assert error(volume, run(save(FULL, project(FULL, 220), 0), *CONE)[0]) < 0.01
