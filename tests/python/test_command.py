@@ -72,6 +72,15 @@ def test_bad_pixels_are_counted():
     assert "1 bad pixel" in done.stderr
 
 
+def test_binning_is_the_mean_of_the_transmission():
+    fine = np.random.default_rng(0).uniform(0.3, 1, (20, 4, 32))
+    np.save("fine.npy", fine)
+    np.save("coarse.npy", fine.reshape(20, 2, 2, 16, 2).mean((2, 4)))
+    options = ("--input-kind", "transmission", "--angles", "0:180", "--center")
+    binned = recon("fine.npy", *options, 15.5, "--bin", 2)
+    assert error(binned, recon("coarse.npy", *options, 7.5)) < 1e-5
+
+
 def test_binning_leaves_bad_pixels_out():
     clean = recon(exchange(), "--bin", 2)
     with h5py.File("scan.h5", "a") as file:

@@ -66,7 +66,15 @@ def save(degrees, frames, noise=0.003):
         "scan.npy", frames + np.random.default_rng(0).normal(0, noise, frames.shape).astype("f4")
     )
     np.savetxt("angles.txt", degrees)
-    return "scan.npy", "--angles", "angles.txt", "--angle-unit", "deg", "--input-kind", "attenuation"
+    return (
+        "scan.npy",
+        "--angles",
+        "angles.txt",
+        "--angle-unit",
+        "deg",
+        "--input-kind",
+        "attenuation",
+    )
 
 
 def run(scan, *options):

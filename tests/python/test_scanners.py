@@ -502,14 +502,14 @@ def test_nexus_with_a_near_source_is_a_cone():
     assert [*lengths(found), found["pixel_size"]] == pytest.approx([0.05, 0.2, 25e-6, 25e-6])
     assert lengths(info(nexus(50, None, 30))) == pytest.approx([0.05, None, 30e-6])
     found = info(nexus(-50, None))
-    assert lengths(found) == [None] * 3
+    assert lengths(found) == [None, None, pytest.approx(1e-4)]
     assert "taken for parallel" in found["assumptions"][0]
 
 
 @pytest.mark.parametrize("source", [None, -56_000, 145_000])
 def test_nexus_with_a_far_source_or_none_is_parallel(source):
     found = info(nexus(source))
-    assert (lengths(found), found["assumptions"]) == ([None] * 3, [])
+    assert (lengths(found), found["assumptions"]) == ([None, None, pytest.approx(1e-4)], [])
     assert found["pixel_size"] == pytest.approx(100e-6)
     check(recon("scan.nx"))
 
