@@ -8,6 +8,7 @@ from typing import Any
 import astra
 import cupy as cp
 import numpy as np
+
 from cuda_peers import noise, timed, timed_once
 
 SIDE = 1024

@@ -144,9 +144,11 @@ def test_laminography_puts_a_ball_in_its_place():
 def test_gaps_are_bridged_and_too_short_a_scan_is_told():
     degrees = np.r_[0:60:2, 80:150:2, 172:360:2]
     volume, _, said = run(save(degrees, project(degrees, 220), 0), *CONE)
-    assert misfit(volume) < 0.04 and "warning" not in said
+    assert misfit(volume) < 0.04
+    assert "warning" not in said
     said = run(save(FULL[:75], project(FULL[:75], 220), 0), *CONE, "--center", AXIS)[2]
-    assert "24° short" in said and "does not show which way" in said
+    assert "24° short" in said
+    assert "does not show which way" in said
 
 
 def test_what_is_doubtful_or_impossible_is_said():
