@@ -216,10 +216,15 @@ impl Evidence<'_> {
         let [first, last] =
             [(row - reach).floor(), (row + reach).ceil()].map(|row| (row as usize).min(height - 1));
         let rows = first..last + 1;
+        let is_stored = first == last && sin == 0.0 && self.beam.shifts().is_empty();
         line.par_chunks_mut(step * columns).enumerate().try_for_each(|(part, out)| {
             self.monitor.check()?;
             let own = part * step..part * step + out.len() / columns;
             let bands = self.frames.read_f32(own.clone(), rows.clone())?;
+            if is_stored {
+                out.copy_from_slice(&bands);
+                return Ok(());
+            }
             for ((out, values), index) in
                 out.chunks_mut(columns).zip(bands.chunks(rows.len() * columns)).zip(own)
             {
