@@ -52,8 +52,12 @@ fn publish(thread: u32) {
 }
 
 fn sum_views(corner: vec3<f32>, point: vec3<f32>, thread: u32, wanted: bool) {
-    for (var index = thread; index < placement.views; index += THREADS) {
-        windows[index] = find_window(views[index], corner);
+    // Every thread makes every turn: Mesa's OpenGL loses those that leave a loop before a barrier.
+    for (var first = 0u; first < placement.views; first += THREADS) {
+        let index = first + thread;
+        if index < placement.views {
+            windows[index] = find_window(views[index], corner);
+        }
     }
     workgroupBarrier();
     stage(0u, thread);
