@@ -26,7 +26,7 @@ jobs:
           python-version: "3.12"
       - run: rustup toolchain install 1.95 --profile default && rustup default 1.95
       - if: runner.os == 'Linux'
-        run: rustup target add wasm32-unknown-unknown x86_64-pc-windows-msvc aarch64-apple-darwin && .ci/run
+        run: rustup target add wasm32-unknown-unknown x86_64-pc-windows-msvc aarch64-apple-darwin && .ci/run && scripts/test-webgpu && scripts/check-targets
       - if: runner.os != 'Linux'
         run: scripts/test
       - run: cargo run --locked --release -- bench --size 256 --json > bench.json
