@@ -147,7 +147,8 @@ def test_gaps_are_bridged_and_too_short_a_scan_is_told():
     assert misfit(volume) < 0.04
     assert "warning" not in said
     said = run(save(FULL[:75], project(FULL[:75], 220), 0), *CONE, "--center", AXIS)[2]
-    assert "24° short" in said
+    # The nearer edge is 45.7 columns from the axis, which makes a fan of 23.5°.
+    assert "23° short" in said
     assert "does not show which way" in said
 
 
