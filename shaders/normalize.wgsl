@@ -11,8 +11,8 @@ struct Args {
 @group(0) @binding(4) var<storage, read_write> destination: array<f32>;
 // Frames of (rows, columns): the dark, then flat − dark for each series of flats.
 @group(0) @binding(5) var<storage, read> fields: array<f32>;
-// Where each angle lies among the series of flats.
-@group(0) @binding(6) var<storage, read> series: array<f32>;
+// For each angle: where it lies among the series of flats, and its dose.
+@group(0) @binding(6) var<storage, read> exposures: array<vec2<f32>>;
 // For each row: pixels filled from neighbours, and pixels that had none.
 @group(0) @binding(7) var<storage, read_write> bad_pixels: array<atomic<u32>>;
 
@@ -40,11 +40,12 @@ fn attenuation(row: u32, column: u32) -> Pixel {
     var weakest = 1.0;
     if SERIES > 0u {
         let at = row % ROWS * COLUMNS + column;
-        let place = series[args.first_angle + row / ROWS];
+        let exposure = exposures[args.first_angle + row / ROWS];
+        let place = exposure.x;
         let before = fields[at + (1u + u32(place)) * ROWS * COLUMNS];
         let after = fields[at + min(2u + u32(place), SERIES) * ROWS * COLUMNS];
         signal -= fields[at];
-        gain = fma(fract(place), after - before, before);
+        gain = fma(fract(place), after - before, before) * exposure.y;
         weakest = min(before, after);
     }
     let good = finite && min(signal, weakest) >= 1.0 / LARGEST;

@@ -91,6 +91,14 @@ pub enum Error {
     /// The caller asked the work to stop.
     #[error("interrupted")]
     Interrupted,
+
+    /// The machine, or a limit on the process, does not give the memory that the work needs.
+    #[error("{} MiB of memory cannot be had", bytes.div_ceil(1 << 20))]
+    #[non_exhaustive]
+    Allocation {
+        /// How much was asked for.
+        bytes: u64,
+    },
 }
 
 impl Error {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
+use crate::memory::zeros;
 use crate::{Error, Result};
 
 /// What frames are delivered as. u16 stays u16 until it is on the GPU; other types become one of these.
@@ -58,15 +59,28 @@ pub(crate) trait Frames: Send + Sync {
     }
 
     fn read_f32(&self, frames: Range<usize>, rows: Range<usize>) -> Result<Vec<f32>> {
-        let mut values = vec![0.0; frames.len() * rows.len() * self.shape()[2]];
+        let mut values = zeros(frames.len() * rows.len() * self.shape()[2])?;
         if self.sample() == Sample::F32 {
             self.read(frames, rows, bytemuck::cast_slice_mut(&mut values))?;
         } else {
-            let mut bytes = vec![0; values.len() * self.sample().bytes()];
+            let mut bytes = zeros(values.len() * self.sample().bytes())?;
             self.read(frames, rows, &mut bytes)?;
             self.sample().to_f32(&bytes, &mut values);
         }
         Ok(values)
+    }
+
+    /// The bytes that any read takes besides its result: what is decoded together, both as it is
+    /// stored and as it is decoded.
+    fn decoding_bytes(&self) -> usize {
+        let [frames, rows] = self.granule();
+        (2 * self.shape()[2] * self.sample().bytes()).saturating_mul(frames.saturating_mul(rows))
+    }
+
+    /// How many rows of one frame to read at a time, for reads of about a megabyte.
+    fn rows_per_read(&self) -> usize {
+        let rows = ((1 << 18) / self.shape()[2]).max(1).next_multiple_of(self.granule()[1]);
+        rows.min(self.shape()[1])
     }
 
     /// How many frames to read at a time, for reads of about a megabyte.
@@ -172,6 +186,31 @@ pub(crate) fn mirrored(index: isize, len: usize) -> usize {
 /// A range in pieces of at most `len`.
 pub(crate) fn pieces(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
     range.clone().step_by(len).map(move |first| first..range.end.min(first.saturating_add(len)))
+}
+
+/// Ascending numbers as a message gives them, such as "3, 7 to 9".
+pub(crate) fn listed(numbers: &[usize]) -> String {
+    const SHOWN: usize = 8;
+    let runs: Vec<_> = numbers.chunk_by(|a, b| a + 1 == *b).collect();
+    let name = |run: &&[usize]| match run {
+        [first, .., last] => format!("{first} to {last}"),
+        _ => run[0].to_string(),
+    };
+    let shown = runs.iter().take(SHOWN).map(name).collect::<Vec<_>>().join(", ");
+    match runs.iter().skip(SHOWN).map(|run| run.len()).sum() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// The setting that leaves these frames out, as a message gives it.
+pub(crate) fn skipping(numbers: &[usize]) -> String {
+    let name = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}:{}", last + 1),
+        _ => run[0].to_string(),
+    };
+    let runs: Vec<_> = numbers.chunk_by(|a, b| a + 1 == *b).map(name).collect();
+    if runs.len() > 8 { "`skip`".into() } else { format!("`skip={}`", runs.join(",")) }
 }
 
 #[cfg(test)]

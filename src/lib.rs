@@ -34,6 +34,7 @@ mod hash;
 #[cfg(feature = "io")]
 mod io;
 pub mod kernels;
+mod memory;
 mod monitor;
 mod notice;
 pub mod params;
@@ -59,7 +60,7 @@ pub use estimate::{Center, Direction, find_center, find_center_in};
 #[doc(hidden)]
 pub use io::parsers;
 #[cfg(feature = "io")]
-pub use io::{Scan, ScanGeometry, ScanInfo};
+pub use io::{Scan, ScanGeometry, ScanInfo, Survey};
 pub use monitor::Monitor;
 pub use notice::Notice;
 #[cfg(feature = "io")]

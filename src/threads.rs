@@ -4,7 +4,9 @@
 //! process inherits it without them.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{Error, Result};
@@ -32,4 +34,33 @@ pub fn on_pool<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
             }
         }
     }
+}
+
+/// How many threads the pool has.
+pub(crate) fn count() -> Result<usize> {
+    on_pool(|| Ok(rayon::current_num_threads()))
+}
+
+/// Does `work` to each item on the pool, to at most `at_once` at a time, which bounds the memory.
+/// The results are in order, and an error is that of the first item to have one.
+pub(crate) fn each<T: Sync, U: Send>(
+    items: &[T],
+    at_once: usize,
+    work: impl Fn(&T) -> Result<U> + Sync,
+) -> Result<Vec<U>> {
+    let next = AtomicUsize::new(0);
+    let take = || {
+        let index = next.fetch_add(1, Ordering::Relaxed);
+        let result = work(items.get(index)?);
+        if result.is_err() {
+            next.store(items.len(), Ordering::Relaxed);
+        }
+        Some((index, result))
+    };
+    on_pool(|| {
+        let hands = (0..at_once.clamp(1, rayon::current_num_threads())).into_par_iter();
+        let mut done: Vec<_> = hands.flat_map_iter(|_| std::iter::from_fn(take)).collect();
+        done.sort_by_key(|(index, _)| *index);
+        done.into_iter().map(|(_, result)| result).collect()
+    })
 }

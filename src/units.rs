@@ -38,6 +38,8 @@ pub fn metres(unit: &str) -> Option<f64> {
         "mm" | "millimeter" => Some(1e-3),
         "um" | "micron" | "micrometer" => Some(1e-6),
         "nm" | "nanometer" => Some(1e-9),
+        "a" | "å" | "angstrom" | "ångström" => Some(1e-10),
+        "pm" | "picometer" => Some(1e-12),
         _ => None,
     }
 }
@@ -47,6 +49,17 @@ pub fn kev(unit: &str) -> Option<f64> {
     match &*plain(unit) {
         "kev" | "kiloelectronvolt" | "kiloelectron_volt" => Some(1.0),
         "ev" | "electronvolt" | "electron_volt" => Some(1e-3),
+        "j" | "joule" => Some(1.0 / 1.602_176_634e-16),
+        _ => None,
+    }
+}
+
+/// Seconds in one of a unit.
+pub(crate) fn seconds(unit: &str) -> Option<f64> {
+    match &*plain(unit) {
+        "s" | "sec" | "second" => Some(1.0),
+        "ms" | "msec" | "millisecond" => Some(1e-3),
+        "us" | "microsecond" => Some(1e-6),
         _ => None,
     }
 }

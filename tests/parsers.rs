@@ -3,8 +3,8 @@
 use std::io::{Cursor, Write};
 
 use backray::parsers::{
-    Column, Ini, angle_unit, bytes, edf_header, imagej_images, kev, length_text, list, metres,
-    quantity, table, xradia_shape,
+    Column, Ini, angle_unit, bytes, edf_header, kev, length_text, list, metres, quantity, table,
+    tiff_images, xradia_shape,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -95,8 +95,8 @@ fn imagej_headers_give_their_count() {
     for_all(500, (1..1_000_000usize, select(&["\n", "\r\n"][..])), |(count, end)| {
         let text =
             format!("ImageJ=1.53t{end}images={count}{end}slices={count}{end}loop=false{end}\0");
-        assert_eq!(imagej_images(&text), Ok(Some(count)));
-        assert_eq!(imagej_images(&text[1..]), Ok(None));
+        assert_eq!(tiff_images(&text, [8, 8]), Ok(Some(count)));
+        assert_eq!(tiff_images(&text[1..], [8, 8]), Ok(None));
     });
 }
 
@@ -143,7 +143,7 @@ fn nothing_makes_a_parser_panic() {
                 .iter()
                 .all(|&len| len == 0 || header.size >= len as u64 || header.shape.contains(&0))
         }));
-        assert_ne!(imagej_images(&text), Ok(Some(0)));
+        assert_ne!(tiff_images(&text, [8, 8]), Ok(Some(0)));
         assert!(
             [metres, kev, bytes]
                 .iter()

@@ -8,7 +8,16 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 Floats = NDArray[np.float32]
 
 
+def _has_mask(values: object) -> bool:
+    if isinstance(values, list | tuple):
+        return any(_has_mask(part) for part in values if not isinstance(part, float | int))
+    return np.ma.isMaskedArray(values) and bool(np.ma.is_masked(values))
+
+
 def real(name: str, values: ArrayLike) -> NDArray[Any]:
+    """Masked values become NaN, and so bad pixels."""
+    if isinstance(values, list | tuple) and _has_mask(values):
+        return np.stack([real(name, part) for part in values])
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         return np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
     array = np.asarray(values)

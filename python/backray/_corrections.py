@@ -9,6 +9,9 @@ from . import _arrays, _native
 from ._arrays import Floats
 from ._running import DeviceChoice, Progress, Watcher, open_device
 
+# No measurement gets through this much attenuation.
+_MOST_DEPTH = 20
+
 
 def _correct(
     projections: ArrayLike,
@@ -30,6 +33,20 @@ def _correct(
     out = _arrays.output(out, data.shape, np.float32, *inputs)
     _native.correct(open_device(device), data, shape, steps, out, Watcher(progress))
     return out
+
+
+def _attenuation(projections: ArrayLike, remedy: str) -> Floats:
+    """Refuses counts, in which a zinger is high and not low, and which have no exponential."""
+    data, (angles, rows, columns) = _arrays.stack("projections", projections)
+    lines = data.reshape(-1, columns)[:: max(1, angles * rows // 499)]
+    lines = np.where(np.isfinite(lines), lines, 0)
+    sides, middle = np.median(lines[:, [0, -1]]), np.median(lines[:, columns // 2])
+    if np.percentile(lines, 5) > _MOST_DEPTH or sides > max(_MOST_DEPTH, middle):
+        raise ValueError(f"the projections must be attenuation, but look like counts; {remedy}")
+    if abs(sides - 1) < 0.1 and middle < 0.9 * sides:
+        text = "the projections must be attenuation, but look like transmission; take -log of them"
+        Watcher().notice(True, text)
+    return data
 
 
 def normalize(
@@ -71,8 +88,9 @@ def remove_zingers(
     out: Floats | None = None,
     progress: Progress = True,
 ) -> Floats:
-    """Removes single bright pixels from attenuation."""
-    return _correct(projections, device, out, progress, zingers=True)
+    """Removes single bright pixels from attenuation. For counts, see `normalize`."""
+    data = _attenuation(projections, "use normalize(..., zingers=True)")
+    return _correct(data, device, out, progress, zingers=True)
 
 
 def remove_rings(
@@ -98,6 +116,15 @@ def paganin(
     out: Floats | None = None,
     progress: Progress = True,
 ) -> Floats:
-    """Single-distance phase retrieval on attenuation, with keV and metres."""
+    """Single-distance phase retrieval on attenuation, with keV and metres.
+
+    The projections must be (angles, rows, columns), since a 2-D array could mean two things.
+    """
+    data = _attenuation(projections, "call normalize first")
+    if data.ndim != 3:
+        raise ValueError(
+            "projections must be (angles, rows, columns): "
+            "pass one projection as array[None], and one sinogram as array[:, None]"
+        )
     numbers = [float(value) for value in (delta_beta, energy, distance, pixel_size)]
-    return _correct(projections, device, out, progress, paganin=numbers)
+    return _correct(data, device, out, progress, paganin=numbers)

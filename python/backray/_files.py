@@ -110,8 +110,6 @@ def read(input: Path, *, progress: Progress = True, **options: Any) -> Scan:
         if options.get(name) is not None:
             raise TypeError(f"{name} normalises, and `read` returns the values as they are stored")
     found, arrays = describe(input, options, True, progress)
-    for assumption in found["info"]["assumptions"]:
-        Watcher().notice(True, assumption)
     projections, flats, darks = (array.reshape(-1, *found["shape"][1:]) for array in arrays)
     size = found["info"]["geometry"]["pixel_size"]
     return Scan(

@@ -54,14 +54,22 @@ class Watcher:
             print(f"\r{line:50}", end="\n" if done == total else "", file=sys.stderr, flush=True)
 
 
+def quieten_drivers() -> None:
+    """Mesa prints false errors where there is no display, while it looks for one."""
+    if sys.platform == "linux" and "XDG_RUNTIME_DIR" not in os.environ:
+        os.environ.setdefault("NODEVICE_SELECT", "1")
+
+
 def open_device(choice: DeviceChoice) -> _native.Device:
     """Each process opens a device once, and so keeps its compiled shaders."""
     key = (os.getpid(), str(choice))
     if key not in _devices:
+        quieten_drivers()
         _devices.setdefault(key, _native.Device(key[1], Watcher()))
     return _devices[key]
 
 
 def adapters() -> list[dict[str, Any]]:
     """Every GPU adapter with its limits and kernel parameters, as `backray adapters --json`."""
+    quieten_drivers()
     return list(json.loads(_native.adapters(Watcher())))

@@ -11,19 +11,26 @@ from . import _native
 
 OPTIONS = {name for name, _ in _native.declared()} | {"mask"}
 INPUT_OPTIONS = {name for name, is_input in _native.declared() if is_input}
+_LISTS = {"flats", "darks", "projections"}
 
 
 def _plain(name: str, value: Any) -> Any:
     """A value as JSON can hold it."""
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
+    if isinstance(value, slice | range) and name == "projections":
+        return [_plain(name, part) for part in (value.start, value.stop, value.step or 1)]
+    if isinstance(value, slice | range) and name == "skip":
+        return [_plain("an entry of skip", value)]
+    if name == "skip" and isinstance(value, tuple | list | np.ndarray):
+        return [_plain("an entry of skip", part) for part in value]
     if isinstance(value, slice | range):
         if value.step not in (None, 1):
             raise ValueError(f"{name} cannot have a step")
         value = (value.start, value.stop)
     if isinstance(value, dict):
         return {key: _plain(name, part) for key, part in value.items()}
-    if isinstance(value, tuple | list) and len(value) == 2:
+    if isinstance(value, tuple | list) and (len(value) == 2 or name in _LISTS):
         return [_plain(name, part) for part in value]
     if np.ndim(value) != 0:
         raise ValueError(f"{name} takes a name, a number or a pair; use `fbp` for arrays")
@@ -33,7 +40,12 @@ def _plain(name: str, value: Any) -> Any:
     if isinstance(value, np.bool_ | np.integer):
         return value.item()
     if isinstance(value, os.PathLike):
-        return os.fspath(value)
+        value = os.fspath(value)
+    if isinstance(value, str) and os.name == "posix" and not value.isascii():
+        # A name need not be UTF-8, and this is how serde reads its bytes.
+        name_bytes = os.fsencode(value)
+        if name_bytes.decode(errors="replace") != value:
+            return {"Unix": list(name_bytes)}
     return value if value is None or isinstance(value, int) else str(value)
 
 

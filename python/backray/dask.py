@@ -143,11 +143,13 @@ def _slices(input: str, options: dict[str, Any]) -> int:
 
 def _unfinished_shards(output: str) -> int | None:
     """How a stopped run was cut, which may not suit today's number of workers."""
-    try:
-        with open(f"{os.path.realpath(output)}.partial/state.json", encoding="utf-8") as file:
+    for stem in (os.path.realpath(output), os.path.join(output, ".backray")):
+        with (
+            contextlib.suppress(OSError, ValueError, KeyError),
+            open(f"{stem}.partial/state.json", encoding="utf-8") as file,
+        ):
             return int(json.load(file)["shards"])
-    except (OSError, ValueError, KeyError):
-        return None
+    return None
 
 
 def _shard(
@@ -190,6 +192,8 @@ def recon(
         value = options.get(name)
         if isinstance(value, str | os.PathLike):
             options[name] = _absolute(value, name == "preview")
+        elif name in ("flats", "darks") and isinstance(value, list | tuple):
+            options[name] = [_absolute(part, False) for part in value]
 
     def call(function: Any, *arguments: Any) -> Any:
         return client.submit(function, *arguments, pure=False).result()

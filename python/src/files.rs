@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use backray::settings::Settings;
 use backray::threads::on_pool;
-use backray::{Angles, Error, Scan};
+use backray::{Angles, Error, Monitor, Notice, Scan, ScanInfo};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use serde_json::json;
@@ -54,6 +54,13 @@ pub fn recon(
     })
 }
 
+/// What someone who takes a scan's arrays should hear.
+fn warnings(ScanInfo { assumptions, survey, .. }: &ScanInfo) -> impl Iterator<Item = String> {
+    let doses = ["exposure", "monitor"].into_iter().filter_map(|name| survey.mended.get(name));
+    let doses = doses.map(|text| format!("these arrays are as stored, and only in recon {text}"));
+    assumptions.iter().chain(&survey.warnings).cloned().chain(doses)
+}
+
 /// What a scan holds as JSON, and with `pixels` its projections, flats and darks.
 #[pyfunction]
 pub fn read<'py>(
@@ -62,10 +69,13 @@ pub fn read<'py>(
     pixels: bool,
     watcher: &Bound<'py, PyAny>,
 ) -> PyResult<(String, Vec<Bound<'py, PyArray1<f32>>>)> {
-    let read = |monitor: &_| {
+    let read = |monitor: &Monitor| {
         let mut settings = settings(options)?;
         settings.scan.input = input;
-        let scan = settings.open_scan()?;
+        let scan = settings.open_scan(monitor)?;
+        if pixels {
+            warnings(scan.info()).for_each(|text| monitor.relay(&Notice::warning(text)));
+        }
         let theta = scan.angles().map(Angles::radians);
         let text = json!({"info": scan.info().spelt(spell), "shape": scan.shape(), "theta": theta});
         let reads = [Scan::read_projections, Scan::read_flats, Scan::read_darks]

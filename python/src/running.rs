@@ -1,5 +1,7 @@
 //! Runs long work without the GIL, while Python still gets signals, progress and notices.
 
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -9,8 +11,35 @@ use backray::{Error, Monitor};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-/// The work under way, with the process that started it.
-static RUNNING: Mutex<Vec<(u32, Arc<Monitor>)>> = Mutex::new(Vec::new());
+/// The work under way.
+static RUNNING: Mutex<Vec<Arc<Monitor>>> = Mutex::new(Vec::new());
+/// How many calls are under way, and in which process. Both change only under the GIL, and so
+/// never during a fork.
+static CALLS: AtomicUsize = AtomicUsize::new(0);
+static CALLER: AtomicU32 = AtomicU32::new(0);
+
+/// One call that is under way.
+pub struct Call;
+
+impl Call {
+    /// A child that was forked during a call may have locks that nobody will ever release.
+    pub fn begin(_: Python<'_>) -> PyResult<Self> {
+        if CALLS.load(Relaxed) > 0 && CALLER.load(Relaxed) != std::process::id() {
+            return Err(PyRuntimeError::new_err(
+                "this process was forked while another thread was inside backray; start it with spawn",
+            ));
+        }
+        CALLER.store(std::process::id(), Relaxed);
+        CALLS.fetch_add(1, Relaxed);
+        Ok(Self)
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        CALLS.fetch_sub(1, Relaxed);
+    }
+}
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -36,7 +65,7 @@ pub fn exception(error: Error) -> PyErr {
     };
     match error {
         Error::File { kind, .. } => std::io::Error::new(kind, text).into(),
-        Error::OutOfMemory => PyMemoryError::new_err(text),
+        Error::OutOfMemory | Error::Allocation { .. } => PyMemoryError::new_err(text),
         Error::Interrupted => PyKeyboardInterrupt::new_err(text),
         Error::Gpu(_) | Error::NoAdapter(_) => PyRuntimeError::new_err(text),
         _ => PyValueError::new_err(text),
@@ -50,7 +79,7 @@ pub fn run<T: Send>(
     work: impl FnOnce(&Monitor) -> backray::Result<T> + Send,
 ) -> PyResult<T> {
     let (py, latest) = (watcher.py(), Arc::new(Mutex::new(None)));
-    let noted = latest.clone();
+    let (_call, noted) = (Call::begin(py)?, latest.clone());
     let inbox = Arc::new(Mutex::new(Vec::new()));
     let told = inbox.clone();
     let monitor = Monitor::default()
@@ -67,12 +96,12 @@ pub fn run<T: Send>(
         progress.map_or(Ok(()), |progress| watcher.call_method1("progress", progress).map(drop))
     };
     let (sender, mut receiver) = mpsc::channel();
-    lock(&RUNNING).push((std::process::id(), monitor.clone()));
+    lock(&RUNNING).push(monitor.clone());
     std::thread::scope(|scope| {
         scope.spawn(|| {
             let (sender, result) =
                 (sender, std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&monitor))));
-            lock(&RUNNING).retain(|(_, other)| !Arc::ptr_eq(other, &monitor));
+            lock(&RUNNING).retain(|other| !Arc::ptr_eq(other, &monitor));
             result.into_iter().for_each(|result| drop(sender.send(result)));
         });
         let mut raised = Ok(());
@@ -94,14 +123,9 @@ pub fn run<T: Send>(
 /// Stops what daemon threads are doing, since drivers crash if they are unloaded while in use.
 #[pyfunction]
 pub fn stop_all(py: Python<'_>) {
+    let Ok(_call) = Call::begin(py) else { return };
     py.detach(|| {
-        let stop = || {
-            lock(&RUNNING)
-                .iter()
-                .filter(|(pid, _)| *pid == std::process::id())
-                .map(|(_, monitor)| monitor.stop())
-                .count()
-        };
+        let stop = || lock(&RUNNING).iter().map(|monitor| monitor.stop()).count();
         while stop() > 0 {
             std::thread::sleep(Duration::from_millis(10));
         }

@@ -1,6 +1,6 @@
 //! The declared settings as flags, and the library's messages in terms of those.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
@@ -49,6 +49,7 @@ fn flag(setting: &Setting, defaults: &Map<String, Value>) -> Arg {
     match setting.syntax {
         Syntax::Switch => flag.action(ArgAction::SetTrue),
         Syntax::Text(pattern) => text(pattern),
+        Syntax::Several(pattern) => text(pattern).action(ArgAction::Append),
         Syntax::Signed(pattern) => text(pattern).allow_hyphen_values(true),
         Syntax::Automatic(pattern) => text(pattern).allow_hyphen_values(true).default_value("auto"),
         Syntax::Choice(names) => flag
@@ -79,12 +80,11 @@ impl<const SET: u8> Args for Flags<SET> {
 impl<const SET: u8> FromArgMatches for Flags<SET> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |&Setting { name, syntax, .. }: &Setting| {
+            let text = |text: &OsStr| text.to_str().map_or_else(|| json!(text), Value::from);
             let value = match syntax {
                 Syntax::Switch => matches.get_flag(name).into(),
-                _ => matches
-                    .get_raw(name)?
-                    .next_back()
-                    .map(|text| text.to_str().map_or_else(|| json!(text), Value::from))?,
+                Syntax::Several(_) => matches.get_raw(name)?.map(text).collect(),
+                _ => text(matches.get_raw(name)?.next_back()?),
             };
             Some((name.into(), value))
         };
@@ -104,7 +104,13 @@ pub(super) fn spell(text: &str) -> String {
     settings::spell(text, |name, value| {
         let is_flag =
             Settings::declared().any(|setting| setting.name == name) || UNDECLARED.contains(&name);
-        let value = value.filter(|&value| value != "true").map(|value| format!(" {value}"));
+        // A value may be a name from a file, and the flag may be pasted into a shell.
+        let quoted =
+            |value: &str| match value.chars().all(|c| c.is_alphanumeric() || ",:".contains(c)) {
+                true => Some(format!(" {value}")),
+                false => shlex::try_quote(value).ok().map(|value| format!(" {value}")),
+            };
+        let value = value.filter(|&value| value != "true").and_then(quoted);
         is_flag.then(|| format!("--{}{}", name.replace('_', "-"), value.unwrap_or_default()))
     })
 }

@@ -72,7 +72,7 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
             )?;
         }
         Command::Info { input, json } => {
-            let scan = input.settings()?.open_scan()?;
+            let scan = input.settings()?.open_scan(monitor)?;
             print(if json {
                 format!("{:#}", json!(scan.info().spelt(flags::spell)))
             } else {
@@ -101,10 +101,7 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                 job.try_centers(&trials.0, &open(&device.device)?, monitor)?;
                 print(job.output.join("contact_sheet.png").display());
             } else {
-                let settings = input.settings()?;
-                let scan = settings.open_scan()?;
-                scan.admit(monitor)?;
-                let found = settings.find_center(&scan, json, monitor)?;
+                let found = input.settings()?.find_center(json, monitor)?;
                 log::info!(
                     "confidence {:.2}, from {} rows; a second method gives {}",
                     found.confidence,

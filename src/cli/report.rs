@@ -56,6 +56,11 @@ pub(super) fn info(scan: &Scan) -> String {
         ("axis hint", format!("{hint}, which is not used: writers differ on its origin"))
     }));
     lines.extend(info.assumptions.iter().map(|text| ("assumed", spell(text))));
+    lines.extend(
+        info.survey.air.map(|air| ("air", format!("a transmission of {air} at the brightest"))),
+    );
+    lines.extend(info.survey.mended.values().map(|text| ("mended", text.clone())));
+    lines.extend(info.survey.warnings.iter().map(|text| ("warning", spell(text))));
     lines.extend(info.missing.iter().map(|text| ("missing", text.clone())));
     table(&lines.into_iter().map(|(name, value)| vec![name.into(), value]).collect::<Vec<_>>(), 2)
 }
@@ -75,7 +80,7 @@ pub(super) fn outcome(job: &Settings, summary: &Summary, device: &Device, second
 /// Where the time went. Reading, computing and writing overlap, so the longest is the limit.
 pub(super) fn times(summary: &Summary, started: f64, total: f64) -> String {
     let group = |name: &str| match name {
-        "open" | "flats" | "centre" | "plan" => "setting up",
+        "open" | "survey" | "flats" | "centre" | "plan" => "setting up",
         "read" | "decode" => "reading",
         "write" => "writing",
         "upload" | "download" => "transfers",

@@ -4,7 +4,7 @@ use backray_math::redundancy::arc;
 use backray_math::{Acquisition, Angles, Beam, Geometry};
 use rayon::prelude::*;
 
-use super::center::{NOT_FOUND, find_center, sampled_rows, search};
+use super::center::{NOT_FOUND, ROW_BYTES, find_center, sampled_rows, search};
 use super::opposites::{Fit, Opposites, best};
 use super::reduced::Reduced;
 use super::{Center, Direction};
@@ -62,6 +62,15 @@ pub(crate) struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
+    /// The bytes that a search needs in frames of this shape, if it looks at whole ones or only at rows.
+    pub(crate) fn least_memory(shape: [usize; 3], beam: &Beam, sees_frames: bool) -> usize {
+        let frames = match beam.lamino() {
+            0.0 => Reduced::bytes(shape, COARSE, false) * usize::from(sees_frames),
+            _ => Reduced::bytes(shape, FINE, true),
+        };
+        frames.max(ROW_BYTES * shape[0] * shape[2])
+    }
+
     /// The tilt in radians, whatever the beam says of it.
     pub(crate) fn tilt(&self) -> Result<f64> {
         let unsure = |why| Error::Data(format!("the tilt was not found: {why}; give `tilt=DEG`"));
@@ -69,7 +78,13 @@ impl Evidence<'_> {
             return Err(unsure("it takes at least 12 rows"));
         }
         let reduced = if self.beam.lamino() == 0.0 {
-            Reduced::frames(self.frames, self.angles, &self.beam, COARSE, self.monitor)?
+            Reduced::frames(
+                self.frames,
+                self.angles,
+                &self.beam,
+                [COARSE, self.memory],
+                self.monitor,
+            )?
         } else {
             self.mean(COARSE)?.ok_or_else(|| unsure("laminography needs a full turn"))?
         };
@@ -180,7 +195,15 @@ impl Evidence<'_> {
     fn mean(&self, width: usize) -> Result<Option<Reduced>> {
         let is_full = self.angles.over_full_turn().missing_wedge().is_none();
         is_full
-            .then(|| Reduced::mean(self.frames, self.angles, &self.beam, width, self.monitor))
+            .then(|| {
+                Reduced::mean(
+                    self.frames,
+                    self.angles,
+                    &self.beam,
+                    [width, self.memory],
+                    self.monitor,
+                )
+            })
             .transpose()
     }
 
@@ -211,11 +234,11 @@ impl Evidence<'_> {
             [middle + along * cos + below * sin / cos, row - along * sin]
         };
         let mut line = vec![0.0; angles * columns];
-        let step = self.frames.frames_per_read(8);
         let reach = middle * sin.abs() + self.beam.largest_shift()[1];
         let [first, last] =
             [(row - reach).floor(), (row + reach).ceil()].map(|row| (row as usize).min(height - 1));
         let rows = first..last + 1;
+        let step = self.frames.frames_per_read(rows.len().max(8));
         let is_stored = first == last && sin == 0.0 && self.beam.shifts().is_empty();
         line.par_chunks_mut(step * columns).enumerate().try_for_each(|(part, out)| {
             self.monitor.check()?;

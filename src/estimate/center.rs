@@ -10,6 +10,7 @@ use super::Direction;
 use super::mirror::{Mirror, Pair};
 use super::pairs::Pairing;
 use crate::frames::{Frames, InMemory};
+use crate::memory::obtainable;
 use crate::steps::normalize::Normalize;
 use crate::steps::rings::{self, Rings};
 use crate::steps::{Block, Calibration, Step};
@@ -17,6 +18,8 @@ use crate::{Error, Monitor, Notice, Result};
 
 /// How the error starts when the search is unsure.
 pub(crate) const NOT_FOUND: &str = "the rotation axis was not found";
+/// What the search of a row takes, for each pixel of its sinogram.
+pub(super) const ROW_BYTES: usize = 16;
 /// At most this many rows are looked at.
 const MOST_ROWS: usize = 9;
 /// Stripes are judged from about this many angles.
@@ -157,8 +160,9 @@ fn locate(
         let opposites = pairing.opposites(sinogram, columns);
         Ok(Some(Evidence { row, pairs, shortened, opposites, center_of_mass }))
     };
-    // A row takes about four times its sinogram.
-    let at_once = (memory / (16 * angles.len() * columns)).min(rayon::current_num_threads());
+    let bytes = ROW_BYTES * angles.len() * columns;
+    let at_once = (obtainable(memory.min(rows.len() * bytes).max(bytes), bytes)? / bytes)
+        .min(rayon::current_num_threads());
     let mut holding = Vec::new();
     for rows in rows.chunks(at_once.max(1)) {
         holding.extend(

@@ -4,7 +4,7 @@ use backray_math::redundancy::arc;
 use backray_math::{Angles, Beam};
 use rayon::prelude::*;
 
-use crate::frames::Frames;
+use crate::frames::{Frames, pieces};
 use crate::steps::upright::Image;
 use crate::{Monitor, Result};
 
@@ -28,10 +28,10 @@ impl Reduced {
         frames: &dyn Frames,
         angles: &Angles,
         beam: &Beam,
-        width: usize,
+        [width, memory]: [usize; 2],
         monitor: &Monitor,
     ) -> Result<Self> {
-        let (path, mut reduced) = (path(angles), Self::outline(frames, beam, width));
+        let (path, mut reduced) = (path(angles), Self::outline(frames.shape(), beam, width));
         // The frames at each end are neighbours, to reach a little past them.
         let (stride, last) = (path.len().div_ceil(MOST_FRAMES), path.len() - 1);
         let taken = path
@@ -39,8 +39,9 @@ impl Reduced {
             .enumerate()
             .filter(|&(k, _)| k % stride == 0 || k == 1 || k + 1 >= last);
         let (places, indices): (_, Vec<_>) = taken.map(|(_, stop)| stop).unzip();
-        let read =
-            |&index: &usize| monitor.check().and_then(|()| reduced.read(frames, index, beam));
+        let read = |&index: &usize| {
+            monitor.check().and_then(|()| reduced.read(frames, index, beam, memory))
+        };
         (reduced.frames, reduced.places) =
             (indices.par_iter().map(read).collect::<Result<_>>()?, places);
         Ok(reduced)
@@ -51,15 +52,16 @@ impl Reduced {
         frames: &dyn Frames,
         angles: &Angles,
         beam: &Beam,
-        width: usize,
+        [width, memory]: [usize; 2],
         monitor: &Monitor,
     ) -> Result<Self> {
-        let (turn, mut reduced) = (angles.over_full_turn(), Self::outline(frames, beam, width));
+        let (turn, mut reduced) =
+            (angles.over_full_turn(), Self::outline(frames.shape(), beam, width));
         let mut mean = vec![0.0; reduced.rows * reduced.columns];
         // A few at a time, added in order, so that the sum is the same on any machine.
         for indices in Vec::from_iter(0..angles.len()).chunks(8) {
             monitor.check()?;
-            let read = indices.par_iter().map(|&index| reduced.read(frames, index, beam));
+            let read = indices.par_iter().map(|&index| reduced.read(frames, index, beam, memory));
             for (frame, &index) in read.collect::<Result<Vec<_>>>()?.iter().zip(indices) {
                 mean.iter_mut()
                     .zip(frame)
@@ -92,8 +94,13 @@ impl Reduced {
         }
     }
 
-    fn outline(frames: &dyn Frames, beam: &Beam, width: usize) -> Self {
-        let [_, rows, columns] = frames.shape();
+    /// The bytes of as many frames as are held at once, of [`Reduced::frames`] or of a mean.
+    pub(super) fn bytes(shape: [usize; 3], width: usize, is_mean: bool) -> usize {
+        let Self { rows, columns, .. } = Self::outline(shape, &Beam::parallel(), width);
+        4 * rows * columns * if is_mean { 24 } else { shape[0].min(MOST_FRAMES) + 8 }
+    }
+
+    fn outline([_, rows, columns]: [usize; 3], beam: &Beam, width: usize) -> Self {
         // A low detector keeps enough rows to show a tilt.
         let factor = columns.max(rows).div_ceil(width).min((rows / 32).max(1));
         let mut outline = Self {
@@ -108,15 +115,24 @@ impl Reduced {
         outline
     }
 
-    fn read(&self, frames: &dyn Frames, index: usize, beam: &Beam) -> Result<Vec<f32>> {
+    fn read(
+        &self,
+        frames: &dyn Frames,
+        index: usize,
+        beam: &Beam,
+        memory: usize,
+    ) -> Result<Vec<f32>> {
         let &Self { rows, columns, factor, .. } = self;
         let mut binned = vec![0.0; rows * columns];
-        let stored = frames.read_f32(index..index + 1, 0..rows * factor)?;
-        for (row, line) in stored.chunks(frames.shape()[2]).enumerate() {
-            for (sum, bin) in
-                binned[row / factor * columns..][..columns].iter_mut().zip(line.chunks(factor))
-            {
-                *sum += bin.iter().sum::<f32>() / (factor * factor) as f32;
+        let band = memory / (32 * frames.shape()[2] * rayon::current_num_threads());
+        for band in pieces(0..rows * factor, band.max(1)) {
+            let stored = frames.read_f32(index..index + 1, band.clone())?;
+            for (row, line) in band.zip(stored.chunks(frames.shape()[2])) {
+                for (sum, bin) in
+                    binned[row / factor * columns..][..columns].iter_mut().zip(line.chunks(factor))
+                {
+                    *sum += bin.iter().sum::<f32>() / (factor * factor) as f32;
+                }
             }
         }
         let (image, [right, below]) = (

@@ -37,6 +37,8 @@ pub struct ScanInfo {
     pub center_hint: Option<f64>,
     /// Where the source and the detector are.
     pub geometry: ScanGeometry,
+    /// What a look at the data found, and what is done about it.
+    pub survey: Survey,
     /// Everything that was assumed or left out.
     pub assumptions: Vec<String>,
     /// What must still be given before it can be reconstructed.
@@ -62,7 +64,48 @@ pub struct ScanGeometry {
     pub origins: BTreeMap<String, String>,
 }
 
+/// What is wrong with a scan's data, as far as a few rows of every frame show, and what is mended.
+/// It does not depend on which rows are reconstructed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Survey {
+    /// The projections that are left out, by their numbers among the file's frames.
+    pub left_out: Vec<usize>,
+    /// The same of the flats.
+    pub flats_left_out: Vec<usize>,
+    /// The same of the darks.
+    pub darks_left_out: Vec<usize>,
+    /// How many of the detector's pixels are masked or lie in gaps.
+    pub masked_pixels: usize,
+    /// The transmission of the brightest part of a typical projection.
+    pub air: Option<f64>,
+    /// What else is applied to the values, by a short name.
+    pub mended: BTreeMap<String, String>,
+    /// What the user should look into. Each names the frames, and any setting that helps.
+    pub warnings: Vec<String>,
+}
+
 impl ScanInfo {
+    /// Whether two readings of one input give the same slices. They may be different releases'.
+    pub(crate) fn reads_as(&self, other: &Self) -> bool {
+        let [own, other] =
+            [self, other].map(|Self { shape, flats, darks, geometry, survey, .. }| {
+                let left_out = [&survey.left_out, &survey.flats_left_out, &survey.darks_left_out];
+                let mended = Vec::from_iter(survey.mended.keys());
+                (
+                    shape,
+                    flats,
+                    darks,
+                    geometry.source_to_axis,
+                    left_out,
+                    survey.masked_pixels,
+                    mended,
+                )
+            });
+        own == other
+    }
+
     /// The same, with `spell` applied to what is missing, which names settings.
     #[doc(hidden)]
     #[must_use]

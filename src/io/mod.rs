@@ -5,19 +5,20 @@ mod info;
 pub(crate) mod picture;
 pub(crate) mod scan;
 mod scanners;
+mod survey;
 pub(crate) mod volumes;
 
-pub use info::{ScanGeometry, ScanInfo};
+pub use info::{ScanGeometry, ScanInfo, Survey};
 pub use scan::Scan;
 
 /// The parsers that are our own, for their property tests and fuzz targets.
 #[doc(hidden)]
 pub mod parsers {
     pub use super::containers::edf::parse_header as edf_header;
-    pub use super::containers::imagej::images as imagej_images;
     pub use super::containers::ini::Ini;
     pub use super::containers::list::parse as list;
     pub use super::containers::table::{Column, parse as table};
+    pub use super::containers::tiff::description::images as tiff_images;
     pub use super::containers::xradia::shape as xradia_shape;
     pub use crate::units::{angle_unit, bytes, kev, length_text, metres, quantity};
 }

@@ -5,18 +5,23 @@ use backray_math::Beam;
 use crate::io::{Scan, ScanGeometry};
 use crate::settings::{BeamKind, Direction, Settings, Tilt};
 use crate::threads::on_pool;
-use crate::{Error, Result};
+use crate::{Error, Monitor, Result};
 
 const GIVEN: &str = "given";
 const NO_PIXEL: &str =
     "a cone beam needs `pixel_size`, or `detector_pixel_size` and `source_to_detector`";
 
 impl Settings {
-    /// Opens the scan, with these settings in place of what its files say of the beam.
+    /// Opens and surveys the scan, with these settings in place of what its files say of the beam.
     #[doc(hidden)]
-    pub fn open_scan(&self) -> Result<Scan> {
+    pub fn open_scan(&self, monitor: &Monitor) -> Result<Scan> {
+        self.describe_scan()?.surveyed(monitor)
+    }
+
+    /// The same with no survey yet.
+    pub(super) fn describe_scan(&self) -> Result<Scan> {
         self.check()?;
-        let mut scan = on_pool(|| Scan::open(&self.scan))?;
+        let mut scan = on_pool(|| Scan::assemble(&self.scan))?;
         let info = &mut scan.info;
         if let (None, Some(size)) = (info.geometry.pixel_size, info.pixel_size) {
             let has_own = self.pixel_size.or(self.detector_pixel_size).is_some();

@@ -1,6 +1,5 @@
 //! Finds what the settings leave open of a scan's axis.
 
-use super::memory::default_budget;
 use super::pose::Pose;
 use crate::estimate::axis::Evidence;
 use crate::estimate::center::{NOT_FOUND, sampled_rows};
@@ -18,41 +17,6 @@ pub(super) struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn is_cone(&self) -> bool {
-        self.scan.info().geometry.source_to_axis.is_some()
-    }
-
-    /// Whether a cone beam could be hiding in a scan that nothing says the beam of.
-    fn may_hide_cone(&self) -> bool {
-        let is_full = self
-            .scan
-            .angles()
-            .is_some_and(|angles| angles.over_full_turn().missing_wedge().is_none());
-        is_full
-            && !self.is_cone()
-            && self.settings.beam.is_none()
-            && self.settings.lamino.unwrap_or(0.0) == 0.0
-    }
-
-    fn needs_direction(&self) -> bool {
-        self.is_cone() && self.settings.direction == Direction::Auto
-    }
-
-    /// The rows that it reads. They do not depend on which slices are wanted, so that every part
-    /// of a volume gets the same axis.
-    pub(super) fn rows(&self) -> Result<Vec<usize>> {
-        let (height, tilt) = (self.scan.height(), self.settings.given_tilt());
-        let looks =
-            self.settings.center.is_none() || self.may_hide_cone() || self.needs_direction();
-        Ok(match tilt {
-            Some(_) if !looks => Vec::new(),
-            Some(tilt) if self.settings.beam_of(self.scan, tilt)?.peculiarity().is_none() => {
-                sampled_rows(height)
-            }
-            _ => (0..height).collect(),
-        })
-    }
-
     /// The pose, and the details of its centre if that was searched for. With `tries_tilt`, and in
     /// a cone beam, whose search has no drift to show, whole frames are looked at for a tilt too.
     pub(super) fn find(
@@ -61,7 +25,7 @@ impl Finder<'_> {
         tries_tilt: bool,
     ) -> Result<(Pose, Option<Center>)> {
         let Resources { monitor, clock, .. } = self.resources;
-        let rows = self.rows()?;
+        let rows = self.settings.searched_rows(self.scan)?;
         if !rows.is_empty() {
             monitor.report("finding the centre", 0, 1);
         }
@@ -77,9 +41,9 @@ impl Finder<'_> {
         let search = || {
             let (pose, mut found) = self.look(evidence.clone())?;
             if let Some(found) = &mut found {
-                if self.settings.tilt.is_none() && (tries_tilt || self.is_cone()) {
+                if self.settings.tilt.is_none() && (tries_tilt || self.scan.is_cone()) {
                     let (whole, direction) = (attenuation.on_host(), pose.direction);
-                    let frames = if self.is_cone() { &decoded } else { &whole };
+                    let frames = if self.scan.is_cone() { &decoded } else { &whole };
                     self.add_tilt(
                         found,
                         Evidence { frames: &*frames.frames, direction, ..evidence },
@@ -116,15 +80,15 @@ impl Finder<'_> {
             }
         };
         let rows = sampled_rows(self.scan.height());
-        if self.may_hide_cone()
+        if settings.may_hide_cone(self.scan)
             && let Some(widths) = evidence.hidden_source(rows[rows.len() / 2])?
         {
             monitor.warn(format!(
                 "opposite projections fit a cone beam, with its source about {widths} detector widths away, much better than a parallel one; give `source_to_axis`"
             ));
         }
-        let searched =
-            (settings.center.is_none() || self.needs_direction()).then(|| evidence.center());
+        let searched = (settings.center.is_none() || settings.needs_direction(self.scan))
+            .then(|| evidence.center());
         let (center, found) = match (settings.center, searched.transpose()) {
             (Some(center), Err(Error::Data(why))) if why.starts_with(NOT_FOUND) => (center, None),
             (_, Err(Error::Data(why))) if why.starts_with(NOT_FOUND) => {
@@ -149,7 +113,7 @@ impl Finder<'_> {
         };
         match (self.settings.direction, shown) {
             (Direction::Auto, _)
-                if !self.is_cone() && self.settings.lamino.unwrap_or(0.0) == 0.0 =>
+                if !self.scan.is_cone() && self.settings.lamino.unwrap_or(0.0) == 0.0 =>
             {
                 Direction::Forward
             }
@@ -194,31 +158,59 @@ impl Finder<'_> {
 }
 
 impl Scan {
+    fn is_cone(&self) -> bool {
+        self.info().geometry.source_to_axis.is_some()
+    }
+
     /// Finds the rotation axis as [`find_center`](crate::find_center) does, in the detector's own
     /// columns, and in the beam that the scan's files describe.
     pub fn find_center(&self, monitor: &Monitor) -> Result<Center> {
-        Settings::default().find_center(self, false, monitor)
+        let (clock, folder) = (Clock::default(), std::env::temp_dir());
+        self.complete()?;
+        Settings::default().search(self, false, Resources::usual(monitor, &clock, &folder))
     }
 }
 
 impl Settings {
-    /// With `tries_tilt`, a tilt that the settings do not ask for is measured too, if it can be.
-    pub(crate) fn find_center(
-        &self,
-        scan: &Scan,
-        tries_tilt: bool,
-        monitor: &Monitor,
-    ) -> Result<Center> {
+    /// Whether a cone beam could be hiding in a scan that nothing says the beam of.
+    fn may_hide_cone(&self, scan: &Scan) -> bool {
+        let is_full =
+            scan.angles().is_some_and(|angles| angles.over_full_turn().missing_wedge().is_none());
+        is_full && !scan.is_cone() && self.beam.is_none() && self.lamino.unwrap_or(0.0) == 0.0
+    }
+
+    fn needs_direction(&self, scan: &Scan) -> bool {
+        scan.is_cone() && self.direction == Direction::Auto
+    }
+
+    /// The rows that the search reads. They do not depend on which slices are wanted, so that every part
+    /// of a volume gets the same axis.
+    pub(super) fn searched_rows(&self, scan: &Scan) -> Result<Vec<usize>> {
+        let (height, tilt) = (scan.height(), self.given_tilt());
+        let looks = self.center.is_none() || self.may_hide_cone(scan) || self.needs_direction(scan);
+        Ok(match tilt {
+            Some(_) if !looks => Vec::new(),
+            Some(tilt) if self.beam_of(scan, tilt)?.peculiarity().is_none() => sampled_rows(height),
+            _ => (0..height).collect(),
+        })
+    }
+
+    /// Opens the scan and finds its axis. With `tries_tilt`, a tilt that the settings do not ask
+    /// for is measured too, if it can be.
+    pub(crate) fn find_center(&self, tries_tilt: bool, monitor: &Monitor) -> Result<Center> {
         let (clock, folder) = (Clock::default(), std::env::temp_dir());
-        scan.complete()?;
-        let resources = Resources {
-            memory: default_budget(),
-            folder: Some(&folder),
-            ..Resources::unbounded(monitor, &clock)
-        };
-        let (settings, attenuation) =
-            (&Self { center: None, ..self.clone() }, self.attenuation(scan, resources)?);
-        let (_, found) = Finder { settings, scan, resources }.find(&attenuation, tries_tilt)?;
+        let (settings, mut scan) = (Self { center: None, ..self.clone() }, self.describe_scan()?);
+        scan.admit(monitor)?;
+        let rows = settings.searched_rows(&scan)?;
+        let resources =
+            settings.load(&mut scan, &rows, Resources::usual(monitor, &clock, &folder))?;
+        settings.search(&scan, tries_tilt, resources)
+    }
+
+    fn search(&self, scan: &Scan, tries_tilt: bool, resources: Resources<'_>) -> Result<Center> {
+        let (attenuation, resources) = self.attenuation(scan, resources)?;
+        let (_, found) =
+            Finder { settings: self, scan, resources }.find(&attenuation, tries_tilt)?;
         found.ok_or_else(|| Error::Data(NOT_FOUND.into()))
     }
 }

@@ -5,19 +5,13 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::center::Finder;
+use super::loading::{LazyDevice, union};
 use super::pose::Pose;
 use crate::io::Scan;
 use crate::io::volumes::Record;
 use crate::recon::{Output, Projections, Resources};
-use crate::settings::{DataType, Direction, Settings};
-use crate::steps::Steps;
-use crate::{Center, Device, Notice, Report, Result};
-
-/// An integer type's range is taken from at most this many slices, and then widened by a tenth.
-const RANGE_SLICES: usize = 16;
-
-/// Opens the device when it is first needed, so that a driver can start while the axis is found.
-pub(crate) type LazyDevice<'a> = &'a (dyn Fn() -> Result<Device> + Sync);
+use crate::settings::Settings;
+use crate::{Center, Notice, Report, Result};
 
 /// Slices are numbered as in the whole volume, whichever the job asks for.
 pub(super) struct Computation<'a> {
@@ -31,24 +25,17 @@ pub(super) struct Computation<'a> {
 
 impl Computation<'_> {
     /// Settles the centre and the range, on the way to computing the slices `own`.
-    pub(super) fn decide(&mut self, own: &[usize], input_fingerprint: &str) -> Result<Record> {
+    pub(super) fn decide(
+        &mut self,
+        own: &[usize],
+        [fingerprint, digest]: &[String; 2],
+    ) -> Result<Record> {
         let &mut Self { settings, scan, resources, .. } = self;
-        let guessed = self.guess()?;
-        let (first, count) = (scan.rows.start, scan.rows.len());
-        let needs_range = settings.dtype != DataType::F32 && settings.range.is_none();
-        let tried = if needs_range { count.min(RANGE_SLICES) } else { 0 };
-        let sampled: Vec<_> =
-            (0..tried).map(|k| first + (2 * k + 1) * count / (2 * tried)).collect();
+        let (sampled, count) = (settings.range_slices(scan), scan.rows.len());
         let wanted = union(own, &sampled);
-
-        let (finder, mut attenuation) =
-            (Finder { settings, scan, resources }, settings.attenuation(scan, resources)?);
-        // One decoding serves both, unless another pass would read everything again.
-        let (guessed, searched) = (attenuation.then(guessed), finder.rows()?);
-        if guessed.takes_one_pass() && !searched.is_empty() {
-            attenuation =
-                attenuation.decoded(union(&guessed.rows_for(&wanted), &searched), resources)?;
-        }
+        let (attenuation, resources) = settings.attenuation(scan, resources)?;
+        self.resources = resources;
+        let finder = Finder { settings, scan, resources };
         let (pose, found) = finder.find(&attenuation, false)?;
         if let Some(Center { center, confidence, .. }) = found {
             let text =
@@ -56,7 +43,8 @@ impl Computation<'_> {
             resources.monitor.tell(Notice::remark(text));
         }
         let ready = self.prepare(&attenuation, pose, &wanted)?;
-        let range = if needs_range { Some(self.range(&ready, &sampled)?) } else { settings.range };
+        let range =
+            if sampled.is_empty() { settings.range } else { Some(self.range(&ready, &sampled)?) };
         let [_, height, width] = ready.shape();
         self.ready = Some(ready);
         Ok(Record {
@@ -72,26 +60,10 @@ impl Computation<'_> {
             range,
             parameters: settings.values(),
             scan: scan.info().clone(),
-            input_fingerprint: input_fingerprint.into(),
+            input_fingerprint: fingerprint.clone(),
+            input_digest: Some(digest.clone()),
+            revision: Record::REVISION,
         })
-    }
-
-    /// The steps about an axis that refuses no sound setting, since wrong ones should not wait for
-    /// the search.
-    fn guess(&self) -> Result<Steps> {
-        let (mut settings, scan) = (self.settings.clone(), self.scan);
-        let tilt = settings.given_tilt().unwrap_or(0.0);
-        let mut center = (scan.info().shape[2] as f64 - 1.0) / 2.0;
-        if settings.half_acquisition && settings.center.is_none() {
-            // The slice is widest with the axis at an edge, which only a plain beam allows.
-            match settings.beam_of(scan, tilt)?.peculiarity() {
-                None => center = 2.5 * scan.bin[1] as f64,
-                Some(_) => settings.roi = None,
-            }
-        }
-        let pose =
-            Pose { center: settings.center.unwrap_or(center), tilt, direction: Direction::Forward };
-        settings.reconstruction(scan, pose)?.steps(scan.height())
     }
 
     fn prepare(
@@ -137,22 +109,20 @@ impl Computation<'_> {
         if slices.is_empty() {
             return Ok(Report::default());
         }
-        let &mut Self { settings, scan, resources, .. } = self;
+        let &mut Self { settings, scan, .. } = self;
         let ready = match self.ready.take() {
             Some(ready) => ready,
-            None => self.prepare(&settings.attenuation(scan, resources)?, pose, slices)?,
+            None => {
+                let attenuation;
+                (attenuation, self.resources) = settings.attenuation(scan, self.resources)?;
+                self.prepare(&attenuation, pose, slices)?
+            }
         };
+        let resources = self.resources;
         let notices = settings.reconstruction(scan, pose)?.notices();
         notices.into_iter().for_each(|notice| resources.monitor.tell(notice));
         let deliver =
             |output: Output<'_>| output.slices().try_for_each(|(index, slice)| store(index, slice));
         ready.run(&(self.device)()?, slices, "reconstructing", resources, &deliver)
     }
-}
-
-fn union(some: &[usize], others: &[usize]) -> Vec<usize> {
-    let mut all = [some, others].concat();
-    all.sort_unstable();
-    all.dedup();
-    all
 }

@@ -1,6 +1,11 @@
 //! How much memory there is.
 
+use std::path::Path;
+
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::Monitor;
+use crate::recon::{Clock, Resources};
 
 /// What a machine that will not tell is taken to have.
 const UNKNOWN: u64 = 4 << 30;
@@ -25,4 +30,11 @@ pub(crate) fn machine_memory() -> usize {
 
 pub(super) fn default_budget() -> usize {
     (machine_memory() / 4).min(8 << 30)
+}
+
+impl<'a> Resources<'a> {
+    /// For work on files that has no setting for its budget.
+    pub(super) fn usual(monitor: &'a Monitor, clock: &'a Clock, folder: &'a Path) -> Self {
+        Self { memory: default_budget(), folder: Some(folder), ..Self::unbounded(monitor, clock) }
+    }
 }

@@ -4,7 +4,9 @@ mod beam;
 mod center;
 mod computation;
 mod fingerprint;
+mod journal;
 mod levels;
+mod loading;
 mod memory;
 mod pose;
 mod preview;
@@ -16,6 +18,7 @@ pub(crate) mod simulate;
 mod summary;
 mod target;
 mod trials;
+mod turn;
 mod workspace;
 mod writer;
 

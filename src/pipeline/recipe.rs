@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use backray_math::{Geometry, Paganin};
+use backray_math::{Geometry, Paganin, median};
 
 use super::pose::Pose;
 use crate::io::scan::binned_range;
+use crate::io::scan::set::{Set, Shot};
 use crate::io::{Scan, ScanGeometry};
-use crate::recon::{Projections, Reconstruction, Resources};
+use crate::recon::{Projections, Reconstruction, Resources, Series};
 use crate::settings::{Direction, InputKind, Settings, Units};
 use crate::steps::air::{Air, Levels};
 use crate::steps::bin::{Bin, Keep};
 use crate::steps::normalize::Normalize;
-use crate::steps::{Calibration, FlatField, Series, Steps};
+use crate::steps::{Calibration, FlatField, Steps};
 use crate::threads::on_pool;
 use crate::{Error, Monitor, Result};
 
@@ -23,36 +24,45 @@ impl Scan {
         self.complete().map(drop)
     }
 
-    fn calibration(&self, zingers: bool) -> Result<Calibration> {
-        let [_, rows, columns] = self.projections.shape();
-        let series =
-            self.flats.iter().map(|(before, frames)| Series { frames: &**frames, before: *before });
-        Ok(match self.info().input_kind {
-            InputKind::Attenuation => Calibration::Attenuation,
-            InputKind::Transmission => Calibration::Transmission,
-            InputKind::Counts => Calibration::Counts(FlatField::new(
-                [rows, columns],
-                &Vec::from_iter(series),
-                self.darks.as_deref(),
-                zingers,
-            )?),
-        })
+    /// Also returns the bytes of the budget that it holds.
+    fn calibration(&self, zingers: bool, resources: Resources<'_>) -> Result<(Calibration, usize)> {
+        match self.info().input_kind {
+            InputKind::Attenuation => return Ok((Calibration::Attenuation, 0)),
+            InputKind::Transmission => return Ok((Calibration::Transmission, 0)),
+            InputKind::Counts => {}
+        }
+        let series = self.flats.iter().map(|(_, Set { frames, shots })| {
+            let doses = shots.iter().map(Shot::dose);
+            let dose =
+                if zingers { median(doses) } else { doses.sum::<f64>() / shots.len() as f64 };
+            Series { frames: &**frames, dose: dose as f32 }
+        });
+        let ([_, rows, columns], darks) =
+            (self.info().shape, self.darks.as_ref().map(|darks| &*darks.frames));
+        let (flat_field, held) =
+            FlatField::new([rows, columns], &Vec::from_iter(series), darks, zingers, resources)?;
+        let exposure = |shot: &Shot| [self.between_flats(shot), shot.dose() as f32];
+        let exposures = self.projections.shots.iter().map(exposure).collect();
+        Ok((Calibration::Counts(FlatField { exposures, ..flat_field }), held))
     }
 }
 
 impl Settings {
-    /// A scan's projections as binned attenuation.
-    pub(super) fn attenuation(
+    /// A scan's projections as binned attenuation, and what its flats leave of the budget.
+    pub(super) fn attenuation<'a>(
         &self,
         scan: &Scan,
-        resources: Resources<'_>,
-    ) -> Result<Projections<'static>> {
-        let calibration =
-            resources.clock.time("flats", || on_pool(|| scan.calibration(self.zingers)))?;
+        resources: Resources<'a>,
+    ) -> Result<(Projections<'static>, Resources<'a>)> {
+        let (calibration, held) =
+            resources.clock.time("flats", || scan.calibration(self.zingers, resources))?;
         let (is_attenuation, frames) =
-            (scan.info().input_kind == InputKind::Attenuation, scan.projections.clone());
+            (scan.info().input_kind == InputKind::Attenuation, scan.projections.frames.clone());
         if scan.air_columns.is_none() && self.scan.air_region.is_none() && scan.bin == [1, 1] {
-            return Ok(Projections::new(frames, vec![Arc::new(Normalize::new(calibration))]));
+            return Ok((
+                Projections::new(frames, vec![Arc::new(Normalize::new(calibration))]),
+                resources.without(held),
+            ));
         }
         let [before, after] = Normalize::halves(calibration);
         let mut steps: Steps = vec![Arc::new(before)];
@@ -74,7 +84,7 @@ impl Settings {
             steps.push(Arc::new(Bin { factors: scan.bin, keep }));
         }
         steps.push(Arc::new(after));
-        Ok(Projections::new(frames, steps))
+        Ok((Projections::new(frames, steps), resources.without(held)))
     }
 
     /// A voxel's side in metres.

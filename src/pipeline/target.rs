@@ -1,16 +1,21 @@
 //! Where a volume goes, and whether it may.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::InFile;
-use crate::io::volumes::Format;
+use crate::io::volumes::{Format, is_litter};
 use crate::settings::Settings;
 use crate::{Error, Result};
+
+const INSIDE: &str = ".backray";
 
 pub(super) struct Target {
     /// With links resolved.
     pub(super) path: PathBuf,
     pub(super) format: Format,
+    /// What the workspace's name starts with.
+    stem: PathBuf,
 }
 
 /// An absolute path with links resolved, as far as it exists.
@@ -22,8 +27,42 @@ fn resolved(path: &Path) -> Result<PathBuf> {
     }))
 }
 
+/// The names in a folder, if it is one.
+pub(super) fn names(folder: &Path) -> Vec<String> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
+}
+
+/// Whether a name is one that the system, or a run of backray's, leaves in a folder unasked.
+fn is_incidental(name: &str) -> bool {
+    [".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"].contains(&name)
+        || ["._", ".nfs", INSIDE].iter().any(|start| name.starts_with(start))
+        || is_litter(name)
+}
+
 fn is_taken(path: &Path) -> bool {
-    path.exists() && path.read_dir().map_or(true, |mut entries| entries.next().is_some())
+    path.exists()
+        && (path.read_dir().is_err() || !names(path).iter().all(|name| is_incidental(name)))
+}
+
+/// The workspace is inside a folder that the user made, where it has that folder's owner, mode
+/// and file system. It is beside one that holds a volume, if files can move between the two.
+fn stem(path: &Path, format: Format) -> PathBuf {
+    let inside = path.join(INSIDE);
+    let is_begun = |stem: &Path| {
+        ["partial", "finishing"].iter().any(|end| stem.with_added_extension(end).exists())
+    };
+    let can_move_in = || {
+        let trial = tempfile::NamedTempFile::new_in(path.parent()?).ok()?.into_temp_path();
+        let moved = path.join(trial.file_name()?);
+        fs::rename(&trial, &moved).and_then(|()| fs::remove_file(&moved)).ok()
+    };
+    let is_beside = !format.is_folder()
+        || !path.is_dir()
+        || !is_begun(&inside)
+            && (is_begun(path) || path.join(format.record_name()).exists())
+            && can_move_in().is_some();
+    if is_beside { path.into() } else { inside }
 }
 
 impl Target {
@@ -37,6 +76,19 @@ impl Target {
             return Err(Error::Parameter(
                 "`shard` needs a TIFF folder or a .zarr store as the output".into(),
             ));
+        }
+        if job.imagej && format != Format::Stack {
+            return Err(Error::Parameter("`imagej` needs a .tif stack as the output".into()));
+        }
+        // An earlier release made folders of such names, and its runs can go on.
+        if Format::is_foreign(&job.output)
+            && !path.is_dir()
+            && !path.with_added_extension("partial").exists()
+        {
+            return Err(Error::Parameter(format!(
+                "{}: that format is not written; the output is .h5, .npy, .tif or .zarr, or else a folder of TIFFs",
+                job.output.display()
+            )));
         }
         let preview = job.preview.as_deref().map(resolved).transpose()?;
         if let Some(preview) =
@@ -61,30 +113,36 @@ impl Target {
                 ));
             }
         }
-        Ok(Self { path, format })
+        Ok(Self { stem: stem(&path, format), path, format })
     }
 
-    /// Refuses to replace anything unasked, and ever to delete a folder of other things.
-    pub(super) fn check_free(&self, job: &Settings) -> Result<()> {
+    /// The path of the workspace, or of another thing that goes with it.
+    pub(super) fn beside(&self, extension: &str) -> PathBuf {
+        self.stem.with_added_extension(extension)
+    }
+
+    /// Refuses to replace anything unasked, and ever to delete a folder of other things. A volume
+    /// that this very job made may be replaced, which `is_own` says.
+    pub(super) fn check_free(&self, job: &Settings, is_own: bool) -> Result<()> {
         let (sidecar, preview) =
             (self.format.sidecar(&self.path), job.preview.as_deref().map(resolved).transpose()?);
         // A run that was killed while finishing may have left its sidecar.
-        let mut names =
+        let mut paths =
             [Some(&self.path), sidecar.as_ref().filter(|_| !job.resume), preview.as_ref()]
                 .into_iter()
                 .flatten();
-        if let Some(path) = names.find(|path| !job.overwrite && is_taken(path)) {
+        if let Some(path) = paths.find(|path| !job.overwrite && !is_own && is_taken(path)) {
             return Err(Error::exists(path));
         }
         if self.path.exists() && !self.path.is_dir() && !self.path.is_file() {
             return Err(Error::file(&self.path, "it is not a regular file or a folder"));
         }
-        for entry in self.path.read_dir().into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let litter = [".DS_Store", "Thumbs.db", "desktop.ini"].contains(&&*name)
-                || name.starts_with("._");
-            let ours = self.format.owns(&name) && self.format.record(&self.path).is_some();
-            if !(ours || litter || Some(entry.path()) == preview) {
+        let has_record = self.path.is_dir() && self.format.record(&self.path).is_some();
+        for name in names(&self.path) {
+            if !(has_record && self.format.owns(&name)
+                || is_incidental(&name)
+                || Some(self.path.join(&name)) == preview)
+            {
                 return Err(Error::file(
                     &self.path,
                     format!("it holds {name}, which backray did not write, so it is not replaced"),

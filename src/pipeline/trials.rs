@@ -6,7 +6,6 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::center::Finder;
-use super::memory::default_budget;
 use super::pose::Pose;
 use crate::error::InFile;
 use crate::io::picture::{Panel, Picture, contrast};
@@ -29,7 +28,7 @@ impl Settings {
                 centers.len()
             )));
         }
-        let (scan, folder) = (self.open_scan()?, &self.output);
+        let (mut scan, folder) = (self.describe_scan()?, &self.output);
         scan.admit(monitor)?;
         if !self.overwrite
             && folder.exists()
@@ -38,15 +37,13 @@ impl Settings {
             return Err(Error::exists(folder));
         }
         let (clock, temporary) = (Clock::default(), std::env::temp_dir());
-        let resources = Resources {
-            memory: default_budget(),
-            folder: Some(&temporary),
-            ..Resources::unbounded(monitor, &clock)
-        };
         let (settings, middle) =
             (Self { paganin: None, ..self.clone() }, [scan.rows.start.midpoint(scan.rows.end)]);
-        let attenuation = self.attenuation(&scan, resources)?;
-        let given = &Self { center: Some(centers[0]), ..self.clone() };
+        let given = &Self { center: Some(centers[0]), dtype: DataType::F32, ..settings.clone() };
+        let rows = given.rows_to_read(&scan, &middle, None)?;
+        let resources =
+            self.load(&mut scan, &rows, Resources::usual(monitor, &clock, &temporary))?;
+        let (attenuation, resources) = self.attenuation(&scan, resources)?;
         let (pose, _) =
             Finder { settings: given, scan: &scan, resources }.find(&attenuation, false)?;
         let steps = |center: f64| {
@@ -84,6 +81,7 @@ impl Settings {
                 first: 0,
                 voxel,
                 units: self.units.name(),
+                imagej: false,
                 record,
             };
             fs::create_dir_all(folder).in_file(folder)?;

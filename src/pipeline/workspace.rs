@@ -7,18 +7,20 @@
 //! | `shard-I.log` | a line of `index checksum` for each slice that shard I wrote |
 //! | `shard-I.done` | nothing: it marks that shard I has finished |
 
-use std::collections::HashMap;
-use std::fs::{self, File, TryLockError};
-use std::io::{ErrorKind, Read, Write};
+use std::fs;
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::replace::{REPLACED, replace, restore};
-use super::target::Target;
+use super::journal::Journal;
+use super::replace::{EARLIER, REPLACED, replace, restore};
+use super::target::{Target, names};
+use super::turn::Turn;
 use crate::disk;
 use crate::error::InFile;
+use crate::io::ScanInfo;
 use crate::io::volumes::{Record, staged, write_whole};
 use crate::settings::Settings;
 use crate::{Error, Monitor, Result};
@@ -43,7 +45,7 @@ struct State {
 /// What must stay the same from run to run.
 pub(super) struct Request<'a> {
     pub(super) settings: &'a Settings,
-    pub(super) fingerprint: String,
+    pub(super) stamp: [String; 2],
 }
 
 pub(super) struct Workspace<'a> {
@@ -54,36 +56,26 @@ pub(super) struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    /// Undoes what a run that was killed while finishing left half done.
-    pub(super) fn new(target: &'a Target, (shard, shards): (usize, usize)) -> Result<Self> {
-        let workspace =
-            Self { target, folder: target.path.with_added_extension("partial"), shard, shards };
-        let finishing = workspace.finishing();
-        if finishing.join("volume").exists() && finishing.join("state.json").exists() {
-            restore(target, &finishing)?;
-            fs::rename(&finishing, &workspace.folder).in_file(&finishing)?;
-        } else if finishing.join("state.json").exists() || is_left_over(&finishing) {
+    pub(super) fn new(target: &'a Target, (shard, shards): (usize, usize)) -> Self {
+        Self { target, folder: target.beside("partial"), shard, shards }
+    }
+
+    /// Waits until no other run is starting or finishing, and undoes what one that was killed
+    /// while finishing left half done.
+    pub(super) fn turn(&self, monitor: &Monitor) -> Result<Turn> {
+        let (turn, finishing) = (Turn::take(self.target, monitor)?, self.finishing());
+        if finishing.join("state.json").exists() && restore(self.target, &finishing)? {
+            fs::rename(&finishing, &self.folder).in_file(&finishing)?;
+        } else if stranger(&finishing, &[REPLACED, EARLIER, "replaced.json"]).is_none() {
             let _ = fs::remove_dir_all(&finishing);
         }
-        for entry in workspace.folder.read_dir().into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let is_shard =
-                name.starts_with("shard-") && (name.ends_with(".log") || name.ends_with(".done"));
-            if !(is_shard
-                || name.starts_with('.')
-                || ["state.json", "volume", "volume.start"].contains(&&*name))
-            {
-                return Err(Error::file(
-                    &workspace.folder,
-                    format!("it is needed for the unfinished volume, but holds {name}"),
-                ));
-            }
-        }
-        Ok(workspace)
+        let reason = |name| format!("it is needed for the unfinished volume, but holds {name}");
+        stranger(&self.folder, &[])
+            .map_or(Ok(turn), |name| Err(Error::file(&self.folder, reason(name))))
     }
 
     fn finishing(&self) -> PathBuf {
-        self.target.path.with_added_extension("finishing")
+        self.target.beside("finishing")
     }
 
     fn file(&self, shard: usize, extension: &str) -> PathBuf {
@@ -99,9 +91,10 @@ impl<'a> Workspace<'a> {
         self.bound(self.shard, count)..self.bound(self.shard + 1, count)
     }
 
-    /// The shard that has one of `count` slices.
-    pub(super) fn owner(&self, index: usize, count: usize) -> usize {
-        (0..self.shards).find(|&shard| index < self.bound(shard + 1, count)).unwrap_or(0)
+    /// Each other shard's number, and its part of `count` slices.
+    pub(super) fn others(&self, count: usize) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let others = (0..self.shards).filter(|&shard| shard != self.shard);
+        others.map(move |shard| (shard, self.bound(shard, count)..self.bound(shard + 1, count)))
     }
 
     fn bound(&self, shard: usize, count: usize) -> usize {
@@ -154,12 +147,23 @@ impl<'a> Workspace<'a> {
         }
         match serde_json::from_slice(&text) {
             Err(error) => refuse(format!("its state is damaged ({error})")),
-            Ok(State { shards, .. }) if shards != self.shards => {
-                refuse(format!("it was cut into {shards} shards"))
-            }
-            Ok(State { record, .. }) => record
-                .difference(request.settings, &request.fingerprint)
-                .map_or(Ok(Some(record)), refuse),
+            Ok(State { shards, .. }) if shards != self.shards => Err(Error::file(
+                &self.folder,
+                format!(
+                    "it was cut into {shards} shards; to keep their work, go on with `resume=true` and `shard=I/{shards}` for each I that is unfinished"
+                ),
+            )),
+            Ok(State { record, .. }) => record.difference(request.settings, &request.stamp).map_or(
+                Ok(Some(record)),
+                |why| {
+                    let advice =
+                        "to keep its work, repeat its input and options, or else remove it";
+                    Err(Error::file(
+                        &self.folder,
+                        format!("its run cannot go on, since {why}; {advice}"),
+                    ))
+                },
+            ),
         }
     }
 
@@ -176,32 +180,61 @@ impl<'a> Workspace<'a> {
         }
     }
 
+    /// Empties a workspace whose slices would now come out otherwise, unless another shard has.
+    pub(super) fn renew(
+        &self,
+        request: &Request<'_>,
+        scan: &ScanInfo,
+        monitor: &Monitor,
+    ) -> Result<Option<Record>> {
+        let _turn = self.turn(monitor)?;
+        let state = self.state(request)?;
+        if !state.as_ref().is_some_and(|record| record.is_outdated(scan)) {
+            return Ok(state);
+        }
+        (0..self.shards).try_for_each(|shard| self.lock(shard).map(drop))?;
+        fs::remove_dir_all(&self.folder).in_file(&self.folder)?;
+        let others = if self.shards > 1 { ", so every shard must run again" } else { "" };
+        monitor.warn(format!("an earlier backray began this volume, and its result has since been corrected; its slices are computed again{others}"));
+        Ok(None)
+    }
+
     /// Opens this shard's journal, and locks it against a second run.
-    pub(super) fn journal(&self) -> Result<Journal> {
+    pub(super) fn journal(&self, monitor: &Monitor) -> Result<Journal> {
+        let _turn = self.turn(monitor)?;
+        if !self.folder.exists() {
+            return Err(Error::file(&self.folder, "another run has just finished or removed it"));
+        }
         let journal = self.lock(self.shard)?;
         let _ = fs::remove_file(self.file(self.shard, "done"));
         Ok(journal)
     }
 
     fn lock(&self, shard: usize) -> Result<Journal> {
-        let path = self.file(shard, "log");
-        let file =
-            File::options().read(true).append(true).create(true).open(&path).in_file(&path)?;
-        // Some cluster file systems have no locks, and only lose this guard.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(Error::file(&self.folder, "another run is writing there now"));
-        }
-        Ok(Journal { file, path })
+        Journal::open(self.file(shard, "log"))
     }
 
-    /// Marks this shard as finished. If it is the last, lets `inspect` see the whole volume, gives
-    /// it its name, and returns true.
+    /// Forgets this run's slices, and with them the whole workspace if no other shard shares it.
+    pub(super) fn abandon(&self) {
+        let _ = if self.shards == 1 {
+            fs::remove_dir_all(&self.folder)
+        } else {
+            fs::remove_file(self.file(self.shard, "log"))
+        };
+    }
+
+    /// Marks this shard as finished. If it is the last, lets `inspect` see the workspace under its
+    /// last name, gives the volume its own, and returns true.
     pub(super) fn finish(
         &self,
+        journal: Journal,
         record: &str,
         monitor: &Monitor,
         inspect: impl FnOnce(&Path) -> Result<()>,
     ) -> Result<bool> {
+        let _turn = self.turn(monitor)?;
+        // Windows moves no folder that has a file open.
+        drop(journal);
         write_whole(&self.file(self.shard, "done"), "")?;
         // Of shards that finish together, only one can rename the folder.
         let finishing = self.finishing();
@@ -212,11 +245,10 @@ impl<'a> Workspace<'a> {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             renamed => renamed.in_file(&finishing)?,
         }
-        let placed = inspect(&finishing.join("volume"))
-            .and_then(|()| replace(self.target, &finishing, record));
+        let placed = inspect(&finishing).and_then(|()| replace(self.target, &finishing, record));
         if let Err(error) = placed {
             // If the earlier volume could not even be put back, the next run does that.
-            if !finishing.join(REPLACED).exists() {
+            if ![REPLACED, EARLIER].iter().any(|name| finishing.join(name).exists()) {
                 let _ = disk::rename(&finishing, &self.folder);
             }
             return Err(error);
@@ -233,35 +265,14 @@ impl<'a> Workspace<'a> {
     }
 }
 
-/// Whether it holds only an earlier volume, which a viewer had open when it was to be deleted.
-fn is_left_over(finishing: &Path) -> bool {
-    let names = finishing.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name());
-    names.eq([REPLACED])
-}
-
-pub(super) struct Journal {
-    file: File,
-    path: PathBuf,
-}
-
-impl Journal {
-    /// The checksum of each slice that was written.
-    pub(super) fn entries(&mut self) -> Result<HashMap<usize, u32>> {
-        let mut bytes = Vec::new();
-        self.file.read_to_end(&mut bytes).in_file(&self.path)?;
-        let entry = |line: &str| {
-            let (index, checksum) = line.split_once(' ')?;
-            Some((index.parse().ok()?, u32::from_str_radix(checksum, 16).ok()?))
-        };
-        Ok(String::from_utf8_lossy(&bytes).lines().filter_map(entry).collect())
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.file.metadata().is_ok_and(|file| file.len() == 0)
-    }
-
-    /// The line break comes first, so that a line cut short spoils no other.
-    pub(super) fn add(&self, index: usize, checksum: u32) -> Result<()> {
-        (&self.file).write_all(format!("\n{index} {checksum:08x}").as_bytes()).in_file(&self.path)
-    }
+/// A name in a workspace that is none of backray's.
+fn stranger(folder: &Path, also: &[&str]) -> Option<String> {
+    let is_own = |name: &String| {
+        let is_shard =
+            name.starts_with("shard-") && (name.ends_with(".log") || name.ends_with(".done"));
+        is_shard
+            || name.starts_with('.')
+            || [&["state.json", "volume", "volume.start"], also].concat().contains(&&**name)
+    };
+    names(folder).into_iter().find(|name| !is_own(name))
 }

@@ -7,6 +7,7 @@ use super::planner::Pass;
 use super::reader::Reader;
 use super::report::Tally;
 use crate::frames::{Frames, Sample, Shared, pieces};
+use crate::memory::zeros;
 use crate::{Monitor, Result};
 
 /// A pass's result, from the steps' CPU forms. None of them may need whole sinograms.
@@ -31,22 +32,33 @@ impl Frames for Applied<'_> {
     }
 
     fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let needed = self.pass.extent(0..1, rows.clone(), None)?.shapes[0][1];
+        let (factor, line) = (self.pass.input()[1] / self.pass.height, 4 * self.shape()[2]);
+        let band = self.inner.rows_per_read().div_ceil(factor).min(rows.len());
         let (step, monitor, mut scratch) =
-            (self.inner.frames_per_read(needed), Monitor::default(), Vec::new());
-        for (frames, out) in
-            pieces(frames, step).zip(out.chunks_mut(4 * step * rows.len() * self.shape()[2]))
-        {
-            let extent = self.pass.extent(frames, rows.clone(), None)?;
-            let mut values = vec![0.0; extent.shapes[0].iter().product()];
-            let reader =
-                Reader { frames: &*self.inner, angles: &extent.angles, rows: &extent.rows[0] };
-            reader.load_f32(0, &mut scratch, &mut values)?;
-            for (index, step) in self.pass.steps.iter().enumerate() {
-                values =
-                    extent.at(index, &self.tally, &monitor, |block| step.apply(values, block))?;
+            (self.inner.frames_per_read(band * factor), Monitor::default(), Vec::new());
+        for (frames, out) in pieces(frames, step).zip(out.chunks_mut(step * rows.len() * line)) {
+            for own in pieces(rows.clone(), band) {
+                let extent = self.pass.extent(frames.clone(), own.clone(), None)?;
+                let mut values = zeros(extent.shapes[0].iter().product())?;
+                let reader =
+                    Reader { frames: &*self.inner, angles: &extent.angles, rows: &extent.rows[0] };
+                for (part, values) in values
+                    .chunks_mut(
+                        reader.angles_per_part() * reader.rows.len() * self.inner.shape()[2],
+                    )
+                    .enumerate()
+                {
+                    reader.load_f32(part, &mut scratch, values)?;
+                }
+                for (index, step) in self.pass.steps.iter().enumerate() {
+                    values = extent
+                        .at(index, &self.tally, &monitor, |block| step.apply(values, block))?;
+                }
+                let bands = bytemuck::cast_slice::<_, u8>(&values).chunks(own.len() * line);
+                for (out, band) in out.chunks_mut(rows.len() * line).zip(bands) {
+                    out[(own.start - rows.start) * line..][..band.len()].copy_from_slice(band);
+                }
             }
-            out.copy_from_slice(bytemuck::cast_slice(&values));
         }
         Ok(())
     }

@@ -4,12 +4,11 @@ use backray_math::Paganin;
 use rayon::prelude::*;
 
 use super::remedies::Remedies;
-use super::{Clock, Device, Output, Projections, Report, Resources};
+use super::{Clock, Device, Output, Projections, Report, Resources, Series};
 use crate::frames::{Frames, InMemory, Lines, check_len};
 use crate::steps::normalize::Normalize;
 use crate::steps::rings::Decision;
-use crate::steps::{Calibration, FlatField, Series};
-use crate::threads::on_pool;
+use crate::steps::{Calibration, FlatField};
 use crate::{Error, Monitor, Result};
 
 /// Corrects projections without reconstructing them. The result is attenuation.
@@ -88,7 +87,9 @@ impl<'a> Corrections<'a> {
         let frames = InMemory::new("projections", projections, shape)?;
         check_len("results", out.len(), shape)?;
         let steps = self.remedies.steps(shape[1])?;
-        let calibration = on_pool(|| self.calibration([shape[1], shape[2]]))?;
+        let (clock, rows) = (Clock::default(), Vec::from_iter(0..shape[1]));
+        let resources = Resources::unbounded(&self.monitor, &clock);
+        let calibration = self.calibration([shape[1], shape[2]], resources)?;
         let counts =
             Projections::new(Arc::new(frames), vec![Arc::new(Normalize::new(calibration))]);
 
@@ -99,15 +100,17 @@ impl<'a> Corrections<'a> {
                 .for_each(|(angle, rows)| out.put(angle, output.rows.start * shape[2], rows));
             Ok(())
         };
-        let (clock, rows) = (Clock::default(), Vec::from_iter(0..shape[1]));
-        let resources = Resources::unbounded(&self.monitor, &clock);
         let ready = counts.then(steps).ready_for(&rows, &|| Ok(device.clone()), resources)?;
         let report = ready.run(device, &rows, "correcting", resources, &deliver)?;
         report.tell(&self.monitor);
         Ok(report)
     }
 
-    fn calibration(&self, [rows, columns]: [usize; 2]) -> Result<Calibration> {
+    fn calibration(
+        &self,
+        [rows, columns]: [usize; 2],
+        resources: Resources<'_>,
+    ) -> Result<Calibration> {
         let stack = |what, values: &'a [f32]| {
             InMemory::new(what, values, [values.len() / (rows * columns), rows, columns])
         };
@@ -117,13 +120,10 @@ impl<'a> Corrections<'a> {
                 Err(Error::Parameter("darks need flats too".into()))
             });
         };
-        let series = [Series { frames: &stack("flats", flats)?, before: 0 }];
+        let series = [Series { frames: &stack("flats", flats)?, dose: 1.0 }];
         let darks = darks.as_ref().map(|darks| darks as &dyn Frames);
-        Ok(Calibration::Counts(FlatField::new(
-            [rows, columns],
-            &series,
-            darks,
-            self.remedies.zingers,
-        )?))
+        Ok(Calibration::Counts(
+            FlatField::new([rows, columns], &series, darks, self.remedies.zingers, resources)?.0,
+        ))
     }
 }

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::Resources;
 use super::worker::{Assignment, Worker};
 use crate::Result;
+use crate::memory::zeros;
 use crate::steps::{Needs, Steps};
 use crate::threads::on_pool;
 
@@ -21,7 +22,7 @@ impl Worker for CpuWorker {
         } = assignment;
         let (reader, [angles, rows, columns]) = (assignment.reader(), extent.shapes[0]);
         on_pool(|| {
-            let mut values = vec![0.0; angles * rows * columns];
+            let mut values = zeros(angles * rows * columns)?;
             let parts =
                 values.par_chunks_mut(reader.angles_per_part() * rows * columns).enumerate();
             clock.time("read", || {

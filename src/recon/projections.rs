@@ -1,19 +1,21 @@
 //! Frames with the steps that are still to be done to them.
 
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
 
 use super::applied::{Applied, Picked};
 use super::planner::{Pass, passes, runs};
 use super::report::Tally;
 use super::store::Store;
 use super::stream::{Deliver, Output, Stream};
-use super::{Device, Report, Resources};
+use super::{Device, Report, Resources, sizing};
 use crate::Result;
-use crate::frames::{Sample, Shared, pieces};
+use crate::frames::{Frames, Sample, Shared, pieces};
+use crate::memory::zeros;
 use crate::steps::{Needs, Shape, Steps};
-use crate::threads::on_pool;
-use rayon::prelude::*;
+use crate::threads::{self, each};
 
 /// Rows and slices that are given to its methods must be ascending.
 #[derive(Clone)]
@@ -67,10 +69,6 @@ impl<'a> Projections<'a> {
         self.passes().last().map_or(self.frames.shape(), Pass::output)
     }
 
-    pub(crate) fn takes_one_pass(&self) -> bool {
-        self.passes().len() == 1
-    }
-
     /// The frames' rows that these rows or slices of the result need.
     pub(crate) fn rows_for(&self, result: &[usize]) -> Vec<usize> {
         rows_for(&self.passes(), result)
@@ -89,11 +87,19 @@ impl<'a> Projections<'a> {
         is_planar.then(|| Self { held: self.held, ..Self::new(frames, near.steps) })
     }
 
-    /// Keeps these rows, if reading them slab by slab would decode the same chunks again and again.
+    /// Keeps these rows, if reading them slab by slab would decode the same chunks again and again,
+    /// or too many at once.
     pub(crate) fn decoded(self, rows: Vec<usize>, resources: Resources<'_>) -> Result<Self> {
         let ([angles, _, columns], [_, band]) = (self.frames.shape(), self.frames.granule());
         let slab = (resources.memory / (32 * columns * angles.max(columns))).clamp(1, 16);
-        if band <= slab || rows.len() < 2 { Ok(self) } else { self.kept(rows, resources) }
+        // In a pass every thread decodes at once, which no plan allows for.
+        let is_light =
+            self.frames.decoding_bytes() < (resources.memory / 16 / threads::count()?).max(1 << 20);
+        if (band <= slab || rows.len() < 2) && is_light {
+            Ok(self)
+        } else {
+            self.kept(rows, resources)
+        }
     }
 
     /// Reads these rows of the frames once, and keeps only them.
@@ -109,32 +115,34 @@ impl<'a> Projections<'a> {
         let parts: Vec<_> = pieces(0..shape[0], step)
             .flat_map(|frames| bands.iter().map(move |rows| (frames.clone(), rows.clone())))
             .collect();
-        let store = Store::new(shape, sample, rows, memory / 2, folder)?;
+        let mut store = Store::new(shape, sample, rows, resources.room(self.held), folder)?;
 
-        let next = AtomicUsize::new(0);
-        let work = |_| -> Result<()> {
-            let mut bytes = Vec::new();
-            loop {
-                let index = next.fetch_add(1, Ordering::Relaxed);
-                let Some((frames, rows)) = parts.get(index) else { return Ok(()) };
-                monitor.check()?;
-                monitor.report("decoding", index, parts.len());
-                let size = rows.len() * shape[2] * sample.bytes();
-                bytes.resize(frames.len() * size, 0);
-                self.frames.read(frames.clone(), rows.clone(), &mut bytes)?;
-                frames
-                    .clone()
-                    .zip(bytes.chunks(size))
-                    .try_for_each(|(frame, bytes)| store.put(frame, rows.clone(), bytes))?;
-            }
+        let work = |&(index, (frames, rows)): &(usize, &(Range<usize>, Range<usize>))| {
+            monitor.check()?;
+            monitor.report("decoding", index, parts.len());
+            let size = rows.len() * shape[2] * sample.bytes();
+            let mut bytes = zeros(frames.len() * size)?;
+            self.frames.read(frames.clone(), rows.clone(), &mut bytes)?;
+            frames
+                .clone()
+                .zip(bytes.chunks(size))
+                .try_for_each(|(frame, bytes)| store.put(frame, rows.clone(), bytes))
         };
-        // A part is in memory as stored, as decoded and as read.
-        let at_once = memory / 2 / (3 * step * band * shape[2] * 4);
-        let all = || {
-            (0..at_once.clamp(1, rayon::current_num_threads())).into_par_iter().try_for_each(work)
-        };
-        clock.time("decode", || on_pool(all))?;
-        Ok(Self { held: store.memory(), frames: Arc::new(store), ..self })
+        let held = self.held + store.memory();
+        let at_once = (memory - held) / (Self::decoding_bytes(&*self.frames) + (3 << 20));
+        clock.time("decode", || each(&Vec::from_iter(parts.iter().enumerate()), at_once, work))?;
+        store.source = Some(self.frames);
+        Ok(Self { held, frames: Arc::new(store), ..self })
+    }
+
+    /// What one thread takes to decode a chunk and to read all of it.
+    pub(crate) fn decoding_bytes(frames: &dyn Frames) -> usize {
+        (frames.decoding_bytes() / 2).saturating_mul(3)
+    }
+
+    /// The least memory in which each of its passes can run on a device.
+    pub(crate) fn least_memory(&self, device: &Device) -> usize {
+        self.passes().iter().map(|pass| sizing::least(pass, device)).max().unwrap_or(0)
     }
 
     /// Makes every pass but the last, and keeps what these rows or slices of the result need.
@@ -151,8 +159,13 @@ impl<'a> Projections<'a> {
         {
             let (rows, memory) =
                 (rows_for(&passes[index + 1..], result), resources.memory - self.held);
-            let store =
-                Store::new(pass.output(), Sample::F32, rows.clone(), memory / 2, resources.folder)?;
+            let store = Store::new(
+                pass.output(),
+                Sample::F32,
+                rows.clone(),
+                resources.room(self.held),
+                resources.folder,
+            )?;
             let keep = |output: Output<'_>| {
                 output.frames().try_for_each(|(frame, values)| {
                     store.put(frame, output.rows.clone(), bytemuck::cast_slice(values))

@@ -11,6 +11,8 @@ pub(crate) struct Resources<'a> {
     pub(crate) profile: Profile,
     /// In bytes.
     pub(crate) memory: usize,
+    /// The part of that which the work cannot do without, and so nothing may keep.
+    pub(crate) least: usize,
     /// Where a temporary file may go.
     pub(crate) folder: Option<&'a Path>,
 }
@@ -18,7 +20,18 @@ pub(crate) struct Resources<'a> {
 impl<'a> Resources<'a> {
     /// For work on arrays, which has no budget.
     pub(crate) fn unbounded(monitor: &'a Monitor, clock: &'a Clock) -> Self {
-        Self { monitor, clock, profile: Profile::Off, memory: usize::MAX, folder: None }
+        Self { monitor, clock, profile: Profile::Off, memory: usize::MAX, least: 0, folder: None }
+    }
+
+    /// The bytes that may be kept in memory between passes, besides those `held`.
+    pub(crate) fn room(&self, held: usize) -> usize {
+        let free = self.memory - held;
+        (free / 2).min(free.saturating_sub(self.least))
+    }
+
+    /// What is left once these bytes are held for good.
+    pub(crate) fn without(self, held: usize) -> Self {
+        Self { memory: self.memory - held, ..self }
     }
 }
 

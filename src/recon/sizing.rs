@@ -4,7 +4,8 @@ use super::Device;
 use super::planner::{Cut, Pass};
 use crate::frames::Sample;
 use crate::kernels::cone::window::MOST_VIEWS;
-use crate::{Error, Result};
+use crate::steps::Shape;
+use crate::{Error, Result, memory};
 
 /// Blocks in flight on each GPU: one for each of reading, computing and writing, and one to spare.
 const GPU_WORKERS: usize = 4;
@@ -36,21 +37,6 @@ pub(super) fn choose(
         let shapes = pass.shapes(len);
         [0, pass.steps.len()].map(|k| shapes[k].iter().product::<usize>())
     };
-    let bytes = |len: usize, workers: usize| {
-        let [samples, results] = ends(len);
-        if gpus.is_empty() {
-            let scratch: usize = footprints.iter().map(|footprint| footprint.cpu_bytes).sum();
-            return workers * (4 * (3 * samples).max(samples + results) + scratch);
-        }
-        let blocks = footprints
-            .iter()
-            .filter(|_| shares_memory(device))
-            .map(|footprint| footprint.gpu_blocks)
-            .max();
-        let working = 4 * samples.max(results) * blocks.unwrap_or(0);
-        gpus.len() * (workers * (samples * sample.bytes() + 4 * results) + working)
-    };
-
     let mut workers = if gpus.is_empty() { CPU_WORKERS } else { GPU_WORKERS };
     let unit = 4 * ends(1).into_iter().fold(1, usize::max);
     let least = if pass.cut == Cut::Rows { SLAB } else { 1 };
@@ -62,14 +48,12 @@ pub(super) fn choose(
         .div_ceil(count.div_ceil(len))
         .next_multiple_of(if count > 4 { least.min(4) } else { 1 })
         .min(len);
-    while bytes(len, workers) > memory {
+    while let Err(error) = afford(bytes(pass, sample, device, [len, workers]), memory) {
         match (len, workers) {
             (_, 4..) => workers -= 1,
             (2.., _) => len = smaller(len),
             (_, 2..) => workers -= 1,
-            _ => {
-                return Err(too_little(bytes(1, 1)));
-            }
+            _ => return Err(error),
         }
     }
 
@@ -94,21 +78,52 @@ fn choose_slabs(
     let frame = sizes(pass, len)[0] / pass.views;
     let views = if gpus == 0 { MOST_VIEWS / 4 } else { MOST_VIEWS }.min(VIEWS_BYTES / frame).max(2);
     pass.views = angles.div_ceil(angles.div_ceil(views / 2 * 2)).next_multiple_of(2);
-    loop {
-        let [block, slab] = sizes(pass, len);
-        let mapped = block / 4 * sample.bytes() + 4 * at_a_time(pass, len);
-        let bytes = match gpus {
-            0 => workers * (3 * block + slab),
-            _ if shares_memory(device) => gpus * (workers * (mapped + slab) + 2 * block),
-            _ => gpus * workers * mapped,
-        };
+    while let Err(error) = afford(bytes(pass, sample, device, [len, workers]), memory) {
         match (len, pass.views, workers) {
-            _ if bytes <= memory => return Ok((len, workers)),
             (..=64, _, 2..) | (_, _, 3..) => workers -= 1,
-            (1, 2, _) => return Err(too_little(bytes)),
+            (1, 2, _) => return Err(error),
             _ => len = shrink(pass, len),
         }
     }
+    Ok((len, workers))
+}
+
+/// The bytes in which a pass can just run, whatever its samples are.
+pub(super) fn least(pass: &Pass, device: &Device) -> usize {
+    bytes(pass, Sample::F32, device, [1, 1])
+}
+
+/// The host's memory that a pass takes, in blocks of `len` with this many workers on each device.
+fn bytes(pass: &Pass, sample: Sample, device: &Device, [len, workers]: [usize; 2]) -> usize {
+    let (shapes, gpus) = (pass.shapes(len), device.gpus().len());
+    let size = |shape: &Shape| 4 * shape.iter().product::<usize>();
+    let steps = pass.steps.iter().zip(shapes.windows(2));
+    let steps = steps.map(|(step, ends)| (step.footprint(), [size(&ends[0]), size(&ends[1])]));
+    let [block, result] = sizes(pass, len);
+    if gpus == 0 {
+        let kept = if pass.cut == Cut::Both { result } else { 0 };
+        let each = steps.map(|(footprint, [input, output])| {
+            (footprint.cpu_blocks * input).max(input + output - kept.min(output))
+                + footprint.cpu_bytes
+        });
+        return workers * (each.max().unwrap_or(2 * block) + kept);
+    }
+    // The flats' rows go through the host, and whole frames are read before they are copied.
+    let (samples, fields) =
+        (size(&shapes[0]) / 4 * sample.bytes(), 6 * size(&shapes[0]) / shapes[0][0]);
+    let mapped = samples * if pass.cut == Cut::Angles { 2 } else { 1 } + 4 * at_a_time(pass, len);
+    let on_device = match pass.cut {
+        _ if !shares_memory(device) => 0,
+        Cut::Both => workers * result + 2 * block,
+        _ => {
+            block.max(result) * steps.map(|(footprint, _)| footprint.gpu_blocks).max().unwrap_or(0)
+        }
+    };
+    gpus * (workers * mapped + fields + on_device)
+}
+
+fn afford(bytes: usize, budget: usize) -> Result<()> {
+    if bytes > budget { Err(too_little(bytes)) } else { memory::check(bytes) }
 }
 
 /// The bytes of a block at its widest, and of its result.
@@ -144,9 +159,11 @@ fn shares_memory(device: &Device) -> bool {
         .any(|context| context.gpu.info.device_type != wgpu::DeviceType::DiscreteGpu)
 }
 
-fn too_little(bytes: usize) -> Error {
+pub(crate) fn too_little(bytes: usize) -> Error {
     let needed = bytes.div_ceil(1 << 20);
-    Error::Parameter(format!("the work needs at least {needed} MiB of memory; allow it more"))
+    Error::Parameter(format!(
+        "the work needs at least {needed} MiB of memory; allow it more with `memory={needed}MiB`"
+    ))
 }
 
 /// The next block length down, keeping to whole vectors of four slices while it can.

@@ -6,7 +6,8 @@ use std::sync::{PoisonError, RwLock};
 
 #[cfg(feature = "io")]
 use super::temporary::Temporary;
-use crate::frames::{Frames, Sample};
+use crate::frames::{Frames, Sample, Shared};
+use crate::memory::zeros;
 use crate::{Error, Result};
 
 enum Medium {
@@ -15,15 +16,17 @@ enum Medium {
     File(Temporary),
 }
 
-pub(super) struct Store {
+pub(super) struct Store<'a> {
     shape: [usize; 3],
     sample: Sample,
     /// The rows that are kept, ascending.
     rows: Vec<usize>,
     medium: Medium,
+    /// Where the other rows can still be read.
+    pub(super) source: Option<Shared<'a>>,
 }
 
-impl Store {
+impl Store<'_> {
     pub(super) fn new(
         shape: [usize; 3],
         sample: Sample,
@@ -42,9 +45,11 @@ impl Store {
                 );
                 Medium::File(Temporary::new(folder)?)
             }
-            _ => Medium::Memory((0..shape[0]).map(|_| RwLock::new(vec![0; frame])).collect()),
+            _ => Medium::Memory(
+                (0..shape[0]).map(|_| zeros(frame).map(RwLock::new)).collect::<Result<_>>()?,
+            ),
         };
-        Ok(Self { shape, sample, rows, medium })
+        Ok(Self { shape, sample, rows, medium, source: None })
     }
 
     fn row_bytes(&self) -> usize {
@@ -90,7 +95,7 @@ impl Store {
     }
 }
 
-impl Frames for Store {
+impl Frames for Store<'_> {
     fn shape(&self) -> [usize; 3] {
         self.shape
     }
@@ -102,7 +107,8 @@ impl Frames for Store {
     fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
         let (slot, size) = (self.slot(rows.start), self.row_bytes());
         if self.slot(rows.end) - slot != rows.len() {
-            return Err(Error::Shape(format!("rows {rows:?} were not kept from the first pass")));
+            let lost = || Error::Shape(format!("rows {rows:?} were not kept from the first pass"));
+            return self.source.as_ref().ok_or_else(lost)?.read(frames, rows, out);
         }
         for (frame, out) in frames.zip(out.chunks_mut(rows.len() * size)) {
             match &self.medium {

@@ -34,6 +34,8 @@ pub enum Syntax {
     Choice(fn() -> &'static [&'static str]),
     /// Text of this pattern.
     Text(&'static str),
+    /// The same, which may be given several times.
+    Several(&'static str),
     /// The same, which may start with a minus.
     Signed(&'static str),
     /// A number of this name, or `auto` for one that is found from the data.

@@ -9,8 +9,8 @@ use serde::de::{DeserializeOwned, Error as _, Visitor, value};
 use serde::{Deserializer, forward_to_deserialize_any};
 use serde_json::Value;
 
-use super::Tilt;
 use super::declare::{Form, Parsed, Syntax};
+use super::{Tilt, names};
 use crate::units;
 
 pub(super) const SWITCH: Form<bool> = Form {
@@ -32,6 +32,14 @@ pub(super) const STRENGTH: Form<Option<f64>> = Form {
 
 pub(super) const SOURCE: Form<String> = text("SOURCE");
 
+/// One source or a list of them. This reads the first, and [`later_sources`] the rest.
+pub(super) const SOURCES: Form<String> =
+    Form { syntax: Syntax::Several("SOURCE"), read: |value| words(value.get(0).unwrap_or(value)) };
+
+pub(super) fn later_sources(value: Option<&Value>) -> Parsed<Vec<String>> {
+    value.and_then(Value::as_array).into_iter().flatten().skip(1).map(words).collect()
+}
+
 /// A source, or the two ends of even steps.
 pub(super) const ANGLES: Form<String> = Form {
     syntax: Syntax::Signed("SOURCE"),
@@ -44,6 +52,40 @@ pub(super) const ANGLES: Form<String> = Form {
 };
 
 pub(super) const RANGE: Form<Range<usize>> = Form { syntax: Syntax::Text("A:B"), read: range };
+
+pub(super) const STEPS: Form<(Range<usize>, usize)> = Form {
+    syntax: Syntax::Text("A:B[:STEP]"),
+    read: |value| {
+        let parts = match value {
+            Value::String(text) => text.split(':').map(Value::from).collect(),
+            Value::Array(parts) => parts.clone(),
+            _ => vec![value.clone(), 1.into()],
+        };
+        let (ends, step) = match &parts[..] {
+            [ends @ Value::Object(_), step] => (ends.clone(), whole(step)),
+            [_, _] => (parts.clone().into(), Some(1)),
+            [start, stop, step] => (vec![start.clone(), stop.clone()].into(), whole(step)),
+            _ => (Value::Null, None),
+        };
+        let steps = range(&ends).ok().zip(step.filter(|&step| step > 0));
+        steps.ok_or("expected A:B or A:B:STEP, whole numbers with A less than B".into())
+    },
+};
+
+/// Numbers and ranges of them.
+pub(super) const NUMBERS: Form<Vec<Range<usize>>> = Form {
+    syntax: Syntax::Text("N,A:B,..."),
+    read: |value| {
+        let parts = match value {
+            Value::String(text) => text.split(',').map(Value::from).collect(),
+            Value::Array(parts) => parts.clone(),
+            _ => vec![value.clone()],
+        };
+        let one = |part| whole(part).map(|n| n..n.saturating_add(1)).or(range(part).ok());
+        let all: Option<_> = parts.iter().map(one).collect();
+        all.ok_or("expected numbers and ranges, such as 17,40:45".into())
+    },
+};
 
 pub(super) const REGION: Form<[Range<usize>; 2]> = Form {
     syntax: Syntax::Text("X0:X1,Y0:Y1"),
@@ -109,15 +151,8 @@ pub(super) const fn text(pattern: &'static str) -> Form<String> {
     Form { syntax: Syntax::Text(pattern), read: words }
 }
 
-/// One that is not UTF-8 comes as serde writes an `OsString`.
 pub(super) const fn path(pattern: &'static str) -> Form<PathBuf> {
-    Form {
-        syntax: Syntax::Text(pattern),
-        read: |value| {
-            serde_json::from_value::<OsString>(value.clone())
-                .map_or_else(|_| words(value).map(PathBuf::from), |name| Ok(name.into()))
-        },
-    }
+    Form { syntax: Syntax::Text(pattern), read: |value| Ok(names::unescape(&words(value)?)) }
 }
 
 pub(super) const fn number(pattern: &'static str) -> Form<f64> {
@@ -152,7 +187,10 @@ fn words(value: &Value) -> Parsed<String> {
     match value {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.to_string()),
-        _ => Err("expected text".into()),
+        // A name that is not UTF-8 comes as serde writes an `OsString`.
+        _ => serde_json::from_value::<OsString>(value.clone())
+            .map(|name| names::escape(&name))
+            .map_err(|_| "expected text".into()),
     }
 }
 

@@ -47,6 +47,8 @@ settings! {
         pub dtype: DataType => Output, forms::choice::<DataType>();
         /// The values that an integer type's ends stand for. By default, some slices are tried.
         pub range: Option<[f64; 2]> => Output, forms::ENDS;
+        /// Write a .tif stack as ImageJ does, with one directory, so that it opens there from 4 GB on.
+        pub imagej: bool => Output, forms::SWITCH;
         /// Also draw three orthogonal slices, in this PNG file.
         #[serde(skip)]
         pub preview: Option<PathBuf> => Output, forms::path("FILE.png");
@@ -159,13 +161,25 @@ impl Settings {
                 |expected| Error::Parameter(format!("`{name}` cannot be {value}: {expected}"));
             assigned.ok_or_else(unknown)?.map_err(wrong)?;
         }
+        let later = |name: &str| {
+            let wrong = |why| Error::Parameter(format!("`{name}` cannot be that list: {why}"));
+            forms::later_sources(values.get(name)).map_err(wrong)
+        };
+        (settings.scan.later_flats, settings.scan.later_darks) = (later("flats")?, later("darks")?);
         Ok(settings)
     }
 
     /// Those that affect a volume's values, as its record keeps them.
     #[doc(hidden)]
     pub fn values(&self) -> Map<String, Value> {
-        serde_json::json!(self).as_object().cloned().unwrap_or_default()
+        let mut values = serde_json::json!(self).as_object().cloned().unwrap_or_default();
+        let ScanOptions { flats, later_flats, darks, later_darks, .. } = &self.scan;
+        for (name, first, later) in [("flats", flats, later_flats), ("darks", darks, later_darks)] {
+            if !later.is_empty() {
+                values[name] = first.iter().chain(later).cloned().collect();
+            }
+        }
+        values
     }
 
     /// Refuses what is wrong whatever the scan is.

@@ -5,6 +5,7 @@ mod choices;
 mod declare;
 mod forms;
 mod job;
+pub(crate) mod names;
 mod scan;
 mod spelling;
 

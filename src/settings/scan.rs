@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, Serializer};
 
 use super::declare::settings;
-use super::{InputKind, InputLayout, forms};
+use super::{InputKind, InputLayout, forms, names};
 use crate::units::AngleUnit;
 
 settings! {
@@ -18,15 +18,22 @@ settings! {
     pub struct ScanOptions {
         [
             /// The scan.
-            #[serde(serialize_with = "lossy")]
+            #[serde(serialize_with = "escaped")]
             pub input: PathBuf,
+            /// More series of flats, after `flats`. All of them are spread evenly over the scan,
+            /// from before it to after it.
+            #[serde(skip)]
+            pub later_flats: Vec<String>,
+            /// More darks, which join `darks`.
+            #[serde(skip)]
+            pub later_darks: Vec<String>,
         ]
         /// The projections: a file, a folder, a pattern, /path in the input, or FILE::/path.
         pub data: Option<String> => Input, forms::SOURCE;
-        /// The flats.
-        pub flats: Option<String> => Input, forms::SOURCE;
+        /// The flats. Given twice, they are those before the scan and those after it.
+        pub flats: Option<String> => Input, forms::SOURCES;
         /// The darks.
-        pub darks: Option<String> => Input, forms::SOURCE;
+        pub darks: Option<String> => Input, forms::SOURCES;
         /// A key for each frame: 0 projection, 1 flat, 2 dark, 3 or -1 to skip.
         pub keys: Option<String> => Input, forms::SOURCE;
         /// Which scan to take from a file of several.
@@ -48,6 +55,10 @@ settings! {
         pub layout: Option<InputLayout> => Input, forms::choice::<InputLayout>();
         /// Detector rows from A up to, but without, B.
         pub rows: Option<Range<usize>> => Input, forms::RANGE;
+        /// Only the projections among the file's frames A up to B, or every STEPth of those.
+        pub projections: Option<(Range<usize>, usize)> => Input, forms::STEPS;
+        /// Leave these frames of the file out, such as 17,40:45.
+        pub skip: Vec<Range<usize>> => Input, forms::NUMBERS;
         /// Average squares of N pixels a side. Other settings still count unbinned pixels.
         pub bin: Option<usize> => Input, forms::COUNT;
     }
@@ -60,6 +71,6 @@ impl ScanOptions {
     }
 }
 
-fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&path.to_string_lossy())
+fn escaped<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&names::escape(path.as_os_str()))
 }

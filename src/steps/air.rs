@@ -6,7 +6,7 @@ use backray_math::median;
 use rayon::prelude::*;
 
 use super::{Block, GpuForm, Needs, Step};
-use crate::frames::Frames;
+use crate::frames::{Frames, pieces};
 use crate::{Monitor, Result};
 
 pub(crate) struct Air {
@@ -33,8 +33,12 @@ impl Levels {
         let [count, _, columns] = frames.shape();
         let of_frame = |frame: usize| {
             monitor.check()?;
-            let rows = frames.read_f32(frame..frame + 1, y.clone())?;
-            Ok(level(rows.chunks(columns).flat_map(|line| &line[x.clone()])))
+            let mut air = Vec::new();
+            for band in pieces(y.clone(), frames.rows_per_read()) {
+                let rows = frames.read_f32(frame..frame + 1, band)?;
+                rows.chunks(columns).for_each(|line| air.extend_from_slice(&line[x.clone()]));
+            }
+            Ok(level(&air))
         };
         (0..count).into_par_iter().map(of_frame).collect::<Result<_>>().map(Self::Frames)
     }

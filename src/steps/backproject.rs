@@ -8,6 +8,7 @@ use super::{Block, Footprint, GpuForm, Needs, Program, Shape, Sizes, Step};
 use crate::cpu::{Backprojector, LANES};
 use crate::kernels::backproject::params::BackprojectKernel;
 use crate::kernels::{Backprojection, Context, Element, Layout, Transpose};
+use crate::memory::zeros;
 use crate::{Error, Result};
 
 pub(crate) struct Backproject {
@@ -46,7 +47,7 @@ impl Step for Backproject {
         let kernel = self.on_cpu.get_or_init(|| {
             Backprojector::new(self.acquisition.geometry(), self.interpolation, self.scale)
         });
-        let mut slices = vec![0.0; block.output.iter().product()];
+        let mut slices = zeros(block.output.iter().product())?;
         kernel.apply(&values, &mut slices, block.monitor)?;
         Ok(slices)
     }

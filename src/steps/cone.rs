@@ -4,6 +4,7 @@ use backray_math::Acquisition;
 
 use super::{Block, GpuForm, Needs, Program, Shape, Sizes, Step};
 use crate::kernels::{self, Context};
+use crate::memory::zeros;
 use crate::{Result, cpu};
 
 pub(crate) struct Cone(pub(crate) Acquisition);
@@ -23,7 +24,7 @@ impl Step for Cone {
     }
 
     fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
-        let mut sums = vec![0.0; block.output.iter().product()];
+        let mut sums = zeros(block.output.iter().product())?;
         self.add(values, block, &mut sums).map(|()| sums)
     }
 

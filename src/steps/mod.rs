@@ -20,6 +20,6 @@ mod program;
 mod step;
 
 pub(crate) use block::{BadPixels, Block, Shape};
-pub(crate) use calibration::{Calibration, FlatField, Series};
+pub(crate) use calibration::{Calibration, FlatField, is_finite};
 pub(crate) use program::{Action, Program};
 pub(crate) use step::{Footprint, GpuForm, Needs, Sizes, Step, Steps};

@@ -59,15 +59,21 @@ impl Step for Normalize {
     fn apply(&self, mut values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
         let [_, rows, columns] = block.input;
         let logarithm = !matches!(*self.calibration, Calibration::Attenuation);
-        let mend = |(index, line): (usize, &mut [f32])| {
-            self.calibration.flat_field(line, block.angles[index / rows], block.rows[index % rows]);
+        let mend = |scratch: &mut Vec<f32>, (index, line): (usize, &mut [f32])| {
+            self.calibration.flat_field(
+                line,
+                block.angles[index / rows],
+                block.rows[index % rows],
+                scratch,
+            )?;
             if self.finishes && logarithm {
                 line.iter_mut().for_each(|value| *value = -value.ln());
             }
             let is_bad = self.finishes && !line.iter().all(|&value| is_finite(value));
-            is_bad.then(|| (index % rows, fill(line)))
+            Ok(is_bad.then(|| (index % rows, fill(line))))
         };
-        let mended: Vec<_> = values.par_chunks_mut(columns).enumerate().filter_map(mend).collect();
+        let mended = values.par_chunks_mut(columns).enumerate().map_init(Vec::new, mend);
+        let mended: Vec<_> = mended.filter_map(Result::transpose).collect::<Result<_>>()?;
         if self.finishes {
             let mut counts = vec![[0; 2]; rows];
             for (row, [filled, lost]) in mended {
@@ -112,11 +118,11 @@ impl GpuForm for Normalize {
         let (gpu, calibration) = (&context.gpu, self.calibration.clone());
         let arrays = [sample.bytes(), 4].map(|bytes| Strided::items(angles, rows * columns, bytes));
         let [input, output] = [arrays[0].size(gpu)?, arrays[1].size(gpu)?];
-        let [fields, series] =
-            [calibration.field_count() * rows * columns, angles].map(|len| 4 * len as u64);
-        Error::check_limit("bytes in one binding", fields.max(series), gpu.max_binding())?;
-        let (fields, series, counters) =
-            (gpu.storage(fields)?, gpu.storage(series)?, gpu.storage(8 * rows as u64)?);
+        let [fields, exposures] =
+            [calibration.field_count() * rows * columns, 2 * angles].map(|len| 4 * len as u64);
+        Error::check_limit("bytes in one binding", fields.max(exposures), gpu.max_binding())?;
+        let (fields, table, counters) =
+            (gpu.storage(fields)?, gpu.storage(exposures)?, gpu.storage(8 * rows as u64)?);
 
         // Each pixel of a thread is a copy of the code that fills bad ones.
         let work = if gpu.has_fxc() { 1 } else { WORK };
@@ -149,7 +155,7 @@ impl GpuForm for Normalize {
                 (3, Binding::Data(Operand::Input, read.bytes)),
                 (4, Binding::Data(Operand::Output, written.bytes)),
                 (5, Binding::Fixed(Resource::whole(&fields))),
-                (6, Binding::Fixed(Resource::whole(&series))),
+                (6, Binding::Fixed(Resource::whole(&table))),
                 (7, Binding::Fixed(Resource::whole(&counters))),
             ];
             let lines = region[0].len() * rows;
@@ -159,16 +165,15 @@ impl GpuForm for Normalize {
         let (mut program, queue, uploaded) =
             (Program::default(), gpu.queue.clone(), Mutex::new(Vec::new()));
         program.host(self.name(), Program::INPUT, move |_, _, block| {
-            let between: Vec<_> =
-                block.angles.iter().map(|&k| calibration.between_flats(k)).collect();
-            queue.write_buffer(&series, 0, bytemuck::cast_slice(&between));
+            let exposures: Vec<_> = block.angles.iter().map(|&k| calibration.exposure(k)).collect();
+            queue.write_buffer(&table, 0, bytemuck::cast_slice(&exposures));
             // Blocks of whole frames all have the same rows.
             let mut uploaded = uploaded.lock().unwrap_or_else(PoisonError::into_inner);
             if *uploaded != block.rows {
                 queue.write_buffer(
                     &fields,
                     0,
-                    bytemuck::cast_slice(&calibration.fields(block.rows)),
+                    bytemuck::cast_slice(&calibration.fields(block.rows)?),
                 );
                 *uploaded = block.rows.into();
             }

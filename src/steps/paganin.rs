@@ -29,7 +29,7 @@ impl Step for Paganin {
     }
 
     fn footprint(&self) -> Footprint {
-        Footprint::GRIDS
+        Footprint { cpu_blocks: 5, ..Footprint::GRIDS }
     }
 
     fn apply(&self, mut values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {

@@ -83,6 +83,8 @@ pub(crate) struct Sizes {
 pub(crate) struct Footprint {
     /// Bytes on the CPU, however small the block is.
     pub(crate) cpu_bytes: usize,
+    /// What the CPU holds at the most, counted in its inputs, if that is more than input and output.
+    pub(crate) cpu_blocks: usize,
     /// The most rows or slices that its CPU form takes at once.
     pub(crate) cpu_rows: usize,
     /// What a GPU then holds in all, counted in blocks.
@@ -90,7 +92,8 @@ pub(crate) struct Footprint {
 }
 
 impl Footprint {
-    pub(crate) const PLAIN: Self = Self { cpu_bytes: 0, cpu_rows: usize::MAX, gpu_blocks: 2 };
+    pub(crate) const PLAIN: Self =
+        Self { cpu_bytes: 0, cpu_blocks: 2, cpu_rows: usize::MAX, gpu_blocks: 2 };
     /// That of a step with padded 2-D transforms.
     pub(crate) const GRIDS: Self = Self { gpu_blocks: 12, ..Self::PLAIN };
 }

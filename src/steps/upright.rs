@@ -8,6 +8,7 @@ use crate::Result;
 use crate::gpu::wgsl;
 use crate::kernels::Context;
 use crate::kernels::each::Each;
+use crate::memory::zeros;
 
 /// It takes out the acquisition's shifts too.
 pub(crate) struct Upright(pub(crate) Acquisition);
@@ -27,7 +28,7 @@ impl Step for Upright {
 
     fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
         let ([_, rows, columns], (sin, cos)) = (block.input, self.0.beam().tilt().sin_cos());
-        let mut turned = vec![0.0; values.len()];
+        let mut turned = zeros(values.len())?;
         turned.par_chunks_mut(columns).enumerate().for_each(|(index, line)| {
             let frame = Image { values: &values[index / rows * rows * columns..], rows, columns };
             let ([x, y], b) = (

@@ -8,6 +8,7 @@ use crate::Result;
 use crate::gpu::wgsl;
 use crate::kernels::Context;
 use crate::kernels::each::Each;
+use crate::memory::zeros;
 
 pub(crate) struct Widen(pub(crate) Overlap);
 
@@ -26,7 +27,7 @@ impl Step for Widen {
 
     fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
         let Overlap { width, first, weights } = &self.0;
-        let mut wide = vec![0.0; block.output.iter().product()];
+        let mut wide = zeros(block.output.iter().product())?;
         wide.par_chunks_mut(*width).zip(values.par_chunks(weights.len())).for_each(
             |(wide, row)| {
                 for ((out, value), weight) in wide[*first..].iter_mut().zip(row).zip(weights) {

@@ -8,6 +8,7 @@ use crate::frames::mirrored;
 use crate::gpu::wgsl;
 use crate::kernels::Context;
 use crate::kernels::each::Each;
+use crate::memory::zeros;
 
 /// A zinger's attenuation is at least this far below its neighbours'.
 const THRESHOLD: f64 = 0.1;
@@ -26,7 +27,7 @@ fn neighbours(height: usize) -> [[isize; 2]; 8] {
 }
 
 /// The zingers in the middle one of three rows, each with its column and its neighbours' median.
-pub(super) fn find(rows: [&[f32]; 3], height: usize) -> impl Iterator<Item = (usize, f32)> {
+pub(crate) fn find(rows: [&[f32]; 3], height: usize) -> impl Iterator<Item = (usize, f32)> {
     let (steps, columns) = (neighbours(height), rows[1].len());
     (0..columns).filter_map(move |column| {
         let near = |[down, across]: [isize; 2]| {
@@ -58,7 +59,7 @@ impl Step for Zingers {
 
     fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
         let [angles, rows, columns] = block.output;
-        let mut clean = vec![0.0; angles * rows * columns];
+        let mut clean = zeros(angles * rows * columns)?;
         clean.par_chunks_mut(columns).enumerate().for_each(|(index, line)| {
             let above = index / rows * block.input[1] + index % rows;
             let near = [0, 1, 2].map(|step| &values[(above + step) * columns..][..columns]);

@@ -1,17 +1,10 @@
 //! Sorts a folder's images into projections, flats and darks, by their names.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use super::group::{Group, Numbered, groups};
 use crate::error::InFile;
 use crate::{Error, Result};
-
-/// Files whose names differ only in their numbers, in numeric order.
-struct Group {
-    /// The path in lower case, with `#` for each number and no extension.
-    pattern: String,
-    files: Vec<(Vec<i128>, PathBuf)>,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::io) enum Kind {
@@ -29,6 +22,8 @@ pub(in crate::io) struct Sorted {
     pub(in crate::io) ignored: Vec<PathBuf>,
     /// Whether no one number counts the projections, so that a gap would not show.
     pub(in crate::io) uncounted: bool,
+    /// Whether the number that counts them is not the one that their names would be sorted by.
+    pub(in crate::io) is_reordered: bool,
 }
 
 /// The TIFF and EDF files among `paths`, without those that macOS and editors hide.
@@ -47,30 +42,9 @@ pub(in crate::io) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-fn groups(files: Vec<PathBuf>) -> Vec<Group> {
-    let mut groups = BTreeMap::<String, Vec<_>>::new();
-    for path in files {
-        let name = path.with_extension("").to_string_lossy().to_lowercase();
-        let (mut pattern, mut numbers) = (String::new(), Vec::new());
-        for part in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
-            let part = String::from_utf8_lossy(part);
-            let Ok(number) = part.parse::<u64>() else {
-                pattern.push_str(&part);
-                continue;
-            };
-            // A dash is a minus only after another separator, as in "tilt_-60".
-            let negative = pattern.ends_with("_-") && pattern.pop().is_some();
-            numbers.push(i128::from(number) * if negative { -1 } else { 1 });
-            pattern.push('#');
-        }
-        groups.entry(pattern).or_default().push((numbers, path));
-    }
-    groups.values_mut().for_each(|files| files.sort());
-    groups.into_iter().map(|(pattern, files)| Group { pattern, files }).collect()
-}
-
-/// The files in numeric order. If the names of some show that they are the `wanted` kind, only those.
-pub(in crate::io) fn in_order(files: Vec<PathBuf>, wanted: Kind) -> Vec<PathBuf> {
+/// The files in numeric order, in series. If the names of some show that they are the `wanted`
+/// kind, only those.
+pub(in crate::io) fn in_order(files: Vec<PathBuf>, wanted: Kind) -> Vec<Vec<PathBuf>> {
     let mut groups = groups(files);
     let all: Vec<_> = groups.iter().map(|group| group.words(None)).collect();
     let common: Vec<_> =
@@ -79,7 +53,16 @@ pub(in crate::io) fn in_order(files: Vec<PathBuf>, wanted: Kind) -> Vec<PathBuf>
     if groups.iter().any(is_wanted) {
         groups.retain(is_wanted);
     }
-    groups.iter().flat_map(Group::paths).collect()
+    let mut series = [Vec::new(), Vec::new()];
+    for group in &groups {
+        let is_after = wanted == Kind::Flat && untimed(&group.words(Some(Path::new("")))).1;
+        let runs = if groups.len() == 1 { group.runs() } else { vec![group.paths()] };
+        match &mut series[usize::from(is_after)][..] {
+            [.., earlier] => Vec::extend(earlier, runs.concat()),
+            [] => series[usize::from(is_after)] = runs,
+        }
+    }
+    series.concat()
 }
 
 /// Whether a folder's own files can be its projections, or those must be in a subfolder.
@@ -123,80 +106,23 @@ fn untimed(words: &[String]) -> (String, bool) {
                         && (word.ends_with(time) || word.starts_with(time)))
             })
         };
-        times.iter().copied().find(timed).map(|time| text.replacen(time, "", 1))
+        times.iter().copied().find(timed).map(|time| text.replace(time, ""))
     };
-    let after = cut(&["after", "post", "end"]);
+    let after = cut(&["after", "post", "end", "final"]);
     (
-        after.clone().or_else(|| cut(&["before", "pre", "start", "begin"])).unwrap_or(text.clone()),
+        after
+            .clone()
+            .or_else(|| cut(&["before", "pre", "start", "begin", "initial"]))
+            .unwrap_or(text.clone()),
         after.is_some(),
     )
 }
 
 impl Group {
-    fn paths(&self) -> Vec<PathBuf> {
-        self.files.iter().map(|(_, path)| path.clone()).collect()
-    }
-
-    /// The words of the file's name, and of its folder's if that lies inside `root`.
-    fn words(&self, root: Option<&Path>) -> Vec<String> {
-        let depth = if root.is_none() || self.files[0].1.parent() == root { 1 } else { 2 };
-        let names = self.pattern.rsplit(['/', '\\']).take(depth);
-        let words = names.flat_map(|name| name.split(|c: char| !c.is_alphabetic()));
-        words.filter(|word| !word.is_empty()).map(String::from).collect()
-    }
-
-    fn bytes(&self) -> u64 {
-        self.files.len() as u64 * self.files[0].1.metadata().map_or(0, |file| file.len())
-    }
-
-    /// Each file's number: of those in the names that rise from file to file, the one that rises least.
-    fn counter(&self) -> Option<Vec<i128>> {
-        let field = |k: usize| {
-            self.files
-                .iter()
-                .map(|(numbers, _)| numbers.get(k).copied())
-                .collect::<Option<Vec<_>>>()
-        };
-        let rising = (0..self.files[0].0.len())
-            .rev()
-            .filter_map(field)
-            .filter(|numbers| numbers.is_sorted_by(|a, b| a < b));
-        rising.min_by_key(|numbers| numbers[numbers.len() - 1] - numbers[0])
-    }
-
-    /// Refuses a series with a file missing or doubled. Flats may fill a gap in the numbering.
-    fn check_complete(&self, others: &[&Group]) -> Result<()> {
-        if let Some(pair) = self.files.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            return Err(Error::file(
-                &pair[0].1,
-                format!("it has the same number as {}", pair[1].1.display()),
-            ));
-        }
-        let Some(numbers) = self.counter() else { return Ok(()) };
-        let step = numbers.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
-        let fills = |group: &Group, gap: &[i128]| {
-            let own = group.counter().unwrap_or_default();
-            let inside = own.iter().filter(|number| (gap[0] + 1..gap[1]).contains(number)).count();
-            inside > 1
-                && inside as i128 == gap[1] - gap[0] - 1
-                && own.iter().all(|number| numbers.binary_search(number).is_err())
-        };
-        let missing =
-            |gap: &[i128]| gap[1] - gap[0] > step && !others.iter().any(|group| fills(group, gap));
-        let Some(k) = numbers.windows(2).position(missing) else { return Ok(()) };
-        let (first, last) = (numbers[k] + step, numbers[k + 1] - step);
-        let gap = if first >= last {
-            format!("number {first} is")
-        } else {
-            format!("numbers {first} to {last} are")
-        };
-        Err(Error::file(&self.files[k].1, format!("{gap} missing from the series after this file")))
-    }
-
     /// Splits flats into series, and places them among the projections.
     fn series(&self, words: &[String], projections: &Group) -> Vec<(usize, Vec<PathBuf>)> {
-        let last = |file: &(Vec<i128>, PathBuf)| file.0.last().copied().unwrap_or(0);
-        let paths = |run: &[(Vec<i128>, PathBuf)]| run.iter().map(|file| file.1.clone()).collect();
+        let last = |file: &Numbered| file.0.last().copied().unwrap_or(0);
+        let paths = |run: &[Numbered]| run.iter().map(|file| file.1.clone()).collect();
         let is_edf = self.files[0].1.extension().is_some_and(|end| end.eq_ignore_ascii_case("edf"));
         if is_edf && words.iter().any(|word| word == "refhst" || word == "ref") {
             // The ESRF ends each name with the projection that the flat precedes.
@@ -213,13 +139,27 @@ impl Group {
         // One count may run through flats and projections alike.
         let numbers = projections.counter().unwrap_or_default();
         let shared = self.files.iter().all(|file| numbers.binary_search(&last(file)).is_err());
-        let place = |file: &(Vec<i128>, PathBuf)| {
+        let place = |file: &Numbered| {
             if shared { numbers.partition_point(|&n| n < last(file)) } else { 0 }
         };
-        self.files
-            .chunk_by(|a, b| place(a) == place(b))
-            .map(|run| (place(&run[0]), paths(run)))
-            .collect()
+        let placed: Vec<_> = self.files.chunk_by(|a, b| place(a) == place(b)).collect();
+        match self.runs() {
+            runs if placed.len() == 1 && runs.len() > 1 => (0..)
+                .map(|k| spread(k, runs.len(), projections.files.len()))
+                .zip(runs.clone())
+                .collect(),
+            _ => placed.into_iter().map(|run| (place(&run[0]), paths(run))).collect(),
+        }
+    }
+}
+
+/// The projection that one of some series precedes, if they are evenly spread from before the
+/// scan to after it.
+pub(in crate::io) fn spread(index: usize, series: usize, projections: usize) -> usize {
+    match index {
+        0 => 0,
+        _ if index + 1 >= series => usize::MAX,
+        _ => (index * projections + (series - 1) / 2) / (series - 1),
     }
 }
 
@@ -245,7 +185,11 @@ pub(in crate::io) fn sort(root: &Path, files: Vec<PathBuf>, named: Vec<PathBuf>)
             ),
         ))
     };
-    let mut sorted = Sorted { projections: projections.paths(), ..Sorted::default() };
+    let mut sorted = Sorted {
+        projections: projections.paths(),
+        is_reordered: projections.is_reordered,
+        ..Sorted::default()
+    };
     if let ([first, .., last], None) = (&sorted.projections[..], projections.counter()) {
         if root.is_dir() {
             return several(first, last);

@@ -1,7 +1,7 @@
 //! The description that ImageJ puts in a TIFF file.
 
 /// The number of images that an ImageJ description declares, or `None` for any other text.
-pub fn images(description: &str) -> Result<Option<usize>, String> {
+pub(super) fn images(description: &str) -> Result<Option<usize>, String> {
     if !description.starts_with("ImageJ=") {
         return Ok(None);
     }
@@ -17,6 +17,11 @@ pub fn images(description: &str) -> Result<Option<usize>, String> {
     // tifffile labels a plain stack's only axis as channels.
     if channels > 1 && channels != images {
         return Err(format!("it is an ImageJ hyperstack of {channels} channels; save one channel"));
+    }
+    if let (slices @ 2.., times @ 2..) = (count("slices")?, count("frames")?) {
+        return Err(format!(
+            "it is an ImageJ hyperstack of {times} times and {slices} z slices, but a scan has one such axis; save one time"
+        ));
     }
     Ok(Some(images))
 }

@@ -7,14 +7,15 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::hdf5::Node;
+use super::hdf5::{self, Node};
 use super::list::{self, List};
 use super::pages::Pages;
 use super::stack::Stack;
 use super::xradia::Xradia;
-use super::{edf, folder, npy, tiff};
+use super::{edf, folder, npy, pattern, tiff};
 use crate::error::InFile;
 use crate::frames::Shared;
+use crate::settings::names::{escape, unescape};
 use crate::{Error, Result};
 
 /// A text file of numbers may be this long.
@@ -25,11 +26,11 @@ impl Stack {
     pub(in crate::io) fn of_images(files: Vec<PathBuf>) -> Result<Self> {
         let open = |path: &PathBuf| match format(path)? {
             Signature::Tiff => tiff::open(path),
-            Signature::Edf => edf::open(path),
+            Signature::Edf => Ok((edf::open(path)?, None)),
             _ => Err(Error::file(path, "it is not an HDF5, TIFF, EDF or npy file")),
         };
         let runs: Vec<_> = files.par_iter().map(open).collect();
-        let runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
+        let (runs, doubts): (Vec<_>, Vec<_>) = runs.into_iter().collect::<Result<_>>()?;
         let pages = Pages::new(runs.into_iter().flatten().collect())?;
         let name = match &files[..] {
             [first, .., last] => {
@@ -47,6 +48,7 @@ impl Stack {
             name,
             format,
             files,
+            doubt: doubts.into_iter().flatten().next(),
         })
     }
 }
@@ -67,16 +69,16 @@ pub(in crate::io) fn format(path: &Path) -> Result<Signature> {
         return Err(Error::file(path, "it is not a regular file"));
     }
     let mut start = Vec::new();
-    File::open(path).and_then(|file| file.take(4104).read_to_end(&mut start)).in_file(path)?;
-    // A user block may come before HDF5's signature.
-    let is_hdf5 =
-        |at: &usize| start.get(*at..).is_some_and(|rest| rest.starts_with(b"\x89HDF\r\n\x1a\n"));
+    let file = File::open(path).in_file(path)?;
+    (&file).take(4096).read_to_end(&mut start).in_file(path)?;
     Ok(match start.trim_ascii_start() {
         [] => return Err(Error::file(path, "it is empty")),
-        _ if [0, 512, 1024, 2048, 4096].iter().any(is_hdf5) => Signature::Hdf5,
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Signature::Npy,
         [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Signature::Tiff,
         [0xd0, 0xcf, 0x11, 0xe0, ..] => Signature::Compound,
+        [b'{', ..] if path.extension().is_some_and(|end| end == "edf") => Signature::Edf,
+        // MATLAB and others put a block of their own first, which may be JSON.
+        _ if hdf5::superblock(&file).is_some() => Signature::Hdf5,
         [b'{', ..] => Signature::Edf,
         _ => Signature::Other,
     })
@@ -94,7 +96,7 @@ pub(in crate::io) enum Location {
 impl Location {
     /// Finds a file, a folder, a pattern, `FILE::/path`, or `/path` in `within`.
     pub(in crate::io) fn find(name: &Path, within: Option<&Node>) -> Result<Self> {
-        let text = name.to_string_lossy();
+        let text = escape(name.as_os_str());
         // The input's own tree comes first: `/data` is a folder on many machines.
         if let Some(node) = within
             .filter(|_| text.starts_with('/') || !name.exists())
@@ -113,12 +115,12 @@ impl Location {
                 Self::File(name.into())
             });
         } else if let Some((file, inside)) = text.split_once("::") {
-            return match Self::find(file.as_ref(), None)? {
+            return match Self::find(&unescape(file), None)? {
                 Self::Hdf5(root) => Ok(Self::Hdf5(root.need(inside)?)),
                 _ => Err(Error::file(file.as_ref(), "it is not an HDF5 file")),
             };
-        } else if text.contains(['*', '?', '[']) {
-            glob::glob(&text).in_file(name)?.collect::<Result<_, _>>().in_file(name)?
+        } else if pattern::is_pattern(name.as_os_str()) {
+            pattern::expand(name)?
         } else {
             let also =
                 within.map(|root| format!(", and no such dataset in {}", root.file().display()));
@@ -141,7 +143,20 @@ impl Location {
             }
             Self::File(path) => Stack::of_images(vec![path]),
             Self::Images(root, files) if files.is_empty() => Err(no_images(&root)),
-            Self::Images(_, files) => Stack::of_images(folder::in_order(files, wanted)),
+            Self::Images(_, files) => Stack::of_images(folder::in_order(files, wanted).concat()),
+        }
+    }
+
+    /// Its flats, with each series apart.
+    pub(in crate::io) fn series(self) -> Result<Vec<Stack>> {
+        match self {
+            Self::Images(_, files) if !files.is_empty() => {
+                folder::in_order(files, folder::Kind::Flat)
+                    .into_iter()
+                    .map(Stack::of_images)
+                    .collect()
+            }
+            location => Ok(vec![location.stack(folder::Kind::Flat)?]),
         }
     }
 

@@ -2,6 +2,7 @@
 
 pub(super) mod edf;
 pub(super) mod folder;
+mod group;
 pub(crate) mod hdf5;
 pub(super) mod imagej;
 pub(super) mod ini;
@@ -9,13 +10,15 @@ pub(super) mod level;
 pub(super) mod limits;
 pub(super) mod list;
 pub(super) mod location;
+pub(super) mod masked;
 mod npy;
-mod number;
+pub(super) mod number;
 mod pages;
+mod pattern;
 pub(super) mod series;
 pub(super) mod stack;
 pub(super) mod table;
 mod text;
-mod tiff;
+pub(super) mod tiff;
 pub(super) mod views;
 pub(super) mod xradia;

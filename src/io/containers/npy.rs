@@ -75,6 +75,7 @@ pub(in crate::io) fn open(path: &Path) -> Result<Stack> {
         name: path.display().to_string(),
         format: "npy",
         files: vec![path.into()],
+        doubt: None,
     })
 }
 

@@ -69,6 +69,11 @@ impl Number {
         self == Self { class, bytes: sample.bytes(), swapped: false }
     }
 
+    /// The largest count that it holds, which detectors put where they have no pixel.
+    pub(in crate::io) fn largest(self) -> f32 {
+        (2f64.powi(8 * self.bytes as i32 - i32::from(self.class == Class::Signed)) - 1.0) as f32
+    }
+
     fn each<const N: usize>(self, raw: &[u8]) -> impl Iterator<Item = [u8; N]> {
         raw.as_chunks::<N>().0.iter().map(move |&(mut bytes)| {
             if self.swapped {

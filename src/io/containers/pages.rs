@@ -11,16 +11,16 @@ use crate::error::InFile;
 use crate::frames::{Frames, Sample};
 use crate::{Error, Result};
 
-/// Decodes whole pages, in native byte order.
+/// Decodes rows of one image, in native byte order.
 pub(in crate::io) trait Decode: Send + Sync {
-    fn read(&self, page: usize, out: &mut [u8]) -> Result<()>;
+    fn read(&self, rows: Range<usize>, out: &mut [u8]) -> Result<()>;
 }
 
 pub(in crate::io) enum Storage {
     /// As they are, from this byte on.
     Plain(u64),
     /// One compressed or tiled page of a TIFF file.
-    Coded(Arc<dyn Decode>, usize),
+    Coded(Arc<dyn Decode>),
 }
 
 /// Images of one shape that follow each other in a file.
@@ -131,10 +131,13 @@ impl Frames for Pages {
                     }
                     open = Some((*first, file));
                 }
-                Storage::Coded(decoders, page) => {
-                    raw.resize(height * row_bytes, 0);
-                    decoders.read(*page, &mut raw)?;
-                    run.number.native().convert(&raw[rows.start * row_bytes..], self.sample, out);
+                Storage::Coded(image) if run.number.native().is(self.sample) => {
+                    image.read(rows.clone(), out)?
+                }
+                Storage::Coded(image) => {
+                    raw.resize(rows.len() * row_bytes, 0);
+                    image.read(rows.clone(), &mut raw)?;
+                    run.number.native().convert(&raw, self.sample, out);
                 }
             }
         }

@@ -15,6 +15,8 @@ pub(in crate::io) struct Stack {
     pub(in crate::io) name: String,
     pub(in crate::io) format: &'static str,
     pub(in crate::io) files: Vec<PathBuf>,
+    /// What its files say that is not heeded.
+    pub(in crate::io) doubt: Option<String>,
 }
 
 impl Stack {

@@ -1,4 +1,4 @@
-//! Other frames seen another way: reordered or thinned.
+//! Other frames seen another way: reordered, thinned or joined.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use crate::Result;
 use crate::frames::{Frames, Sample, Shared, pieces};
+use crate::memory::zeros;
 
 struct Permuted {
     inner: Shared<'static>,
@@ -38,7 +39,7 @@ impl Frames for Permuted {
         let mut ranges = wanted.clone();
         (0..3).for_each(|axis| ranges[self.order[axis]] = wanted[axis].clone());
         let frame = ranges[1].len() * width;
-        let mut stored = vec![0; ranges[0].len() * frame * size];
+        let mut stored = zeros(ranges[0].len() * frame * size)?;
         let step = self.inner.frames_per_read(ranges[1].len());
         let parts: Vec<_> =
             pieces(ranges[0].clone(), step).zip(stored.chunks_mut(step * frame * size)).collect();
@@ -88,6 +89,33 @@ impl Frames for Selected {
             let part;
             (part, out) = out.split_at_mut(run.len() * bytes);
             self.inner.read(run[0]..run[0] + run.len(), rows.clone(), part)?;
+        }
+        Ok(())
+    }
+}
+
+/// Stacks of frames of one shape, one after another.
+pub(in crate::io) struct Joined(pub(in crate::io) Vec<Shared<'static>>);
+
+impl Frames for Joined {
+    fn shape(&self) -> [usize; 3] {
+        let [_, rows, columns] = self.0[0].shape();
+        [self.0.iter().map(|part| part.shape()[0]).sum(), rows, columns]
+    }
+
+    fn sample(&self) -> Sample {
+        Sample::F32
+    }
+
+    fn granule(&self) -> [usize; 2] {
+        self.0.iter().map(|part| part.granule()).max().unwrap_or([1, 1])
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let all = self.0.iter().flat_map(|part| (0..part.shape()[0]).map(move |k| (part, k)));
+        for ((part, k), out) in all.skip(frames.start).zip(out.chunks_mut(out.len() / frames.len()))
+        {
+            out.copy_from_slice(bytemuck::cast_slice(&part.read_f32(k..k + 1, rows.clone())?));
         }
         Ok(())
     }

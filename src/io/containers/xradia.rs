@@ -162,6 +162,7 @@ impl Xradia {
             name: self.path.display().to_string(),
             format: "Zeiss",
             files: vec![self.path.clone()],
+            doubt: None,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use backray_math::{Angles, GeometryError};
 
+use super::keys::Keyed;
 use crate::io::scanners::{AngleSource, Found};
 use crate::settings::ScanOptions;
 use crate::units::AngleUnit;
@@ -11,7 +12,7 @@ pub(super) fn angles(
     found: &mut Found,
     options: &ScanOptions,
     frames: usize,
-    projections: &[usize],
+    Keyed { projections, chosen, .. }: &Keyed,
 ) -> Result<Option<Angles>> {
     let count = projections.len();
     let is_span = matches!(found.angles, Some(AngleSource::Span { .. }));
@@ -35,6 +36,7 @@ pub(super) fn angles(
         Some(AngleSource::List(list, name)) => {
             let values = match list.values.len() {
                 len if len == count => list.values,
+                len if len == chosen.len() => list.values,
                 len if len == frames => {
                     projections.iter().map(|&frame| list.values[frame]).collect()
                 }
@@ -49,6 +51,8 @@ pub(super) fn angles(
     };
     let span = values.iter().copied().fold(f64::MIN, f64::max)
         - values.iter().copied().fold(f64::MAX, f64::min);
+    let values =
+        if values.len() == count { chosen.iter().map(|&k| values[k]).collect() } else { values };
     let angles = if unit == Some(AngleUnit::Radians) {
         Angles::from_radians(&values)
     } else {
@@ -66,7 +70,26 @@ pub(super) fn angles(
     if unit.is_none() && !is_span {
         found.assume(format!("{name} gives no unit, so the angles are taken for degrees"));
     }
-    found.info.angle_range = Some([0, count - 1].map(|k| angles.radians()[k].to_degrees()));
+    if let Some(turns) = half_turns(&angles) {
+        found.assume(format!(
+            "the angles make {turns:.0} half turns, which are averaged; if the sample changed meanwhile, choose one with `projections=A:B`"
+        ));
+    }
     found.info.angles = Some(name);
     Ok(Some(angles))
+}
+
+/// How many half turns the stage makes, if that is more than one turn or it comes back again.
+fn half_turns(angles: &Angles) -> Option<f64> {
+    // Long steps are returns to the start, or a scan in no order. Short ones may be jitter.
+    let (mut travel, mut last) = (0.0, angles.radians()[0]);
+    for &angle in angles.radians() {
+        let step = (angle - last).abs();
+        if step > 0.02 {
+            (travel, last) = (travel + if step < 0.5 { step } else { 0.0 }, angle);
+        }
+    }
+    let is_half = angles.over_full_turn().missing_wedge() > Some(2.0);
+    let turns = travel / std::f64::consts::PI;
+    (turns > 2.5 || is_half && turns > 1.6).then_some(turns)
 }

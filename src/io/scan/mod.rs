@@ -1,28 +1,32 @@
 //! A scan, whatever its format: projections, flats, darks and angles that agree with each other.
 
 mod angles;
+mod doses;
+mod fields;
 mod keys;
 mod open;
 mod read;
+pub(crate) mod set;
 mod shifts;
-mod written;
 
 use std::ops::Range;
 use std::path::PathBuf;
 
 use backray_math::Angles;
 
+use self::set::Set;
 use super::ScanInfo;
-use crate::frames::Shared;
+use super::containers::masked::Runs;
 use crate::{Error, Result};
 
 /// An open scan.
 pub struct Scan {
     pub(crate) info: ScanInfo,
     angles: Option<Angles>,
-    pub(crate) projections: Shared<'static>,
-    pub(crate) flats: Vec<(usize, Shared<'static>)>,
-    pub(crate) darks: Option<Shared<'static>>,
+    pub(crate) projections: Set,
+    /// Each series with the place of the projection that it precedes.
+    pub(crate) flats: Vec<(usize, Set)>,
+    pub(crate) darks: Option<Set>,
     /// Binned, unlike the frames and the air columns.
     pub(crate) rows: Range<usize>,
     pub(crate) air_columns: Option<Range<usize>>,
@@ -31,6 +35,23 @@ pub struct Scan {
     /// How far each projection's picture lies to the right of and below its place, in stored pixels.
     pub(crate) shifts: Option<Vec<[f64; 2]>>,
     pub(crate) files: Vec<PathBuf>,
+    pub(super) hints: Hints,
+}
+
+/// What the files and the options tell the survey.
+pub(super) struct Hints {
+    pub(super) masks: Vec<(String, Runs)>,
+    /// The largest count of the stored type.
+    pub(super) largest: f32,
+    pub(super) saturation: Option<f32>,
+    /// The beam monitor that the frames' doses are from.
+    pub(super) monitor: Option<String>,
+    /// Whether each frame will be scaled to make its air 1.
+    pub(super) is_levelled: bool,
+    /// Whether it is known when the flats were taken.
+    pub(super) flats_are_keyed: bool,
+    /// How many projections there were before any was left out.
+    pub(super) projections: usize,
 }
 
 impl Scan {
@@ -46,13 +67,34 @@ impl Scan {
 
     /// The angles, rows and columns that will be read, after the choice of rows and the binning.
     pub fn shape(&self) -> [usize; 3] {
-        let [angles, _, columns] = self.projections.shape();
+        let [angles, _, columns] = self.projections.frames.shape();
         [angles, self.rows.len(), columns / self.bin[1]]
     }
 
     /// The whole detector's rows, after the binning.
     pub(crate) fn height(&self) -> usize {
         self.info.shape[1] / self.bin[0]
+    }
+
+    /// Leaves out all projections but those with these indices.
+    pub(super) fn keep(&mut self, kept: &[usize]) -> Result<()> {
+        self.projections = self.projections.only(kept);
+        self.shifts = self.shifts.take().map(|all| kept.iter().map(|&k| all[k]).collect());
+        if let Some(angles) = &mut self.angles {
+            let degrees: Vec<_> = kept.iter().map(|&k| angles.radians()[k].to_degrees()).collect();
+            *angles = Angles::from_degrees(&degrees)?;
+        }
+        Ok(())
+    }
+
+    /// Brings what `info` says of the frames up to date.
+    pub(super) fn recount(&mut self) {
+        let (info, count) = (&mut self.info, self.projections.shots.len());
+        info.shape[0] = count;
+        info.flats = self.flats.iter().map(|(_, flats)| flats.shots.len()).collect();
+        info.darks = self.darks.as_ref().map_or(0, |darks| darks.shots.len());
+        let ends = |angles: &Angles| [0, count - 1].map(|k| angles.radians()[k].to_degrees());
+        info.angle_range = self.angles.as_ref().map(ends);
     }
 
     /// Its angles, once it has all that a reconstruction needs.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::Scan;
+use super::set::Set;
 use crate::frames::Shared;
 use crate::recon::Projections;
 use crate::steps::bin::{Bin, Keep};
@@ -28,21 +29,17 @@ impl Scan {
 
     fn read<'a>(
         &self,
-        stacks: impl IntoIterator<Item = &'a Shared<'static>>,
+        stacks: impl IntoIterator<Item = &'a Set>,
         task: &str,
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
         let (mut values, frame) = (Vec::new(), self.rows.len() * self.shape()[2]);
-        for frames in stacks {
+        for Set { frames, .. } in stacks {
             let (frames, done) = (self.binned(frames), Mutex::new(0));
             let ([count, ..], step, start) =
                 (frames.shape(), frames.frames_per_read(self.rows.len()), values.len());
-            let too_large = |_| {
-                Error::Shape(format!(
-                    "{count} frames of {frame} pixels do not fit in memory; read fewer rows"
-                ))
-            };
-            values.try_reserve_exact(count * frame).map_err(too_large)?;
+            let bytes = (4 * count as u64).saturating_mul(frame as u64);
+            values.try_reserve_exact(count * frame).map_err(|_| Error::Allocation { bytes })?;
             values.resize(start + count * frame, 0.0);
             values[start..].par_chunks_mut(step * frame).enumerate().try_for_each(
                 |(part, out)| {

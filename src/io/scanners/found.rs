@@ -1,18 +1,30 @@
 //! The parts of a scan, as each convention arranges them.
 
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::PathBuf;
 
 use crate::io::ScanInfo;
 use crate::io::containers::folder::Kind;
 use crate::io::containers::hdf5::Node;
 use crate::io::containers::list::List;
-use crate::io::containers::location::{Location, no_images};
+use crate::io::containers::location::Location;
+use crate::io::containers::masked::Runs;
 use crate::io::containers::stack::Stack;
-use crate::io::containers::{edf, folder};
-use crate::io::volumes::Format;
 use crate::settings::ScanOptions;
+use crate::settings::names::unescape;
 use crate::units::{self, AngleUnit};
 use crate::{Error, Result};
+
+/// The energies that are taken for keV if they have no unit.
+pub(super) const KEV: (&str, Range<f64>) = ("keV", 1.0..500.0);
+
+/// What a beam monitor read for each frame.
+pub(in crate::io) struct Monitored {
+    pub(in crate::io) counts: Vec<f64>,
+    /// Whether it is known to be a rate, and not a sum over the exposure.
+    pub(in crate::io) is_rate: bool,
+    pub(in crate::io) name: String,
+}
 
 pub(in crate::io) enum AngleSource {
     List(List, String),
@@ -32,7 +44,25 @@ pub(in crate::io) struct Found {
     pub(in crate::io) data: Option<Stack>,
     /// Each series with the number of the projection that it precedes.
     pub(in crate::io) flats: Vec<(usize, Stack)>,
+    /// Whether the series are instead spread evenly over the scan.
+    pub(in crate::io) spreads_flats: bool,
+    /// The angle in degrees at which each flat of a single stack was taken.
+    pub(in crate::io) flat_angles: Option<Vec<f64>>,
     pub(in crate::io) darks: Option<Stack>,
+    pub(in crate::io) later_darks: Vec<Stack>,
+    /// What stands for the darks, if there are none.
+    pub(in crate::io) dark_level: Option<f32>,
+    /// The seconds of exposure for all frames or for each, and where they are from.
+    pub(in crate::io) times: Option<(Vec<f64>, String)>,
+    /// Those of flats that are a stack of their own.
+    pub(in crate::io) flat_time: Option<f64>,
+    pub(in crate::io) monitor: Option<Monitored>,
+    /// The pixels that the file marks as bad, and where.
+    pub(in crate::io) masks: Vec<(String, Runs)>,
+    /// The count from which the detector is saturated.
+    pub(in crate::io) saturation: Option<f32>,
+    /// An HDF5 file in which no scan was recognised.
+    pub(in crate::io) unknown: Option<Node>,
     /// The open beam's value in images that are flat-fielded already. Any flats come first.
     pub(in crate::io) white_level: Option<f32>,
     /// What to tell if that level is used.
@@ -57,18 +87,19 @@ impl Found {
         found.unit_given = options.angle_unit.is_some();
         let root = if let Location::Hdf5(node) = &input { Some(node.root()) } else { None };
         found.files.extend(root.iter().map(|root| root.file().into()));
-        let find = |name: &Option<String>| {
-            name.as_ref().map(|name| Location::find(name.as_ref(), root.as_ref())).transpose()
-        };
+        let locate = |name: &String| Location::find(&unescape(name), root.as_ref());
+        let find = |name: &Option<String>| name.as_ref().map(locate).transpose();
 
-        found.flats.extend(
-            find(&options.flats)?
-                .map(|location| location.stack(Kind::Flat))
-                .transpose()?
-                .map(|flats| (0, flats)),
-        );
-        found.darks =
-            find(&options.darks)?.map(|location| location.stack(Kind::Dark)).transpose()?;
+        let mut series = Vec::new();
+        for name in options.flats.iter().chain(&options.later_flats) {
+            series.extend(locate(name)?.series()?);
+        }
+        found.spreads_flats = series.len() > 1;
+        found.flats.extend(series.into_iter().map(|flats| (0, flats)));
+        let darks = options.darks.iter().chain(&options.later_darks);
+        let mut darks = darks.map(|name| locate(name)?.stack(Kind::Dark));
+        found.darks = darks.next().transpose()?;
+        found.later_darks = darks.collect::<Result<_>>()?;
         found.keys = find(&options.keys)?
             .map(|keys| found.list(keys))
             .transpose()?
@@ -110,6 +141,10 @@ impl Found {
         self.info.assumptions.push(assumption.into());
     }
 
+    pub(in crate::io) fn mend(&mut self, name: &str, text: impl Into<String>) {
+        self.info.survey.mended.insert(name.into(), text.into());
+    }
+
     fn list(&mut self, location: Location) -> Result<(List, String)> {
         let (list, name, file) = location.list()?;
         self.files.push(file);
@@ -126,113 +161,14 @@ impl Found {
         Ok(())
     }
 
-    /// Takes the projections from a location, and from a folder all else that is there.
-    fn take(&mut self, location: Location) -> Result<()> {
-        let Location::Images(root, mut files) = location else {
-            return location.stack(Kind::Other).map(|data| self.data = Some(data));
-        };
-        // The projections, or each kind, may have a folder of their own.
-        if root.is_dir() && !folder::holds_projections(&files) {
-            for inner in
-                folder::list(&root)?.into_iter().filter(|path| path.is_dir() && !is_ours(path))
-            {
-                files.extend(folder::images(folder::list(&inner)?.into_iter()));
-            }
-        }
-        let named = self
-            .flats
-            .iter()
-            .map(|(_, flats)| flats)
-            .chain(&self.darks)
-            .flat_map(|stack| &stack.files);
-        let named: std::collections::HashSet<_> =
-            named.filter_map(|path| path.canonicalize().ok()).collect();
-        let is_named = |path: &PathBuf| {
-            !named.is_empty() && path.canonicalize().is_ok_and(|path| named.contains(&path))
-        };
-        let (named, mut files): (Vec<_>, Vec<_>) = files.into_iter().partition(is_named);
-        files.retain(|path| Format::Stack.record(path).is_none());
-        if files.is_empty() {
-            return Err(no_images(&root));
-        }
-        let mut sorted = folder::sort(&root, files, named)?;
-        if sorted.uncounted {
-            self.assume("no one number counts the files, so they are taken in numeric order with no check for gaps");
-        }
-        if let [first, rest @ ..] = &sorted.ignored[..] {
-            let more =
-                if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-            self.assume(format!("{}{more}: not used", first.display()));
-        }
-        if self.flats.is_empty() {
-            let open = |(before, files)| Ok((before, Stack::of_images(files)?));
-            self.flats = sorted.flats.into_iter().map(open).collect::<Result<_>>()?;
-        }
-        if self.darks.is_none() && !sorted.darks.is_empty() {
-            self.darks = Some(Stack::of_images(sorted.darks)?);
-        }
-        let beside = folder::list(&if root.is_dir() {
-            root
-        } else {
-            sorted.projections[0].with_file_name(".")
-        })?;
-        let called = |test: &dyn Fn(&str) -> bool| {
-            beside.iter().find(|path| {
-                path.file_name().is_some_and(|name| test(&name.to_string_lossy().to_lowercase()))
-            })
-        };
-        if let (None, Some(file)) = (
-            &self.angles,
-            called(&|name| ["angles.txt", "theta.txt", "angles.csv"].contains(&name)),
-        ) {
-            self.set_angles(Location::File(file.clone()))?;
-        }
-        if let Some(file) = called(&|name| name.ends_with(".info") && !name.starts_with('.')) {
-            self.read_esrf_info(file, &mut sorted.projections);
-        }
-        self.data = Some(Stack::of_images(sorted.projections)?);
-        Ok(())
-    }
-
-    /// The text file that the ESRF's software leaves beside a scan.
-    fn read_esrf_info(&mut self, file: &Path, projections: &mut Vec<PathBuf>) {
-        let small = file
-            .metadata()
-            .is_ok_and(|file| file.len() <= crate::io::containers::limits::MAX_HEADER);
-        let text = small.then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
-        let text = String::from_utf8_lossy(&text);
-        let number =
-            |key| edf::value(&text, key)?.parse().ok().filter(|value: &f64| value.is_normal());
-        self.files.push(file.into());
-        self.info.pixel_size = number("PixelSize").map(|micrometres| micrometres * 1e-6);
-        self.info.distance = number("Distance").map(|millimetres| millimetres * 1e-3);
-        self.info.energy = number("Energy");
-        let Some(count) = number("TOMO_N").map(|count| (count as usize).max(1)) else { return };
-        let listed = matches!(&self.angles, Some(AngleSource::List(list, _)) if list.values.len() == projections.len());
-        if projections.len() > count && !listed {
-            self.assume(format!(
-                "the {} frames after the {count} projections are for alignment, and are not used",
-                projections.len() - count
-            ));
-            projections.truncate(count);
-        }
-        if let (None, Some(range)) = (&self.angles, number("ScanRange")) {
-            let values = (0..count.min(crate::io::containers::limits::MAX_FRAMES))
-                .map(|k| range * k as f64 / count as f64)
-                .collect();
-            self.angles = Some(AngleSource::List(
-                List { values, unit: Some(AngleUnit::Degrees) },
-                file.display().to_string(),
-            ));
-        }
-    }
-
-    /// A length in metres, or with `units::kev` an energy, from the first of some datasets.
+    /// A length in metres, or with `units::kev` an energy, from the first of some datasets. One
+    /// with no unit is taken to be in the first of the `usual` ones whose range it is in.
     pub(in crate::io) fn measure(
         &mut self,
         entry: &Node,
         paths: &[&str],
         unit: fn(&str) -> Option<f64>,
+        usual: &[(&str, Range<f64>)],
     ) -> Option<f64> {
         let usable = |path: &&str| {
             let node = entry.get(path).ok()??;
@@ -240,26 +176,15 @@ impl Found {
             Some((node, value.abs(), name))
         };
         let (node, value, name) = paths.iter().find_map(usable)?;
+        let name = name.or_else(|| {
+            let (name, _) = usual.iter().find(|(_, range)| range.contains(&value))?;
+            self.assume(format!("{node} has no unit, and is taken for {name}"));
+            Some(name.to_string())
+        });
         let scale = name.as_deref().and_then(unit);
-        if scale.is_none()
-            && name.is_none()
-            && unit("keV") == units::kev("keV")
-            && (1.0..500.0).contains(&value)
-        {
-            self.assume(format!("{node} has no unit, and is taken for keV"));
-            return Some(value);
-        }
         if scale.is_none() {
             self.assume(format!("{node} is {value} in no known unit, and is not used"));
         }
         Some(value * scale?)
     }
-}
-
-/// Whether a folder is hidden, or holds backray's own slices.
-fn is_ours(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with('.')
-        || name.ends_with(".partial")
-        || folder.join(crate::io::volumes::RECORD).exists()
 }

@@ -14,7 +14,8 @@ const AT_DETECTOR: &str = "instrument/detector/x_pixel_size";
 impl Found {
     pub(super) fn read_nexus_cone(&mut self, entry: &Node) -> Result<()> {
         // NeXus counts it from the sample and upstream as negative, but not every writer does.
-        let Some(axis) = self.measure(entry, &[SOURCE], units::metres).filter(|&axis| axis < FAR)
+        let Some(axis) =
+            self.measure(entry, &[SOURCE], units::metres, &[]).filter(|&axis| axis < FAR)
         else {
             return Ok(());
         };
@@ -44,15 +45,9 @@ impl Found {
 
     fn check_nexus_orbit(&self, entry: &Node, pixel: f64) -> Result<()> {
         let rows = self.data.as_ref().map_or(0, |data| data.frames.shape()[1]);
-        // The sample leaves the beam for the flats.
-        let is_projection =
-            |frame: usize| self.keys.as_ref().is_none_or(|keys| keys.get(frame) == Some(&0.0));
         let travel = |path| {
             let node = entry.any(&[path])?;
-            let places = node.numbers().ok()?.into_iter().enumerate();
-            let places: Vec<_> =
-                places.filter(|own| is_projection(own.0)).map(|own| own.1).collect();
-            Some(spread(&places) * units::metres(&node.unit()?)?)
+            Some(spread(&self.of_projections(&node)?) * units::metres(&node.unit()?)?)
         };
         // Writers differ on which of these is upward.
         for path in ["sample/y_translation", "sample/z_translation"] {

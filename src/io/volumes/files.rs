@@ -34,6 +34,11 @@ pub(crate) fn write_shared(path: &Path, content: impl AsRef<[u8]>) -> Result<()>
     disk::patiently(attempt).in_file(path)
 }
 
+/// Whether a name is that of a file which was being written when its run was killed.
+pub(crate) fn is_litter(name: &str) -> bool {
+    name.starts_with(".tmp") && name.len() == 10 || name.starts_with(".sync-")
+}
+
 /// Makes the folder that a file goes in.
 pub(crate) fn make_folder_of(path: &Path) -> Result<&Path> {
     let folder =

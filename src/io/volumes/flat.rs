@@ -5,6 +5,7 @@ use super::Sink;
 use crate::Result;
 use crate::disk;
 use crate::error::InFile;
+use crate::memory::zeros;
 
 /// Slices that follow each other in one file.
 pub(crate) struct Flat {
@@ -31,9 +32,13 @@ impl Sink for Flat {
     }
 
     fn read(&self, index: usize) -> Result<Vec<u8>> {
-        let mut slice = vec![0; self.bytes];
+        let mut slice = zeros(self.bytes)?;
         disk::read_at(&self.file, self.place(index), &mut slice).in_file(&self.path)?;
         Ok(slice)
+    }
+
+    fn holds(&self, index: usize) -> bool {
+        self.file.metadata().is_ok_and(|file| file.len() >= self.place(index + 1))
     }
 
     fn flush(&self) -> Result<()> {

@@ -1,12 +1,25 @@
 //! The formats that a volume is written in.
 
 use std::fs;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::{Flat, Header, RECORD, Record, Sink, tiff, write_file, write_whole, zarr};
+use serde_json::Value;
+
+use super::{Header, RECORD, Record, Sink, single, tiff, zarr};
 use crate::Result;
-use crate::error::InFile;
-use crate::io::containers::hdf5::{self, Content, Node};
+use crate::io::containers::folder::Kind;
+use crate::io::containers::hdf5::Node;
+use crate::io::containers::location::Location;
+use crate::settings::DataType;
+
+/// How the names of other formats of volumes and pictures end.
+const NOT_WRITTEN: [&str; 44] = [
+    "am", "bin", "bmp", "btf", "cbf", "dat", "dcm", "dicom", "edf", "em", "fit", "fits", "gz",
+    "hdf4", "hdr", "he5", "img", "ims", "jp2", "jpeg", "jpg", "mat", "mha", "mhd", "mrc", "mrcs",
+    "n5", "nc", "nhdr", "nii", "npz", "nrrd", "nx", "nxs", "ozx", "png", "raw", "rec", "tf8",
+    "vgi", "vol", "vti", "vtk", "zip",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -28,6 +41,15 @@ impl Format {
         }
     }
 
+    /// Whether a name promises a format that is not written. One that ends in a slash is a folder.
+    pub(crate) fn is_foreign(path: &Path) -> bool {
+        let is_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+        !is_folder
+            && path
+                .extension()
+                .is_some_and(|end| NOT_WRITTEN.iter().any(|own| end.eq_ignore_ascii_case(own)))
+    }
+
     pub(crate) fn is_folder(self) -> bool {
         matches!(self, Self::Slices | Self::Zarr)
     }
@@ -39,15 +61,14 @@ impl Format {
 
     /// The record of a finished volume.
     pub(crate) fn record(self, path: &Path) -> Option<Record> {
-        let json =
-            |path: PathBuf| serde_json::from_slice::<serde_json::Value>(&fs::read(path).ok()?).ok();
+        let json = |path: PathBuf| serde_json::from_slice::<Value>(&fs::read(path).ok()?).ok();
         let record = match self {
             Self::Slices => json(path.join(RECORD)),
             Self::Zarr => Some(json(path.join("zarr.json"))?["attributes"].get("backray")?.clone()),
-            Self::Hdf5 => {
-                serde_json::from_str(&Node::open(path).ok()?.any(&["process/backray"])?.text()?)
-                    .ok()
-            }
+            Self::Hdf5 => match Node::open(path) {
+                Ok(root) => serde_json::from_str(&root.any(&["process/backray"])?.text()?).ok(),
+                Err(_) => stranded_record(path),
+            },
             Self::Stack | Self::Npy => json(self.sidecar(path)?),
         };
         serde_json::from_value(record?).ok()
@@ -67,49 +88,48 @@ impl Format {
         }
     }
 
-    /// Opens a volume, and keeps whatever slices are in it already.
+    /// The file in such a folder that holds its record.
+    pub(crate) fn record_name(self) -> &'static str {
+        if self == Self::Zarr { "zarr.json" } else { RECORD }
+    }
+
+    /// Opens a volume, and keeps whatever slices are in it already. All else of it is put right.
     pub(crate) fn open(self, path: &Path, header: &Header) -> Result<Box<dyn Sink>> {
-        match self {
-            Self::Slices => Ok(Box::new(tiff::Slices::open(path, header)?)),
-            Self::Zarr => Ok(Box::new(zarr::Pyramid::open(path, header)?)),
-            _ => {
-                // Noted beside it, since another release may lay the file out differently.
-                let note = path.with_added_extension("start");
-                let noted = fs::read_to_string(&note).ok().and_then(|text| text.parse().ok());
-                let start = noted
-                    .filter(|_| path.exists())
-                    .map_or_else(|| lay_out(path, self, header), Ok)?;
-                write_whole(&note, start.to_string())?;
-                Ok(Box::new(Flat::open(path, start, header.slice_bytes())?))
+        Ok(match self {
+            Self::Slices => Box::new(tiff::Slices::open(path, header)?),
+            Self::Zarr => Box::new(zarr::Pyramid::open(path, header)?),
+            Self::Stack => Box::new(single::open(path, header, single::stack)?),
+            Self::Hdf5 => Box::new(single::open(path, header, single::hdf5)?),
+            Self::Npy => Box::new(single::open(path, header, single::npy)?),
+        })
+    }
+
+    /// Whether a finished volume still opens, and has every slice at its full length.
+    pub(crate) fn is_whole(self, path: &Path, header: &Header) -> bool {
+        let holds = |sink: &dyn Sink| (0..header.shape[0]).all(|index| sink.holds(index));
+        let stack = match self {
+            Self::Slices => return tiff::Slices::new(path, header).is_ok_and(|sink| holds(&sink)),
+            Self::Zarr => {
+                let sink = zarr::Pyramid::new(path, header);
+                return sink.is_described() && holds(&sink);
             }
-        }
+            Self::Hdf5 => Node::open(path).and_then(|root| root.need("exchange/data")?.stack()),
+            Self::Stack | Self::Npy => Location::File(path.into()).stack(Kind::Other),
+        };
+        stack.is_ok_and(|stack| stack.frames.shape() == header.shape)
+    }
+
+    /// The bytes that it takes to write a slice, besides the slice as f32.
+    pub(crate) fn writing_bytes(self, pixels: usize, dtype: DataType) -> usize {
+        let stored = pixels * dtype.bytes();
+        stored * usize::from(dtype != DataType::F32) + stored * usize::from(self == Self::Zarr)
     }
 }
 
-/// Writes all of a single file but its slices, and returns where they start.
-fn lay_out(path: &Path, format: Format, header: &Header) -> Result<u64> {
-    if format == Format::Hdf5 {
-        let attributes = [("axes", "z:y:x"), ("units", header.units)];
-        let record = [("process/backray", Content::Text(&header.record_text()), &[][..])];
-        return hdf5::create(
-            path,
-            (header.shape, header.dtype, &attributes),
-            header.voxel,
-            &record,
-        );
-    }
-    let start = match format {
-        Format::Npy => npy_header(header),
-        _ => tiff::directories(header, header.shape[0]).in_file(path)?,
-    };
-    write_file(path, &[&start]).map(|()| start.len() as u64)
-}
-
-fn npy_header(header: &Header) -> Vec<u8> {
-    let (kind, [slices, height, width]) =
-        (["<f4", "<u2", "|u1"][header.dtype as usize], header.shape);
-    let text = format!(
-        "{{'descr': '{kind}', 'fortran_order': False, 'shape': ({slices}, {height}, {width}), }}"
-    );
-    [b"\x93NUMPY\x01\x00\x76\x00", format!("{text:117}\n").as_bytes()].concat()
+/// The record near the start of an HDF5 file that no longer opens.
+fn stranded_record(path: &Path) -> Option<Value> {
+    let mut start = Vec::new();
+    fs::File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut start)).ok()?;
+    let at = start.windows(5).position(|five| five == b"{\n  \"")?;
+    serde_json::Deserializer::from_slice(&start[at..]).into_iter().next()?.ok()
 }

@@ -4,11 +4,12 @@ mod files;
 mod flat;
 mod format;
 mod record;
+mod single;
 mod sink;
 pub(crate) mod tiff;
 mod zarr;
 
-pub(crate) use files::{make_folder_of, staged, write_file, write_whole};
+pub(crate) use files::{is_litter, make_folder_of, staged, write_file, write_whole};
 pub(crate) use flat::Flat;
 pub(crate) use format::Format;
 pub(crate) use record::{RECORD, Record};

@@ -32,6 +32,12 @@ pub(crate) struct Record {
     pub(crate) scan: ScanInfo,
     /// A hash of the input files' names, sizes and dates.
     pub(crate) input_fingerprint: String,
+    /// A hash of a sample of their contents.
+    #[serde(default)]
+    pub(crate) input_digest: Option<String>,
+    /// Which corrections the backray that began it had. See [`Record::REVISION`].
+    #[serde(default)]
+    pub(crate) revision: u64,
 }
 
 fn forward() -> Direction {
@@ -40,13 +46,24 @@ fn forward() -> Direction {
 
 impl Record {
     pub(crate) const FORMAT: u64 = 1;
+    /// It rises when a release corrects a result, and [`Record::is_outdated`] says for which runs.
+    pub(crate) const REVISION: u64 = 1;
+
+    /// Whether its slices would come out otherwise now, for a scan that is now read so.
+    pub(crate) fn is_outdated(&self, scan: &ScanInfo) -> bool {
+        !self.scan.reads_as(scan)
+    }
 
     pub(crate) fn text(&self) -> String {
         format!("{:#}\n", serde_json::json!(self))
     }
 
     /// How its run differs from one of these settings on this input, if it does.
-    pub(crate) fn difference(&self, settings: &Settings, fingerprint: &str) -> Option<String> {
+    pub(crate) fn difference(
+        &self,
+        settings: &Settings,
+        [fingerprint, digest]: &[String; 2],
+    ) -> Option<String> {
         // A default stands for a setting that an earlier release did not have.
         let defaults = Settings::default().values();
         let earlier = |name: &String| self.parameters.get(name).or(defaults.get(name));
@@ -54,7 +71,12 @@ impl Record {
         let mut compared = settings.values().into_iter().filter(|(name, _)| name != "input");
         match compared.find(|(name, value)| earlier(name) != Some(value)) {
             Some((name, _)) => Some(format!("`{name}` has changed")),
-            None => (self.input_fingerprint != fingerprint).then(|| "the input has changed".into()),
+            None if self.input_fingerprint != *fingerprint
+                || self.input_digest.as_ref().is_some_and(|own| own != digest) =>
+            {
+                Some("the input has changed".into())
+            }
+            None => None,
         }
     }
 }

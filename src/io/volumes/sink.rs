@@ -16,6 +16,8 @@ pub(crate) struct Header {
     /// A voxel's side, in micrometres.
     pub(crate) voxel: Option<f64>,
     pub(crate) units: &'static str,
+    /// Whether a TIFF stack has one directory, as ImageJ's own large ones do.
+    pub(crate) imagej: bool,
     /// Only a trial slice has none.
     pub(crate) record: Option<Record>,
 }
@@ -36,10 +38,9 @@ pub(crate) trait Sink: Send + Sync {
 
     fn read(&self, index: usize) -> Result<Vec<u8>>;
 
-    /// Whether a slice's files are there, which is quicker to tell than whether they are right.
-    fn holds(&self, _index: usize) -> bool {
-        true
-    }
+    /// Whether a slice's files are there at their full length, which is quicker to tell than whether
+    /// they are right.
+    fn holds(&self, index: usize) -> bool;
 
     /// Waits until all that was written is on the disk.
     fn flush(&self) -> Result<()> {

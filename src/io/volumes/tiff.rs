@@ -18,12 +18,18 @@ use crate::{Error, Result};
 
 /// All that comes before the pixels of a file of `pages` slices.
 pub(crate) fn directories(header: &Header, pages: usize) -> TiffResult<Vec<u8>> {
-    let big = (pages as u64) * (header.slice_bytes() as u64 + 512) >= u64::from(u32::MAX) - 4096;
-    let encode = if big { encode::<TiffKindBig> } else { encode::<TiffKindStandard> };
+    let encode =
+        if is_big(header, pages) { encode::<TiffKindBig> } else { encode::<TiffKindStandard> };
     let start = encode(header, pages, 0)?.len().next_multiple_of(64);
     let mut bytes = encode(header, pages, start as u64)?;
     bytes.resize(start, 0);
     Ok(bytes)
+}
+
+/// Whether it takes BigTIFF, which plain ImageJ cannot open.
+pub(crate) fn is_big(header: &Header, pages: usize) -> bool {
+    let listed = if header.imagej { 1 } else { pages as u64 };
+    listed * (header.slice_bytes() as u64 + 512) >= u64::from(u32::MAX) - 4096
 }
 
 fn encode<K: TiffKind>(header: &Header, pages: usize, start: u64) -> TiffResult<Vec<u8>> {
@@ -31,7 +37,7 @@ fn encode<K: TiffKind>(header: &Header, pages: usize, start: u64) -> TiffResult<
     let mut encoder = TiffEncoder::<_, K>::new_generic(&mut bytes)?;
     let ([_, height, width], size) =
         (header.shape.map(|len| len as u32), header.slice_bytes() as u64);
-    for page in 0..pages as u64 {
+    for page in 0..if header.imagej { 1 } else { pages as u64 } {
         let mut directory = encoder.image_directory()?;
         for (tag, value) in
             [(Tag::ImageWidth, width), (Tag::ImageLength, height), (Tag::RowsPerStrip, height)]
@@ -72,15 +78,22 @@ pub(super) struct Slices {
     folder: PathBuf,
     first: usize,
     directory: Vec<u8>,
+    bytes: usize,
 }
 
 impl Slices {
     pub(super) fn open(folder: &Path, header: &Header) -> Result<Self> {
         write_shared(&folder.join(RECORD), header.record_text())?;
+        Self::new(folder, header)
+    }
+
+    /// It writes nothing yet.
+    pub(super) fn new(folder: &Path, header: &Header) -> Result<Self> {
         Ok(Self {
             folder: folder.into(),
             first: header.first,
             directory: directories(header, 1).in_file(folder)?,
+            bytes: header.slice_bytes(),
         })
     }
 
@@ -99,15 +112,19 @@ impl Sink for Slices {
     }
 
     fn holds(&self, index: usize) -> bool {
-        self.path(index).exists()
+        self.path(index)
+            .metadata()
+            .is_ok_and(|file| file.len() == (self.directory.len() + self.bytes) as u64)
     }
 
     fn read(&self, index: usize) -> Result<Vec<u8>> {
         let path = self.path(index);
-        let bytes = fs::read(&path).in_file(&path)?;
-        bytes
-            .strip_prefix(&self.directory[..])
-            .map(Vec::from)
-            .ok_or_else(|| Error::file(&path, "it is damaged"))
+        let mut bytes =
+            if self.holds(index) { fs::read(&path).in_file(&path)? } else { Vec::new() };
+        if !bytes.starts_with(&self.directory) {
+            return Err(Error::file(&path, "it is missing or damaged"));
+        }
+        bytes.drain(..self.directory.len());
+        Ok(bytes)
     }
 }

@@ -5,13 +5,14 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::files::{write_file, write_shared};
 use super::{Header, Sink};
 use crate::disk;
 use crate::error::InFile;
 use crate::frames::pieces;
+use crate::memory::zeros;
 use crate::settings::DataType;
 use crate::{Error, Result};
 
@@ -32,12 +33,26 @@ fn chunk(level: [usize; 2]) -> [usize; 2] {
 }
 
 impl Pyramid {
-    pub(super) fn open(folder: &Path, header: &Header) -> Result<Self> {
+    /// It writes nothing yet.
+    pub(super) fn new(folder: &Path, header: &Header) -> Self {
         let halve = |level: &[usize; 2]| {
             (level[0].max(level[1]) > SMALLEST).then(|| level.map(|len| len.div_ceil(2)))
         };
-        let levels: Vec<_> =
+        let levels =
             std::iter::successors(Some([header.shape[1], header.shape[2]]), halve).collect();
+        Self { folder: folder.into(), dtype: header.dtype, levels }
+    }
+
+    /// Whether each level says what it is.
+    pub(super) fn is_described(&self) -> bool {
+        let read = |level: usize| {
+            fs::read(self.folder.join(format!("{level}/zarr.json"))).unwrap_or_default()
+        };
+        (0..self.levels.len()).all(|level| serde_json::from_slice::<Value>(&read(level)).is_ok())
+    }
+
+    pub(super) fn open(folder: &Path, header: &Header) -> Result<Self> {
+        let Self { levels, .. } = Self::new(folder, header);
         let (voxel, mut datasets) = (header.voxel.unwrap_or(1.0), Vec::new());
         for (number, &[height, width]) in levels.iter().enumerate() {
             let ([rows, columns], path) = (chunk([height, width]), folder.join(number.to_string()));
@@ -103,6 +118,26 @@ impl Pyramid {
         })
     }
 
+    fn chunk_bytes(&self, level: usize) -> usize {
+        chunk(self.levels[level]).iter().product::<usize>() * self.dtype.bytes()
+    }
+
+    fn read_level(&self, level: usize, index: usize) -> Result<Vec<u8>> {
+        let ([height, width], size) = (self.levels[level], self.dtype.bytes());
+        let mut slice = zeros(height * width * size)?;
+        for (path, own, bytes) in self.chunks(level, index) {
+            let stored = fs::read(&path).in_file(&path)?;
+            if stored.len() != self.chunk_bytes(level) {
+                return Err(Error::file(&path, "it is truncated"));
+            }
+            let lines = slice.chunks_mut(width * size).skip(own.start);
+            for (to, from) in lines.zip(stored.chunks(chunk(self.levels[level])[1] * size)) {
+                to[bytes.clone()].copy_from_slice(&from[..bytes.len()]);
+            }
+        }
+        Ok(slice)
+    }
+
     fn halve(&self, slice: &[u8], level: [usize; 2]) -> Vec<u8> {
         match self.dtype {
             DataType::F32 => halve(slice, level, f32::from_le_bytes, f32::to_le_bytes),
@@ -148,28 +183,24 @@ impl Sink for Pyramid {
     }
 
     fn holds(&self, index: usize) -> bool {
+        let is_whole = |level: usize, path: PathBuf| {
+            path.metadata().is_ok_and(|file| file.len() == self.chunk_bytes(level) as u64)
+        };
         (0..self.levels.len())
-            .all(|level| self.chunks(level, index).all(|(path, ..)| path.exists()))
+            .all(|level| self.chunks(level, index).all(|(path, ..)| is_whole(level, path)))
     }
 
+    /// A slice is damaged too if its smaller levels are not what it gives.
     fn read(&self, index: usize) -> Result<Vec<u8>> {
-        let ([height, width], size) = (self.levels[0], self.dtype.bytes());
-        let mut slice = vec![0; height * width * size];
-        // The smaller levels are checked too, for a slice that lacks one is not done.
-        for level in 0..self.levels.len() {
-            let [rows, columns] = chunk(self.levels[level]);
-            for (path, own, bytes) in self.chunks(level, index) {
-                let stored = fs::read(&path).in_file(&path)?;
-                if stored.len() != rows * columns * size {
-                    return Err(Error::file(&path, "it is truncated"));
-                }
-                let lines = slice
-                    .chunks_mut(width * size)
-                    .skip(own.start)
-                    .zip(stored.chunks(columns * size));
-                lines
-                    .filter(|_| level == 0)
-                    .for_each(|(to, from)| to[bytes.clone()].copy_from_slice(&from[..bytes.len()]));
+        let (slice, mut smaller) = (self.read_level(0, index)?, Vec::new());
+        for level in 1..self.levels.len() {
+            smaller =
+                self.halve(if level == 1 { &slice } else { &smaller }, self.levels[level - 1]);
+            if smaller != self.read_level(level, index)? {
+                return Err(Error::file(
+                    &self.folder,
+                    format!("level {level} of slice {index} is damaged"),
+                ));
             }
         }
         Ok(slice)

@@ -1,33 +1,28 @@
 //! Objects in HDF5 files. Links are followed here, so that a broken one can be named.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rust_hdf5::{DatatypeMessage, H5Dataset, H5File, H5Group, LinkClass};
+use rust_hdf5::{DatatypeMessage, H5Dataset, H5Group, LinkClass};
 
+use super::file::Opened;
 use crate::error::InFile;
 use crate::io::containers::limits::{MAX_FRAMES, MAX_HEADER, MAX_LINKS};
 use crate::io::containers::list::List;
 use crate::io::containers::number::{Class, Number};
+use crate::memory::zeros;
 use crate::units;
 use crate::{Error, Result};
 
 /// A search of a file stops after this many objects.
 const MOST_VISITED: usize = 20_000;
 
-struct Opened {
-    path: PathBuf,
-    file: H5File,
-    /// The files whose links led here.
-    via: Vec<PathBuf>,
-}
-
 /// A group or a dataset, by its path of hard links.
 #[derive(Clone)]
 pub(in crate::io) struct Node {
-    opened: Arc<Opened>,
+    pub(super) opened: Arc<Opened>,
     path: String,
 }
 
@@ -43,11 +38,7 @@ impl Node {
     }
 
     fn open_via(path: &Path, via: Vec<PathBuf>) -> Result<Self> {
-        // Virtual sources lie beside the real file. And a detector may still hold its lock.
-        let file = H5File::options().no_locking().open(path.canonicalize().in_file(path)?);
-        let file =
-            file.map_err(|error| format!("it is truncated or damaged: {error}")).in_file(path)?;
-        Ok(Self { opened: Arc::new(Opened { path: path.into(), file, via }), path: String::new() })
+        Ok(Self { opened: Arc::new(Opened::new(path, via)?), path: String::new() })
     }
 
     pub(in crate::io) fn file(&self) -> &Path {
@@ -108,9 +99,12 @@ impl Node {
                     )));
                 }
                 LinkClass::Soft { path } => (node, path),
-                LinkClass::External { file, path } => (child.open_beside(&file)?, path),
+                LinkClass::External { file, path } => {
+                    (child.open_beside(&file, "HDF5_EXT_PREFIX")?, path)
+                }
                 LinkClass::UserDefined { .. } => {
-                    return Err(child.error("it is a link of an unknown kind"));
+                    return Err(child
+                        .error("it is a link of an unknown kind, or to a name that is not UTF-8"));
                 }
             };
             let broken = || {
@@ -121,18 +115,26 @@ impl Node {
         Ok(Some(node))
     }
 
-    /// Opens a file that this one refers to, looking where HDF5 does.
-    pub(in crate::io) fn open_beside(&self, name: &str) -> Result<Self> {
+    /// Opens a file that this one refers to, looking where HDF5 does: first in the folders that
+    /// an environment `variable` lists.
+    pub(in crate::io) fn open_beside(&self, name: &str, variable: &str) -> Result<Self> {
         if name == "." {
             return Ok(self.root());
         }
         let own = self.file().canonicalize().in_file(self.file())?;
-        let name = Path::new(name);
-        let moved =
-            name.file_name().filter(|_| name.is_absolute()).map(|last| own.with_file_name(last));
-        let found = [own.with_file_name("").join(name)]
+        let (name, beside) = (Path::new(name), own.with_file_name(""));
+        let last = name.file_name().filter(|_| name.is_absolute()).map_or(name, Path::new);
+        let prefixes = std::env::var_os(variable).unwrap_or_default();
+        let folders = std::env::split_paths(&prefixes).filter(|folder| folder != "");
+        let folders = folders.map(|folder| {
+            folder.strip_prefix("${ORIGIN}").map_or(folder.clone(), |rest| beside.join(rest))
+        });
+        let elsewhere = folders.chain([beside.clone()]).map(|folder| folder.join(last));
+        let found = name
+            .is_absolute()
+            .then(|| name.into())
             .into_iter()
-            .chain(moved)
+            .chain(elsewhere)
             .find(|path| path.is_file());
         let missing = || {
             let reason =
@@ -146,6 +148,21 @@ impl Node {
         Self::open_via(&found.ok_or_else(missing)?, self.files())
     }
 
+    /// Its members' names, if it is a group.
+    pub(in crate::io) fn names(&self) -> Vec<String> {
+        let Some(group) = self.group() else { return Vec::new() };
+        // The library lists no group that has a name which is not UTF-8, but knows its datasets.
+        group.link_names().unwrap_or_else(|_| {
+            let member = |path: &String| {
+                let path = format!("/{}", path.trim_start_matches('/'));
+                Some(path.strip_prefix(&self.path)?.strip_prefix('/')?.split('/').next()?.into())
+            };
+            let names: BTreeSet<_> =
+                self.opened.file.dataset_names().iter().flatten().filter_map(member).collect();
+            names.into_iter().collect()
+        })
+    }
+
     /// Every object within `depth` levels, nearest first, by its name from here. Broken links are
     /// passed over.
     pub(in crate::io) fn walk(&self, depth: usize) -> Vec<(String, Self)> {
@@ -153,8 +170,8 @@ impl Node {
             (Vec::new(), VecDeque::from([(String::new(), self.clone(), 0)]));
         let mut seen = std::collections::HashSet::new();
         while let Some((path, node, level)) = waiting.pop_front() {
-            let group = node.group().filter(|_| level < depth && seen.insert(node.to_string()));
-            for name in group.and_then(|group| group.link_names().ok()).unwrap_or_default() {
+            let is_new = level < depth && seen.insert(node.to_string());
+            for name in if is_new { node.names() } else { Vec::new() } {
                 if let (true, Ok(Some(child))) = (found.len() < MOST_VISITED, node.get(&name)) {
                     found.push((format!("{path}/{name}"), child.clone()));
                     waiting.push_back((format!("{path}/{name}"), child, level + 1));
@@ -214,8 +231,7 @@ impl Node {
 
     pub(in crate::io) fn numbers(&self) -> Result<Vec<f64>> {
         let dataset = self.dataset()?;
-        let (number, shape) =
-            (self.number(&dataset)?, dataset.shape().map_err(|error| self.error(error))?);
+        let shape = dataset.shape().map_err(|error| self.error(error))?;
         let count = shape.iter().fold(1, |all: u64, &n| all.saturating_mul(n));
         if count > MAX_FRAMES as u64 || !(count == 1 || shape.contains(&count)) {
             return Err(self.error(format!(
@@ -223,8 +239,18 @@ impl Node {
             )));
         }
         self.sources(&dataset, &mut Vec::new(), 0)?;
-        let raw = super::frames::read_raw(&dataset, number, &vec![0; shape.len()], &shape);
-        Ok(number.to_f64(&raw.map_err(|error| self.error(error))?))
+        self.values(&vec![0; shape.len()], &shape)
+    }
+
+    /// A box of its numbers.
+    pub(in crate::io) fn values(&self, starts: &[u64], counts: &[u64]) -> Result<Vec<f64>> {
+        let dataset = self.dataset()?;
+        let number = self.number(&dataset)?;
+        let mut raw = zeros(counts.iter().product::<u64>() as usize * number.bytes)?;
+        self.opened
+            .read(&dataset, [starts, counts], &mut raw)
+            .map_err(|error| self.error(error))?;
+        Ok(number.to_f64(&raw))
     }
 
     pub(in crate::io) fn list(&self) -> Result<List> {

@@ -38,6 +38,10 @@ pub(crate) fn create(
         for group in groups {
             file.root_group().create_group(group)?;
         }
+        // Text goes before the array, so that a file that was cut short still has its record.
+        let (texts, arrays): (Vec<_>, Vec<_>) =
+            others.iter().partition(|(_, content, _)| matches!(content, Content::Text(_)));
+        texts.into_iter().try_for_each(|other| add(&file, other))?;
         let data = match kind {
             DataType::F32 => reserve(&file, shape, f32::from_bits(first.into()))?,
             DataType::U16 => reserve(&file, shape, u16::from(first))?,
@@ -51,14 +55,7 @@ pub(crate) fn create(
                 .create("element_size_um")?
                 .write_array(&[voxel; 3])?;
         }
-        for (name, content, attributes) in others {
-            let dataset = match content {
-                Content::Counts(shape, values) => filled(&file, name, shape, values)?,
-                Content::Numbers(values) => filled(&file, name, &[values.len()], values)?,
-                Content::Text(text) => file.write_vlen_strings_nd(name, &[text], &[])?,
-            };
-            describe(&dataset, attributes)?;
-        }
+        arrays.into_iter().try_for_each(|other| add(&file, other))?;
         file.close_no_sync()
     };
     // The library does not tell where an array lies, so two files that differ in its first value do.
@@ -66,7 +63,7 @@ pub(crate) fn create(
         write(first).in_file(path)?;
         let mut start = Vec::new();
         File::open(path)
-            .and_then(|file| file.take(1 << 20).read_to_end(&mut start))
+            .and_then(|file| file.take(16 << 20).read_to_end(&mut start))
             .in_file(path)?;
         Ok::<_, Error>(start)
     });
@@ -78,6 +75,18 @@ pub(crate) fn create(
         [offset] => Ok(offset as u64),
         _ => Err(Error::file(path, "the location of its array cannot be found")),
     }
+}
+
+fn add(
+    file: &H5File,
+    (name, content, attributes): &(&str, Content<'_>, Attributes<'_>),
+) -> rust_hdf5::Result<()> {
+    let dataset = match content {
+        Content::Counts(shape, values) => filled(file, name, shape, values)?,
+        Content::Numbers(values) => filled(file, name, &[values.len()], values)?,
+        Content::Text(text) => file.write_vlen_strings_nd(name, &[text], &[])?,
+    };
+    describe(&dataset, attributes)
 }
 
 fn reserve<T: H5Type>(file: &H5File, shape: [usize; 3], first: T) -> rust_hdf5::Result<H5Dataset> {

@@ -1,0 +1,156 @@
+//! Files whose names differ only in their numbers, and the number that counts them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::{Error, Result};
+
+/// The numbers in a name, with its file.
+pub(super) type Numbered = (Vec<i128>, PathBuf);
+
+pub(super) struct Group {
+    /// The path in lower case, with `#` for each number and no extension.
+    pattern: String,
+    /// In the order of the number that counts them, or else of all their numbers.
+    pub(super) files: Vec<Numbered>,
+    /// Whether those two orders differ.
+    pub(super) is_reordered: bool,
+}
+
+pub(super) fn groups(files: Vec<PathBuf>) -> Vec<Group> {
+    let mut groups = BTreeMap::<String, Vec<_>>::new();
+    for path in files {
+        let name = path.with_extension("").to_string_lossy().to_lowercase();
+        let (mut pattern, mut numbers) = (String::new(), Vec::new());
+        for part in name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()) {
+            let part = String::from_utf8_lossy(part);
+            let Ok(number) = part.parse::<u64>() else {
+                pattern.push_str(&part);
+                continue;
+            };
+            // A dash is a minus only after another separator, as in "tilt_-60".
+            let negative = pattern.ends_with("_-") && pattern.pop().is_some();
+            numbers.push(i128::from(number) * if negative { -1 } else { 1 });
+            pattern.push('#');
+        }
+        groups.entry(pattern).or_default().push((numbers, path));
+    }
+    // An angle in a name may have decimals or not.
+    let mut alike = BTreeMap::<String, Vec<_>>::new();
+    for (pattern, files) in groups {
+        alike.entry(pattern.replace("#.#", "#")).or_default().push((pattern, files));
+    }
+    let join = |(short, mut parts): (String, Vec<(String, Vec<Numbered>)>)| match parts.len() {
+        1 => Group::new(parts.remove(0)),
+        _ => Group::new((short, parts.into_iter().flat_map(without_decimals).collect())),
+    };
+    alike.into_iter().map(join).collect()
+}
+
+fn without_decimals((pattern, mut files): (String, Vec<Numbered>)) -> Vec<Numbered> {
+    let marks = pattern.match_indices('#');
+    let decimals: Vec<_> = marks.map(|(at, _)| pattern[..at].ends_with("#.")).collect();
+    for (numbers, _) in &mut files {
+        let mut decimals = decimals.iter();
+        numbers.retain(|_| decimals.next() != Some(&true));
+    }
+    files
+}
+
+impl Group {
+    fn new((pattern, mut files): (String, Vec<Numbered>)) -> Self {
+        files.sort();
+        // A number counts the files if each has its own, and few are left out.
+        let span = |field: usize| {
+            let numbers = files.iter().map(|(numbers, _)| numbers.get(field).copied());
+            let mut numbers = numbers.collect::<Option<Vec<_>>>()?;
+            numbers.sort_unstable();
+            let span = numbers[numbers.len() - 1] - numbers[0];
+            (numbers.is_sorted_by(|a, b| a < b) && span < 2 * files.len() as i128)
+                .then_some((span, field))
+        };
+        let counting = (0..files[0].0.len()).filter_map(span).min().map(|(_, field)| field);
+        let key = |(numbers, _): &Numbered| counting.map(|field| numbers[field]);
+        let is_reordered = !files.is_sorted_by_key(key);
+        files.sort_by_key(key);
+        Self { pattern, files, is_reordered }
+    }
+
+    /// Its files, cut where their count leaps or starts again.
+    pub(super) fn runs(&self) -> Vec<Vec<PathBuf>> {
+        let (last, leap) = (
+            |file: &Numbered| file.0.last().copied().unwrap_or(0),
+            8 + 2 * self.files.len() as i128,
+        );
+        let runs: Vec<_> =
+            self.files.chunk_by(|a, b| (1..leap).contains(&(last(b) - last(a)))).collect();
+        // Many files that are each alone have a time or a position for their last number.
+        if runs.len() > 2 && runs.iter().any(|run| run.len() == 1)
+            || self.counter().is_some()
+                && last(&self.files[0]) == last(&self.files[self.files.len() - 1])
+        {
+            return vec![self.paths()];
+        }
+        runs.iter().map(|run| run.iter().map(|file| file.1.clone()).collect()).collect()
+    }
+
+    pub(super) fn paths(&self) -> Vec<PathBuf> {
+        self.files.iter().map(|(_, path)| path.clone()).collect()
+    }
+
+    /// The words of the file's name, and of its folder's if that lies inside `root`.
+    pub(super) fn words(&self, root: Option<&Path>) -> Vec<String> {
+        let depth = if root.is_none() || self.files[0].1.parent() == root { 1 } else { 2 };
+        let names = self.pattern.rsplit(['/', '\\']).take(depth);
+        let words = names.flat_map(|name| name.split(|c: char| !c.is_alphabetic()));
+        words.filter(|word| !word.is_empty()).map(String::from).collect()
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.files.len() as u64 * self.files[0].1.metadata().map_or(0, |file| file.len())
+    }
+
+    /// Each file's number: of those in the names that rise from file to file, the one that rises least.
+    pub(super) fn counter(&self) -> Option<Vec<i128>> {
+        let field = |k: usize| {
+            self.files
+                .iter()
+                .map(|(numbers, _)| numbers.get(k).copied())
+                .collect::<Option<Vec<_>>>()
+        };
+        let rising = (0..self.files[0].0.len())
+            .rev()
+            .filter_map(field)
+            .filter(|numbers| numbers.is_sorted_by(|a, b| a < b));
+        rising.min_by_key(|numbers| numbers[numbers.len() - 1] - numbers[0])
+    }
+
+    /// Refuses a series with a file missing or doubled. Flats may fill a gap in the numbering.
+    pub(super) fn check_complete(&self, others: &[&Group]) -> Result<()> {
+        if let Some(pair) = self.files.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(Error::file(
+                &pair[0].1,
+                format!("it has the same number as {}", pair[1].1.display()),
+            ));
+        }
+        let Some(numbers) = self.counter() else { return Ok(()) };
+        let step = numbers.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
+        let fills = |group: &Group, gap: &[i128]| {
+            let own = group.counter().unwrap_or_default();
+            let inside = own.iter().filter(|number| (gap[0] + 1..gap[1]).contains(number)).count();
+            inside > 1
+                && inside as i128 == gap[1] - gap[0] - 1
+                && own.iter().all(|number| numbers.binary_search(number).is_err())
+        };
+        let missing =
+            |gap: &[i128]| gap[1] - gap[0] > step && !others.iter().any(|group| fills(group, gap));
+        let Some(k) = numbers.windows(2).position(missing) else { return Ok(()) };
+        let (first, last) = (numbers[k] + step, numbers[k + 1] - step);
+        let gap = if first >= last {
+            format!("number {first} is")
+        } else {
+            format!("numbers {first} to {last} are")
+        };
+        Err(Error::file(&self.files[k].1, format!("{gap} missing from the series after this file")))
+    }
+}

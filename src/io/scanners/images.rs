@@ -1,0 +1,128 @@
+//! A scan that is a folder of images.
+
+use std::path::{Path, PathBuf};
+
+use super::found::{AngleSource, Found};
+use crate::Result;
+use crate::io::containers::edf;
+use crate::io::containers::folder::{self, Kind};
+use crate::io::containers::list::List;
+use crate::io::containers::location::{Location, no_images};
+use crate::io::containers::stack::Stack;
+use crate::io::volumes::Format;
+use crate::units::AngleUnit;
+
+impl Found {
+    /// Takes the projections from a location, and from a folder all else that is there.
+    pub(super) fn take(&mut self, location: Location) -> Result<()> {
+        let Location::Images(root, mut files) = location else {
+            return location.stack(Kind::Other).map(|data| self.data = Some(data));
+        };
+        // The projections, or each kind, may have a folder of their own.
+        if root.is_dir() && !folder::holds_projections(&files) {
+            for inner in
+                folder::list(&root)?.into_iter().filter(|path| path.is_dir() && !is_ours(path))
+            {
+                files.extend(folder::images(folder::list(&inner)?.into_iter()));
+            }
+        }
+        let named = self
+            .flats
+            .iter()
+            .map(|(_, flats)| flats)
+            .chain(&self.darks)
+            .chain(&self.later_darks)
+            .flat_map(|stack| &stack.files);
+        let named: std::collections::HashSet<_> =
+            named.filter_map(|path| path.canonicalize().ok()).collect();
+        let is_named = |path: &PathBuf| {
+            !named.is_empty() && path.canonicalize().is_ok_and(|path| named.contains(&path))
+        };
+        let (named, mut files): (Vec<_>, Vec<_>) = files.into_iter().partition(is_named);
+        files.retain(|path| Format::Stack.record(path).is_none());
+        if files.is_empty() {
+            return Err(no_images(&root));
+        }
+        let mut sorted = folder::sort(&root, files, named)?;
+        if sorted.uncounted {
+            self.assume("no one number counts the files, so they are taken in numeric order with no check for gaps");
+        }
+        if sorted.is_reordered {
+            self.mend("order", "the files are ordered by the number that counts them, which is not the first in their names");
+        }
+        if let [first, rest @ ..] = &sorted.ignored[..] {
+            let more =
+                if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+            self.assume(format!("{}{more}: not used", first.display()));
+        }
+        if self.flats.is_empty() {
+            let open = |(before, files)| Ok((before, Stack::of_images(files)?));
+            self.flats = sorted.flats.into_iter().map(open).collect::<Result<_>>()?;
+        }
+        if self.darks.is_none() && !sorted.darks.is_empty() {
+            self.darks = Some(Stack::of_images(sorted.darks)?);
+        }
+        let beside = folder::list(&if root.is_dir() {
+            root
+        } else {
+            sorted.projections[0].with_file_name(".")
+        })?;
+        let called = |test: &dyn Fn(&str) -> bool| {
+            beside.iter().find(|path| {
+                path.file_name().is_some_and(|name| test(&name.to_string_lossy().to_lowercase()))
+            })
+        };
+        if let (None, Some(file)) = (
+            &self.angles,
+            called(&|name| ["angles.txt", "theta.txt", "angles.csv"].contains(&name)),
+        ) {
+            self.set_angles(Location::File(file.clone()))?;
+        }
+        if let Some(file) = called(&|name| name.ends_with(".info") && !name.starts_with('.')) {
+            self.read_esrf_info(file, &mut sorted.projections);
+        }
+        self.data = Some(Stack::of_images(sorted.projections)?);
+        Ok(())
+    }
+
+    /// The text file that the ESRF's software leaves beside a scan.
+    fn read_esrf_info(&mut self, file: &Path, projections: &mut Vec<PathBuf>) {
+        let small = file
+            .metadata()
+            .is_ok_and(|file| file.len() <= crate::io::containers::limits::MAX_HEADER);
+        let text = small.then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        let number =
+            |key| edf::value(&text, key)?.parse().ok().filter(|value: &f64| value.is_normal());
+        self.files.push(file.into());
+        self.info.pixel_size = number("PixelSize").map(|micrometres| micrometres * 1e-6);
+        self.info.distance = number("Distance").map(|millimetres| millimetres * 1e-3);
+        self.info.energy = number("Energy");
+        let Some(count) = number("TOMO_N").map(|count| (count as usize).max(1)) else { return };
+        let listed = matches!(&self.angles, Some(AngleSource::List(list, _)) if list.values.len() == projections.len());
+        if projections.len() > count && !listed {
+            self.assume(format!(
+                "the {} frames after the {count} projections are for alignment, and are not used",
+                projections.len() - count
+            ));
+            projections.truncate(count);
+        }
+        if let (None, Some(range)) = (&self.angles, number("ScanRange")) {
+            let values = (0..count.min(crate::io::containers::limits::MAX_FRAMES))
+                .map(|k| range * k as f64 / count as f64)
+                .collect();
+            self.angles = Some(AngleSource::List(
+                List { values, unit: Some(AngleUnit::Degrees) },
+                file.display().to_string(),
+            ));
+        }
+    }
+}
+
+/// Whether a folder is hidden, or holds backray's own slices.
+fn is_ours(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with('.')
+        || name.ends_with(".partial")
+        || folder.join(crate::io::volumes::RECORD).exists()
+}

@@ -1,0 +1,86 @@
+//! The order of the survey.
+
+use super::glance::{Glance, Sampler};
+use crate::estimate::center::sampled_rows;
+use crate::io::Scan;
+use crate::settings::InputKind;
+use crate::{Monitor, Result};
+
+/// The share of pixels that may be saturated with no warning. Zingers are.
+const SATURATED: f64 = 0.01;
+/// What frames may take while they are decoded, where there is no budget.
+const MEMORY: usize = 1 << 30;
+
+impl Scan {
+    /// The detector's rows that [`Scan::survey`] chooses among.
+    pub(crate) fn survey_rows(&self) -> Vec<usize> {
+        sampled_rows(self.info.shape[1])
+    }
+
+    /// [`Scan::mask`] and [`Scan::survey`], for a caller with nothing to do between them.
+    pub(crate) fn surveyed(mut self, monitor: &Monitor) -> Result<Self> {
+        self.mask(monitor)?;
+        self.survey(MEMORY, monitor).map(|()| self)
+    }
+
+    /// Judges every frame, and leaves out those that are certainly wrong.
+    pub(crate) fn survey(&mut self, memory: usize, monitor: &Monitor) -> Result<()> {
+        let sampler = Sampler::new(self, memory, monitor)?;
+        let darks = self
+            .darks
+            .as_ref()
+            .map(|darks| sampler.glances(darks))
+            .transpose()?
+            .unwrap_or_default();
+        let flats = self
+            .flats
+            .iter()
+            .map(|(_, flats)| sampler.glances(flats))
+            .collect::<Result<Vec<_>>>()?;
+        let projections = sampler.glances(&self.projections)?;
+        self.refuse_blanks(&projections, &flats, &darks, sampler.bins)?;
+        if self.info.input_kind == InputKind::Counts {
+            self.warn_of_saturation(&projections, &flats);
+        }
+        let shares = self.judge(projections, flats, darks, sampler.bins)?;
+        if self.info.missing.iter().all(|text| !text.contains("no flats"))
+            && !self.hints.is_levelled
+        {
+            self.judge_air(&shares, sampler.bins);
+        }
+        self.recount();
+        Ok(())
+    }
+
+    fn warn_of_saturation(&mut self, projections: &[Glance], flats: &[Vec<Glance>]) {
+        let flats: Vec<_> = flats.iter().flatten().collect();
+        let top =
+            projections.iter().chain(flats.iter().copied()).map(|own| own.top).fold(0.0, f32::max);
+        // A detector's largest count is all ones, which may be shifted to the top of 16 bits.
+        let count = top as u64;
+        let is_ceiling = count >= 255 && (count + 1).is_power_of_two()
+            || [65_472, 65_520, 65_532].contains(&count);
+        if !is_ceiling && top != self.hints.largest && Some(top) != self.hints.saturation {
+            return;
+        }
+        let share = |glances: Vec<&Glance>| {
+            let saturated: usize =
+                glances.iter().filter(|own| own.top == top).map(|own| own.at_top).sum();
+            saturated as f64 / glances.iter().map(|own| own.pixels).sum::<usize>().max(1) as f64
+        };
+        // One level that stands for the flats is no measurement.
+        let measured =
+            flats.iter().copied().filter(|own| own.unlike > 0 || flats.len() > 1).collect();
+        let shares =
+            [(share(projections.iter().collect()), "projections'"), (share(measured), "flats'")];
+        let parts = shares.iter().filter(|(share, _)| *share > SATURATED);
+        let parts: Vec<_> =
+            parts.map(|(share, kind)| format!("{:.0}% of the {kind}", 100.0 * share)).collect();
+        if !parts.is_empty() {
+            self.info.survey.warnings.push(format!(
+                "about {} pixels are saturated at {top}, so thin parts of the sample are wrong; only a shorter exposure mends that",
+                parts.join(" and ")
+            ));
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Memory that is asked for in ways that can fail, and that is given back once it is free.
+
+use bytemuck::Zeroable;
+
+use crate::{Error, Result};
+
+/// Address space for what is not planned: threads' stacks and heaps, and small allocations.
+const MARGIN: usize = 160 << 20;
+
+/// `vec![0; len]`, with an error in place of an abort.
+pub(crate) fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
+    let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
+    bytemuck::try_zeroed_vec(len).map_err(|()| Error::Allocation { bytes })
+}
+
+/// Asks for this much and gives it back untouched. Libraries abort when an allocation fails, so
+/// this is how to learn of it beforehand.
+pub(crate) fn check(bytes: usize) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    let reserved = trial.try_reserve_exact(bytes.saturating_add(MARGIN));
+    std::hint::black_box(&trial);
+    reserved.map_err(|_| Error::Allocation { bytes: bytes as u64 })
+}
+
+/// The most that can be had from `wanted` down to `least`, to a factor of two.
+pub(crate) fn obtainable(mut wanted: usize, least: usize) -> Result<usize> {
+    loop {
+        match check(wanted) {
+            Err(_) if wanted > least => wanted = least.max(wanted / 2),
+            checked => return checked.map(|()| wanted),
+        }
+    }
+}
+
+/// While it lives, freed buffers go back to the system. glibc would keep up to 64 MiB of them
+/// for each thread, which is more than a small budget.
+pub(crate) struct Thrift(bool);
+
+impl Thrift {
+    /// What glibc's own limit grows to.
+    const LARGEST_KEPT: usize = 32 << 20;
+
+    pub(crate) fn new(budget: usize, threads: usize) -> Self {
+        let is_needed = budget / threads < 8 * Self::LARGEST_KEPT;
+        if is_needed {
+            keep_at_most((budget / threads / 64).max(128 << 10));
+        }
+        Self(is_needed)
+    }
+}
+
+impl Drop for Thrift {
+    fn drop(&mut self) {
+        if self.0 {
+            keep_at_most(Self::LARGEST_KEPT);
+        }
+    }
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn keep_at_most(bytes: usize) {
+    use nix::libc::{M_MMAP_THRESHOLD, M_TRIM_THRESHOLD, mallopt};
+
+    for (limit, bytes) in [(M_MMAP_THRESHOLD, bytes), (M_TRIM_THRESHOLD, 2 * bytes)] {
+        // SAFETY: it takes no pointer, and sets a number under the heap's own lock.
+        unsafe { mallopt(limit, bytes as i32) };
+    }
+}
+
+/// Other allocators give large buffers back by themselves.
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn keep_at_most(_: usize) {}

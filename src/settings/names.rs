@@ -1,0 +1,33 @@
+//! File names as text. A byte that is not UTF-8 becomes a character for private use, so that
+//! the name can be had back.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+const FIRST: u32 = 0x10_fe00;
+
+pub(crate) fn escape(name: &OsStr) -> String {
+    let mut text = String::new();
+    for part in name.as_encoded_bytes().utf8_chunks() {
+        text += part.valid();
+        text.extend(part.invalid().iter().flat_map(|&byte| char::from_u32(FIRST + byte as u32)));
+    }
+    text
+}
+
+#[cfg(unix)]
+pub(crate) fn unescape(text: &str) -> PathBuf {
+    use std::os::unix::ffi::OsStringExt;
+
+    let bytes = |letter: char| match u8::try_from((letter as u32).wrapping_sub(FIRST)) {
+        Ok(byte) => vec![byte],
+        Err(_) => letter.to_string().into_bytes(),
+    };
+    std::ffi::OsString::from_vec(text.chars().flat_map(bytes).collect()).into()
+}
+
+/// Names on Windows are Unicode.
+#[cfg(not(unix))]
+pub(crate) fn unescape(text: &str) -> PathBuf {
+    text.into()
+}
