@@ -1,6 +1,7 @@
 """The Python package on arrays."""
 
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -14,6 +15,7 @@ import skimage.transform
 
 import backray
 from support import (
+    BINARY,
     COUNTS,
     DARKS,
     DEGREES,
@@ -325,3 +327,51 @@ def test_fork_after_use():
         else:
             print(os.wait()[1], np.array_equal(kept(data), expected))
     """) == ["True", "True", "True", "0", "True"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is Linux's default only")
+def test_fork_while_another_thread_is_inside():
+    script = """if True:
+        import os, threading, backray, numpy as np
+        data, inside, forked = np.ones((400, 64, 256), "f4"), threading.Event(), threading.Event()
+        reconstructor = backray.Reconstructor(256, np.arange(400) / 128, device="cpu")
+        hold = lambda *_: (inside.set(), forked.wait())
+        threading.Thread(target=reconstructor, args=[data], kwargs={"progress": hold}).start()
+        inside.wait()
+        if os.fork() == 0:
+            try:
+                reconstructor(data)
+            except RuntimeError as error:
+                os._exit(7 * ("forked" in str(error)))
+            os._exit(0)
+        forked.set()
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=100)
+
+
+def test_corrections_say_what_they_expect():
+    depth = np.tile(np.hanning(40), (30, 6, 1))
+    optics = {"energy": 20, "distance": 0.1, "pixel_size": 1e-6, "device": "cpu"}
+    with pytest.raises(ValueError, match="normalize"):
+        backray.remove_zingers((900 * np.exp(-9 * depth)).astype("u2"), device="cpu")
+    with pytest.warns(backray.Notice, match="transmission"):
+        backray.remove_zingers(np.exp(-depth), device="cpu")
+    with pytest.raises(ValueError, match="normalize"):
+        backray.paganin(900 * np.exp(-depth), 100, **optics)
+    with pytest.raises(ValueError, match=r"array\[None\]"):
+        backray.paganin(depth[0], 100, **optics)
+
+
+def test_a_list_of_masked_arrays():
+    rows = [[np.ma.masked_equal([1, 2, 99, 4], 99)] * 2] * 3
+    with pytest.warns(backray.Notice, match="6 bad pixels"):
+        assert np.array_equal(backray.fill_bad_pixels(rows, device="cpu")[2, 1], [1, 2, 3, 4])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the noise is Mesa's")
+def test_drivers_are_quiet_with_no_display():
+    environment = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+    script = "import backray, numpy; backray.adapters(); backray.fft(numpy.ones(8), device='gpu')"
+    for line in ([sys.executable, "-c", script], [BINARY, "adapters"]):
+        assert subprocess.run(line, env=environment, capture_output=True, check=True).stderr == b""

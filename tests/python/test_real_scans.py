@@ -2,6 +2,8 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
+import tifffile
 
 import backray
 from support import command, info, refusal, refused
@@ -9,6 +11,29 @@ from support import command, info, refusal, refused
 
 def center(*arguments):
     return json.loads(command("center", *arguments, "--json").stdout)["center"]
+
+
+def doubts(*arguments):
+    found = info(*arguments)["survey"]
+    return found["warnings"] + list(found["mended"].values())
+
+
+def test_the_survey_says_nothing_untrue(scans):
+    assert doubts(scans / "tooth/tooth.h5") == []
+    neutrons = scans / "sarepy/sinogram_360_neutron_image.tif"
+    assert doubts(neutrons, "--angles", "0:360", "--endpoint", "--air-columns", "0:30") == []
+    assert doubts(scans / "htc2022/sinogram.npy", "--input-kind", "attenuation") == []
+    assert doubts(scans / "zeiss", "--air-columns", "0:5") == []
+    # This scan's flat is brighter than its beam was.
+    savu = (scans / "savu_tiff", "--angles", "-88.2:91.8", "--endpoint")
+    [text] = doubts(*savu)
+    assert "at worst 0.72" in text
+    counts, flat, dark = (
+        tifffile.imread(savu[0] / name)[:20].mean()
+        for name in ("tiffs/raw_00000.tiff", "flat_00001.tiff", "dark_00001.tiff")
+    )
+    assert 0.65 < (counts - dark) / (flat - dark) < 0.75
+    assert doubts(*savu, "--air-columns", "0:20") == []
 
 
 def test_tooth(scans):
@@ -28,7 +53,8 @@ def test_savu(scans):
     assert 85 <= center(scan, "--angles", "angles.txt") <= 86.5
     assert "bad pixels" in command("recon", scan, "--angles", "angles.txt", "-o", "out.npy").stderr
     assert np.isfinite(np.load("out.npy")).all()
-    read = backray.read(scan, angles="-88.2:91.8", endpoint=True, rows=(67, 68))
+    with pytest.warns(backray.Notice, match="air_columns"):
+        read = backray.read(scan, angles="-88.2:91.8", endpoint=True, rows=(67, 68))
     row = backray.normalize(read.projections, read.flats, read.darks, device="cpu")
     assert 85 <= backray.find_center(row, read.theta) <= 86.5
 
@@ -43,6 +69,7 @@ def test_k11(scans):
     ]
     found = info(scan, *options)
     assert (found["shape"], found["flats"], found["darks"]) == ([3001, 22, 26], [50, 50], 100)
+    assert doubts(scan, *options) == []
     assert "--try" in refusal("center", scan, *options)
     command("recon", scan, *options, "-o", "out.npy", "--center", 12.5)
     assert np.isfinite(np.load("out.npy")).all()

@@ -78,11 +78,9 @@ impl Lit<'_> {
         let rates: Vec<_> = self.shots().zip(&counts).map(|(shot, own)| own / shot.time).collect();
         // NeXus asks for the sum over each exposure, but a rate shows itself by being the steadier.
         let unrest = |values: &[f64]| {
-            values
-                .windows(2)
-                .map(|pair| (pair[1] / pair[0]).ln().abs())
-                .filter(|step| step.is_finite())
-                .sum::<f64>()
+            let logs = || values.iter().map(|value| value.ln()).filter(|log| log.is_finite());
+            let middle = median(logs());
+            logs().map(|log| (log - middle).abs()).sum::<f64>()
         };
         let rates = if is_rate || unrest(&counts) < unrest(&rates) { counts } else { rates };
         let typical = median(rates[..count].iter().copied().filter(|&rate| rate > 0.0));

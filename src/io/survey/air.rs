@@ -52,6 +52,10 @@ impl View {
     }
 }
 
+fn part_length(profiles: &[Vec<f32>]) -> usize {
+    profiles.len().div_ceil((profiles.len() / 8).clamp(1, PARTS))
+}
+
 impl Scan {
     /// `profiles` are the projections', as transmission or as attenuation.
     pub(super) fn judge_air(&mut self, profiles: &[Vec<f32>], bins: usize) {
@@ -63,9 +67,16 @@ impl Scan {
                 row.len() > 2 && row[0].min(row[row.len() - 1]) > row[row.len() / 2]
             };
             let is_counts = whole.lowest > 20.0 && whole.rows.iter().all(is_sagging);
+            // A plate that is wider than the view is flat too, but changes as it turns.
+            let parts: Vec<_> =
+                profiles.chunks(part_length(profiles)).map(|own| View::new(own, bins)).collect();
+            let lasts = |air: &f64| {
+                parts.iter().all(|part| part.plateaus().any(|own| (own / air - 1.0).abs() < 0.25))
+            };
             match whole
                 .plateaus()
                 .min_by(|a, b| a.abs().total_cmp(&b.abs()))
+                .filter(lasts)
                 .or(is_counts.then_some(whole.highest))
             {
                 Some(air) if air.abs() <= range / 4.0 => None,
@@ -90,7 +101,7 @@ impl Scan {
     }
 
     fn wrong_air(&self, profiles: &[Vec<f32>], bins: usize) -> Option<String> {
-        let len = profiles.len().div_ceil((profiles.len() / 8).clamp(1, PARTS));
+        let len = part_length(profiles);
         let parts = profiles.chunks(len).zip(self.projections.shots.chunks(len));
         let wrong: Vec<_> = parts
             .filter_map(|(own, shots)| Some((View::new(own, bins).wrong_air()?, shots)))
@@ -101,8 +112,9 @@ impl Scan {
             InputKind::Counts => "the flats had another exposure or beam",
             _ => "the values have another scale, or another `input_kind`",
         };
+        let unless = if *air < 1.0 { ", unless the sample fills the view" } else { "" };
         Some(format!(
-            "the air's transmission is far from 1 in frames {first} to {last}, at worst {air:.2}, so {cause}; `air_columns=A:B` levels it by columns that the sample never covers"
+            "the air's transmission is far from 1 in frames {first} to {last}, at worst {air:.2}, so {cause}{unless}; `air_columns=A:B` levels it by columns that the sample never covers"
         ))
     }
 }

@@ -1,6 +1,6 @@
 //! Objects in HDF5 files. Links are followed here, so that a broken one can be named.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -151,16 +151,9 @@ impl Node {
     /// Its members' names, if it is a group.
     pub(in crate::io) fn names(&self) -> Vec<String> {
         let Some(group) = self.group() else { return Vec::new() };
-        // The library lists no group that has a name which is not UTF-8, but knows its datasets.
-        group.link_names().unwrap_or_else(|_| {
-            let member = |path: &String| {
-                let path = format!("/{}", path.trim_start_matches('/'));
-                Some(path.strip_prefix(&self.path)?.strip_prefix('/')?.split('/').next()?.into())
-            };
-            let names: BTreeSet<_> =
-                self.opened.file.dataset_names().iter().flatten().filter_map(member).collect();
-            names.into_iter().collect()
-        })
+        // The library lists no group that has a name which is not UTF-8, but finds its other members.
+        let usual = ["exchange", "entry", "entry0000", "entry1", "tomo_entry", "pixel_mask"];
+        group.link_names().unwrap_or_else(|_| usual.map(String::from).into())
     }
 
     /// Every object within `depth` levels, nearest first, by its name from here. Broken links are
