@@ -1,4 +1,4 @@
-"""ASTRA's FDK: its time, and how far its volume is from backray's."""
+"""ASTRA's FDK, projection and SIRT: their times, and how far its FDK is from backray's."""
 
 import subprocess
 import tempfile
@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import astra
+import astra.experimental
 import cupy as cp
 import numpy as np
 
-from cuda_peers import noise, timed, timed_once
+from cuda_peers import ANGLES, SIZE, noise, timed, timed_once
 
 SIDE = 1024
 
@@ -40,6 +41,35 @@ def times() -> dict[str, float]:
     cp.get_default_memory_pool().free_all_blocks()
     host = min(timed_once(lambda: fdk(sinograms, volume)) for _ in range(2))
     return {"ASTRA": resident / SIDE, "ASTRA host": host / SIDE}
+
+
+def iterative_times(scan: Any, cube: Any) -> tuple[float, float]:
+    """Seconds for each slice: of a forward projection, and of one more iteration of SIRT."""
+    volume, sinograms = noise(*astra.geom_size(cube)), noise(*astra.geom_size(scan))
+    data = [astra.data3d.link("-sino", scan, sinograms), astra.data3d.link("-vol", cube, volume)]
+    projector = astra.create_projector("cuda3d", scan, cube)
+    forward = timed(lambda: astra.experimental.direct_FP3D(projector, volume, sinograms), samples=3)
+    config = {"type": "SIRT3D_CUDA", "ProjectionDataId": data[0], "ReconstructionDataId": data[1]}
+    algorithm = astra.algorithm.create(config)
+
+    def run(iterations: int) -> float:
+        return timed_once(lambda: astra.algorithm.run(algorithm, iterations))
+
+    _, few, many = run(1), run(1), run(5)
+    astra.algorithm.delete(algorithm)
+    astra.data3d.delete(data)
+    return forward / len(volume), (many - few) / 4 / len(volume)
+
+
+def iterative() -> dict[str, float]:
+    """Sixteen parallel slices of 2048², and a cone's cube of 512³."""
+    parallel = astra.create_proj_geom("parallel3d", 1.0, 1.0, 16, SIZE, ANGLES)
+    times = (
+        *iterative_times(parallel, astra.create_vol_geom(SIZE, SIZE, 16)),
+        *iterative_times(*geometries(512)),
+    )
+    names = ["ASTRA forward", "ASTRA SIRT", "ASTRA cone forward", "ASTRA cone SIRT"]
+    return dict(zip(names, times, strict=True))
 
 
 def difference(backray: str, side: int = 256) -> float:

@@ -1,8 +1,8 @@
 """Times backray beside the CUDA tools, in one run on one NVIDIA card, against the speed targets.
 
-    python benches/peers.py [PATH_TO_BACKRAY] [--json FILE]
+    python benches/peers.py [PATH_TO_BACKRAY] [--json FILE] [--iterative]
 
-It needs CuPy, nabu, ToMoBAR and ASTRA.
+It needs CuPy, nabu, ToMoBAR and ASTRA; with --iterative, only the first and the last.
 """
 
 import argparse
@@ -30,6 +30,12 @@ TARGETS = [
     ("fdk resident", "ASTRA", 2.5),
     ("fdk host", "ASTRA host", 3.0),
 ]
+ITERATIVE = [
+    ("project", "ASTRA forward", 6.0),
+    ("sirt/direct iteration", "ASTRA SIRT", 6.0),
+    ("sirt/fourier iteration", "ASTRA SIRT", 25.0),
+    ("sirt/cone iteration", "ASTRA cone SIRT", 1.7),
+]
 # Our work, and the most milliseconds that it should take.
 LIMITS = [("fbp/fourier resident", 0.6), ("rings", 2.0), ("paganin", 1.5)]
 
@@ -38,23 +44,29 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backray", nargs="?", default="target/release/backray")
     parser.add_argument("--json", type=Path, help="also save every figure")
+    parser.add_argument("--iterative", action="store_true", help="only projection and SIRT")
     arguments = parser.parse_args()
 
     command = [arguments.backray, "bench", "--json", "--device", "auto", "--size", "2048"]
+    command += ["--only", "project", "--only", "iteration"] * arguments.iterative
     device = json.loads(subprocess.check_output(command))["devices"][0]
     ours = {row["name"]: row for row in device["results"]}
-    peers = cuda_peers.kernels() | cuda_peers.nabu() | cuda_peers.tomobar() | astra_peer.times()
+    peers = astra_peer.iterative()
+    if not arguments.iterative:
+        peers |= cuda_peers.kernels() | cuda_peers.nabu() | cuda_peers.tomobar() | astra_peer.times()
     if arguments.json:
         arguments.json.write_text(json.dumps({"backray": device, "peers": peers}, indent=1))
 
     print(f"{device['name']}, {device['driver']}\n")
     print("| work | ms | error | peer | ms | ratio | target |\n" + "| --- " * 7 + "|")
-    for name, peer, target in TARGETS:
+    for name, peer, target in ITERATIVE if arguments.iterative else TARGETS + ITERATIVE:
         own, ratio = ours[name], peers[peer] / ours[name]["seconds"]
         cells = (
             f"{own['seconds'] * 1e3:.4f} | {own['error']:.0e} | {peer} | {peers[peer] * 1e3:.4f}"
         )
         print(f"| {name} | {cells} | {ratio:.2f} | {target}{' MISSED' * (ratio < target)} |")
+    if arguments.iterative:
+        return
     for name, limit in LIMITS:
         milliseconds, error = ours[name]["seconds"] * 1e3, ours[name]["error"]
         verdict = f"at most {limit} ms{' MISSED' * (milliseconds > limit)}"

@@ -25,6 +25,24 @@ fn cast_ray(view: View, corner: vec2<i32>) -> Ray {
     return Ray((whole >> 13u) + i32(floor(rest)), rest - floor(rest), abs(step));
 }
 
+// The transpose of Joseph's projection reads through a narrower triangle, of this half-width and
+// the same area. Weights leave out a factor of 1 / half-width², which goes with the view's own.
+fn half_width(step: vec2<f32>) -> f32 {
+    return max(step.x, step.y);
+}
+
+fn weight_of(view: View, ray: Ray) -> f32 {
+    return select(view.weight, view.weight / (half_width(ray.step) * half_width(ray.step)), JOSEPH);
+}
+
+// The weights of the columns before and after a position.
+fn between(fraction: f32, step: vec2<f32>) -> vec2<f32> {
+    if JOSEPH {
+        return saturate(vec2(half_width(step) - fraction, (half_width(step) - 1.0) + fraction));
+    }
+    return vec2(1.0 - fraction, fraction);
+}
+
 // Where a cell starts in the mirrored tile. Threads go in Z order, so that neighbours read
 // neighbouring columns.
 fn cell_origin(thread: u32, cell: u32) -> vec2<u32> {

@@ -3,6 +3,7 @@
 //! | to | start at |
 //! | --- | --- |
 //! | reconstruct arrays | [`Reconstruction`], [`Corrections`], [`find_center`] |
+//! | project, or reconstruct from few views | [`Projector`], [`Solver`] |
 //! | reconstruct files, with the `io` feature | `Job`, `Scan` |
 //! | use a kernel on your own device | [`kernels`] |
 //! | choose or tune parameters | [`params`], [`tune`] |
@@ -51,7 +52,7 @@ pub mod tune;
 mod units;
 
 pub use backray_math::{
-    Angles, Beam, Filter, Geometry, GeometryError, Interpolation, Padding, Paganin,
+    Angles, Beam, Filter, Geometry, GeometryError, Interpolation, Padding, Paganin, Pair,
 };
 pub use error::{Error, Result};
 pub use estimate::{Center, Direction, find_center, find_center_in};
@@ -64,7 +65,11 @@ pub use monitor::Monitor;
 pub use notice::Notice;
 #[cfg(feature = "io")]
 pub use pipeline::Summary;
-pub use recon::{Corrections, Device, Method, Reconstruction, Reconstructor, Report};
+#[doc(hidden)]
+pub use recon::radon;
+pub use recon::{
+    Corrections, Device, Method, Projector, Reconstruction, Reconstructor, Report, Solver,
+};
 #[cfg(feature = "io")]
 #[doc(inline)]
 pub use settings::{

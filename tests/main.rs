@@ -10,10 +10,12 @@ mod center;
 mod cone;
 mod fft;
 mod filter;
+mod iterative;
 mod parsers;
 mod pipeline;
 mod plan;
 mod portable;
+mod project;
 mod recon;
 mod released;
 mod steps;
@@ -55,10 +57,20 @@ fn main() {
         pipeline::TESTS,
         plan::TESTS,
         portable::TESTS,
+        project::ON_GPUS,
+        iterative::ON_GPUS,
         transpose::TESTS,
     ]
     .concat();
-    let on_devices = [steps::TESTS, cone::TESTS, recon::TESTS, pipeline::ON_REAL_SCANS].concat();
+    let on_devices = [
+        steps::TESTS,
+        cone::TESTS,
+        project::TESTS,
+        iterative::TESTS,
+        recon::TESTS,
+        pipeline::ON_REAL_SCANS,
+    ]
+    .concat();
     let plain = [
         center::TESTS,
         parsers::TESTS,

@@ -126,19 +126,28 @@ impl Acquisition {
         if self.is_planar() {
             return slices;
         }
+        let [low, high] =
+            self.shadow([slices.start, slices.end - 1].map(|k| k as f64), self.radius());
+        let [first, last] =
+            [low.floor(), high.ceil()].map(|row| (row as usize).min(self.height - 1));
+        first..last + 1
+    }
+
+    /// The lowest and the highest row that see a cylinder about the axis, between two slices.
+    pub(crate) fn shadow(&self, slices: [f64; 2], radius: f64) -> [f64; 2] {
         let ((lean, upright), (sin, cos)) =
             (self.beam.lamino().sin_cos(), self.beam.tilt().sin_cos());
-        let (radius, mut low, mut high) = (self.radius(), f64::INFINITY, f64::NEG_INFINITY);
-        // The slab is a cylinder, and rays keep lines straight, so its shadow ends at its rims'.
-        for (w, z) in self.heights(slices).into_iter().flat_map(|z| [(-radius, z), (radius, z)]) {
-            let magnification = 1.0 / (1.0 + (w * upright + z * lean) * self.beam.curvature());
+        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
+        let heights = slices.map(|slice| slice - self.center_row());
+        // Rays keep lines straight, so its shadow ends at its rims'.
+        for (w, z) in heights.into_iter().flat_map(|z| [(-radius, z), (radius, z)]) {
+            let depth = 1.0 + (w * upright + z * lean) * self.beam.curvature();
+            let magnification = 1.0 / depth.max(1e-6);
             let row = self.center_row() + magnification * (z * upright - w * lean) * cos;
             let spread = magnification * radius * sin.abs() + self.largest_shift + ROUNDING;
             (low, high) = (low.min(row - spread), high.max(row + spread));
         }
-        let [first, last] =
-            [low.floor(), high.ceil()].map(|row| (row as usize).min(self.height - 1));
-        first..last + 1
+        [low, high]
     }
 
     /// The most rows that any `count` neighbouring slices need.

@@ -68,6 +68,13 @@ impl Angles {
         Self { radians: self.radians.clone(), weights: halved.weights, missing_wedge }
     }
 
+    /// The same angles with a weight of 1 each, as in the transpose of a projection.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unweighted(&self) -> Self {
+        Self { weights: vec![1.0; self.len()].into(), ..self.clone() }
+    }
+
     /// The same scan, turning the other way.
     #[doc(hidden)]
     #[must_use]

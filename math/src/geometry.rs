@@ -63,6 +63,13 @@ impl Geometry {
         Self { masked, ..self }
     }
 
+    /// The same with [`Angles::unweighted`].
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unweighted(&self) -> Self {
+        Self { angles: self.angles.unweighted(), ..self.clone() }
+    }
+
     /// Detector columns.
     pub fn width(&self) -> usize {
         self.width

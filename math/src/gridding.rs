@@ -69,6 +69,13 @@ impl Gridding {
         (0..geometry.size()).map(|index| 1.0 / taper(geometry.offset(index))).collect()
     }
 
+    /// The gains, then the [`Gridding::shift`] of each frequency from −3 sides to 3 sides.
+    pub fn factors(&self, geometry: &Geometry) -> impl Iterator<Item = Complex64> {
+        let reach = 3 * self.side as isize;
+        let shifts = (-reach..=reach).map(|frequency| self.shift(geometry, frequency));
+        self.gains.iter().copied().chain(shifts)
+    }
+
     /// The phase at a frequency, in cells, that moves row or column 0 of the slice to index 0.
     pub fn shift(&self, geometry: &Geometry, frequency: isize) -> Complex64 {
         Complex64::cis(TAU * frequency as f64 * geometry.offset(0) / self.side as f64)

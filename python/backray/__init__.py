@@ -8,21 +8,28 @@ line on standard error once a call has lasted two seconds, False for none, or a 
 (task, done, total). Notices are warnings of the class `Notice`.
 """
 
+import importlib as _importlib
+
 from ._corrections import fill_bad_pixels, normalize, paganin, remove_rings, remove_zingers
 from ._fbp import Reconstructor, fbp, find_center
 from ._files import Scan, Summary, info, read, recon
 from ._iradon import iradon
 from ._kernels import fft, transpose
 from ._native import VERSION as _VERSION
+from ._projector import Projector
+from ._radon import radon
 from ._running import Notice, adapters
+from ._solvers import cgls, sirt, tv
 
 __version__ = _VERSION
 __all__ = [
     "Notice",
+    "Projector",
     "Reconstructor",
     "Scan",
     "Summary",
     "adapters",
+    "cgls",
     "fbp",
     "fft",
     "fill_bad_pixels",
@@ -31,9 +38,19 @@ __all__ = [
     "iradon",
     "normalize",
     "paganin",
+    "radon",
     "read",
     "recon",
     "remove_rings",
     "remove_zingers",
+    "sirt",
     "transpose",
+    "tv",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Imports `backray.torch`, and with it PyTorch, only once it is used."""
+    if name == "torch":
+        return _importlib.import_module(".torch", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -52,6 +52,26 @@ class Reconstructor:
         watcher: Watcher,
     ) -> None: ...
 
+class Projector:
+    def __init__(
+        self,
+        device: Device,
+        theta: list[float],
+        sides: Sequence[int],
+        fourier: bool,
+        options: str,
+        watcher: Watcher,
+    ) -> None: ...
+    def apply(
+        self, transposed: bool, data: NDArray[Any], out: NDArray[Any], watcher: Watcher
+    ) -> None: ...
+    def solve(
+        self, asked: dict[str, Any], data: NDArray[Any], volume: NDArray[Any], watcher: Watcher
+    ) -> float: ...
+
+def radon(
+    device: Device, image: NDArray[Any], radians: list[float], out: NDArray[Any], watcher: Watcher
+) -> None: ...
 def correct(
     device: Device,
     data: NDArray[Any],

@@ -3,6 +3,7 @@
 mod arrays;
 mod device;
 mod files;
+mod iterative;
 mod owned;
 mod running;
 
@@ -30,6 +31,8 @@ mod _native {
     use super::device::Device;
     #[pymodule_export]
     use super::files::{declared, read, recon};
+    #[pymodule_export]
+    use super::iterative::{Projector, radon};
     #[pymodule_export]
     use super::running::stop_all;
     #[pymodule_export]

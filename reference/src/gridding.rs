@@ -41,6 +41,34 @@ pub fn backproject(sinogram: &[f64], geometry: &Geometry) -> Vec<f64> {
     })
 }
 
+/// The transpose of [`backproject`] with weights of 1, for one angle of one slice: each pixel is
+/// a point on the detector, blurred by a triangle that is limited to one cycle per pixel.
+pub fn project(slice: &[f32], geometry: &Geometry, angle: usize) -> Vec<f64> {
+    const FINE: usize = 128;
+    const TAIL: f64 = 32.0;
+    let period = (geometry.width() + 2 * TAIL as usize).next_power_of_two();
+    let (len, (sin, cos)) = (FINE * period, geometry.angles().radians()[angle].sin_cos());
+    let mut fine = vec![Complex64::ZERO; len];
+    for (i, line) in slice.chunks(geometry.size()).enumerate() {
+        for j in geometry.kept_columns(i) {
+            let position = geometry.center() + geometry.offset(j) * cos - geometry.offset(i) * sin;
+            if (-TAIL..geometry.width() as f64 + TAIL).contains(&position) {
+                let at = (position * FINE as f64).rem_euclid(len as f64);
+                fine[at as usize % len] += (1.0 - at.fract()) * f64::from(line[j]);
+                fine[(at as usize + 1) % len] += at.fract() * f64::from(line[j]);
+            }
+        }
+    }
+    // Negative frequencies are the conjugates, so twice the real part stands for both.
+    let gain = |m: usize| {
+        let phase = PI * m as f64 / period as f64;
+        if m == 0 { 1.0 } else { 2.0 * (phase.sin() / phase).powi(2) }
+    };
+    let spectrum = fft::forward(&fine, len);
+    let spectrum = Vec::from_iter((0..period).map(|m| spectrum[m] * gain(m)));
+    fft::inverse(&spectrum, period)[..geometry.width()].iter().map(|value| value.re).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -26,13 +26,14 @@ pub mod gridding;
 pub mod half_acquisition;
 pub mod normalize;
 pub mod paganin;
+pub mod project;
 pub mod rings;
 pub mod transpose;
 pub mod zingers;
 
 pub use backray_math::{
     Acquisition, Angles, Beam, Filter, Geometry, GeometryError, Interpolation, MAX_ANGLES,
-    MAX_WIDTH, Padding, phantom, random,
+    MAX_WIDTH, Padding, System, phantom, random,
 };
 pub use num_complex::Complex64;
 

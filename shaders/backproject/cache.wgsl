@@ -30,7 +30,7 @@ fn cast_rays(first_view: u32, corner: vec2<i32>, thread: u32) {
         let view = views[args.first_view + min(first_view + thread, args.view_count - 1u)];
         let ray = cast_ray(view, corner);
         let slot = first_view % RING + thread;
-        rays[slot] = vec4(ray.fraction, ray.step, view.weight / UNIT);
+        rays[slot] = vec4(ray.fraction, ray.step, weight_of(view, ray) / UNIT);
         origins[slot] = vec2(bitcast<u32>(ray.column), row_start(view));
     }
 }
@@ -66,13 +66,14 @@ fn cached(entry: u32, vector: u32) -> vec4<f32> {
 }
 
 // One pixel: two reads for linear interpolation, else one.
-fn sum_pixel(first_entry: u32, position: f32, pixel: u32) {
+fn sum_pixel(first_entry: u32, position: f32, step: vec2<f32>, pixel: u32) {
     let whole = floor(select(fma(position, f32(STEPS), 0.5), position, STEPS == 0u));
     let entry = first_entry + to_index(whole);
+    let weights = between(position - whole, step);
     for (var vector = 0u; vector < VECTORS; vector++) { // unroll
         if STEPS == 0u {
-            add(pixel, vector, 1.0 - (position - whole), cached(entry, vector));
-            add(pixel, vector, position - whole, cached(entry + 1u, vector));
+            add(pixel, vector, weights.x, cached(entry, vector));
+            add(pixel, vector, weights.y, cached(entry + 1u, vector));
         } else {
             add(pixel, vector, 1.0, cached(entry, vector));
         }
@@ -89,7 +90,11 @@ fn in_units(fraction: f32, shift: f32) -> f32 {
 }
 
 // The weights of three columns, for a position within one column of the middle one.
-fn hat(offset: f32) -> vec3<f32> {
+fn hat(offset: f32, step: vec2<f32>) -> vec3<f32> {
+    if JOSEPH {
+        let short = half_width(step) - 1.0;
+        return saturate(vec3(short - offset, half_width(step) - abs(offset), short + offset));
+    }
     return vec3(max(-offset, 0.0), UNIT - abs(offset), max(offset, 0.0));
 }
 
@@ -99,19 +104,20 @@ fn sum_block(first_entry: u32, position: f32, step: vec2<f32>, pixel: u32) {
     let whole = floor(position);
     let entry = first_entry + to_index(whole);
     let fraction = position - whole;
-    let near = in_units(fraction, 0.0);
-    let along_x = hat(in_units(fraction, step.x - 1.0));
-    let along_y = hat(in_units(fraction, step.y - 1.0));
-    let far = hat(in_units(fraction, (step.x - 1.0) + (step.y - 1.0)));
+    let plain = vec2(UNIT - in_units(fraction, 0.0), in_units(fraction, 0.0));
+    let near = select(plain, between(fraction, step), JOSEPH);
+    let along_x = hat(in_units(fraction, step.x - 1.0), step);
+    let along_y = hat(in_units(fraction, step.y - 1.0), step);
+    let far = hat(in_units(fraction, (step.x - 1.0) + (step.y - 1.0)), step);
     for (var vector = 0u; vector < VECTORS; vector++) { // unroll
         let first = cached(entry, vector);
         let second = cached(entry + 1u, vector);
         let third = cached(entry + 2u, vector);
         let fourth = cached(entry + 3u, vector);
-        add(pixel, vector, UNIT - near, first);
+        add(pixel, vector, near.x, first);
         add(pixel + 1u, vector, along_x.x, first);
         add(pixel + 2u, vector, along_y.x, first);
-        add(pixel, vector, near, second);
+        add(pixel, vector, near.y, second);
         add(pixel + 1u, vector, along_x.y, second);
         add(pixel + 2u, vector, along_y.y, second);
         add(pixel + 3u, vector, far.x, second);
@@ -129,7 +135,7 @@ fn sum_view(first_view: u32, angle: u32, thread: u32) {
         if CELL_SIDE == 2u {
             sum_block(angle * VECTORS * PITCH, position, ray.yz, cell * 4u);
         } else {
-            sum_pixel(angle * VECTORS * PITCH, position, cell);
+            sum_pixel(angle * VECTORS * PITCH, position, ray.yz, cell);
         }
     }
 }

@@ -16,7 +16,12 @@ fn sum_views(corner: vec2<i32>, first_slice: u32, thread: u32) {
             let row = find_row(index, first_slice + vector * LANES);
             for (var pixel = 0u; pixel < PIXELS; pixel++) { // unroll
                 let offset = quantise(past_corner(ray.fraction, ray.step, thread, pixel));
-                if STEPS == 1u {
+                if JOSEPH {
+                    let left = ray.column + i32(to_index(floor(offset)));
+                    let weights = weight_of(view, ray) * between(offset - floor(offset), ray.step);
+                    add(pixel, vector, weights.x, fetch(row, left));
+                    add(pixel, vector, weights.y, fetch(row, left + 1));
+                } else if STEPS == 1u {
                     add(pixel, vector, view.weight, fetch(row, ray.column + i32(to_index(offset))));
                 } else {
                     add(pixel, vector, view.weight, interpolate(row, ray.column, offset));

@@ -4,6 +4,8 @@ mod backproject;
 pub(crate) mod cone;
 mod filter;
 mod gridding;
+pub(crate) mod project;
+pub(crate) mod vectors;
 
 pub(crate) use backproject::Backprojector;
 pub(crate) use filter::RowFilter;

@@ -13,6 +13,7 @@ mod pipeline;
 mod runner;
 mod shader;
 mod span;
+mod transfer;
 mod unroll;
 mod wgsl;
 

@@ -47,6 +47,8 @@ pub struct Backprojection {
     interpolation: Interpolation,
     scale: f64,
     low_precision: bool,
+    /// Whether it is the transpose of Joseph's projection.
+    joseph: bool,
     params: Option<BackprojectParams>,
 }
 
@@ -60,6 +62,7 @@ impl Backprojection {
             interpolation: Interpolation::default(),
             scale: 1.0,
             low_precision: false,
+            joseph: false,
             params: None,
         }
     }
@@ -94,6 +97,13 @@ impl Backprojection {
         Self { params: Some(params), ..self }
     }
 
+    /// The transpose of Joseph's projection. Its bits do not depend on the number of slices.
+    pub(crate) fn joseph(context: &Context, geometry: &Geometry) -> Result<Self> {
+        let kernel = BackprojectKernel { interpolation: Interpolation::Linear, one_slice: false };
+        let params = Some(context.params(kernel, None, false)?);
+        Ok(Self { joseph: true, params, ..Self::new(&geometry.unweighted()) })
+    }
+
     /// Compiles the plan.
     pub fn plan(&self, context: &Context) -> Result<Plan> {
         let gpu = &context.gpu;
@@ -107,7 +117,13 @@ impl Backprojection {
 
         let mut builder = PlanBuilder::new(gpu);
         let interleaved = (self.layout == Layout::Interleaved).then_some(self.slices);
-        let shaders = Shaders::new(gpu, &self.geometry, self.interpolation, params, interleaved)?;
+        let shaders = Shaders::new(
+            gpu,
+            &self.geometry,
+            (self.interpolation, self.joseph),
+            params,
+            interleaved,
+        )?;
         let [height, _] = self.geometry.slice_shape();
         let [_, output] = self.arrays();
         // Bands of whole tiles give the same bits as one piece.

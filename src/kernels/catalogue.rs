@@ -10,6 +10,7 @@ use super::backproject::params::{BackprojectKernel, BackprojectParams};
 use super::check::Checked;
 use super::cone::params::{ConeKernel, ConeParams};
 use super::fft::params::{FftKernel, FftParams};
+use super::project::params::{ProjectKernel, ProjectParams};
 use super::transpose::params::{
     PadTransposeKernel, PadTransposeParams, TransposeKernel, TransposeParams,
 };
@@ -39,6 +40,12 @@ pub enum Kernel {
     Cone,
     /// Backprojection about a tilted axis, and laminography.
     ConeTilted,
+    /// Forward projection along a plain parallel beam. Its transpose is a linear backprojection.
+    Project,
+    /// Forward projection along any other beam.
+    ProjectCone,
+    /// The transpose of that.
+    ProjectConeTransposed,
 }
 
 impl Kernel {
@@ -53,6 +60,7 @@ impl Kernel {
             .chain([Self::Filter, Self::Fft])
             .chain(transposes)
             .chain([Self::Cone, Self::ConeTilted])
+            .chain([Self::Project, Self::ProjectCone, Self::ProjectConeTransposed])
             .collect()
     }
 
@@ -66,6 +74,9 @@ impl Kernel {
             }
             Self::Cone => Box::new(ConeKernel::Upright),
             Self::ConeTilted => Box::new(ConeKernel::Tilted),
+            Self::Project => Box::new(ProjectKernel::Parallel),
+            Self::ProjectCone => Box::new(ProjectKernel::Cone),
+            Self::ProjectConeTransposed => Box::new(ProjectKernel::ConeTransposed),
             Self::Filter => Box::new(FftKernel::Filter),
             Self::Fft => Box::new(FftKernel::Plain),
             Self::Transpose(element) => Box::new(TransposeKernel(element)),
@@ -127,6 +138,8 @@ pub enum Params {
     PadTranspose(PadTransposeParams),
     /// For [`Kernel::Cone`] and [`Kernel::ConeTilted`].
     Cone(ConeParams),
+    /// For [`Kernel::Project`], [`Kernel::ProjectCone`] and [`Kernel::ProjectConeTransposed`].
+    Project(ProjectParams),
 }
 
 impl Params {

@@ -121,10 +121,7 @@ fn gather(
     let launches = [(central?, 2 * core * core), (outer?, patches)];
 
     let mut builder = PlanBuilder::new(gpu);
-    let reach = 3 * side as isize;
-    let shifts = (-reach..=reach).map(|frequency| gridding.shift(geometry, frequency));
-    let factors = builder
-        .table(&gridding.gains.iter().copied().chain(shifts).map(narrow).collect::<Vec<_>>())?;
+    let factors = builder.table(&Vec::from_iter(gridding.factors(geometry).map(narrow)))?;
     for chunk in pieces(0..angles, most_lines) {
         let part = Strided { offset: chunk.start * input.run, extent: [chunk.len()], ..input };
         for region in split(gpu, part.extent, [1], &[part])? {

@@ -35,9 +35,11 @@ pub(crate) mod gridding;
 mod layout;
 mod open;
 pub(crate) mod plan;
+pub(crate) mod project;
 pub(crate) mod regions;
 pub(crate) mod transpose;
 mod tunable;
+pub(crate) mod vectors;
 pub(crate) mod workload;
 
 pub use backproject::Backprojection;
@@ -50,4 +52,5 @@ pub(crate) use fft::pass::narrow;
 pub use filter::RowFilter;
 pub use layout::Layout;
 pub use plan::Plan;
+pub use project::Projection;
 pub use transpose::Transpose;

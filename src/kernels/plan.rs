@@ -18,11 +18,13 @@ pub(crate) enum Operand {
     Scratch(usize),
 }
 
+#[derive(Clone)]
 pub(crate) enum Binding {
     Data(Operand, Range<u64>),
     Fixed(Resource),
 }
 
+#[derive(Clone)]
 struct Launch {
     pipeline: Arc<Pipeline>,
     span: Span,
@@ -64,12 +66,7 @@ impl PlanBuilder {
         args: &impl Pod,
         bindings: Vec<(u32, Binding)>,
     ) {
-        for (_, binding) in &bindings {
-            if let Binding::Data(Operand::Scratch(index), bytes) = binding {
-                self.scratch.resize(self.scratch.len().max(index + 1), 0);
-                self.scratch[*index] = self.scratch[*index].max(bytes.end);
-            }
-        }
+        self.reserve(&bindings);
         let span = Span::new(&self.gpu.limits, 0..groups as u32);
         for bytes in [bytemuck::bytes_of(&span), bytemuck::bytes_of(args)] {
             self.uniforms.extend_from_slice(bytes);
@@ -84,6 +81,34 @@ impl PlanBuilder {
         });
     }
 
+    fn reserve(&mut self, bindings: &[(u32, Binding)]) {
+        for (_, binding) in bindings {
+            if let Binding::Data(Operand::Scratch(index), bytes) = binding {
+                self.scratch.resize(self.scratch.len().max(index + 1), 0);
+                self.scratch[*index] = self.scratch[*index].max(bytes.end);
+            }
+        }
+    }
+
+    /// Adds another plan's dispatches, between two of the first two scratch buffers. Its own
+    /// scratch comes after those.
+    pub(crate) fn append(&mut self, plan: &Plan, [from, to]: [usize; 2]) {
+        for mut launch in plan.launches.iter().cloned() {
+            for (_, binding) in &mut launch.bindings {
+                if let Binding::Data(operand, _) = binding {
+                    *operand = Operand::Scratch(match *operand {
+                        Operand::Input => from,
+                        Operand::Output => to,
+                        Operand::Scratch(index) => 2 + index,
+                    });
+                }
+            }
+            self.reserve(&launch.bindings);
+            self.launches.push(launch);
+        }
+        self.uniforms.extend_from_slice(&plan.arguments);
+    }
+
     /// `input_size` is `None` for a plan that works in place.
     pub(crate) fn finish(
         self,
@@ -91,10 +116,29 @@ impl PlanBuilder {
         input_size: Option<u64>,
         output_size: u64,
     ) -> Result<Plan> {
+        self.finish_sharing(&mut Vec::new(), description, input_size, output_size)
+    }
+
+    /// The same for one of several plans that never run at once, and so share their scratch.
+    pub(crate) fn finish_sharing(
+        self,
+        shared: &mut Vec<Buffer>,
+        description: String,
+        input_size: Option<u64>,
+        output_size: u64,
+    ) -> Result<Plan> {
         let Self { gpu, launches, uniforms, scratch } = self;
+        for (index, &bytes) in scratch.iter().enumerate() {
+            match shared.get_mut(index) {
+                Some(buffer) if buffer.size() >= bytes => {}
+                Some(buffer) => *buffer = gpu.storage(bytes)?,
+                None => shared.push(gpu.storage(bytes)?),
+            }
+        }
         Ok(Plan {
             uniforms: gpu.uniforms(&uniforms)?,
-            scratch: scratch.iter().map(|&bytes| gpu.storage(bytes)).collect::<Result<_>>()?,
+            arguments: uniforms,
+            scratch: shared[..scratch.len()].into(),
             unread_receipts: gpu.storage(4)?,
             gpu,
             launches,
@@ -118,6 +162,8 @@ pub struct Plan {
     gpu: Arc<Gpu>,
     launches: Vec<Launch>,
     uniforms: Buffer,
+    /// What `uniforms` holds.
+    arguments: Vec<u8>,
     scratch: Vec<Buffer>,
     unread_receipts: Buffer,
     description: String,

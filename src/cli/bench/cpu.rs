@@ -12,6 +12,8 @@ use crate::kernels::check::{Problem, noise};
 use crate::kernels::cone::check::Slab;
 use crate::kernels::cone::params::ConeKernel;
 use crate::kernels::fft::check::Rows;
+use crate::kernels::project::Work;
+use crate::kernels::project::params::ProjectKernel;
 use crate::tune::timing::median;
 use crate::{Filter, Interpolation, Monitor, Padding, Result};
 
@@ -29,7 +31,29 @@ pub(super) fn tasks(size: usize) -> Vec<Task<'static>> {
     {
         tasks.push((kernel.to_string(), Box::new(move || cone(&own.standard(size)))));
     }
+    for (kernel, own) in [
+        (Kernel::Project, ProjectKernel::Parallel),
+        (Kernel::ProjectCone, ProjectKernel::Cone),
+        (Kernel::ProjectConeTransposed, ProjectKernel::ConeTransposed),
+    ] {
+        // At full size, a cube would take the CPU many minutes.
+        let size = if own == ProjectKernel::Parallel { size } else { size.min(512) };
+        for work in own.variants(size) {
+            tasks.push((kernel.name_of(&work), Box::new(move || project(&work))));
+        }
+    }
     tasks
+}
+
+fn project(work: &Work) -> Result<Row> {
+    let (input, mut output) = (noise(work.words()[0]), vec![f32::NAN; work.words()[1]]);
+    let kernel = cpu::project::Projector::new(&work.system, work.pair);
+    let seconds = repeat(|| {
+        let start = Instant::now();
+        kernel.apply(work.transposed, &input, &mut output, &Monitor::default())?;
+        Ok(start.elapsed().as_secs_f64())
+    })?;
+    Ok(Row { error: work.error(&input, &output)?, ..Row::timed(work, seconds) })
 }
 
 fn cone(problem: &Slab) -> Result<Row> {

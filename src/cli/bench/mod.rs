@@ -1,6 +1,7 @@
 //! `backray bench`: the same work on each device, timed and checked.
 
 mod cpu;
+mod iterations;
 mod jobs;
 mod kernels;
 mod row;
@@ -58,8 +59,10 @@ fn devices(choice: Option<&str>) -> Result<Vec<Device>> {
 }
 
 fn measure(device: &Device, size: usize, only: &[String], monitor: &Monitor) -> Result<Measured> {
-    let mut tasks: Vec<Task<'_>> =
-        kernels::tasks(device, size).into_iter().chain(jobs::tasks(device, size)).collect();
+    let mut tasks: Vec<Task<'_>> = [kernels::tasks, jobs::tasks, iterations::tasks]
+        .iter()
+        .flat_map(|tasks| tasks(device, size))
+        .collect();
     tasks.retain(|(name, _)| {
         name == "copy" || only.is_empty() || only.iter().any(|part| name.contains(part))
     });

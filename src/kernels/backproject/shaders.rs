@@ -67,7 +67,7 @@ impl Shaders {
     pub(super) fn new(
         gpu: &Gpu,
         geometry: &Geometry,
-        interpolation: Interpolation,
+        (interpolation, joseph): (Interpolation, bool),
         params: BackprojectParams,
         interleaved: Option<usize>,
     ) -> Result<Self> {
@@ -95,6 +95,7 @@ impl Shaders {
             .count("LANES", tiling.lanes)
             .count("VECTORS", tiling.vectors)
             .flag("VECTOR_LOADS", adjacent)
+            .flag("JOSEPH", joseph)
             .vector("Stored", "f32", load_lanes)
             .file(wgsl!("backproject/views.wgsl"));
 

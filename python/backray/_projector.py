@@ -1,0 +1,138 @@
+"""Forward projection with its exact transpose."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _arrays, _native
+from ._arrays import Floats
+from ._fbp import _beam
+from ._running import DeviceChoice, Watcher, open_device
+from ._settings import encode
+
+
+class Operator:
+    """A projector in one direction. `scipy.sparse.linalg` takes it as a `LinearOperator`.
+
+    Attributes:
+        domain: The shape of what it takes.
+        range: The shape of what it gives.
+        shape: Its shape as a matrix.
+    """
+
+    dtype = np.dtype(np.float32)
+
+    def __init__(
+        self,
+        inner: _native.Projector,
+        volume: tuple[int, int, int],
+        projections: tuple[int, int, int],
+        transposed: bool,
+    ) -> None:
+        self._inner, self._shapes, self._transposed = inner, (volume, projections), transposed
+        self.domain, self.range = (projections, volume) if transposed else (volume, projections)
+        self.shape = (math.prod(self.range), math.prod(self.domain))
+
+    @property
+    def T(self) -> "Operator":
+        """The exact transpose."""
+        return Operator(self._inner, *self._shapes, not self._transposed)
+
+    def _take(self, name: str, values: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
+        """What it is applied to, and the result's shape. A single row's axis may be left out."""
+        array = _arrays.real(name, values)
+        (rows, *image), (angles, _, columns) = self._shapes
+        flat = [tuple(image), (angles, columns)][:: -1 if self._transposed else 1]
+        if array.shape == self.domain:
+            return _arrays.plain(array, np.float32), self.range
+        if rows == 1 and array.shape == flat[0]:
+            return _arrays.plain(array, np.float32), flat[1]
+        raise ValueError(f"{name} must have the shape {self.domain}, not {array.shape}")
+
+    def __call__(self, values: ArrayLike, *, out: Floats | None = None) -> Floats:
+        """Applies it. `out` is a C-contiguous float32 array to fill."""
+        data, shape = self._take("the projections" if self._transposed else "the volume", values)
+        out = _arrays.output(out, shape, np.float32, data)
+        self._inner.apply(self._transposed, data, out, Watcher())
+        return out
+
+    def matvec(self, vector: ArrayLike) -> Floats:
+        """Applies it to a flat vector."""
+        if np.size(vector) != self.shape[1]:
+            raise ValueError(f"the vector must have {self.shape[1]} values, not {np.size(vector)}")
+        return self(np.reshape(vector, self.domain)).reshape(-1)
+
+    def rmatvec(self, vector: ArrayLike) -> Floats:
+        """Applies its transpose to a flat vector."""
+        return self.T.matvec(vector)
+
+    def __matmul__(self, values: ArrayLike) -> Floats:
+        return self.matvec(values) if np.ndim(values) == 1 else self(values)
+
+    def __repr__(self) -> str:
+        return f"<backray.{type(self).__name__} from {self.domain} to {self.range}>"
+
+
+class Projector(Operator):
+    """Projects a volume, (rows, n, n), into line integrals, (angles, rows, columns).
+
+    `A(x)` projects, with lengths in voxels, and `A.T(y)` is its exact transpose. With one row, they
+    also take (n, n) and (angles, columns). Each call copies its arrays to the GPU and back.
+
+    Args:
+        shape: The detector's (rows, columns).
+        theta: The angles in radians, in any order.
+        center: The rotation axis's column. By default the middle, (columns - 1) / 2.
+        method: "direct" is Joseph's method. "fourier" is for a plain parallel beam, and is faster
+            on wide scans with many angles.
+        device: "auto", "gpu", "cpu", or an adapter's number or name.
+        size: A slice's side n, if not the detector's width.
+        mask: Whether what is outside the inscribed circle counts as zero.
+        source_to_axis, pixel_size, center_row, tilt, lamino: The beam, as for `Reconstructor`.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        theta: ArrayLike,
+        center: float | None = None,
+        method: Literal["direct", "fourier"] = "direct",
+        device: DeviceChoice = "auto",
+        *,
+        size: int | None = None,
+        mask: bool = False,
+        source_to_axis: float | None = None,
+        pixel_size: float | None = None,
+        center_row: float | None = None,
+        tilt: float = 0.0,
+        lamino: float = 0.0,
+    ) -> None:
+        if np.shape(shape) != (2,):
+            raise ValueError(f"shape must be the detector's (rows, columns), not {shape}")
+        if method not in ("direct", "fourier"):
+            raise ValueError(f"method must be 'direct' or 'fourier', not {method!r}")
+        rows, columns, side = map(operator.index, (*shape, shape[1] if size is None else size))
+        if min(rows, columns, side) < 1:
+            raise ValueError("the rows, the columns and size must be positive")
+        radians = _arrays.angles(theta)
+        beam = {"source_to_axis": source_to_axis, "pixel_size": pixel_size}
+        beam |= {"center_row": center_row, "tilt": tilt, "lamino": lamino}
+        self._arguments = (shape, radians, center, method, device)
+        self._keywords = {"size": size, "mask": mask} | beam
+        axis = None if center is None else float(center)
+        options = encode({"center": axis, "mask": bool(mask)} | _beam(**beam))
+        sides, fourier = (rows, columns, side), method == "fourier"
+        inner = _native.Projector(open_device(device), radians, sides, fourier, options, Watcher())
+        super().__init__(inner, (rows, side, side), (len(radians), rows, columns), False)
+
+    def __reduce__(self) -> tuple[Callable[..., "Projector"], tuple[Any, ...]]:
+        """A copy, or another process, opens the device anew."""
+        return _again, (self._arguments, self._keywords)
+
+
+def _again(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Projector:
+    return Projector(*arguments, **keywords)

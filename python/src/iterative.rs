@@ -1,0 +1,135 @@
+//! The projector pair and the solvers.
+
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex};
+
+use backray::kernels::Projection;
+use backray::{Angles, Geometry, Pair, Solver};
+use numpy::{PyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
+use pyo3::prelude::*;
+
+use crate::device::{Device, Open};
+use crate::files::settings;
+use crate::owned::Owned;
+use crate::running::{lock, run};
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Asked {
+    method: String,
+    iterations: Option<usize>,
+    nonnegative: bool,
+    tv_weight: f64,
+    warm_start: bool,
+    extend: bool,
+    /// Of the iteration, the residual and a flat copy of the volume. It returns whether to stop.
+    callback: Option<Py<PyAny>>,
+}
+
+#[pyclass(frozen)]
+pub struct Projector {
+    inner: Owned<(backray::Projector, Arc<Open>)>,
+}
+
+#[pymethods]
+impl Projector {
+    /// `sides` are the detector's rows and columns, and a slice's side.
+    #[new]
+    fn new(
+        device: &Device,
+        theta: Vec<f64>,
+        sides: [usize; 3],
+        fourier: bool,
+        options: &str,
+        watcher: &Bound<'_, PyAny>,
+    ) -> PyResult<Self> {
+        let (open, [rows, columns, size]) = (device.get()?, sides);
+        let inner = run(watcher, |_| {
+            let settings = settings(options)?;
+            let mut geometry = Geometry::new(columns, Angles::from_radians(&theta)?)?;
+            if let Some(center) = settings.center {
+                geometry = geometry.with_center(center)?;
+            }
+            let projection =
+                Projection::new(&geometry.with_size(size)?.with_mask(!settings.no_mask))
+                    .slices(rows)
+                    .beam(settings.beam_alone(None)?.0)
+                    .pair(if fourier { Pair::Fourier } else { Pair::Direct });
+            backray::Projector::new(&projection, &open.device)
+        })?;
+        Ok(Self { inner: Owned::new((inner, open.clone()), &open.device) })
+    }
+
+    fn apply(
+        &self,
+        transposed: bool,
+        data: PyReadonlyArrayDyn<'_, f32>,
+        mut out: PyReadwriteArrayDyn<'_, f32>,
+        watcher: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let ((inner, open), data, out) = (self.inner.get()?, data.as_slice()?, out.as_slice_mut()?);
+        let apply =
+            if transposed { backray::Projector::transposed } else { backray::Projector::forward };
+        run(watcher, |monitor| open.using(monitor, |_| apply(inner, data, out, monitor)))
+    }
+
+    fn solve(
+        &self,
+        asked: Asked,
+        data: PyReadonlyArrayDyn<'_, f32>,
+        mut volume: PyReadwriteArrayDyn<'_, f32>,
+        watcher: &Bound<'_, PyAny>,
+    ) -> PyResult<f64> {
+        let ((inner, open), data, volume) =
+            (self.inner.get()?, data.as_slice()?, volume.as_slice_mut()?);
+        let mut solver = match &*asked.method {
+            "sirt" => Solver::sirt(),
+            "cgls" => Solver::cgls(),
+            _ => Solver::tv(),
+        };
+        if let Some(iterations) = asked.iterations {
+            solver = solver.iterations(iterations);
+        }
+        let solver = solver.nonnegative(asked.nonnegative).tv_weight(asked.tv_weight);
+        let (solver, raised) =
+            (solver.warm_start(asked.warm_start).extend(asked.extend), Mutex::new(None));
+        let call = |callback: &Py<PyAny>, iteration: usize, residual: f64, volume: &[f32]| {
+            let stops = Python::attach(|py| {
+                callback
+                    .call1(py, (iteration, residual, PyArray1::from_slice(py, volume)))?
+                    .is_truthy(py)
+            });
+            match stops.map_err(|error| *lock(&raised) = Some(error)) {
+                Ok(false) => ControlFlow::Continue(()),
+                _ => ControlFlow::Break(()),
+            }
+        };
+        let residual = run(watcher, |monitor| {
+            open.using(monitor, |_| match (solver.monitor(monitor), &asked.callback) {
+                (solver, None) => solver.run(inner, data, volume),
+                (solver, Some(callback)) => {
+                    solver.run_with(inner, data, volume, |k, residual, x| {
+                        call(callback, k, residual, x)
+                    })
+                }
+            })
+        });
+        lock(&raised).take().map_or(residual, Err)
+    }
+}
+
+/// scikit-image's projection of a square image, into (angles, size).
+#[pyfunction]
+pub fn radon(
+    device: &Device,
+    image: PyReadonlyArrayDyn<'_, f32>,
+    radians: Vec<f64>,
+    mut out: PyReadwriteArrayDyn<'_, f32>,
+    watcher: &Bound<'_, PyAny>,
+) -> PyResult<()> {
+    let (open, image, out) = (device.get()?, image.as_slice()?, out.as_slice_mut()?);
+    let image = (image, image.len().isqrt());
+    run(watcher, |monitor| {
+        open.using(monitor, |device| backray::radon(device, image, &radians, out, monitor))
+    })
+}

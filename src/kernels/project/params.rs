@@ -1,0 +1,79 @@
+//! The parameters of forward projection and its transpose.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::gpu::{Wgsl, wgsl};
+use crate::kernels::tunable::{Tunable, Workgroup, combinations, one_of};
+
+const THREADS: [u32; 5] = [64, 128, 256, 512, 1024];
+const RUNS: [u32; 5] = [1, 2, 4, 8, 16];
+const WIDTHS: [u32; 3] = [8, 16, 32];
+
+/// Parameters of forward projection and its transpose. The plan narrows them for small work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ProjectParams {
+    /// Threads per workgroup: 64, 128, 256, 512 or 1024.
+    pub threads: u32,
+    /// Rays or voxels for each thread: 1, 2, 4, 8 or 16.
+    pub run: u32,
+    /// The columns that a workgroup reads side by side in a parallel beam, or else the rows or
+    /// slices: 8, 16 or 32.
+    pub width: u32,
+}
+
+impl Default for ProjectParams {
+    fn default() -> Self {
+        Self { threads: 256, run: 4, width: 32 }
+    }
+}
+
+impl ProjectParams {
+    fn space() -> Vec<Self> {
+        combinations!(threads: THREADS, run: RUNS, width: WIDTHS)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ProjectKernel {
+    Parallel,
+    Cone,
+    ConeTransposed,
+}
+
+impl Tunable for ProjectKernel {
+    type Params = ProjectParams;
+
+    const SHADERS: &[Wgsl] = &[
+        wgsl!("project.wgsl"),
+        wgsl!("project/cone.wgsl"),
+        wgsl!("project/cone_transposed.wgsl"),
+        wgsl!("project/rays.wgsl"),
+        wgsl!("project/stage.wgsl"),
+    ];
+
+    fn name(&self) -> String {
+        ["project", "project-cone", "project-cone-transposed"][*self as usize].into()
+    }
+
+    fn space(&self) -> Vec<ProjectParams> {
+        ProjectParams::space()
+    }
+
+    fn workgroup(&self, params: ProjectParams) -> Result<Workgroup> {
+        one_of("threads", params.threads, &THREADS)?;
+        one_of("run", params.run, &RUNS)?;
+        one_of("width", params.width, &WIDTHS)?;
+        Ok(Workgroup { threads: params.threads, bytes: 0 })
+    }
+
+    fn is_short(&self, params: ProjectParams) -> bool {
+        params.run <= 4
+    }
+
+    fn place(params: ProjectParams) -> (Vec<u32>, Vec<bool>) {
+        (vec![params.threads, params.run, params.width], Vec::new())
+    }
+}
