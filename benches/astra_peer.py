@@ -46,19 +46,21 @@ def times() -> dict[str, float]:
 def iterative_times(scan: Any, cube: Any) -> tuple[float, float]:
     """Seconds for each slice: of a forward projection, and of one more iteration of SIRT."""
     volume, sinograms = noise(*astra.geom_size(cube)), noise(*astra.geom_size(scan))
-    data = [astra.data3d.link("-sino", scan, sinograms), astra.data3d.link("-vol", cube, volume)]
     projector = astra.create_projector("cuda3d", scan, cube)
     forward = timed(lambda: astra.experimental.direct_FP3D(projector, volume, sinograms), samples=3)
+    # Its SIRT takes only the host's arrays, and keeps its own copy on the GPU while it runs.
+    sinograms, volume = sinograms.get(), volume.get()
+    data = [astra.data3d.link("-sino", scan, sinograms), astra.data3d.link("-vol", cube, volume)]
     config = {"type": "SIRT3D_CUDA", "ProjectionDataId": data[0], "ReconstructionDataId": data[1]}
     algorithm = astra.algorithm.create(config)
 
     def run(iterations: int) -> float:
         return timed_once(lambda: astra.algorithm.run(algorithm, iterations))
 
-    _, few, many = run(1), run(1), run(5)
+    _, few, many = run(1), run(1), run(9)
     astra.algorithm.delete(algorithm)
     astra.data3d.delete(data)
-    return forward / len(volume), (many - few) / 4 / len(volume)
+    return forward / len(volume), (many - few) / 8 / len(volume)
 
 
 def iterative() -> dict[str, float]:

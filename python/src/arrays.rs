@@ -13,7 +13,7 @@ use crate::files::settings;
 use crate::owned::Owned;
 use crate::running::{exception, lock, run};
 
-fn angles(theta: &[f64], degrees: bool, monitor: &Monitor) -> backray::Result<Angles> {
+pub fn angles(theta: &[f64], degrees: bool, monitor: &Monitor) -> backray::Result<Angles> {
     if degrees {
         return Ok(Angles::from_degrees(theta)?);
     }

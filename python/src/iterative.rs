@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
 use backray::kernels::Projection;
-use backray::{Angles, Geometry, Pair, Solver};
+use backray::{Geometry, Pair, Solver};
 use numpy::{PyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
+use crate::arrays::angles;
 use crate::device::{Device, Open};
 use crate::files::settings;
 use crate::owned::Owned;
@@ -44,9 +45,9 @@ impl Projector {
         watcher: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
         let (open, [rows, columns, size]) = (device.get()?, sides);
-        let inner = run(watcher, |_| {
+        let inner = run(watcher, |monitor| {
             let settings = settings(options)?;
-            let mut geometry = Geometry::new(columns, Angles::from_radians(&theta)?)?;
+            let mut geometry = Geometry::new(columns, angles(&theta, false, monitor)?)?;
             if let Some(center) = settings.center {
                 geometry = geometry.with_center(center)?;
             }

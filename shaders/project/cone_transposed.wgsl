@@ -29,20 +29,25 @@ fn add_column(view: View, column: i32, start: u32, voxel: vec3<f32>) {
     let ray = trace(view, column, 0);
     let place = fma(ray.slope, vec3(dot(voxel, ray.axis)), ray.intercept);
     let aside = select(place.x - voxel.x, place.y - voxel.y, ray.axis.x > 0.0);
-    let share = saturate(1.0 - abs(aside)) * ray.stride;
+    // Halved, so that no weight passes 1.
+    let share = saturate(1.0 - abs(aside)) * 0.5 * ray.stride;
     // From one row to the next, its rays rise by this many slices here.
     let scale = max(place.z, 0.02);
     let rows = 1.0 / scale;
-    let lowest = fma(voxel.z - SHIFT.z - 1.0, rows, view.down.w + 1.0);
+    // Rows are counted from the axis's, where f32 has the most digits for them.
+    let level = floor(view.down.w);
+    let lowest = fma(voxel.z - SHIFT.z, rows, view.down.w - level);
+    let first = to_integer(level) + i32(TAPS - TAPS / 2u) - args.first_row;
     for (var k = 0u; k < RUN; k++) { // unroll
-        let row = floor(fma(f32(k * WIDTH), rows, lowest));
-        let at = start + min(u32(to_integer(row) + i32(TAPS) - args.first_row), args.rows + TAPS);
-        let gap = fma(scale, row - view.down.w, SHIFT.z) - (voxel.z + f32(k * WIDTH));
-        var sum = 0.0;
+        let row = fma(f32(k * WIDTH), rows, lowest);
+        let at = start + min(u32(to_integer(round(row)) + first), args.rows + TAPS);
+        let past = row - round(row);
         for (var tap = 0u; tap < TAPS; tap++) { // unroll
-            sum = fma(saturate(1.0 - abs(fma(f32(tap), scale, gap))), source[at + tap], sum);
+            let away = f32(i32(tap) - i32(TAPS / 2u));
+            let nearer = select(sign(away) * past, -abs(past), away == 0.0);
+            let weight = saturate(fma(nearer, scale * share, share - abs(away) * scale * share));
+            sums[k] = fma(weight, source[at + tap], sums[k]);
         }
-        sums[k] = fma(share, sum, sums[k]);
     }
 }
 
@@ -89,7 +94,7 @@ fn run(group: u32, thread: u32) {
     }
     for (var k = 0u; k < RUN; k++) { // unroll
         if slice + k * WIDTH < args.slices {
-            store(((slice + k * WIDTH) * SIZE + y) * SIZE + x, sums[k]);
+            store(((slice + k * WIDTH) * SIZE + y) * SIZE + x, sums[k] * select(1.0, 2.0, UPRIGHT));
         }
     }
 }

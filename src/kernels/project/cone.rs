@@ -175,7 +175,8 @@ pub(super) fn transposed(
     let (size, columns, sinogram) = (geometry.size(), geometry.width(), geometry.sinogram_len());
     // The most rays, along one axis of the detector, that pass within a voxel of one.
     let across = (2.0 * system.magnification(1.5)).ceil() as usize;
-    let taps = if system.is_upright() { across } else { 0 };
+    // They lie evenly about the nearest one.
+    let taps = if system.is_upright() { across | 1 } else { 0 };
     let slab = fitting(gpu, geometry.slice_len()).min(system.slices.len());
     let mut params = context.params(kernel, given, false)?;
     params.run = params.run.min(1 << (48 / across).max(1).ilog2());
