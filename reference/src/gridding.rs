@@ -1,8 +1,10 @@
 //! The twin of backprojection in Fourier space. It sums band-limited projections, with no grid.
 
 use std::f64::consts::PI;
+use std::sync::LazyLock;
 
 pub use backray_math::gridding::{Gridding, KERNEL_BETA, KERNEL_RADIUS, kernel};
+use rayon::prelude::*;
 
 use crate::backproject::sum_over_angles;
 use crate::{Complex64, Geometry, fft};
@@ -41,32 +43,54 @@ pub fn backproject(sinogram: &[f64], geometry: &Geometry) -> Vec<f64> {
     })
 }
 
-/// The transpose of [`backproject`] with weights of 1, for one angle of one slice: each pixel is
-/// a point on the detector, blurred by a triangle that is limited to one cycle per pixel.
+/// Calls `visit` with each column near a pixel's shadow, and its weight in the Fourier pair: a
+/// triangle that is limited to one cycle per pixel.
+fn blur(geometry: &Geometry, angle: usize, [i, j]: [usize; 2], mut visit: impl FnMut(usize, f64)) {
+    const FINE: usize = 256;
+    const TAIL: usize = 24;
+    static TABLE: LazyLock<Vec<f64>> = LazyLock::new(|| {
+        let phases = || (0..512).map(|k| PI * (f64::from(k) + 0.5) / 512.0);
+        let wave = |at: usize, phase: f64| {
+            (phase.sin() / phase).powi(2) * (2.0 * phase * at as f64 / FINE as f64).cos()
+        };
+        (0..FINE * (TAIL + 2))
+            .map(|at| phases().map(|phase| wave(at, phase)).sum::<f64>() / 256.0)
+            .collect()
+    });
+    let (sin, cos) = geometry.angles().radians()[angle].sin_cos();
+    let place = geometry.center() + geometry.offset(j) * cos - geometry.offset(i) * sin;
+    for column in
+        (place - TAIL as f64) as usize..((place + TAIL as f64) as usize).min(geometry.width())
+    {
+        let at = (column as f64 - place).abs() * FINE as f64;
+        let [near, far] = [0, 1].map(|next| TABLE[at as usize + next]);
+        visit(column, near + at.fract() * (far - near));
+    }
+}
+
+/// The Fourier pair's projection of one slice, at one angle.
 pub fn project(slice: &[f32], geometry: &Geometry, angle: usize) -> Vec<f64> {
-    const FINE: usize = 128;
-    const TAIL: f64 = 32.0;
-    let period = (geometry.width() + 2 * TAIL as usize).next_power_of_two();
-    let (len, (sin, cos)) = (FINE * period, geometry.angles().radians()[angle].sin_cos());
-    let mut fine = vec![Complex64::ZERO; len];
+    let mut row = vec![0.0; geometry.width()];
     for (i, line) in slice.chunks(geometry.size()).enumerate() {
         for j in geometry.kept_columns(i) {
-            let position = geometry.center() + geometry.offset(j) * cos - geometry.offset(i) * sin;
-            if (-TAIL..geometry.width() as f64 + TAIL).contains(&position) {
-                let at = (position * FINE as f64).rem_euclid(len as f64);
-                fine[at as usize % len] += (1.0 - at.fract()) * f64::from(line[j]);
-                fine[(at as usize + 1) % len] += at.fract() * f64::from(line[j]);
-            }
+            blur(geometry, angle, [i, j], |column, weight| {
+                row[column] += weight * f64::from(line[j])
+            });
         }
     }
-    // Negative frequencies are the conjugates, so twice the real part stands for both.
-    let gain = |m: usize| {
-        let phase = PI * m as f64 / period as f64;
-        if m == 0 { 1.0 } else { 2.0 * (phase.sin() / phase).powi(2) }
+    row
+}
+
+/// Its transpose, at some rows and columns inside the mask.
+pub fn transposed(sinogram: &[f32], geometry: &Geometry, pixels: &[[usize; 2]]) -> Vec<f64> {
+    let sum = |&pixel: &[usize; 2]| {
+        let mut sum = 0.0;
+        for (angle, row) in sinogram.chunks(geometry.width()).enumerate() {
+            blur(geometry, angle, pixel, |column, weight| sum += weight * f64::from(row[column]));
+        }
+        sum
     };
-    let spectrum = fft::forward(&fine, len);
-    let spectrum = Vec::from_iter((0..period).map(|m| spectrum[m] * gain(m)));
-    fft::inverse(&spectrum, period)[..geometry.width()].iter().map(|value| value.re).collect()
+    pixels.par_iter().map(sum).collect()
 }
 
 #[cfg(test)]

@@ -53,9 +53,12 @@ pub(super) fn start(quiet: bool, verbose: bool) -> Monitor {
         BAR.set_style(style);
     }
     monitor.on_progress(|task, done, total| {
-        if BAR.message() != task {
+        // What follows a comma, such as a residual, changes within one task.
+        if BAR.message().split(',').next() != task.split(',').next() {
             BAR.set_draw_target(ProgressDrawTarget::stderr());
             BAR.reset();
+        }
+        if BAR.message() != task {
             BAR.set_message(task.to_owned());
         }
         BAR.set_length(total as u64);

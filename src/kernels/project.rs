@@ -4,6 +4,7 @@ mod fourier;
 mod parallel;
 pub(crate) mod params;
 mod stage;
+mod window;
 
 use backray_math::{Acquisition, Beam, Geometry, MAX_WIDTH, Pair, System};
 use wgpu::Buffer;

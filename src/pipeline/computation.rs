@@ -72,8 +72,12 @@ impl Computation<'_> {
         pose: Pose,
         slices: &[usize],
     ) -> Result<Projections<'static>> {
-        let steps = self.settings.reconstruction(self.scan, pose)?.steps(self.scan.height())?;
-        attenuation.then(steps).ready_for(slices, self.device, self.resources)
+        let reconstruction = self.settings.reconstruction(self.scan, pose)?;
+        reconstruction.after(attenuation, self.scan.rows.clone())?.ready_for(
+            slices,
+            self.device,
+            self.resources,
+        )
     }
 
     /// The range of these slices, with room for the rest.

@@ -9,11 +9,11 @@ use crate::frames::InMemory;
 use crate::io::Scan;
 use crate::io::volumes::{Format, Record};
 use crate::memory::obtainable;
-use crate::recon::{Projections, Resources, too_little};
+use crate::recon::{Projections, Resources, too_large, too_little};
 use crate::settings::{DataType, Direction, Settings};
+use crate::steps::Calibration;
 use crate::steps::normalize::Normalize;
-use crate::steps::{Calibration, Steps};
-use crate::{Device, Notice, Result, threads};
+use crate::{Device, Error, Notice, Result, threads};
 
 /// An integer type's range is taken from at most this many slices, and then widened by a tenth.
 const RANGE_SLICES: usize = 16;
@@ -24,9 +24,9 @@ const WIDE_TILT: f64 = 16.0;
 pub(crate) type LazyDevice<'a> = &'a (dyn Fn() -> Result<Device> + Sync);
 
 impl Settings {
-    /// The steps about an axis that refuses no sound setting, since wrong ones should not wait for
+    /// The work about an axis that refuses no sound setting, since wrong ones should not wait for
     /// the search. The `tilt` stands for one that is to be found.
-    fn guess(&self, scan: &Scan, tilt: f64) -> Result<Steps> {
+    fn guess(&self, scan: &Scan, tilt: f64) -> Result<Projections<'static>> {
         let mut settings = self.clone();
         let tilt = settings.given_tilt().unwrap_or(tilt);
         let mut center = (scan.info().shape[2] as f64 - 1.0) / 2.0;
@@ -39,7 +39,7 @@ impl Settings {
         }
         let pose =
             Pose { center: settings.center.unwrap_or(center), tilt, direction: Direction::Forward };
-        settings.reconstruction(scan, pose)?.steps(scan.height())
+        settings.reconstruction(scan, pose)?.after(&outline(scan), scan.rows.clone())
     }
 
     /// The slices that an integer type's range is to be taken from.
@@ -59,14 +59,17 @@ impl Settings {
         device: LazyDevice<'_>,
         resources: Resources<'a>,
     ) -> Result<(Resources<'a>, usize)> {
-        let (outline, budget) = (outline(scan), self.memory.unwrap_or_else(default_budget));
-        let mut plans = vec![outline.then(self.guess(scan, 0.0)?)];
+        let budget = self.memory.unwrap_or_else(default_budget);
+        let mut plans = vec![self.guess(scan, 0.0)?];
         if self.given_tilt().is_none() {
             plans.extend(
-                [1e-3, WIDE_TILT]
-                    .into_iter()
-                    .filter_map(|tilt| Some(outline.then(self.guess(scan, tilt).ok()?))),
+                [1e-3, WIDE_TILT].into_iter().filter_map(|tilt| self.guess(scan, tilt).ok()),
             );
+        }
+        let coupled = plans.iter().any(Projections::is_coupled);
+        if coupled && self.shard.is_some_and(|(_, count)| count > 1) {
+            let reason = "`shard` cannot divide this job: `method=tv`, and any iterative method in a cone beam or about a tilted axis, finds all slices together";
+            return Err(Error::Parameter(reason.into()));
         }
         let [_, height, width] = plans[0].shape();
         let writing = format.writing_bytes(height * width, self.dtype);
@@ -84,7 +87,22 @@ impl Settings {
             passes.chain([decoding, search, 8 * height * width]).max().unwrap_or(0)
         };
         // No device needs many times what the CPU does, so a large budget need not wait for one.
+        let mut enough = 0;
         let (least, budget) = match (4 * least(&Device::cpu()), obtainable(budget, 0)?) {
+            _ if self.method.solver().is_some() => {
+                // How far the sample goes is known only once it has been read.
+                let device = device()?;
+                let needs =
+                    Vec::from_iter(plans.iter().filter_map(|plan| plan.solver_memory(&device)));
+                let most = needs.iter().fold(least(&device), |most, [_, wide]| most.max(*wide));
+                let least = least(&device).max(needs[0][0]);
+                enough = most.saturating_add(writing);
+                if budget < least.saturating_add(writing) {
+                    return Err(too_large(enough, !coupled));
+                }
+                let had = obtainable(budget, least + writing)?;
+                (most.min(had - writing), had)
+            }
             (ample, had) if ample + writing <= had / 2 => (ample, had),
             _ => match least(&device()?) {
                 least if budget < least + writing => return Err(too_little(least + writing)),
@@ -93,7 +111,7 @@ impl Settings {
         };
         let spare = (budget - least).min(budget / 4);
         let writers = spare.checked_div(writing).unwrap_or(usize::MAX).clamp(1, threads::count()?);
-        Ok((Resources { memory: budget - writers * writing, least, ..resources }, writers))
+        Ok((Resources { memory: budget - writers * writing, least, enough, ..resources }, writers))
     }
 
     /// The binned rows that these slices, the range and the search for the axis will read. With a
@@ -104,10 +122,11 @@ impl Settings {
         slices: &[usize],
         state: Option<&Record>,
     ) -> Result<Vec<usize>> {
-        let (steps, slices, searched) =
+        let (work, slices, searched) =
             match state.filter(|record| record.revision >= Record::REVISION) {
                 Some(record) => (
-                    self.reconstruction(scan, Pose::of(record))?.steps(scan.height())?,
+                    self.reconstruction(scan, Pose::of(record))?
+                        .after(&outline(scan), scan.rows.clone())?,
                     slices.into(),
                     Vec::new(),
                 ),
@@ -117,7 +136,7 @@ impl Settings {
                     self.searched_rows(scan)?,
                 ),
             };
-        Ok(union(&outline(scan).then(steps).rows_for(&slices), &searched))
+        Ok(union(&work.rows_for(&slices), &searched))
     }
 
     /// Surveys a scan, and tells what it found. Frames that are costly to read again are decoded

@@ -15,7 +15,7 @@ use crate::steps::bin::{Bin, Keep};
 use crate::steps::normalize::Normalize;
 use crate::steps::{Calibration, FlatField, Steps};
 use crate::threads::on_pool;
-use crate::{Error, Monitor, Result};
+use crate::{Error, Monitor, Result, Solver};
 
 impl Scan {
     /// Tells what was assumed, and refuses a scan that lacks something.
@@ -163,6 +163,12 @@ impl Settings {
         }
         let method =
             Reconstruction::new(&geometry).method(self.method).interpolation(self.interpolation);
+        let solver = self.method.solver().map(|solver| {
+            let solver =
+                solver.nonnegative(self.nonnegative).tv_weight(self.tv_weight.unwrap_or(1.0));
+            (self.iterations.into_iter().fold(solver, Solver::iterations), self.projector)
+        });
+        let method = method.solver(solver);
         let filtered =
             method.filter(self.filter).pad(self.pad).half_acquisition(self.half_acquisition);
         Ok(filtered.zingers(self.zingers).rings(self.rings))

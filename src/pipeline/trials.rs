@@ -12,7 +12,7 @@ use crate::io::picture::{Panel, Picture, contrast};
 use crate::io::volumes::{Header, tiff, write_file};
 use crate::recon::{Clock, Output, Resources};
 use crate::settings::{DataType, Settings};
-use crate::{Device, Error, Monitor, Result};
+use crate::{Device, Error, Method, Monitor, Result};
 
 const MOST_TRIALS: usize = 200;
 /// A trial's side on the contact sheet, at most.
@@ -20,7 +20,8 @@ const TILE: usize = 512;
 
 impl Settings {
     /// Reconstructs the middle row about each of `centers`, into the folder `output`: one TIFF
-    /// each, and all of them labelled in `contact_sheet.png`. The phase is not retrieved.
+    /// each, and all of them labelled in `contact_sheet.png`. The phase is not retrieved, and
+    /// an iterative method gives way to the direct one.
     pub fn try_centers(&self, centers: &[f64], device: &Device, monitor: &Monitor) -> Result<()> {
         if !(1..=MOST_TRIALS).contains(&centers.len()) {
             return Err(Error::Parameter(format!(
@@ -37,8 +38,11 @@ impl Settings {
             return Err(Error::exists(folder));
         }
         let (clock, temporary) = (Clock::default(), std::env::temp_dir());
-        let (settings, middle) =
-            (Self { paganin: None, ..self.clone() }, [scan.rows.start.midpoint(scan.rows.end)]);
+        let method = if self.method.solver().is_some() { Method::Direct } else { self.method };
+        let (settings, middle) = (
+            Self { paganin: None, method, ..self.clone() },
+            [scan.rows.start.midpoint(scan.rows.end)],
+        );
         let given = &Self { center: Some(centers[0]), dtype: DataType::F32, ..settings.clone() };
         let rows = given.rows_to_read(&scan, &middle, None)?;
         let resources =

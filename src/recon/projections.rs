@@ -6,13 +6,14 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::applied::{Applied, Picked};
+use super::iterative::Ending;
 use super::planner::{Pass, passes, runs};
 use super::report::Tally;
 use super::store::Store;
 use super::stream::{Deliver, Output, Stream};
 use super::{Device, Report, Resources, sizing};
 use crate::Result;
-use crate::frames::{Frames, Sample, Shared, pieces};
+use crate::frames::{Frames, Lines, Sample, Shared, pieces};
 use crate::memory::zeros;
 use crate::steps::{Needs, Shape, Steps};
 use crate::threads::{self, each};
@@ -22,6 +23,8 @@ use crate::threads::{self, each};
 pub(crate) struct Projections<'a> {
     pub(crate) frames: Shared<'a>,
     steps: Steps,
+    /// The solver that follows them, if the last is not a backprojection.
+    pub(super) ending: Option<Ending>,
     /// The bad pixels of steps that run as frames are read.
     tally: Arc<Tally>,
     /// Those of the passes that are done.
@@ -33,7 +36,8 @@ pub(crate) struct Projections<'a> {
 impl<'a> Projections<'a> {
     pub(crate) fn new(frames: Shared<'a>, steps: Steps) -> Self {
         let tally = Arc::new(Tally::new(frames.shape()[1]));
-        Self { frames, steps: Vec::new(), tally, report: Report::default(), held: 0 }.then(steps)
+        Self { frames, steps: Vec::new(), ending: None, tally, report: Report::default(), held: 0 }
+            .then(steps)
     }
 
     /// Adds steps.
@@ -66,12 +70,24 @@ impl<'a> Projections<'a> {
 
     /// The shape of the whole result.
     pub(crate) fn shape(&self) -> Shape {
-        self.passes().last().map_or(self.frames.shape(), Pass::output)
+        let shape = self.passes().last().map_or(self.frames.shape(), Pass::output);
+        let slices = self.ending.as_ref().map(|ending| ending.kept.slice_shape());
+        slices.map_or(shape, |[height, width]| [shape[1], height, width])
+    }
+
+    /// Whether a solver finds all of its slices together.
+    pub(crate) fn is_coupled(&self) -> bool {
+        self.ending.as_ref().is_some_and(|ending| !ending.separates())
+    }
+
+    /// The last pass's rows or slices that these of the result need.
+    fn passed(&self, result: &[usize]) -> Vec<usize> {
+        self.ending.as_ref().map_or_else(|| result.into(), |ending| ending.rows_for(result))
     }
 
     /// The frames' rows that these rows or slices of the result need.
     pub(crate) fn rows_for(&self, result: &[usize]) -> Vec<usize> {
-        rows_for(&self.passes(), result)
+        rows_for(&self.passes(), &self.passed(result))
     }
 
     /// Projections whose first rows give these scattered slices, if each comes from its own row.
@@ -84,7 +100,11 @@ impl<'a> Projections<'a> {
             needs => matches!(needs, Needs::Sinograms | Needs::Pairs | Needs::Rows { margin: 0 }),
         });
         let frames = Arc::new(Picked { inner: near.frames, rows: slices.into() });
-        is_planar.then(|| Self { held: self.held, ..Self::new(frames, near.steps) })
+        (is_planar && !self.is_coupled()).then(|| Self {
+            held: self.held,
+            ending: near.ending,
+            ..Self::new(frames, near.steps)
+        })
     }
 
     /// Keeps these rows, if reading them slab by slab would decode the same chunks again and again,
@@ -145,6 +165,12 @@ impl<'a> Projections<'a> {
         self.passes().iter().map(|pass| sizing::least(pass, device)).max().unwrap_or(0)
     }
 
+    /// That of its solver, if it has one: where the sample stays within the view, and where not.
+    pub(crate) fn solver_memory(&self, device: &Device) -> Option<[usize; 2]> {
+        let needs = self.ending.as_ref()?.memory(device);
+        Some(needs.map(|[rows, work]| rows.saturating_add(work.max(self.least_memory(device)))))
+    }
+
     /// Makes every pass but the last, and keeps what these rows or slices of the result need.
     /// `device` is called only if there is such a pass.
     pub(crate) fn ready_for(
@@ -157,8 +183,10 @@ impl<'a> Projections<'a> {
         for (index, pass) in
             passes[..passes.len() - 1].iter().enumerate().filter(|_| !result.is_empty())
         {
-            let (rows, memory) =
-                (rows_for(&passes[index + 1..], result), resources.memory - self.held);
+            let (rows, memory) = (
+                rows_for(&passes[index + 1..], &self.passed(result)),
+                resources.memory - self.held,
+            );
             let store = Store::new(
                 pass.output(),
                 Sample::F32,
@@ -205,6 +233,9 @@ impl<'a> Projections<'a> {
         resources: Resources<'_>,
         deliver: Deliver<'_>,
     ) -> Result<Report> {
+        if let Some(ending) = &self.ending {
+            return self.solve(ending, device, result, resources, deliver);
+        }
         let longest = runs(result).map(|run| run.len()).max().unwrap_or(1);
         // Scattered slices would be mostly padding in long blocks.
         let most = if longest == 1 { 1 } else { usize::MAX };
@@ -212,6 +243,39 @@ impl<'a> Projections<'a> {
         let last = stream.run(&*self.frames, result, task, resources, deliver)?;
         let read = self.tally.total(&stream.pass.rows_for(result, false), self.frames.shape()[0]);
         Ok(self.report.and(&read).and(&last))
+    }
+
+    fn solve(
+        &self,
+        ending: &Ending,
+        device: &Device,
+        slices: &[usize],
+        resources: Resources<'_>,
+        deliver: Deliver<'_>,
+    ) -> Result<Report> {
+        let (rows, columns) = (
+            Self { ending: None, report: Report::default(), held: 0, ..self.clone() },
+            self.frames.shape()[2],
+        );
+        let fetch = |band: Range<usize>, resources: Resources<'_>, out: &Lines<'_>| {
+            let put = |output: Output<'_>| {
+                let first = (output.rows.start - band.start) * columns;
+                output.frames().for_each(|(angle, values)| out.put(angle, first, values));
+                Ok(())
+            };
+            rows.run(device, &Vec::from_iter(band.clone()), "correcting", resources, &put)
+        };
+        let take = |slice: usize, values: &[f32]| {
+            deliver(Output::slice(slice, ending.kept.slice_shape(), values))
+        };
+        let fetch = (&fetch as _, rows.least_memory(device));
+        Ok(self.report.and(&ending.run(
+            device,
+            slices,
+            fetch,
+            resources.without(self.held),
+            &take,
+        )?))
     }
 }
 

@@ -1,15 +1,22 @@
+use std::ops::Range;
 use std::sync::Arc;
 
 use backray_math::redundancy::shortfall;
-use backray_math::{Acquisition, Beam, Filter, Geometry, Interpolation, Overlap, Padding, Paganin};
+use backray_math::{
+    Acquisition, Beam, Filter, Geometry, Interpolation, Overlap, Padding, Paganin, Pair,
+};
 use serde::{Deserialize, Serialize};
 
+use super::iterative::{Ending, Solver};
+use super::projections::Projections;
 use super::remedies::Remedies;
+use crate::kernels::Projection;
 use crate::steps::Steps;
 use crate::steps::backproject::Backproject;
 use crate::steps::cone::Cone;
 use crate::steps::filter::Ramp;
 use crate::steps::fourier::Fourier;
+use crate::steps::sinograms::Sinograms;
 use crate::steps::upright::Upright;
 use crate::steps::weigh::Weigh;
 use crate::steps::widen::Widen;
@@ -18,7 +25,11 @@ use crate::{Error, Notice, Result};
 /// Up to this tilt, in degrees, filtering along the detector's rows is near enough.
 const SLIGHT_TILT: f64 = 3.0;
 
-/// How filtered projections become slices.
+/// With fewer views than this for each column, the streaks of a backprojection hide detail.
+const FEW_VIEWS: f64 = 0.2;
+const BETTER: &str = "`method=tv` or `method=sirt` would do better";
+
+/// How projections become slices.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -28,9 +39,27 @@ pub enum Method {
     Direct,
     /// Gridding in Fourier space: the linear `Direct` slice to about 1%, and faster on wide scans.
     Fourier,
+    /// [`Solver::sirt`].
+    Sirt,
+    /// [`Solver::cgls`].
+    Cgls,
+    /// [`Solver::tv`].
+    Tv,
 }
 
-/// The settings of a filtered backprojection.
+impl Method {
+    /// Its solver with the default settings, if it is iterative.
+    pub(crate) fn solver(self) -> Option<Solver> {
+        match self {
+            Self::Direct | Self::Fourier => None,
+            Self::Sirt => Some(Solver::sirt()),
+            Self::Cgls => Some(Solver::cgls()),
+            Self::Tv => Some(Solver::tv()),
+        }
+    }
+}
+
+/// The settings of a reconstruction, which is by default a filtered backprojection.
 ///
 /// ```
 /// use backray::{Angles, Device, Filter, Geometry, Reconstruction};
@@ -55,6 +84,8 @@ pub struct Reconstruction {
     padding: Padding,
     interpolation: Interpolation,
     method: Method,
+    /// With its pair, for an iterative method.
+    solver: Option<(Solver, Pair)>,
     scale: f64,
     remedies: Remedies,
     half_acquisition: bool,
@@ -72,6 +103,7 @@ impl Reconstruction {
             padding,
             interpolation,
             method,
+            solver: None,
             scale: 1.0,
             remedies: Remedies::default(),
             half_acquisition: false,
@@ -100,9 +132,13 @@ impl Reconstruction {
         Self { interpolation, ..self }
     }
 
-    /// The method.
+    /// The method. An iterative one has its default settings here; [`Solver`] has the others.
     pub fn method(self, method: Method) -> Self {
-        Self { method, ..self }
+        Self { method, solver: method.solver().map(|solver| (solver, Pair::Direct)), ..self }
+    }
+
+    pub(crate) fn solver(self, solver: Option<(Solver, Pair)>) -> Self {
+        Self { solver, ..self }
     }
 
     /// Multiplies the slices, which are otherwise attenuation per pixel.
@@ -146,11 +182,28 @@ impl Reconstruction {
             angles.over_full_turn().missing_wedge()
         };
         let mut texts = Vec::from_iter(wedge.map(f64::to_degrees).map(|wedge| {
-            format!("the angles leave out a wedge of {wedge:.1}°, so the slices will be smeared")
+            format!("the angles leave out a wedge of {wedge:.1}°, so the slices will be smeared; {BETTER}")
         }));
         let lacking = shortfall(&self.geometry, &self.beam).to_degrees();
         if wedge.is_none() && self.beam.source_to_axis().is_some() && lacking > 1.0 {
             texts.push(format!("the angles are {lacking:.0}° short of what this cone needs, which is 180° and the fan's angle, so the outer part of each slice will be distorted"));
+        }
+        let (count, width) = (angles.len(), self.geometry.width());
+        if wedge.is_none()
+            && self.filter != Filter::None
+            && width >= 64
+            && (count as f64) < FEW_VIEWS * width as f64
+        {
+            texts.push(format!("{count} views are few for {width} columns, so the slices will be streaked; {BETTER}"));
+        }
+        if self.solver.is_some() {
+            // A solver makes the best of whatever angles there are.
+            texts.clear();
+            if (self.filter, self.padding, self.interpolation) != Default::default() {
+                texts.push(
+                    "`filter`, `pad` and `interpolation` do nothing in an iterative method".into(),
+                );
+            }
         }
         let inside = center.min(last - center);
         if inside < -0.5 {
@@ -166,15 +219,47 @@ impl Reconstruction {
         texts.into_iter().map(Notice::warning).collect()
     }
 
-    /// The steps from attenuation to slices, on a detector of `height` rows.
+    /// Adds all that it does to attenuation. A solver whose slices affect each other finds all of
+    /// `slices`, whichever of them a run then asks for.
+    pub(crate) fn after<'a>(
+        &self,
+        attenuation: &Projections<'a>,
+        slices: Range<usize>,
+    ) -> Result<Projections<'a>> {
+        if !(self.scale as f32).is_normal() {
+            return Err(Error::Parameter(format!("slices cannot be scaled by {}", self.scale)));
+        }
+        let height = attenuation.shape()[1];
+        let Some((solver, pair)) = &self.solver else {
+            return Ok(attenuation.then(self.steps(height)?));
+        };
+        let mut kept = self.geometry.clone();
+        if self.half_acquisition {
+            overlap(&kept)?;
+            check_region(&kept)?;
+            kept = if kept.is_sized() { kept } else { kept.widened()? };
+        }
+        if let (Pair::Fourier, Some(what)) = (pair, self.beam.peculiarity()) {
+            return Err(Error::Parameter(format!(
+                "`projector=fourier` cannot project {what}; use `projector=direct`"
+            )));
+        }
+        let whole = Projection::new(&kept.clone().with_size(kept.size())?).slices(height);
+        let whole = whole.beam(self.beam.clone()).system()?.acquisition;
+        let mut steps = self.remedies.steps(height)?;
+        steps.push(Arc::new(Sinograms));
+        let mut projections = attenuation.then(steps);
+        projections.ending =
+            Some(Ending::new(solver.recipe()?, *pair, whole, kept, slices, self.scale));
+        Ok(projections)
+    }
+
+    /// A backprojection's steps from attenuation to slices, on a detector of `height` rows.
     pub(crate) fn steps(&self, height: usize) -> Result<Steps> {
         if self.method == Method::Fourier && self.interpolation != Interpolation::Linear {
             return Err(Error::Parameter(
                 "the Fourier method has only linear interpolation".into(),
             ));
-        }
-        if !(self.scale as f32).is_normal() {
-            return Err(Error::Parameter(format!("slices cannot be scaled by {}", self.scale)));
         }
         match (self.beam.peculiarity(), self.method, self.interpolation) {
             (Some(what), Method::Fourier, _) => {
@@ -209,11 +294,7 @@ impl Reconstruction {
         let mut geometry = self.geometry.clone();
         if let Some(mut overlap) = overlap {
             let own = geometry.is_sized();
-            if !own && geometry.slice_shape() != [geometry.size(); 2] {
-                return Err(Error::Parameter(
-                    "a half acquisition's region needs `widened` or `with_size` before it".into(),
-                ));
-            }
+            check_region(&geometry)?;
             let wide = Geometry::new(overlap.width, geometry.angles().over_full_turn())?;
             let wide = wide
                 .with_center(geometry.center() + overlap.first as f64)?
@@ -232,13 +313,20 @@ impl Reconstruction {
         let acquisition = on(&geometry, &beam)?;
         steps.push(match self.method {
             _ if !is_planar => Arc::new(Cone(acquisition)),
-            Method::Direct => {
-                Arc::new(Backproject::new(acquisition, self.interpolation, self.scale))
-            }
             Method::Fourier => Arc::new(Fourier::new(acquisition, self.scale)),
+            _ => Arc::new(Backproject::new(acquisition, self.interpolation, self.scale)),
         });
         Ok(steps)
     }
+}
+
+fn check_region(geometry: &Geometry) -> Result<()> {
+    if geometry.is_sized() || geometry.slice_shape() == [geometry.size(); 2] {
+        return Ok(());
+    }
+    Err(Error::Parameter(
+        "a half acquisition's region needs `widened` or `with_size` before it".into(),
+    ))
 }
 
 fn overlap(geometry: &Geometry) -> Result<Overlap> {

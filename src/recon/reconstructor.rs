@@ -52,7 +52,7 @@ impl Reconstruction {
             InMemory::band("projections", values, shape, held)?
         };
         let finite = Arc::new(Normalize::new(Calibration::Attenuation));
-        Ok(Projections::new(Arc::new(frames), vec![finite]).then(self.steps(height)?))
+        self.after(&Projections::new(Arc::new(frames), vec![finite]), 0..height)
     }
 }
 
@@ -118,6 +118,11 @@ impl Reconstructor {
         let resources = Resources::unbounded(&self.monitor, &clock);
         let wanted = Vec::from_iter(slices.clone());
         let projections = projections.ready_for(&wanted, &|| Ok(self.device.clone()), resources)?;
+        if projections.ending.is_some() {
+            let report = projections.run(&self.device, &wanted, "", resources, &deliver)?;
+            report.tell(&self.monitor);
+            return Ok(report);
+        }
         let kept = self.stream.get_mut().unwrap_or_else(PoisonError::into_inner).take();
         let mut stream = match kept.filter(|(own, _)| *own == key) {
             Some((_, stream)) => stream,

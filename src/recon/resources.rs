@@ -13,6 +13,8 @@ pub(crate) struct Resources<'a> {
     pub(crate) memory: usize,
     /// The part of that which the work cannot do without, and so nothing may keep.
     pub(crate) least: usize,
+    /// A whole budget that would do for a solver, to be suggested should this one not.
+    pub(crate) enough: usize,
     /// Where a temporary file may go.
     pub(crate) folder: Option<&'a Path>,
 }
@@ -20,7 +22,15 @@ pub(crate) struct Resources<'a> {
 impl<'a> Resources<'a> {
     /// For work on arrays, which has no budget.
     pub(crate) fn unbounded(monitor: &'a Monitor, clock: &'a Clock) -> Self {
-        Self { monitor, clock, profile: Profile::Off, memory: usize::MAX, least: 0, folder: None }
+        Self {
+            monitor,
+            clock,
+            profile: Profile::Off,
+            memory: usize::MAX,
+            least: 0,
+            enough: 0,
+            folder: None,
+        }
     }
 
     /// The bytes that may be kept in memory between passes, besides those `held`.

@@ -28,7 +28,12 @@ pub(crate) struct Output<'a> {
     values: &'a [f32],
 }
 
-impl Output<'_> {
+impl<'a> Output<'a> {
+    /// One slice.
+    pub(super) fn slice(number: usize, [height, width]: [usize; 2], values: &'a [f32]) -> Self {
+        Self { angles: 0..0, rows: number..number + 1, shape: [1, height, width], values }
+    }
+
     /// Of projections: each one's number, with the block's rows of it.
     pub(crate) fn frames(&self) -> impl ParallelIterator<Item = (usize, &[f32])> {
         let frames = self.values.par_chunks(self.shape[1] * self.shape[2]);

@@ -1,7 +1,7 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use backray_math::{Filter, Interpolation, MAX_WIDTH, Padding};
+use backray_math::{Filter, Interpolation, MAX_WIDTH, Padding, Pair};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
@@ -95,8 +95,17 @@ settings! {
         /// From the sample to the detector, such as 0.1m, whatever the file says.
         pub distance: Option<f64> => Correction, forms::LENGTH;
 
-        /// The Fourier method gives the same slice to about 1%, and is faster on wide scans.
+        /// The Fourier method gives the same slice to about 1%, and is faster on wide scans. SIRT,
+        /// CGLS and total variation are iterative, for few views, a missing wedge or a low dose.
         pub method: Method => Method, forms::choice::<Method>();
+        /// How an iterative method projects. Fourier is faster on wide parallel scans with many angles.
+        pub projector: Pair => Method, forms::choice::<Pair>();
+        /// By default 200 for SIRT, 20 for CGLS and 300 for total variation.
+        pub iterations: Option<usize> => Method, forms::COUNT;
+        /// Keep every voxel at zero or above, in SIRT or total variation.
+        pub nonnegative: bool => Method, forms::SWITCH;
+        /// How hard total variation flattens. The default is 1, whatever the data's scale.
+        pub tv_weight: Option<f64> => Method, forms::number("X");
         /// How the direct method reads between columns.
         pub interpolation: Interpolation => Method, forms::choice::<Interpolation>();
         /// The filter, from sharpest to smoothest. The plain ramp is Ram-Lak.
@@ -199,6 +208,19 @@ impl Settings {
             .find(|(_, value)| value.is_some_and(|value| !value.is_normal() || value < 0.0))
         {
             return wrong(&format!("`{name}` must be a positive number"));
+        }
+        let iterative = [
+            ("projector", self.projector != Pair::Direct),
+            ("iterations", self.iterations.is_some()),
+            ("nonnegative", self.nonnegative),
+        ];
+        if let Some((name, _)) =
+            iterative.iter().find(|(_, given)| *given && self.method.solver().is_none())
+        {
+            return wrong(&format!("`{name}` needs `method=sirt`, cgls or tv"));
+        }
+        if self.method != Method::Tv && self.tv_weight.is_some_and(|weight| weight != 1.0) {
+            return wrong("`tv_weight` needs `method=tv`");
         }
         match (self.range, self.shard) {
             (Some(_), _) if self.dtype == DataType::F32 => wrong("`range` needs `dtype=u16` or u8"),

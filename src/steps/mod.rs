@@ -9,6 +9,7 @@ pub(crate) mod fourier;
 pub(crate) mod normalize;
 pub(crate) mod paganin;
 pub(crate) mod rings;
+pub(crate) mod sinograms;
 pub(crate) mod upright;
 pub(crate) mod weigh;
 pub(crate) mod widen;

@@ -48,7 +48,7 @@ impl ProjectKernel {
     pub(crate) fn variants(self, size: usize) -> Vec<Work> {
         let standard = self.standard(size);
         if self != Self::Parallel {
-            return vec![standard, self.problem(self.shape(size), 0.02)];
+            return vec![standard, self.problem(self.shape(size / 2), 0.02)];
         }
         let both =
             |pair| [false, true].map(|transposed| Work { pair, transposed, ..standard.clone() });
@@ -58,7 +58,7 @@ impl ProjectKernel {
 
 impl Checked for ProjectKernel {
     fn awkward(&self) -> Box<dyn Problem> {
-        let shape = if *self == Self::Parallel { [45, 71, 19] } else { [13, 7, 293] };
+        let shape = if *self == Self::Parallel { [45, 71, 19] } else { [37, 7, 139] };
         Box::new(self.problem(shape, 0.0))
     }
 
@@ -81,28 +81,19 @@ impl Checked for ProjectKernel {
 }
 
 impl Work {
-    /// The Fourier pair's error, in one angle or one row of the last slice.
-    fn spreading(&self, input: &[f32], output: &[f32]) -> Result<f64> {
+    /// The Fourier pair's error, in one angle or some pixels of the last slice.
+    fn spreading(&self, input: &[f32], output: &[f32]) -> f64 {
         let (geometry, count) = (self.system.geometry(), self.items());
         let [input, output] = [input, output].map(|all| &all[all.len() / count * (count - 1)..]);
         if self.transposed {
-            // The twin keeps a finely sampled copy of each projection, so it gets a few at a time.
-            let (size, radians) = (geometry.size(), geometry.angles().radians());
-            let mut sums = vec![0.0; size];
-            for (rows, radians) in input.chunks(64 * geometry.width()).zip(radians.chunks(64)) {
-                let own =
-                    Geometry::new(geometry.width(), Angles::from_radians(radians)?.unweighted())?;
-                let own = own.with_center(geometry.center())?.with_mask(false);
-                let rows = Vec::from_iter(rows.iter().map(|&value| f64::from(value)));
-                let line =
-                    gridding::backproject(&rows, &own.with_roi(0..size, size / 3..size / 3 + 1)?);
-                sums.iter_mut().zip(line).for_each(|(sum, share)| *sum += share);
-            }
-            return Ok(relative_l2(&output[size / 3 * size..][..size], &sums));
+            let size = geometry.size();
+            let pixels = Vec::from_iter((0..size).map(|k| [k, k * 7 % size]));
+            let found = Vec::from_iter(pixels.iter().map(|[i, j]| output[i * size + j]));
+            return relative_l2(&found, &gridding::transposed(input, geometry, &pixels));
         }
         let angle = geometry.angles().len() / 7;
         let found = &output[angle * geometry.width()..][..geometry.width()];
-        Ok(relative_l2(found, &gridding::project(input, geometry, angle)))
+        relative_l2(found, &gridding::project(input, geometry, angle))
     }
 }
 
@@ -151,7 +142,7 @@ impl Problem for Work {
             return Ok(f64::INFINITY);
         }
         if self.pair == Pair::Fourier {
-            return self.spreading(input, output);
+            return Ok(self.spreading(input, output));
         }
         // A prime step meets every row, column and lane.
         let scattered = |k: usize| (k as u64 * 2_147_483_647 % output.len() as u64) as usize;

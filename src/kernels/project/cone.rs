@@ -7,6 +7,7 @@ use backray_math::rays::Rays;
 
 use super::params::{ProjectKernel, ProjectParams};
 use super::stage::{Axes, Stage, fitting, output};
+use super::window::Window;
 use crate::Result;
 use crate::frames::pieces;
 use crate::gpu::{Resource, Shader, Slot, shader_struct, wgsl};
@@ -179,11 +180,29 @@ pub(super) fn transposed(
     let taps = if system.is_upright() { across | 1 } else { 0 };
     let slab = fitting(gpu, geometry.slice_len()).min(system.slices.len());
     let mut params = context.params(kernel, given, false)?;
-    params.run = params.run.min(1 << (48 / across).max(1).ilog2());
-    let tiling = Tiling::new(system, params, slab);
-    let shader = tiling.shader(system).count("TAPS", taps);
+    params.run = params.run.min(1 << (128 / across).max(1).ilog2());
+    let cached = |run: u32| {
+        let tiling = Tiling::new(system, ProjectParams { run, width: 1, ..params }, slab);
+        let ([x, y], memory) =
+            (tiling.tile, gpu.limits.max_compute_workgroup_storage_size as usize);
+        let window = Window::new(system, [x, y, tiling.params.run as usize], taps, memory)?;
+        Some((tiling, Some(window)))
+    };
+    // With few voxels to a thread, filling a cache would be most of the work.
+    let runs = [params.run, params.run / 2].into_iter().filter(|&run| run.min(slab as u32) >= 8);
+    let (tiling, window) = (runs.filter(|_| system.is_upright()).find_map(cached))
+        .unwrap_or_else(|| (Tiling::new(system, params, slab), None));
+    let shader = tiling
+        .shader(system)
+        .count("TAPS", taps)
+        .flag("LEANS", system.acquisition.beam().lamino() != 0.0);
+    let shader = shader.file(wgsl!("project/cone_transposed.wgsl"));
+    let shader = match window {
+        Some(window) => window.shader(shader),
+        None => shader.file(wgsl!("project/gather_direct.wgsl")),
+    };
     let slots = [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read), (6, Slot::Read)];
-    let pipeline = gpu.compile(shader.file(wgsl!("project/cone_transposed.wgsl")), &slots)?;
+    let pipeline = gpu.compile(shader, &slots)?;
     let mask = Vec::from_iter((0..size).map(|row| geometry.kept_columns(row).start as u32));
     let tables = [views(builder, system)?, builder.table(&mask)?];
 

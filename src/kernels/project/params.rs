@@ -7,7 +7,7 @@ use crate::gpu::{Wgsl, wgsl};
 use crate::kernels::tunable::{Tunable, Workgroup, combinations, one_of};
 
 const THREADS: [u32; 5] = [64, 128, 256, 512, 1024];
-const RUNS: [u32; 5] = [1, 2, 4, 8, 16];
+const RUNS: [u32; 6] = [1, 2, 4, 8, 16, 32];
 const WIDTHS: [u32; 3] = [8, 16, 32];
 
 /// Parameters of forward projection and its transpose. The plan narrows them for small work.
@@ -17,10 +17,10 @@ const WIDTHS: [u32; 3] = [8, 16, 32];
 pub struct ProjectParams {
     /// Threads per workgroup: 64, 128, 256, 512 or 1024.
     pub threads: u32,
-    /// Rays or voxels for each thread: 1, 2, 4, 8 or 16.
+    /// Rays or voxels for each thread: 1, 2, 4, 8, 16 or 32.
     pub run: u32,
     /// The columns that a workgroup reads side by side in a parallel beam, or else the rows or
-    /// slices: 8, 16 or 32.
+    /// slices: 8, 16 or 32. It means nothing where the transpose caches its views.
     pub width: u32,
 }
 
@@ -50,6 +50,8 @@ impl Tunable for ProjectKernel {
         wgsl!("project.wgsl"),
         wgsl!("project/cone.wgsl"),
         wgsl!("project/cone_transposed.wgsl"),
+        wgsl!("project/gather_cache.wgsl"),
+        wgsl!("project/gather_direct.wgsl"),
         wgsl!("project/rays.wgsl"),
         wgsl!("project/stage.wgsl"),
     ];

@@ -8,8 +8,9 @@ use super::blocks::{Blocks, Streamed};
 use super::space::{Fill, Side, Space, Take, Vector, each};
 use crate::cpu::{self, vectors};
 use crate::kernels::Context;
+use crate::memory::zeros;
 use crate::threads::on_pool;
-use crate::{Error, Monitor, Result};
+use crate::{Monitor, Result};
 
 /// The pair, on vectors in the host's memory.
 pub(super) enum HostPair {
@@ -47,13 +48,6 @@ impl HostPair {
             Self::Gpu(streamed) => streamed.apply(from, input, output, monitor),
         }
     }
-}
-
-/// Zeros, or an error if the host has no room for them.
-pub(super) fn zeros(len: usize) -> Result<Vec<f32>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| {
-        Error::Parameter(format!("the host cannot allocate {} MiB more", len.div_ceil(1 << 18)))
-    })
 }
 
 pub(super) struct Host {

@@ -66,7 +66,7 @@ impl<'a> Measured<'a> {
 
     /// The system with room for all that these rays cross: wider slices if the sample passes the
     /// edge of the view, and more of them if it passes an end.
-    pub(crate) fn room_for(&self, system: &System) -> System {
+    pub(super) fn room_for(&self, system: &System) -> System {
         let (geometry, scan, [angles, _, columns]) =
             (system.geometry(), &system.acquisition, self.shape);
         let mean = |row: usize| {
@@ -96,27 +96,34 @@ impl<'a> Measured<'a> {
         let [left, right] =
             [center - left + 2.5, center + right - 0.5].map(|edge| (edge as usize).min(columns));
         let is_wide = means.iter().any(|means| shows(&means[..left]) || shows(&means[right..]));
-        let acquisition =
-            is_wide.then(|| widened(scan, far)).flatten().unwrap_or_else(|| scan.clone());
+        let acquisition = is_wide.then(|| widened(scan)).flatten().unwrap_or_else(|| scan.clone());
 
-        // In laminography every row sees the sample, however thin it is.
-        let (height, is_long) = (scan.height() as isize, |row: usize| {
-            scan.beam().lamino() == 0.0 && shows(&means[row])
-        });
-        let bounds = [(0, -height - 8, 0), (means.len() - 1, 2 * height + 8, height)];
-        let [first, end] =
-            bounds.map(|(row, beyond, within)| if is_long(row) { beyond } else { within });
-        let system = System { acquisition, ..system.clone() };
-        System { slices: system.crossed(first..end), ..system }
+        lengthened(
+            System { acquisition, ..system.clone() },
+            [0, means.len() - 1].map(|row| shows(&means[row])),
+        )
     }
 }
 
-/// The same scan with wider slices, as far as they stay clear of the source. The detector reaches
-/// `far` from the axis.
-fn widened(scan: &Acquisition, far: f64) -> Option<Acquisition> {
+/// The most that [`Measured::room_for`] makes of a system.
+pub(super) fn most_room(system: &System) -> System {
+    let acquisition = widened(&system.acquisition).unwrap_or_else(|| system.acquisition.clone());
+    lengthened(System { acquisition, ..system.clone() }, [true; 2])
+}
+
+/// With every slice that its rays cross, also beyond those of the detector's ends that are `open`.
+fn lengthened(system: System, open: [bool; 2]) -> System {
+    let (height, beam) = (system.acquisition.height() as isize, system.acquisition.beam());
+    // In laminography every row sees the sample, however thin it is.
+    let [below, above] = open.map(|open| if open && beam.lamino() == 0.0 { height + 8 } else { 0 });
+    System { slices: system.crossed(-below..height + above), ..system }
+}
+
+/// The same scan with wider slices, as far as they stay clear of the source.
+fn widened(scan: &Acquisition) -> Option<Acquisition> {
     let (geometry, size) = (scan.geometry(), scan.geometry().size());
     let clear = scan.beam().source_to_axis().map_or(f64::INFINITY, |distance| 0.7 * distance);
-    let radius = (WIDER * far.min(scan.geometry().width() as f64).max(size as f64 / 2.0))
+    let radius = (WIDER * size.max(geometry.width()) as f64 / 2.0)
         .min(clear)
         .min(MAX_WIDTH as f64 / 2.0 - 1.0);
     let wide =

@@ -1,6 +1,7 @@
 //! The matched projector pair, and the solvers that are written over it.
 
 mod blocks;
+mod ending;
 mod host;
 mod measured;
 mod methods;
@@ -11,6 +12,8 @@ mod solve;
 mod solver;
 mod space;
 
+pub(crate) use ending::Ending;
 pub use projector::Projector;
 pub use radon::radon;
+pub(crate) use solve::too_large;
 pub use solver::Solver;

@@ -4,10 +4,11 @@ use std::sync::{Mutex, PoisonError};
 use backray_math::{Pair, System};
 use rayon::prelude::*;
 
-use super::host::{HostPair, zeros};
+use super::host::HostPair;
 use super::space::Side;
 use crate::frames::check_len;
 use crate::kernels::Projection;
+use crate::memory::zeros;
 use crate::recon::Device;
 use crate::threads::on_pool;
 use crate::{Monitor, Result};

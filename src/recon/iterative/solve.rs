@@ -14,7 +14,7 @@ use super::space::{Fill, Side, Space, Take, UNBOUNDED, Vector};
 use crate::frames::pieces;
 use crate::kernels::Context;
 use crate::recon::Device;
-use crate::threads::on_pool;
+use crate::threads::{self, on_pool};
 use crate::{Error, Monitor, Notice, Result, cpu};
 
 /// A slab of slices that do not affect each other grows until a vector has about this many bytes.
@@ -46,8 +46,8 @@ pub(crate) struct Solve<'a> {
     pub(crate) recipe: Recipe,
     pub(crate) system: System,
     pub(crate) pair: Pair,
-    /// The bytes of the host's memory that it may take.
-    pub(crate) memory: usize,
+    /// The bytes of the host's memory that it may take, and a budget to suggest if they are too few.
+    pub(crate) budget: [usize; 2],
     pub(crate) monitor: &'a Monitor,
     /// Gets the number of slices in each iteration that is done, and its relative residual.
     pub(crate) progress: &'a (dyn Fn(usize, f64) + Sync),
@@ -57,6 +57,24 @@ impl Recipe {
     /// Whether each slice is found from its own row alone.
     pub(crate) fn separates(&self, system: &System) -> bool {
         self.algorithm != Algorithm::Tv && system.acquisition.is_planar()
+    }
+
+    /// Whether a GPU with memory of its own can hold a system. The only way to know is to try.
+    pub(super) fn fits(&self, system: &System, context: &Context) -> bool {
+        if context.gpu.info.device_type != wgpu::DeviceType::DiscreteGpu {
+            return true;
+        }
+        let (len, counts) = (Blocks::longest(context, system), self.algorithm.vectors());
+        let parts = Side::BOTH.into_iter().flat_map(|side| {
+            // One more part stands for the kernels' scratch.
+            let ([planes, plane], count) = (side.shape(system), counts[side as usize]);
+            let all = (0..count).flat_map(move |_| pieces(0..planes, len));
+            all.chain(std::iter::once(0..len)).map(move |part| 4 * part.len() as u64 * plane as u64)
+        });
+        let fits =
+            parts.map(|bytes| context.gpu.storage(bytes)).collect::<Result<Vec<_>>>().is_ok();
+        // Waiting for the device frees them.
+        context.gpu.run(|_| Ok(())).is_ok() && fits
     }
 
     /// The bytes of the host's memory that a system takes on this GPU or on the CPU. `resident` says
@@ -74,11 +92,15 @@ impl Recipe {
         let vectors =
             voxels.saturating_mul(volumes).saturating_add(rays.saturating_mul(projections));
         let Some(context) = gpu else {
-            return vectors.saturating_add(cpu::project::Projector::scratch_size(system, pair));
+            // Each slice is copied twice on its way out.
+            let leaving =
+                2 * voxels.min(4 * Side::Voxels.shape(system)[1] * threads::count().unwrap_or(1));
+            return vectors
+                .saturating_add(cpu::project::Projector::scratch_size(system, pair).max(leaving));
         };
         let [_, voxel_len] = Side::Voxels.shape(system);
         let (largest, plane) = (voxels.max(rays), 4 * voxel_len.max(Side::Rays.shape(system)[1]));
-        let transit = 2 * largest.min(plane.max(32 << 20));
+        let transit = 4 * largest.min(plane.max(32 << 20));
         match context.gpu.info.device_type {
             wgpu::DeviceType::DiscreteGpu if resident => transit,
             wgpu::DeviceType::DiscreteGpu => vectors.saturating_add(transit),
@@ -99,7 +121,7 @@ pub(crate) fn too_large(bytes: usize, separates: bool) -> Error {
     let (needed, fewer) =
         (bytes.div_ceil(1 << 20), if separates { "" } else { ", or fewer `rows`" });
     Error::Parameter(format!(
-        "the iterations need at least {needed} MiB of memory; allow more with `memory`, or use `bin`{fewer}"
+        "to model all that the rays may cross, the iterations need at least {needed} MiB of memory; allow that with `memory={needed}MiB`, or use `bin`{fewer}"
     ))
 }
 
@@ -118,7 +140,7 @@ impl Solve<'_> {
         }
         let gpus =
             Vec::from_iter((0..device.gpus().len().max(1)).map(|index| device.gpus().get(index)));
-        let (count, memory) = (self.system.rows.len(), self.memory / gpus.len());
+        let (count, memory) = (self.system.rows.len(), self.budget[0] / gpus.len());
         let plane = 4 * Side::Voxels.shape(&self.system)[1].max(Side::Rays.shape(&self.system)[1]);
         let mut len =
             if gpus[0].is_some() { (SLAB_BYTES / plane / 16).max(1) * 16 } else { cpu::LANES };
@@ -134,7 +156,7 @@ impl Solve<'_> {
         let solve = |gpu, slab: &Range<usize>| {
             let own = Self {
                 system: self.system.block(slab.clone(), slab.clone()),
-                memory,
+                budget: [memory, self.budget[1]],
                 ..self.clone()
             };
             let fill = start
@@ -163,7 +185,10 @@ impl Solve<'_> {
         let (Self { system, monitor, .. }, counts) = (self, self.recipe.algorithm.vectors());
         let afford = |resident: bool| match self.recipe.host_bytes(system, self.pair, gpu, resident)
         {
-            bytes if bytes > self.memory => Err(too_large(bytes, self.recipe.separates(system))),
+            bytes if bytes > self.budget[0] => {
+                let measured = 4 * Side::Rays.shape(system).iter().product::<usize>();
+                Err(too_large(self.budget[1].max(bytes + measured), self.recipe.separates(system)))
+            }
             _ => Ok(()),
         };
         if let Some(context) = gpu {

@@ -183,7 +183,8 @@ impl Solver {
         };
 
         let (Projector { pair, device, .. }, mut sums) = (projector, [0.0; 2]);
-        let solve = Solve { recipe, system, pair: *pair, memory: usize::MAX, monitor, progress };
+        let solve =
+            Solve { recipe, system, pair: *pair, budget: [usize::MAX; 2], monitor, progress };
         if let Some(callback) = callback {
             let watch = &mut |iteration, residual, read: &mut dyn FnMut(Take<'_>) -> Result<()>| {
                 into(volume, read).map(|()| callback(iteration, residual, volume).is_continue())
@@ -205,15 +206,20 @@ impl Solver {
 }
 
 /// What there is to say of a system that was made larger for the sample's sake.
-pub(crate) fn extension(own: &System, larger: &System) -> Option<Notice> {
-    let (size, slices) = (larger.geometry().size(), larger.slices.len());
-    (own != larger).then(|| {
-        Notice::remark(format!("the sample goes on beyond the slices asked for, so {slices} of {size} by {size} are modelled"))
+pub(super) fn extension(own: &System, larger: &System) -> Option<Notice> {
+    let sides = [larger.geometry().size(), larger.slices.len()];
+    let wider = (sides[0] > own.geometry().size()).then(|| format!("{} pixels wide", sides[0]));
+    let longer = (sides[1] > own.slices.len()).then(|| format!("{} slices long", sides[1]));
+    let model = Vec::from_iter(wider.into_iter().chain(longer)).join(" and ");
+    (!model.is_empty()).then(|| {
+        Notice::remark(format!(
+            "the rays cross more of the sample than was asked for, so a volume {model} is modelled"
+        ))
     })
 }
 
 /// A geometry's region, masked and scaled, out of a slice that is `wide` pixels square.
-pub(crate) fn crop(slice: &[f32], wide: usize, geometry: &Geometry, scale: f32) -> Vec<f32> {
+pub(super) fn crop(slice: &[f32], wide: usize, geometry: &Geometry, scale: f32) -> Vec<f32> {
     let ((x, y), margin) = (geometry.roi(), (wide - geometry.size()) / 2);
     let line = |row: usize| {
         let (kept, values) = (geometry.kept_columns(row), &slice[(margin + row) * wide + margin..]);
