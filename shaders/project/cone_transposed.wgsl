@@ -1,0 +1,93 @@
+// The transpose of project/cone.wgsl, as a gather: each voxel traces the few rays that can pass
+// within a voxel of it. A thread has RUN voxels along z, WIDTH slices apart.
+// gather_direct.wgsl or gather_cache.wgsl sums the views.
+//
+// The source is (views, columns, rows), already weighted by each ray's slant, with TAPS zeros before
+// and after each column.
+
+// Each row's first kept column.
+@group(0) @binding(6) var<storage, read> mask: array<u32>;
+
+// The least and the greatest column and row whose rays can touch a voxel.
+fn footprint(view: View, voxel: vec3<f32>) -> vec4<f32> {
+    let point = voxel - SHIFT;
+    let depth = fma(CURVATURE, dot(view.along.xyz, point), 1.0);
+    let seen = vec2(dot(view.across.xyz, point), dot(view.down.xyz, point)) / depth;
+    // A ray is sampled within one voxel along two of the three axes.
+    let across = abs(view.across.xyz - seen.x * CURVATURE * view.along.xyz);
+    let down = abs(view.down.xyz - seen.y * CURVATURE * view.along.xyz);
+    var reach = vec2(max(across.x, across.y), 0.0);
+    if !UPRIGHT {
+        reach = vec2(max(across.x, across.y) + across.z, max(down.x, down.y) + down.z);
+    }
+    if LEANS {
+        reach = max(reach, vec2(across.x + across.y, down.x + down.y));
+    }
+    reach = reach / max(depth - 1.42 * CURVATURE, 0.02) + 0.01;
+    let middle = seen + vec2(view.across.w, view.down.w);
+    return vec4(middle - reach, middle + reach);
+}
+
+// The column is at `start`, from row `top` on.
+fn add_column(view: View, column: i32, start: u32, top: i32, voxel: vec3<f32>) {
+    let ray = trace(view, column, 0);
+    let place = fma(ray.slope, vec3(dot(voxel, ray.axis)), ray.intercept);
+    let aside = select(place.x - voxel.x, place.y - voxel.y, ray.axis.x > 0.0);
+    // Halved, so that no weight passes 1.
+    let share = saturate(1.0 - abs(aside)) * 0.5 * ray.stride;
+    // From one row to the next, its rays rise by this many slices here.
+    let scale = max(place.z, 0.02);
+    let rows = 1.0 / scale;
+    // Rows are counted from the axis's, where f32 has the most digits for them.
+    let level = floor(view.down.w);
+    let lowest = fma(voxel.z - SHIFT.z, rows, view.down.w - level);
+    let first = to_integer(level) - i32(TAPS / 2u) - top;
+    for (var k = 0u; k < RUN; k++) { // unroll
+        let row = fma(f32(k * WIDTH), rows, lowest);
+        let at = start + bounded(to_integer(round(row)) + first);
+        let past = row - round(row);
+        for (var tap = 0u; tap < TAPS; tap++) { // unroll
+            let away = f32(i32(tap) - i32(TAPS / 2u));
+            let nearer = select(sign(away) * past, -abs(past), away == 0.0);
+            let weight = saturate(fma(nearer, scale * share, share - abs(away) * scale * share));
+            sums[k] = fma(weight, fetch(at + tap), sums[k]);
+        }
+    }
+}
+
+fn add_pixel(view: View, column: i32, row: i32, start: u32, voxel: vec3<f32>) {
+    let ray = trace(view, column, row);
+    let gaps = fma(ray.slope, vec3(dot(voxel, ray.axis)), ray.intercept) - voxel;
+    let shares = max(1.0 - abs(gaps), ray.axis);
+    let value = source[start + u32(row + i32(TAPS) - args.first_row)];
+    sums[0] = fma(shares.x * shares.y * shares.z * ray.stride, value, sums[0]);
+}
+
+// A workgroup's first column, row and slice, and a thread's from there.
+fn corner(group: u32) -> vec3<u32> {
+    let tiles = (SIZE + vec2(TILE_X, TILE_Y) - 1u) / vec2(TILE_X, TILE_Y);
+    return vec3(group % tiles.x * TILE_X, group / tiles.x % tiles.y * TILE_Y, group / tiles.x / tiles.y * (RUN * WIDTH));
+}
+
+// Neighbouring threads make a patch 8 wide, which touches few columns.
+fn within(thread: u32) -> vec3<u32> {
+    let place = thread / WIDTH;
+    let wide = min(TILE_X, 8u);
+    return vec3(place % wide + place / wide / TILE_Y * wide, place / wide % TILE_Y, thread % WIDTH);
+}
+
+fn coordinates(own: vec3<u32>) -> vec3<f32> {
+    return vec3<f32>(vec3<i32>(own) + vec3(EDGE, EDGE, args.bottom));
+}
+
+fn is_kept(own: vec3<u32>) -> bool {
+    return all(own < vec3(SIZE, SIZE, args.slices)) && min(own.x, SIZE - 1u - own.x) >= mask[min(own.y, SIZE - 1u)];
+}
+
+fn store_run(own: vec3<u32>) {
+    for (var k = 0u; k < RUN; k++) { // unroll
+        if all(vec3(own.xy, own.z + k * WIDTH) < vec3(SIZE, SIZE, args.slices)) {
+            store(((own.z + k * WIDTH) * SIZE + own.y) * SIZE + own.x, sums[k] * select(1.0, 2.0, UPRIGHT));
+        }
+    }
+}
