@@ -74,7 +74,7 @@ pub use recon::{
 #[cfg(feature = "io")]
 #[doc(inline)]
 pub use settings::{
-    BeamKind, DataType, InputKind, InputLayout, ScanOptions, Settings as Job, Tilt, Units,
+    Axis, BeamKind, DataType, InputKind, InputLayout, ScanOptions, Settings as Job, Tilt, Units,
 };
 #[cfg(feature = "io")]
 pub use units::AngleUnit;

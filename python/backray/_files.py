@@ -16,7 +16,7 @@ from ._settings import INPUT_OPTIONS, encode
 Path = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Scan:
     """A scan in memory, as float32 and with the values that it stored."""
 
@@ -32,6 +32,20 @@ class Scan:
     """Of these arrays' pixels, which `bin` makes larger, in metres."""
     info: dict[str, Any]
     """What `info` returns. It describes the file, before `rows` and `bin`."""
+
+    def __repr__(self) -> str:
+        angles, rows, columns = self.projections.shape
+        flats, darks = (0 if own is None else len(own) for own in (self.flats, self.darks))
+        ends = None if self.theta is None else np.degrees(self.theta[[0, -1]])
+        size = self.pixel_size
+        lines = [
+            f"Scan of {self.info.get('data', 'arrays')}",
+            f"{angles} projections of {rows} rows and {columns} columns",
+            f"{flats} flats and {darks} darks",
+            "no angles" if ends is None else f"angles from {ends[0]:g}° to {ends[1]:g}°",
+            "no pixel size" if size is None else f"pixels of {size * 1e6:g} µm",
+        ]
+        return "\n  ".join(lines)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +96,7 @@ def recon(
 
     The options are the command's, with underscores: `center=295.6, rings=True, rows=(0, 100)`.
     A value is text as the command takes it, a number in metres, keV or bytes, or a pair.
+    `settings` names a TOML file of them, or a volume whose record has them.
     """
     return run(input, output, options, device, progress)
 

@@ -1,5 +1,6 @@
 """Keyword arguments as the native module's settings, which say what each may be."""
 
+import difflib
 import json
 import math
 import os
@@ -9,9 +10,9 @@ import numpy as np
 
 from . import _native
 
-OPTIONS = {name for name, _ in _native.declared()} | {"mask"}
-INPUT_OPTIONS = {name for name, is_input in _native.declared() if is_input}
-_LISTS = {"flats", "darks", "projections"}
+OPTIONS = {name for name, _ in _native.declared()} | {"mask", "settings"}
+INPUT_OPTIONS = {name for name, is_input in _native.declared() if is_input} | {"settings"}
+_LISTS = {"flats", "darks", "projections", "beam_hardening"}
 
 
 def _plain(name: str, value: Any) -> Any:
@@ -51,10 +52,13 @@ def _plain(name: str, value: Any) -> Any:
 
 def encode(options: dict[str, Any]) -> str:
     if unknown := options.keys() - OPTIONS:
-        raise TypeError(f"{', '.join(sorted(unknown))}: not among the options")
+        nearest = difflib.get_close_matches(min(unknown), OPTIONS, 1, 0)[0]
+        names = ", ".join(sorted(unknown))
+        raise TypeError(f"{names}: not among the options; the nearest is {nearest}")
     values = {name: _plain(name, value) for name, value in options.items()}
-    if not values.pop("mask", True):
-        values["no_mask"] = True
+    if "mask" in values and not values.get("no_mask"):
+        values["no_mask"] = not values["mask"]
+    values.pop("mask", None)
     if values.get("filter", "") is None:
         values["filter"] = "none"
     return json.dumps(values)

@@ -188,7 +188,7 @@ def recon(
     client = client or distributed.get_client()
     # Workers may have another working folder.
     input, output = _absolute(input, True), os.path.abspath(output)
-    for name in ("data", "flats", "darks", "keys", "angles", "preview"):
+    for name in ("data", "flats", "darks", "keys", "angles", "shifts", "settings", "preview"):
         value = options.get(name)
         if isinstance(value, str | os.PathLike):
             options[name] = _absolute(value, name == "preview")

@@ -7,15 +7,22 @@ use backray::threads::on_pool;
 use backray::{Angles, Error, Monitor, Notice, Scan, ScanInfo};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use crate::device::Device;
 use crate::running::{run, spell};
 
 /// Settings from the JSON that the Python layer makes of keyword arguments.
 pub fn settings(json: &str) -> backray::Result<Settings> {
-    let values = serde_json::from_str(json)
+    let mut given: Map<String, Value> = serde_json::from_str(json)
         .map_err(|why| Error::Parameter(format!("an option is not valid text: {why}")))?;
+    let file = given.remove("settings").filter(|file| !file.is_null());
+    let stored = |file| {
+        let named = Settings::from_values(&Map::from_iter([("input".into(), file)]))?;
+        Settings::stored(&named.scan.input)
+    };
+    let (mut values, _) = file.map(stored).transpose()?.unwrap_or_default();
+    values.extend(given.into_iter().filter(|(_, value)| !value.is_null()));
     Settings::from_values(&values)
 }
 
@@ -37,7 +44,7 @@ pub fn recon(
     let open = device.get()?;
     run(watcher, |monitor| {
         let mut job = settings(options)?;
-        (job.scan.input, job.output, job.preview) = paths;
+        (job.scan.input, job.output, job.preview) = (paths.0, paths.1, paths.2.or(job.preview));
         job.decide_only = decide_only;
         let backray::Summary { shape, center, range, computed, complete, report, .. } =
             open.using(monitor, |device| job.run(device, monitor))?;

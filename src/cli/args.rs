@@ -80,14 +80,21 @@ pub(super) enum Command {
 
 #[derive(Args)]
 pub(super) struct DeviceArg {
-    /// auto, gpu, cpu, all, or a number or name from `backray adapters`
-    #[arg(long, default_value = "auto", help_heading = "Running")]
-    pub(super) device: String,
+    /// auto, gpu, cpu, all, or a number or name from `backray adapters` [default: auto]
+    #[arg(long, help_heading = "Running")]
+    device: Option<String>,
+}
+
+impl DeviceArg {
+    /// The flag, or else what stored settings name.
+    pub(super) fn choice(self, stored: Option<String>) -> String {
+        self.device.or(stored).unwrap_or("auto".into())
+    }
 }
 
 #[derive(Args)]
 pub(super) struct Recon {
-    /// NAME.h5, .npy, .tif (a stack) or .zarr; any other name is a folder of one TIFF per slice
+    /// NAME.h5, .nx, .mrc, .npy, .tif (a stack) or .zarr, or else a folder of one TIFF per slice. {name} stands for the scan's name
     #[arg(short, long, help_heading = "Output")]
     pub(super) output: PathBuf,
     #[command(flatten)]

@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
+use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use serde_json::{Map, Value, json};
 
@@ -17,7 +18,9 @@ pub(super) const SCAN: u8 = 1;
 pub(super) const BEAM: u8 = 2;
 
 pub(super) struct Flags<const SET: u8> {
-    input: PathBuf,
+    pub(super) inputs: Vec<PathBuf>,
+    /// The file that `--settings` names.
+    stored: Option<PathBuf>,
     values: Map<String, Value>,
 }
 
@@ -30,9 +33,17 @@ impl<const SET: u8> Flags<SET> {
         })
     }
 
-    pub(super) fn settings(self) -> Result<Settings> {
-        let mut settings = Settings::from_values(&self.values)?;
-        settings.scan.input = self.input;
+    /// The flags over any stored settings, and the device that those name.
+    pub(super) fn values(&self) -> Result<(Map<String, Value>, Option<String>)> {
+        let (mut values, device) =
+            self.stored.as_deref().map(Settings::stored).transpose()?.unwrap_or_default();
+        values.extend(self.values.clone());
+        Ok((values, device))
+    }
+
+    pub(super) fn settings(&self) -> Result<Settings> {
+        let mut settings = Settings::from_values(&self.values()?.0)?;
+        settings.scan.input = self.inputs.first().cloned().unwrap_or_default();
         Ok(settings)
     }
 }
@@ -66,10 +77,28 @@ impl<const SET: u8> Args for Flags<SET> {
             .value_name("INPUT")
             .required(true)
             .value_parser(value_parser!(PathBuf));
-        let help = "The scan: an HDF5, TIFF, EDF or npy file, a folder, a pattern, or FILE::/path";
+        let help = "The scan: an HDF5, TIFF, EDF, FITS, MRC or npy file, a folder, a pattern, or FILE::/path";
+        let input = match SET {
+            ALL => input.num_args(1..).help(format!("{help}. Several need {{name}} in the output")),
+            _ => input.help(help),
+        };
+        let stored = Arg::new("settings")
+            .long("settings")
+            .value_name("FILE")
+            .value_parser(value_parser!(PathBuf));
+        let stored = stored.help(
+            "Take settings from a TOML file, or from a volume or its record. Flags come first",
+        );
         let defaults = Settings::default().values();
         let flags = Self::declared().map(|setting| flag(setting, &defaults));
-        command.args((SET != BEAM).then(|| input.help(help).help_heading("Input"))).args(flags)
+        command
+            .args(
+                [input, stored]
+                    .into_iter()
+                    .filter(|_| SET != BEAM)
+                    .map(|own| own.help_heading("Input")),
+            )
+            .args(flags)
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -88,9 +117,14 @@ impl<const SET: u8> FromArgMatches for Flags<SET> {
             };
             Some((name.into(), value))
         };
-        let input =
-            matches.try_get_one::<PathBuf>("input").ok().flatten().cloned().unwrap_or_default();
-        Ok(Self { input, values: Self::declared().filter_map(given).collect() })
+        let paths = |name| {
+            matches.try_get_many::<PathBuf>(name).ok().flatten().into_iter().flatten().cloned()
+        };
+        let is_typed = |setting: &&Setting| {
+            matches.value_source(setting.name) == Some(ValueSource::CommandLine)
+        };
+        let values = Self::declared().filter(is_typed).filter_map(given).collect();
+        Ok(Self { inputs: paths("input").collect(), stored: paths("settings").next_back(), values })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod args;
+mod batch;
 mod bench;
 mod demo;
 mod flags;
@@ -61,15 +62,18 @@ fn usage(error: &clap::Error) -> Error {
 fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
     match command {
         Command::Demo { dir, device, overwrite } => {
-            demo::run(&dir, &device.device, overwrite, verbose, monitor)?
+            demo::run(&dir, &device.choice(None), overwrite, verbose, monitor)?
         }
         Command::Recon(arguments) => {
             let args::Recon { output, flags, device } = *arguments;
-            recon(
-                &Settings { output, profile: verbose, ..flags.settings()? },
-                &device.device,
-                monitor,
-            )?;
+            let (values, stored) = flags.values()?;
+            let (device, job) =
+                (device.choice(stored), Settings { output, profile: verbose, ..flags.settings()? });
+            if flags.inputs.len() > 1 || batch::has_name(&job.output) {
+                batch::run(&flags.inputs, &values, &job, &device, monitor)?;
+            } else {
+                recon(&job, &device, monitor)?;
+            }
         }
         Command::Info { input, json } => {
             let scan = input.settings()?.open_scan(monitor)?;
@@ -98,7 +102,7 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                     output,
                     ..input.settings()?
                 };
-                job.try_centers(&trials.0, &open(&device.device)?, monitor)?;
+                job.try_centers(&trials.0, &open(&device.choice(input.values()?.1))?, monitor)?;
                 print(job.output.join("contact_sheet.png").display());
             } else {
                 let found = input.settings()?.find_center(json, monitor)?;

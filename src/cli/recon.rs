@@ -31,6 +31,15 @@ fn broken(device: Device) -> Device {
     })
 }
 
+pub(super) fn interrupted(error: Error) -> Error {
+    match error {
+        Error::Interrupted => {
+            Error::Data("interrupted; the same command with --resume goes on from here".into())
+        }
+        error => error,
+    }
+}
+
 pub(super) fn recon(job: &Settings, choice: &str, monitor: &Monitor) -> Result<()> {
     let start = Instant::now();
     // A mistyped name needs no driver, nor a word about it.
@@ -47,12 +56,7 @@ pub(super) fn recon(job: &Settings, choice: &str, monitor: &Monitor) -> Result<(
         scope.spawn(device);
         job.run_on(&device, monitor)
     });
-    let summary = summary.map_err(|error| match error {
-        Error::Interrupted => {
-            Error::Data("interrupted; the same command with --resume goes on from here".into())
-        }
-        error => error,
-    })?;
+    let summary = summary.map_err(interrupted)?;
     let seconds = start.elapsed().as_secs_f64();
     if job.profile {
         log::info!("{}", report::times(&summary, *started.get_or_init(|| 0.0), seconds));

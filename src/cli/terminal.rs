@@ -72,16 +72,20 @@ pub(super) fn print(text: impl std::fmt::Display) {
     let _ = writeln!(std::io::stdout(), "{text}");
 }
 
-pub(super) fn fail(error: &Error) {
-    let text = match error {
+/// An error in the command's own terms.
+pub(super) fn explained(error: &Error) -> String {
+    match error {
         Error::File { path, reason, .. } => format!("{}: {}", path.display(), spell(reason)),
         Error::Data(why) if why.starts_with(NOT_FOUND) => {
             spell(why) + ", which `backray center --try LO:HI:STEP -o DIR` helps to choose"
         }
         _ => spell(&error.to_string()),
-    };
+    }
+}
+
+pub(super) fn fail(error: &Error) {
     BAR.finish_and_clear();
-    let _ = writeln!(std::io::stderr(), "error: {text}");
+    let _ = writeln!(std::io::stderr(), "error: {}", explained(error));
 }
 
 /// Rows of cells in aligned columns. The first `left` columns are set to the left.

@@ -92,7 +92,8 @@ impl ScanInfo {
         let [own, other] =
             [self, other].map(|Self { shape, flats, darks, geometry, survey, .. }| {
                 let left_out = [&survey.left_out, &survey.flats_left_out, &survey.darks_left_out];
-                let mended = Vec::from_iter(survey.mended.keys());
+                let mended =
+                    (Vec::from_iter(survey.mended.keys()), geometry.origins.contains_key("shifts"));
                 (
                     shape,
                     flats,

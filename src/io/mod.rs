@@ -8,6 +8,8 @@ mod scanners;
 mod survey;
 pub(crate) mod volumes;
 
+#[cfg(feature = "cli")]
+pub(crate) use containers::pattern::scans_in;
 pub use info::{ScanGeometry, ScanInfo, Survey};
 pub use scan::Scan;
 
@@ -15,8 +17,11 @@ pub use scan::Scan;
 #[doc(hidden)]
 pub mod parsers {
     pub use super::containers::edf::parse_header as edf_header;
+    pub use super::containers::fits::parse_header as fits_header;
     pub use super::containers::ini::Ini;
-    pub use super::containers::list::parse as list;
+    pub use super::containers::list::{parse as list, parse_pairs as pairs};
+    pub use super::containers::logs::parse as log;
+    pub use super::containers::mrc::parse_header as mrc_header;
     pub use super::containers::table::{Column, parse as table};
     pub use super::containers::tiff::description::images as tiff_images;
     pub use super::containers::xradia::shape as xradia_shape;

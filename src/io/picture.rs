@@ -2,8 +2,13 @@
 
 use std::path::Path;
 
+use ab_glyph::{Font, FontRef, ScaleFont, point};
+
 use crate::Result;
 use crate::error::InFile;
+use crate::units::length_text;
+
+const INK: u8 = 235;
 
 /// Values in rows, to be shown.
 pub(crate) struct Panel {
@@ -45,14 +50,37 @@ pub(crate) fn contrast<'a>(panels: impl Iterator<Item = &'a Panel>) -> [f32; 2] 
     }
 }
 
+/// What a picture's lengths and greys stand for.
+pub(crate) struct Legend<'a> {
+    /// A voxel's side in micrometres, and how many voxels a pixel of the picture spans.
+    pub(crate) voxel: Option<f64>,
+    pub(crate) pixel: f64,
+    pub(crate) greys: [f32; 2],
+    pub(crate) units: &'a str,
+    pub(crate) note: &'a str,
+}
+
+impl Legend<'_> {
+    pub(crate) const WIDTH: usize = 560;
+    pub(crate) const HEIGHT: usize = 3 * (Picture::LINE + 8);
+}
+
+/// To three digits.
+fn rounded(value: f32) -> String {
+    let short = format!("{value:.2e}");
+    let plain =
+        short.parse::<f32>().ok().filter(|own| *own == 0.0 || (1e-4..1e6).contains(&own.abs()));
+    plain.map_or(short, |plain| plain.to_string())
+}
+
 pub(crate) struct Picture {
     width: usize,
     pixels: Vec<u8>,
 }
 
 impl Picture {
-    /// The side of a letter.
-    pub(crate) const LETTER: usize = 16;
+    /// The height of a line of text.
+    pub(crate) const LINE: usize = 20;
 
     pub(crate) fn new(width: usize, height: usize) -> Self {
         Self { width, pixels: vec![24; width * height] }
@@ -78,16 +106,56 @@ impl Picture {
         }
     }
 
-    pub(crate) fn label(&mut self, [x, y]: [usize; 2], text: &str) {
-        for (place, letter) in text.bytes().enumerate() {
-            for (row, bits) in
-                font8x8::legacy::BASIC_LEGACY[usize::from(letter & 127)].iter().enumerate()
-            {
-                for column in (0..8).filter(|column| bits >> column & 1 == 1) {
-                    self.fill([x + Self::LETTER * place + 2 * column, y + 2 * row], [2; 2], 235);
+    /// Writes a line of text from its top left corner, and returns where it ends.
+    pub(crate) fn label(&mut self, [x, y]: [usize; 2], text: &str) -> usize {
+        let Ok(font) = FontRef::try_from_slice(epaint_default_fonts::HACK_REGULAR) else {
+            return x;
+        };
+        let (font, mut pen) = (font.as_scaled(Self::LINE as f32), x as f32);
+        for letter in text.chars() {
+            let mut glyph = font.scaled_glyph(letter);
+            glyph.position = point(pen.round(), (y as f32 + font.ascent()).round());
+            pen += font.h_advance(glyph.id);
+            let Some(outline) = font.outline_glyph(glyph) else { continue };
+            let corner = outline.px_bounds().min;
+            outline.draw(|across, down, cover| {
+                let [column, row] =
+                    [corner.x + across as f32, corner.y + down as f32].map(|at| at as usize);
+                if let Some(pixel) =
+                    self.pixels.get_mut(row * self.width + column).filter(|_| column < self.width)
+                {
+                    *pixel = (*pixel).max((f32::from(INK) * cover.min(1.0).sqrt()) as u8);
                 }
-            }
+            });
         }
+        pen as usize
+    }
+
+    /// Draws a scale bar, the grey scale with its values, and a note, each on a line.
+    pub(crate) fn legend(&mut self, [x, y]: [usize; 2], legend: &Legend<'_>) {
+        const LONGEST: usize = 200;
+        let most = legend.pixel * legend.voxel.unwrap_or(1.0) * LONGEST as f64;
+        let decade = 10f64.powf(most.log10().floor());
+        let length =
+            decade * [5.0, 2.0].into_iter().find(|step| step * decade <= most).unwrap_or(1.0);
+        let bar = (length / most * LONGEST as f64).round() as usize;
+        self.fill([x, y + Self::LINE / 2 - 3], [bar, 6], INK);
+        let text = legend
+            .voxel
+            .map_or(format!("{length} voxels"), |_| length_text(length * 1e-6).replace("um", "µm"));
+        self.label([x + bar + 10, y], &text);
+
+        let (y, [black, white]) = (y + Self::LINE + 8, legend.greys.map(rounded));
+        let start = self.label([x, y], &black) + 10;
+        self.fill([start - 1, y + 1], [LONGEST + 2, Self::LINE - 2], 128);
+        (0..LONGEST).for_each(|k| {
+            self.fill([start + k, y + 2], [1, Self::LINE - 4], (255 * k / (LONGEST - 1)) as u8)
+        });
+        self.label(
+            [start + LONGEST + 10, y],
+            &format!("{white} {}", legend.units.replace("1/", "per ")),
+        );
+        self.label([x, y + Self::LINE + 8], legend.note);
     }
 
     pub(crate) fn save(&self, path: &Path) -> Result<()> {

@@ -142,7 +142,9 @@ impl Finder<'_> {
     /// In the detector's own pixels.
     fn unbinned(&self, found: Center) -> Center {
         let [down, across] = self.scan.bin;
-        let column = |binned: f64| (((binned + 0.5) * across as f64 - 0.5) * 100.0).round() / 100.0;
+        let first = self.scan.columns.start as f64;
+        let column =
+            |binned: f64| ((first + (binned + 0.5) * across as f64 - 0.5) * 100.0).round() / 100.0;
         Center {
             center: column(found.center),
             cross_check: column(found.cross_check),

@@ -29,11 +29,11 @@ impl Settings {
     fn guess(&self, scan: &Scan, tilt: f64) -> Result<Projections<'static>> {
         let mut settings = self.clone();
         let tilt = settings.given_tilt().unwrap_or(tilt);
-        let mut center = (scan.info().shape[2] as f64 - 1.0) / 2.0;
+        let mut center = ((scan.columns.start + scan.columns.end) as f64 - 1.0) / 2.0;
         if settings.half_acquisition && settings.center.is_none() {
             // The slice is widest with the axis at an edge, which only a plain beam allows.
             match settings.beam_of(scan, tilt)?.peculiarity() {
-                None => center = 2.5 * scan.bin[1] as f64,
+                None => center = scan.columns.start as f64 + 2.5 * scan.bin[1] as f64,
                 Some(_) => settings.roi = None,
             }
         }
@@ -149,11 +149,10 @@ impl Settings {
     ) -> Result<Resources<'a>> {
         let Resources { monitor, clock, .. } = resources;
         let told = scan.info.assumptions.len();
-        clock.time("survey", || scan.mask(monitor))?;
-        let (factor, height) = (scan.bin[0], scan.info.shape[1]);
+        clock.time("survey", || scan.prepare(monitor))?;
+        let factor = scan.bin[0];
         let stored = rows.iter().flat_map(|row| row * factor..(row + 1) * factor);
-        let air =
-            self.scan.air_region.iter().flat_map(|[_, rows]| rows.start..rows.end.min(height));
+        let air = scan.air_region.iter().flat_map(|[_, rows]| rows.clone());
         let rows = union(&Vec::from_iter(stored.chain(air)), &scan.survey_rows());
         let decoded = Projections::new(scan.projections.frames.clone(), Vec::new())
             .decoded(rows, resources)?;

@@ -15,6 +15,7 @@ mod replace;
 mod run;
 #[cfg(feature = "cli")]
 pub(crate) mod simulate;
+mod stored;
 mod summary;
 mod target;
 mod trials;

@@ -4,9 +4,8 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use crate::Result;
-use crate::io::picture::{Panel, Picture, contrast};
+use crate::io::picture::{Legend, Panel, Picture, contrast};
 use crate::io::volumes::Header;
-use crate::units::length_text;
 
 /// The longest side of a panel.
 const SIDE: usize = 768;
@@ -68,19 +67,19 @@ impl Preview {
         let zoom = (SIDE / middle.width.max(middle.height()).max(across.height())).max(1);
 
         // The slice on the left, and the two sections above each other on its right.
-        let title = Picture::LETTER + GAP;
-        let left = (zoom * middle.width).max(24 * Picture::LETTER) + 2 * GAP;
+        let title = Picture::LINE + 8;
+        let left = (zoom * middle.width).max(Legend::WIDTH) + 2 * GAP;
         let second = GAP + title + zoom * across.height() + GAP;
         let bottom = (GAP + title + zoom * middle.height())
             .max(second + title + zoom * along.height())
             + GAP;
         let sections = slices > 1;
         let right = if sections {
-            (zoom * across.width.max(along.width)).max(12 * Picture::LETTER) + GAP
+            (zoom * across.width.max(along.width)).max(6 * Picture::LINE) + GAP
         } else {
             0
         };
-        let mut picture = Picture::new(left + right, bottom + 2 * title);
+        let mut picture = Picture::new(left + right, bottom + Legend::HEIGHT + GAP / 2);
         let panels = [
             ([GAP, GAP], middle, format!("z = {}", header.first + slices / 2)),
             ([left, GAP], &across, format!("y = {}", height / 2)),
@@ -91,22 +90,14 @@ impl Preview {
             picture.draw([x, y + title - 4], panel, zoom, greys);
         }
 
-        let per_pixel = header.voxel.unwrap_or(1.0) * self.factor as f64 / zoom as f64;
-        let most = per_pixel * left as f64 / 3.0;
-        let decade = 10f64.powf(most.log10().floor());
-        let length =
-            decade * [5.0, 2.0].into_iter().find(|step| step * decade <= most).unwrap_or(1.0);
-        let bar = (length / per_pixel).round() as usize;
-        picture.fill([GAP, bottom + 4], [bar, 8], 235);
-        let text = if header.voxel.is_some() {
-            length_text(length * 1e-6)
-        } else {
-            format!("{length} px")
-        };
-        picture.label([2 * GAP + bar, bottom], &text);
-        picture.label(
-            [GAP, bottom + title],
-            &format!("{:.1e}..{:.1e} {}", greys[0], greys[1], header.units.replace("pixel", "px")),
+        let note = header
+            .record
+            .as_ref()
+            .map(|record| format!("centre of rotation at column {}", record.center));
+        let (pixel, note) = (self.factor as f64 / zoom as f64, &note.unwrap_or_default());
+        picture.legend(
+            [GAP, bottom],
+            &Legend { voxel: header.voxel, pixel, greys, units: header.units, note },
         );
         picture.save(path)
     }

@@ -12,6 +12,7 @@ use crate::recon::{Projections, Reconstruction, Resources, Series};
 use crate::settings::{Direction, InputKind, Settings, Units};
 use crate::steps::air::{Air, Levels};
 use crate::steps::bin::{Bin, Keep};
+use crate::steps::crop::Crop;
 use crate::steps::normalize::Normalize;
 use crate::steps::{Calibration, FlatField, Steps};
 use crate::threads::on_pool;
@@ -38,7 +39,7 @@ impl Scan {
             Series { frames: &**frames, dose: dose as f32 }
         });
         let ([_, rows, columns], darks) =
-            (self.info().shape, self.darks.as_ref().map(|darks| &*darks.frames));
+            (self.projections.frames.shape(), self.darks.as_ref().map(|darks| &*darks.frames));
         let (flat_field, held) =
             FlatField::new([rows, columns], &Vec::from_iter(series), darks, zingers, resources)?;
         let exposure = |shot: &Shot| [self.between_flats(shot), shot.dose() as f32];
@@ -58,7 +59,7 @@ impl Settings {
             resources.clock.time("flats", || scan.calibration(self.zingers, resources))?;
         let (is_attenuation, frames) =
             (scan.info().input_kind == InputKind::Attenuation, scan.projections.frames.clone());
-        if scan.air_columns.is_none() && self.scan.air_region.is_none() && scan.bin == [1, 1] {
+        if scan.air_columns.is_none() && scan.air_region.is_none() && scan.bin == [1, 1] {
             return Ok((
                 Projections::new(frames, vec![Arc::new(Normalize::new(calibration))]),
                 resources.without(held),
@@ -66,18 +67,17 @@ impl Settings {
         }
         let [before, after] = Normalize::halves(calibration);
         let mut steps: Steps = vec![Arc::new(before)];
-        if let Some([x, y]) = self.scan.air_region.clone() {
-            let [_, rows, columns] = frames.shape();
-            let region = [
-                binned_range("air_region", x, columns, 1)?,
-                binned_range("air_region", y, rows, 1)?,
-            ];
+        if let Some([x, y]) = &scan.air_region {
+            let region = [scan.as_read(x), y.clone()];
             let flat = Projections::new(frames.clone(), steps.clone()).frames;
             let levels = on_pool(|| Levels::of_region(&*flat, region, resources.monitor))?;
             steps.push(Arc::new(Air { levels, is_attenuation }));
         }
-        if let Some(columns) = scan.air_columns.clone() {
+        if let Some(columns) = scan.air_columns.as_ref().map(|air| scan.as_read(air)) {
             steps.push(Arc::new(Air { levels: Levels::Columns(columns), is_attenuation }));
+        }
+        if scan.span() != scan.columns {
+            steps.push(Arc::new(Crop(scan.as_read(&scan.columns))));
         }
         if scan.bin != [1, 1] {
             let keep = if is_attenuation { Keep::Finite } else { Keep::Lit };
@@ -120,7 +120,7 @@ impl Settings {
     /// All that follows normalisation.
     pub(super) fn reconstruction(&self, scan: &Scan, pose: Pose) -> Result<Reconstruction> {
         let (columns, factor) = (scan.shape()[2], scan.bin[1]);
-        let center = (pose.center + 0.5) / factor as f64 - 0.5;
+        let center = (pose.center - scan.columns.start as f64 + 0.5) / factor as f64 - 0.5;
         let angles = scan.complete()?;
         let angles =
             if pose.direction == Direction::Reverse { angles.negated() } else { angles.clone() };
@@ -136,7 +136,7 @@ impl Settings {
         };
         let paganin = self.phase_filter(scan)?;
         Ok(self
-            .applied_to(geometry, scan.info().shape[2], factor)?
+            .applied_to(geometry, scan.columns.len(), factor)?
             .scale(scale)
             .paganin(paganin)
             .beam(self.beam_of(scan, pose.tilt)?))

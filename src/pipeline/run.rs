@@ -116,6 +116,7 @@ impl Settings {
             voxel: record.voxel_size_m.map(|metres| (metres * 1e15).round() / 1e9),
             units: self.units.name(),
             imagej: self.imagej,
+            compress: self.compress,
             record: Some(record.clone()),
         }
     }

@@ -9,8 +9,8 @@ use backray_math::{Acquisition, Angles, Beam, Geometry, MAX_WIDTH};
 use rayon::prelude::*;
 
 use crate::error::InFile;
-use crate::io::containers::hdf5::{self, Content};
-use crate::io::volumes::{Flat, Format, Sink, staged};
+use crate::io::containers::hdf5::{Content, Layout};
+use crate::io::volumes::{Flat, Format, Sink, Tree, staged};
 use crate::settings::DataType;
 use crate::{Error, Monitor, Paganin, Result};
 
@@ -133,7 +133,7 @@ impl Simulation {
             return wrong("`noise`, `stripes` and `zingers` must be from 0 to 1".into());
         } else if fringes.is_some() != self.fringes.is_some() {
             return wrong("`fringes` must be a positive number".into());
-        } else if Format::of(path) != Format::Hdf5 {
+        } else if Format::of(path) != Format::Hdf5(Tree::Exchange) {
             return wrong("a simulated scan is HDF5, so its name must end in .h5".into());
         } else if !overwrite && path.exists() {
             return Err(Error::exists(path));
@@ -181,16 +181,21 @@ impl Simulation {
         ];
 
         let partial = staged(path, &[])?.into_temp_path();
-        let array = (
+        let (shape, kind, attributes) = (
             [self.angles, self.rows, self.width],
             DataType::U16,
             &[("axes", "theta:y:x"), ("units", "counts")][..],
         );
-        let file = Flat::open(
-            &partial,
-            hdf5::create(&partial, array, None, &others)?,
-            2 * self.rows * self.width,
-        )?;
+        let layout = Layout {
+            name: "exchange/data",
+            shape,
+            kind,
+            attributes,
+            voxel: None,
+            others: &others,
+            groups: &[],
+        };
+        let file = Flat::open(&partial, layout.reserve(&partial)?, 2 * self.rows * self.width)?;
         let (phantom, done) = (self.phantom(), AtomicUsize::new(0));
         (0..self.angles).into_par_iter().try_for_each(|index| {
             monitor.check()?;

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::error::InFile;
-use crate::io::volumes::{Format, is_litter};
-use crate::settings::Settings;
+use crate::io::volumes::{Format, RECORD, is_litter};
+use crate::settings::{DataType, Settings};
 use crate::{Error, Result};
 
 const INSIDE: &str = ".backray";
@@ -71,7 +71,12 @@ impl Target {
         if job.output.as_os_str().is_empty() {
             return Err(Error::Parameter("the output has no name".into()));
         }
-        let (path, format) = (resolved(&job.output)?, Format::of(&job.output));
+        let (path, mut format) = (resolved(&job.output)?, Format::of(&job.output));
+        // An earlier release made folders of names that are now those of other formats.
+        let is_begun = path.with_added_extension("partial").join("volume").join(RECORD).exists();
+        if is_begun || job.resume && path.join(RECORD).exists() {
+            format = Format::Slices;
+        }
         if job.shard.is_some_and(|(_, count)| count > 1) && !format.is_folder() {
             return Err(Error::Parameter(
                 "`shard` needs a TIFF folder or a .zarr store as the output".into(),
@@ -80,13 +85,15 @@ impl Target {
         if job.imagej && format != Format::Stack {
             return Err(Error::Parameter("`imagej` needs a .tif stack as the output".into()));
         }
-        // An earlier release made folders of such names, and its runs can go on.
-        if Format::is_foreign(&job.output)
-            && !path.is_dir()
-            && !path.with_added_extension("partial").exists()
-        {
+        if job.compress && !matches!(format, Format::Zarr | Format::Hdf5(_)) {
+            return Err(Error::Parameter("`compress` needs a .zarr, .h5 or .nx output".into()));
+        }
+        if format == Format::Mrc && job.dtype == DataType::U8 {
+            return Err(Error::Parameter("MRC has no unsigned bytes; use `dtype=u16`".into()));
+        }
+        if Format::is_foreign(&job.output) && !path.is_dir() && !is_begun {
             return Err(Error::Parameter(format!(
-                "{}: that format is not written; the output is .h5, .npy, .tif or .zarr, or else a folder of TIFFs",
+                "{}: that format is not written; the output is .h5, .nx, .mrc, .npy, .tif or .zarr, or else a folder of TIFFs",
                 job.output.display()
             )));
         }

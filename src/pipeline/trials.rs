@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::center::Finder;
 use super::pose::Pose;
 use crate::error::InFile;
-use crate::io::picture::{Panel, Picture, contrast};
+use crate::io::picture::{Legend, Panel, Picture, contrast};
 use crate::io::volumes::{Header, tiff, write_file};
 use crate::recon::{Clock, Output, Resources};
 use crate::settings::{DataType, Settings};
@@ -65,7 +65,8 @@ impl Settings {
                     .all(|pair| (pair[1] - pair[0]).abs() >= 0.99 * 0.1f64.powi(digits))
             })
             .unwrap_or(6) as usize;
-        let mut tiles = Vec::new();
+        let (mut tiles, mut factor, voxel) =
+            (Vec::new(), 1, self.voxel(&scan).map(|metres| metres * 1e6));
         for (index, &center) in centers.iter().enumerate() {
             monitor.check()?;
             monitor.report("trying centres", index, centers.len());
@@ -78,7 +79,8 @@ impl Settings {
             projections.run(device, &middle, "", quiet, &keep)?;
             let ([_, height, width], slice) =
                 (projections.shape(), slice.into_inner().unwrap_or_default());
-            let (voxel, record) = (self.voxel(&scan).map(|metres| metres * 1e6), None);
+            // Every tile has the first one's scale, though a half acquisition's width varies.
+            factor = if index == 0 { height.max(width).div_ceil(TILE) } else { factor };
             let header = Header {
                 shape: [1, height, width],
                 dtype: DataType::F32,
@@ -86,7 +88,8 @@ impl Settings {
                 voxel,
                 units: self.units.name(),
                 imagej: false,
-                record,
+                compress: false,
+                record: None,
             };
             fs::create_dir_all(folder).in_file(folder)?;
             let path =
@@ -95,26 +98,28 @@ impl Settings {
                 &path,
                 &[&tiff::directories(&header, 1).in_file(&path)?, bytemuck::cast_slice(&slice)],
             )?;
-            tiles.push((
-                format!("{center:.digits$}"),
-                Panel::shrunk(&slice, width, height.max(width).div_ceil(TILE)),
-            ));
+            tiles.push((format!("centre {center:.digits$}"), Panel::shrunk(&slice, width, factor)));
         }
 
-        contact_sheet(&tiles).save(&folder.join("contact_sheet.png"))
+        let (greys, note) =
+            (contrast(tiles.iter().map(|(_, tile)| tile)), &format!("z = {}", middle[0]));
+        let legend = Legend { voxel, pixel: factor as f64, greys, units: self.units.name(), note };
+        contact_sheet(&tiles, legend).save(&folder.join("contact_sheet.png"))
     }
 }
 
-fn contact_sheet(tiles: &[(String, Panel)]) -> Picture {
+fn contact_sheet(tiles: &[(String, Panel)], legend: Legend<'_>) -> Picture {
     let side = tiles.iter().map(|(_, tile)| tile.width.max(tile.height())).max().unwrap_or(1);
     let (zoom, across) = ((TILE / 2).div_ceil(side), (tiles.len() as f64).sqrt().ceil() as usize);
-    let step = [zoom * side + 8, zoom * side + 2 * Picture::LETTER];
-    let mut sheet = Picture::new(across * step[0] + 8, tiles.len().div_ceil(across) * step[1] + 8);
-    let greys = contrast(tiles.iter().map(|(_, tile)| tile));
+    let step = [zoom * side + 8, zoom * side + Picture::LINE + 14];
+    let bottom = tiles.len().div_ceil(across) * step[1] + 12;
+    let mut sheet =
+        Picture::new((across * step[0]).max(Legend::WIDTH) + 8, bottom + Legend::HEIGHT);
     for (index, (label, tile)) in tiles.iter().enumerate() {
         let [x, y] = [8 + index % across * step[0], 10 + index / across * step[1]];
         sheet.label([x, y], label);
-        sheet.draw([x, y + Picture::LETTER + 4], tile, zoom, greys);
+        sheet.draw([x, y + Picture::LINE + 4], tile, zoom, legend.greys);
     }
+    sheet.legend([8, bottom], &Legend { pixel: legend.pixel / zoom as f64, ..legend });
     sheet
 }

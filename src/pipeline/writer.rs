@@ -61,6 +61,12 @@ impl Writer<'_> {
         Ok((missing.len(), report))
     }
 
+    /// How many slices the budget allows to be read back at once.
+    fn readers(&self) -> usize {
+        let [_, height, width] = self.header.shape;
+        (self.resources.memory / (8 * height * width)).min(64)
+    }
+
     /// A journal is only a claim: a slice counts if it reads back as it was written.
     fn missing(
         &self,
@@ -68,7 +74,7 @@ impl Writer<'_> {
         journal: &mut Journal,
         slices: Range<usize>,
     ) -> Result<Vec<usize>> {
-        let (claims, [_, height, width]) = (journal.entries()?, self.header.shape);
+        let claims = journal.entries()?;
         let lacking = |&index: &usize| {
             self.resources.monitor.check()?;
             let Some(&checksum) = claims.get(&index) else { return Ok(Some(index)) };
@@ -76,12 +82,15 @@ impl Writer<'_> {
             let is_right = sink.read(index).is_ok_and(|slice| crc32fast::hash(&slice) == checksum);
             Ok((!is_right).then_some(index))
         };
-        let at_once = self.resources.memory / (8 * height * width);
-        Ok(each(&Vec::from_iter(slices.clone()), at_once, lacking)?.into_iter().flatten().collect())
+        Ok(each(&Vec::from_iter(slices.clone()), self.readers(), lacking)?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// Checks the volume in a finished workspace: other shards' slices by their checksums, and
-    /// this run's by their length. It also reads back what the preview still needs.
+    /// this run's by their length. It also reads back what the preview still needs, and does what
+    /// the format leaves for last.
     pub(super) fn inspect(&self, folder: &Path) -> Result<()> {
         let (volume, count) = (folder.join("volume"), self.header.shape[0]);
         let sink = self.format.open(&volume, &self.header)?;
@@ -120,6 +129,6 @@ impl Writer<'_> {
                 .filter(|name| is_litter(name))
                 .for_each(|name| drop(fs::remove_file(folder.join(name))));
         }
-        Ok(())
+        sink.finish(self.readers(), self.resources.monitor)
     }
 }

@@ -27,6 +27,18 @@ pub enum InputLayout {
     Sinograms,
 }
 
+/// How the rotation axis lies in the stored pictures.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Axis {
+    /// Along the columns.
+    #[default]
+    Vertical,
+    /// Along the rows.
+    Horizontal,
+}
+
 /// What a volume's voxels are stored as.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -76,11 +76,7 @@ pub(super) const STEPS: Form<(Range<usize>, usize)> = Form {
 pub(super) const NUMBERS: Form<Vec<Range<usize>>> = Form {
     syntax: Syntax::Text("N,A:B,..."),
     read: |value| {
-        let parts = match value {
-            Value::String(text) => text.split(',').map(Value::from).collect(),
-            Value::Array(parts) => parts.clone(),
-            _ => vec![value.clone()],
-        };
+        let parts = parts(value, ',');
         let one = |part| whole(part).map(|n| n..n.saturating_add(1)).or(range(part).ok());
         let all: Option<_> = parts.iter().map(one).collect();
         all.ok_or("expected numbers and ranges, such as 17,40:45".into())
@@ -103,6 +99,13 @@ pub(super) const ENDS: Form<[f64; 2]> = Form {
     },
 };
 
+pub(super) const SPAN: Form<[f64; 2]> = Form { syntax: Syntax::Signed("LO:HI"), ..ENDS };
+
+pub(super) const COEFFICIENTS: Form<Vec<f64>> = Form {
+    syntax: Syntax::Signed("C2[,C3...]"),
+    read: |value| parts(value, ',').iter().map(finite).collect(),
+};
+
 pub(super) const DEGREES: Form<f64> = Form { syntax: Syntax::Signed("DEG"), read: finite };
 
 pub(super) const ROW: Form<f64> = Form { syntax: Syntax::Signed("R"), read: finite };
@@ -116,6 +119,8 @@ pub(super) const COUNT: Form<usize> = Form {
     syntax: Syntax::Text("N"),
     read: |value| whole(value).ok_or("expected a whole number".into()),
 };
+
+pub(super) const PIXELS: Form<usize> = Form { syntax: Syntax::Text("PIXELS"), ..COUNT };
 
 pub(super) const SHARD: Form<(usize, usize)> = Form {
     syntax: Syntax::Text("I/N"),
@@ -206,6 +211,15 @@ fn whole(value: &Value) -> Option<usize> {
 fn quantity(value: &Value, unit: fn(&str) -> Option<f64>) -> Option<f64> {
     let bare = value.as_f64().filter(|number| number.is_normal() && *number > 0.0);
     bare.or_else(|| units::quantity(value.as_str()?, unit))
+}
+
+/// The parts of a text or of a list. Anything else is one part.
+fn parts(value: &Value, separator: char) -> Vec<Value> {
+    match value {
+        Value::String(text) => text.split(separator).map(Value::from).collect(),
+        Value::Array(parts) => parts.clone(),
+        _ => vec![value.clone()],
+    }
 }
 
 /// The two parts of a text, a pair, or a range as a record spells it.

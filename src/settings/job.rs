@@ -32,7 +32,7 @@ settings! {
             /// The scan.
             #[serde(flatten)]
             pub scan: ScanOptions,
-            /// The volume: `.h5`, `.npy`, `.tif` or `.zarr`, else a folder of one TIFF per slice.
+            /// The volume: `.h5`, `.nx`, `.mrc`, `.npy`, `.tif` or `.zarr`, else a folder of one TIFF per slice.
             #[serde(skip)]
             pub output: PathBuf,
             /// Times each GPU kernel, at a small cost.
@@ -47,6 +47,8 @@ settings! {
         pub dtype: DataType => Output, forms::choice::<DataType>();
         /// The values that an integer type's ends stand for. By default, some slices are tried.
         pub range: Option<[f64; 2]> => Output, forms::ENDS;
+        /// Compress a Zarr, HDF5 or NeXus volume, with no loss.
+        pub compress: bool => Output, forms::SWITCH;
         /// Write a .tif stack as ImageJ does, with one directory, so that it opens there from 4 GB on.
         pub imagej: bool => Output, forms::SWITCH;
         /// Also draw three orthogonal slices, in this PNG file.
@@ -56,6 +58,8 @@ settings! {
         /// The centre of rotation: the axis's detector column, from 0 at the first pixel's centre.
         /// By default it is searched for.
         pub center: Option<f64> => Geometry, forms::automatic("C|auto");
+        /// Search for the centre only between these columns.
+        pub center_range: Option<[f64; 2]> => Geometry, forms::SPAN;
         /// Join the halves of a 360° scan whose axis is near an edge.
         pub half_acquisition: bool => Geometry, forms::SWITCH;
         /// Keep only these columns and rows of each slice.
@@ -86,8 +90,16 @@ settings! {
 
         /// Remove rings. A strength of 1 suits most scans.
         pub rings: Option<f64> => Correction, forms::STRENGTH;
-        /// Remove single bright pixels from the projections and the flats.
+        /// The widest ring to remove.
+        pub ring_size: Option<usize> => Correction, forms::PIXELS;
+        /// Remove bright spots and short tracks from the projections, the flats and the darks.
         pub zingers: bool => Correction, forms::SWITCH;
+        /// The widest spot to remove.
+        pub zinger_size: Option<usize> => Correction, forms::PIXELS;
+        /// How far a spot must stand out. A lower number removes more.
+        pub zinger_threshold: Option<f64> => Correction, forms::number("X");
+        /// Undo beam hardening: an attenuation p becomes p + C2·p² + C3·p³ and so on.
+        pub beam_hardening: Option<Vec<f64>> => Correction, forms::COEFFICIENTS;
         /// Retrieve the phase, for a material with this δ/β.
         pub paganin: Option<f64> => Correction, forms::number("DELTA_BETA");
         /// The beam's energy, whatever the file says.
@@ -165,7 +177,7 @@ impl Settings {
                 }
                 _ => settings.scan.assign(name, value).or_else(|| settings.assign(name, value)),
             };
-            let unknown = || Error::Parameter(format!("there is no setting named {name:?}"));
+            let unknown = || Self::unknown(name);
             let wrong =
                 |expected| Error::Parameter(format!("`{name}` cannot be {value}: {expected}"));
             assigned.ok_or_else(unknown)?.map_err(wrong)?;
@@ -176,6 +188,15 @@ impl Settings {
         };
         (settings.scan.later_flats, settings.scan.later_darks) = (later("flats")?, later("darks")?);
         Ok(settings)
+    }
+
+    /// The error for a name that is no setting's, with the nearest that is.
+    pub(crate) fn unknown(name: &str) -> Error {
+        let likeness =
+            |own: &&str| strsim::normalized_damerau_levenshtein(own, &name.to_lowercase());
+        let names = Self::declared().map(|setting| setting.name).chain(["device"]);
+        let nearest = names.max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or_default();
+        Error::Parameter(format!("there is no setting named {name:?}; the nearest is {nearest:?}"))
     }
 
     /// Those that affect a volume's values, as its record keeps them.

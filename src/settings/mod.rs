@@ -9,7 +9,7 @@ pub(crate) mod names;
 mod scan;
 mod spelling;
 
-pub use choices::{BeamKind, DataType, InputKind, InputLayout, Tilt, Units};
+pub use choices::{Axis, BeamKind, DataType, InputKind, InputLayout, Tilt, Units};
 pub use declare::{Setting, Syntax};
 pub use job::Settings;
 pub use scan::ScanOptions;

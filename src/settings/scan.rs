@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use serde::{Serialize, Serializer};
 
 use super::declare::settings;
-use super::{InputKind, InputLayout, forms, names};
+use super::{Axis, InputKind, InputLayout, forms, names};
 use crate::units::AngleUnit;
 
 settings! {
@@ -53,6 +53,12 @@ settings! {
         pub air_region: Option<[Range<usize>; 2]> => Input, forms::REGION;
         /// What each image of the input is, whatever the file says.
         pub layout: Option<InputLayout> => Input, forms::choice::<InputLayout>();
+        /// How the axis lies. A horizontal one makes the pictures' columns the detector's rows, and their rows its columns.
+        pub axis: Axis => Input, forms::choice::<Axis>();
+        /// For each projection, how far its picture lies to the right, or to the right and down, in pixels. With none, the file's own are not applied.
+        pub shifts: Option<String> => Input, forms::SOURCE;
+        /// Detector columns from A up to, but without, B. The centre still counts from the detector's edge.
+        pub columns: Option<Range<usize>> => Input, forms::RANGE;
         /// Detector rows from A up to, but without, B.
         pub rows: Option<Range<usize>> => Input, forms::RANGE;
         /// Only the projections among the file's frames A up to B, or every STEPth of those.

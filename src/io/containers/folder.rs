@@ -26,13 +26,19 @@ pub(in crate::io) struct Sorted {
     pub(in crate::io) is_reordered: bool,
 }
 
-/// The TIFF and EDF files among `paths`, without those that macOS and editors hide.
+/// The images among `paths`, without those that macOS and editors hide. FITS files beside a series
+/// of TIFF or EDF files are copies of it.
 pub(in crate::io) fn images(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let is_image = |path: &PathBuf| {
+    let ends_in = |path: &PathBuf, ends: [&str; 3]| {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        !name.starts_with('.') && [".tif", ".tiff", ".edf"].iter().any(|end| name.ends_with(end))
+        !name.starts_with('.') && ends.iter().any(|end| name.ends_with(end))
     };
-    paths.filter(is_image).collect()
+    let (mut images, others): (Vec<_>, Vec<_>) =
+        paths.partition(|path| ends_in(path, [".tif", ".tiff", ".edf"]));
+    if images.len() < 8 {
+        images.extend(others.into_iter().filter(|path| ends_in(path, [".fits", ".fit", ".fts"])));
+    }
+    images
 }
 
 pub(in crate::io) fn list(folder: &Path) -> Result<Vec<PathBuf>> {

@@ -11,6 +11,55 @@ pub struct List {
 
 /// Reads one column or one row of numbers. Anything else is refused rather than guessed at.
 pub fn parse(bytes: &[u8]) -> Result<List, String> {
+    let (rows, unit) = rows(bytes);
+    let decimal_comma = has_decimal_commas(&rows)?;
+    let mut values = Vec::new();
+    for (line, row) in &rows {
+        let before = values.len();
+        values.extend(numbers(*line, row, decimal_comma)?);
+        if rows.len() > 1 && values.len() > before + 1 {
+            return Err(format!(
+                "line {line} has {} numbers; give one column or one row",
+                values.len() - before
+            ));
+        }
+    }
+    if values.is_empty() { Err("it holds no numbers".into()) } else { Ok(List { values, unit }) }
+}
+
+/// Reads lines of one number or of two, of which a missing second one is zero.
+pub fn parse_pairs(bytes: &[u8]) -> Result<Vec<[f64; 2]>, String> {
+    let (rows, _) = rows(bytes);
+    let has_comma_between = rows.iter().any(|(_, row)| row.contains(",-"));
+    let decimal_comma = !has_comma_between && has_decimal_commas(&rows)?;
+    if decimal_comma
+        && rows
+            .iter()
+            .all(|(_, row)| row.contains(',') && !row.contains(|c| c != ',' && separates(c)))
+    {
+        return Err(
+            "its commas may be decimal marks or may part x from y; part those with a space".into(),
+        );
+    }
+    let (mut pairs, mut width) = (Vec::new(), None);
+    for (line, row) in &rows {
+        let own = numbers(*line, row, decimal_comma)?;
+        match (&own[..], *width.get_or_insert(own.len())) {
+            (&[x], 1) => pairs.push([x, 0.0]),
+            (&[x, y], 2) => pairs.push([x, y]),
+            _ => {
+                return Err(format!(
+                    "line {line} has {} numbers; give x, or x and y, on every line",
+                    own.len()
+                ));
+            }
+        }
+    }
+    if pairs.is_empty() { Err("it holds no numbers".into()) } else { Ok(pairs) }
+}
+
+/// The lines that hold numbers, each with its own number, and the unit that is named.
+fn rows(bytes: &[u8]) -> (Vec<(usize, String)>, Option<AngleUnit>) {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let (mut rows, mut unit) = (Vec::new(), None);
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r', '\x1a']).enumerate() {
@@ -31,28 +80,16 @@ pub fn parse(bytes: &[u8]) -> Result<List, String> {
             unit = named_unit(comment).or(unit);
         }
     }
+    (rows, unit)
+}
 
-    let decimal_comma = has_decimal_commas(&rows)?;
-    let mut values = Vec::new();
-    for (line, row) in &rows {
-        let row = if decimal_comma { row.replace(',', ".") } else { row.clone() };
-        let before = values.len();
-        for field in row.split(separates).filter(|field| !field.is_empty()) {
-            let shown = || field.chars().take(20).collect::<String>();
-            values.push(
-                field
-                    .parse()
-                    .map_err(|_| format!("line {line} has {:?}, which is not a number", shown()))?,
-            );
-        }
-        if rows.len() > 1 && values.len() > before + 1 {
-            return Err(format!(
-                "line {line} has {} numbers; give one column or one row",
-                values.len() - before
-            ));
-        }
-    }
-    if values.is_empty() { Err("it holds no numbers".into()) } else { Ok(List { values, unit }) }
+fn numbers(line: usize, row: &str, decimal_comma: bool) -> Result<Vec<f64>, String> {
+    let row = if decimal_comma { row.replace(',', ".") } else { row.into() };
+    let number = |field: &str| {
+        let shown = || field.chars().take(20).collect::<String>();
+        field.parse().map_err(|_| format!("line {line} has {:?}, which is not a number", shown()))
+    };
+    row.split(separates).filter(|field| !field.is_empty()).map(number).collect()
 }
 
 fn separates(c: char) -> bool {

@@ -8,26 +8,30 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::hdf5::{self, Node};
+use super::limits::MAX_FRAMES;
 use super::list::{self, List};
 use super::pages::Pages;
 use super::stack::Stack;
 use super::xradia::Xradia;
-use super::{edf, folder, npy, pattern, tiff};
+use super::{edf, fits, folder, logs, mrc, npy, pattern, text, tiff};
 use crate::error::InFile;
 use crate::frames::Shared;
 use crate::settings::names::{escape, unescape};
+use crate::units::AngleUnit;
 use crate::{Error, Result};
 
 /// A text file of numbers may be this long.
 const MAX_TEXT: u64 = 64 << 20;
 
 impl Stack {
-    /// TIFF or EDF files, at least one.
+    /// Files of images, at least one.
     pub(in crate::io) fn of_images(files: Vec<PathBuf>) -> Result<Self> {
         let open = |path: &PathBuf| match format(path)? {
             Signature::Tiff => tiff::open(path),
             Signature::Edf => Ok((edf::open(path)?, None)),
-            _ => Err(Error::file(path, "it is not an HDF5, TIFF, EDF or npy file")),
+            Signature::Fits => Ok((fits::open(path)?, None)),
+            Signature::Mrc => Ok((mrc::open(path)?, None)),
+            _ => Err(Error::file(path, "it is not an HDF5, TIFF, EDF, FITS, MRC or npy file")),
         };
         let runs: Vec<_> = files.par_iter().map(open).collect();
         let (runs, doubts): (Vec<_>, Vec<_>) = runs.into_iter().collect::<Result<_>>()?;
@@ -39,7 +43,12 @@ impl Stack {
             _ => files[0].display().to_string(),
         };
         let (number, frames): (_, Shared<'static>) = (pages.number(), Arc::new(pages));
-        let format = if format(&files[0])? == Signature::Edf { "EDF" } else { "TIFF" };
+        let format = match format(&files[0])? {
+            Signature::Edf => "EDF",
+            Signature::Fits => "FITS",
+            Signature::Mrc => "MRC",
+            _ => "TIFF",
+        };
         Ok(Self {
             is_flat: frames.shape()[0] == 1,
             frames,
@@ -59,6 +68,8 @@ pub(in crate::io) enum Signature {
     Npy,
     Tiff,
     Edf,
+    Fits,
+    Mrc,
     Compound,
     Other,
 }
@@ -71,12 +82,22 @@ pub(in crate::io) fn format(path: &Path) -> Result<Signature> {
     let mut start = Vec::new();
     let file = File::open(path).in_file(path)?;
     (&file).take(4096).read_to_end(&mut start).in_file(path)?;
+    let ends_in = |all: &[&str]| {
+        path.extension().is_some_and(|own| all.iter().any(|end| own.eq_ignore_ascii_case(end)))
+    };
     Ok(match start.trim_ascii_start() {
         [] => return Err(Error::file(path, "it is empty")),
+        _ if start.starts_with(b"SIMPLE  =") => Signature::Fits,
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Signature::Npy,
         [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Signature::Tiff,
         [0xd0, 0xcf, 0x11, 0xe0, ..] => Signature::Compound,
-        [b'{', ..] if path.extension().is_some_and(|end| end == "edf") => Signature::Edf,
+        [b'{', ..] if ends_in(&["edf"]) => Signature::Edf,
+        // Old files lack the mark.
+        _ if start.get(208..212) == Some(b"MAP ") && start[..16].contains(&0)
+            || ends_in(&["mrc", "mrcs", "st", "ali"]) =>
+        {
+            Signature::Mrc
+        }
         // MATLAB and others put a block of their own first, which may be JSON.
         _ if hdf5::superblock(&file).is_some() => Signature::Hdf5,
         [b'{', ..] => Signature::Edf,
@@ -160,6 +181,31 @@ impl Location {
         }
     }
 
+    /// Its rows of one or two numbers, with its file.
+    pub(in crate::io) fn pairs(self) -> Result<(Vec<[f64; 2]>, PathBuf)> {
+        match self {
+            Self::File(path) if format(&path)? == Signature::Other => {
+                Ok((list::parse_pairs(&text::read(&path, MAX_TEXT)?).in_file(&path)?, path))
+            }
+            location => {
+                let stack = location.stack(folder::Kind::Other)?;
+                let width = match stack.frames.shape() {
+                    [1, 1, count] if count <= MAX_FRAMES => 1,
+                    [1, count, width @ ..=2] if count <= MAX_FRAMES => width,
+                    _ => {
+                        return Err(Error::Shape(format!(
+                            "{}: it is not one or two columns of numbers",
+                            stack.name
+                        )));
+                    }
+                };
+                let values = stack.frames.read_f32(0..1, 0..stack.frames.shape()[1])?;
+                let pair = |row: &[f32]| [0, 1].map(|k| row.get(k).map_or(0.0, |&own| own.into()));
+                Ok((values.chunks(width).map(pair).collect(), stack.files[0].clone()))
+            }
+        }
+    }
+
     /// Its numbers, with their name and their file.
     pub(in crate::io) fn list(self) -> Result<(List, String, PathBuf)> {
         let (path, list) = match self {
@@ -172,7 +218,12 @@ impl Location {
                 return Err(Error::file(&path, "it is too long for a list of numbers"));
             }
             Self::File(path) => {
-                (path.clone(), list::parse(&std::fs::read(&path).in_file(&path)?).in_file(&path)?)
+                let bytes = std::fs::read(&path).in_file(&path)?;
+                let list = match logs::parse(&bytes).in_file(&path)? {
+                    Some(log) => List { values: log.angles, unit: Some(AngleUnit::Degrees) },
+                    None => list::parse(&bytes).in_file(&path)?,
+                };
+                (path, list)
             }
         };
         Ok((list, path.display().to_string(), path))
@@ -180,5 +231,5 @@ impl Location {
 }
 
 pub(in crate::io) fn no_images(root: &Path) -> Error {
-    Error::file(root, "no TIFF or EDF files are there")
+    Error::file(root, "no TIFF, EDF or FITS files are there")
 }

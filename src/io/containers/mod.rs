@@ -1,6 +1,7 @@
 //! File formats that hold frames or numbers, whatever those mean.
 
 pub(super) mod edf;
+pub(super) mod fits;
 pub(super) mod folder;
 mod group;
 pub(crate) mod hdf5;
@@ -10,11 +11,13 @@ pub(super) mod level;
 pub(super) mod limits;
 pub(super) mod list;
 pub(super) mod location;
+pub(super) mod logs;
 pub(super) mod masked;
+pub(super) mod mrc;
 mod npy;
 pub(super) mod number;
 mod pages;
-mod pattern;
+pub(super) mod pattern;
 pub(super) mod series;
 pub(super) mod stack;
 pub(super) mod table;

@@ -84,16 +84,54 @@ impl Number {
     }
 
     pub(in crate::io) fn convert(self, raw: &[u8], sample: Sample, out: &mut [u8]) {
-        with_values!(self, raw, |values| match sample {
-            Sample::U16 => (out.as_chunks_mut().0.iter_mut().zip(values))
-                .for_each(|(out, value)| *out = (value as u16).to_ne_bytes()),
-            Sample::F32 => (out.as_chunks_mut().0.iter_mut().zip(values))
-                .for_each(|(out, value)| *out = (value as f32).to_ne_bytes()),
-        })
+        with_values!(self, raw, |values| store(values, sample, out))
     }
 
     pub(in crate::io) fn to_f64(self, raw: &[u8]) -> Vec<f64> {
         with_values!(self, raw, |values| values.collect())
+    }
+}
+
+/// Stored numbers that stand for `zero + scale · stored`.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::io) struct Scaling {
+    pub(in crate::io) stored: Number,
+    pub(in crate::io) scale: f64,
+    pub(in crate::io) zero: f64,
+    /// The stored number that stands for none.
+    pub(in crate::io) blank: Option<f64>,
+}
+
+impl Scaling {
+    /// The type of what they stand for. An offset of half the range is how FITS stores unsigned ones.
+    pub(in crate::io) fn result(&self) -> Number {
+        let Self { stored, scale, zero, blank } = *self;
+        match (scale, blank) {
+            (1.0, None) if zero == 0.0 => stored,
+            (1.0, None)
+                if stored.class == Class::Signed
+                    && zero == 2f64.powi(8 * stored.bytes as i32 - 1) =>
+            {
+                Number { class: Class::Unsigned, ..stored }
+            }
+            _ => Number { class: Class::Float, bytes: 4, swapped: false },
+        }
+    }
+
+    pub(in crate::io) fn convert(&self, raw: &[u8], sample: Sample, out: &mut [u8]) {
+        let meant = |value: f64| {
+            if Some(value) == self.blank { f64::NAN } else { self.zero + self.scale * value }
+        };
+        with_values!(self.stored, raw, |values| store(values.map(meant), sample, out))
+    }
+}
+
+fn store(values: impl Iterator<Item = f64>, sample: Sample, out: &mut [u8]) {
+    match sample {
+        Sample::U16 => (out.as_chunks_mut().0.iter_mut().zip(values))
+            .for_each(|(out, value)| *out = (value as u16).to_ne_bytes()),
+        Sample::F32 => (out.as_chunks_mut().0.iter_mut().zip(values))
+            .for_each(|(out, value)| *out = (value as f32).to_ne_bytes()),
     }
 }
 

@@ -1,11 +1,11 @@
-//! Frames that are images in one file or in many: TIFF, EDF and npy.
+//! Frames that are images in one file or in many: TIFF, EDF, FITS, MRC and npy.
 
 use std::fs::File;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::number::Number;
+use super::number::{Number, Scaling};
 use crate::disk;
 use crate::error::InFile;
 use crate::frames::{Frames, Sample};
@@ -19,6 +19,8 @@ pub(in crate::io) trait Decode: Send + Sync {
 pub(in crate::io) enum Storage {
     /// As they are, from this byte on.
     Plain(u64),
+    /// The same, as numbers that are still to be scaled.
+    Scaled(u64, Scaling),
     /// One compressed or tiled page of a TIFF file.
     Coded(Arc<dyn Decode>),
 }
@@ -114,20 +116,25 @@ impl Frames for Pages {
         for (frame, out) in frames.zip(out.chunks_mut(rows.len() * columns * self.sample.bytes())) {
             let (first, run) =
                 &self.runs[self.runs.partition_point(|(first, _)| *first <= frame) - 1];
-            let row_bytes = columns * run.number.bytes;
+            let scaling =
+                if let Storage::Scaled(_, scaling) = &run.storage { Some(scaling) } else { None };
+            let row_bytes = columns * scaling.map_or(run.number, |scaling| scaling.stored).bytes;
             match &run.storage {
-                Storage::Plain(offset) => {
+                Storage::Plain(offset) | Storage::Scaled(offset, _) => {
                     let file = match open.take().filter(|(of, _)| of == first) {
                         Some((_, file)) => file,
                         None => File::open(&run.path).in_file(&run.path)?,
                     };
                     let at = offset + (((frame - first) * height + rows.start) * row_bytes) as u64;
-                    if run.number.is(self.sample) {
+                    if run.number.is(self.sample) && scaling.is_none() {
                         disk::read_at(&file, at, out).in_file(&run.path)?;
                     } else {
                         raw.resize(rows.len() * row_bytes, 0);
                         disk::read_at(&file, at, &mut raw).in_file(&run.path)?;
-                        run.number.convert(&raw, self.sample, out);
+                        match scaling {
+                            Some(scaling) => scaling.convert(&raw, self.sample, out),
+                            None => run.number.convert(&raw, self.sample, out),
+                        }
                     }
                     open = Some((*first, file));
                 }

@@ -14,6 +14,14 @@ pub(super) fn is_pattern(name: &OsStr) -> bool {
     name.as_encoded_bytes().iter().any(|byte| b"*?[".contains(byte))
 }
 
+/// The scans that an input stands for. A shell that expands no patterns leaves that to be done here.
+#[cfg(feature = "cli")]
+pub(crate) fn scans_in(input: &Path) -> Vec<PathBuf> {
+    let found = if input.exists() { Vec::new() } else { expand(input).unwrap_or_default() };
+    let is_one = found.is_empty() || !folder::images(found.iter().cloned()).is_empty();
+    if is_one { vec![input.into()] } else { found }
+}
+
 pub(super) fn expand(pattern: &Path) -> Result<Vec<PathBuf>> {
     let mut found = vec![PathBuf::new()];
     for part in pattern {

@@ -1,4 +1,4 @@
-//! Other frames seen another way: reordered, thinned or joined.
+//! Other frames seen another way: reordered, thinned, joined or cropped.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -116,6 +116,44 @@ impl Frames for Joined {
         for ((part, k), out) in all.skip(frames.start).zip(out.chunks_mut(out.len() / frames.len()))
         {
             out.copy_from_slice(bytemuck::cast_slice(&part.read_f32(k..k + 1, rows.clone())?));
+        }
+        Ok(())
+    }
+}
+
+/// Some of another stack's columns.
+pub(in crate::io) struct Cropped {
+    pub(in crate::io) inner: Shared<'static>,
+    pub(in crate::io) columns: Range<usize>,
+}
+
+impl Frames for Cropped {
+    fn shape(&self) -> [usize; 3] {
+        let [frames, rows, _] = self.inner.shape();
+        [frames, rows, self.columns.len()]
+    }
+
+    fn sample(&self) -> Sample {
+        self.inner.sample()
+    }
+
+    fn granule(&self) -> [usize; 2] {
+        self.inner.granule()
+    }
+
+    fn decoding_bytes(&self) -> usize {
+        self.inner.decoding_bytes()
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let (size, step) = (self.sample().bytes(), self.inner.frames_per_read(rows.len()));
+        let (line, kept) = (self.inner.shape()[2] * size, self.columns.len() * size);
+        for (frames, out) in pieces(frames, step).zip(out.chunks_mut(step * rows.len() * kept)) {
+            let mut whole = zeros(frames.len() * rows.len() * line)?;
+            self.inner.read(frames, rows.clone(), &mut whole)?;
+            for (to, from) in out.chunks_mut(kept).zip(whole.chunks(line)) {
+                to.copy_from_slice(&from[self.columns.start * size..][..kept]);
+            }
         }
         Ok(())
     }

@@ -63,7 +63,7 @@ impl Lit<'_> {
 
     /// Returns the monitor's name. The survey then decides whether the frames bear it out.
     pub(super) fn beam(&mut self, found: &mut Found) -> Option<String> {
-        let Monitored { counts, is_rate, name } = found.monitor.take()?;
+        let Monitored { counts, flats, is_rate, name } = found.monitor.take()?;
         let Some(mut counts) = self.values(&counts) else {
             found.assume(format!(
                 "{name} does not have a value for each frame, so the beam monitor is not applied"
@@ -71,6 +71,7 @@ impl Lit<'_> {
             return None;
         };
         let count = self.projections.shots.len();
+        counts.extend(flats);
         // A monitor may run only during the projections.
         if !counts[count..].iter().all(|&own| own > 0.0) {
             counts.truncate(count);

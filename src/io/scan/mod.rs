@@ -6,6 +6,7 @@ mod fields;
 mod keys;
 mod open;
 mod read;
+mod region;
 pub(crate) mod set;
 mod shifts;
 
@@ -27,9 +28,12 @@ pub struct Scan {
     /// Each series with the place of the projection that it precedes.
     pub(crate) flats: Vec<(usize, Set)>,
     pub(crate) darks: Option<Set>,
-    /// Binned, unlike the frames and the air columns.
+    /// Binned, unlike the frames and all other ranges.
     pub(crate) rows: Range<usize>,
+    pub(crate) columns: Range<usize>,
     pub(crate) air_columns: Option<Range<usize>>,
+    /// Its columns and its rows.
+    pub(crate) air_region: Option<[Range<usize>; 2]>,
     /// How many rows and columns make a binned pixel.
     pub(crate) bin: [usize; 2],
     /// How far each projection's picture lies to the right of and below its place, in stored pixels.
@@ -65,10 +69,9 @@ impl Scan {
         self.angles.as_ref()
     }
 
-    /// The angles, rows and columns that will be read, after the choice of rows and the binning.
+    /// The angles, rows and columns that will be read, after the choice of those and the binning.
     pub fn shape(&self) -> [usize; 3] {
-        let [angles, _, columns] = self.projections.frames.shape();
-        [angles, self.rows.len(), columns / self.bin[1]]
+        [self.projections.shots.len(), self.rows.len(), self.columns.len() / self.bin[1]]
     }
 
     /// The whole detector's rows, after the binning.

@@ -8,7 +8,7 @@ use super::fields::Fields;
 use super::keys::Keyed;
 use super::set::Set;
 use super::shifts::shifts;
-use super::{Hints, Scan, binned_range};
+use super::{Hints, Scan};
 use crate::io::ScanInfo;
 use crate::io::containers::limits::MAX_FRAMES;
 use crate::io::containers::views::permuted;
@@ -81,8 +81,7 @@ impl Scan {
             monitor = lit.beam(&mut found);
         }
         let projections = projections.only(&keyed.chosen);
-        let numbers = Vec::from_iter(projections.shots.iter().map(|shot| shot.number));
-        let (count, shifts) = (numbers.len(), shifts(&mut found, frames, &numbers));
+        let (count, shifts) = (keyed.chosen.len(), shifts(&mut found, options, frames, &keyed)?);
         if let Some((degrees, angles)) = found.flat_angles.as_ref().zip(angles.as_ref()) {
             fields.cut_by(degrees, &projections, angles);
         }
@@ -91,13 +90,6 @@ impl Scan {
             projections.frames.read_f32(0..1, 0..1)?;
         }
 
-        let factor = options.bin.unwrap_or(1);
-        if !(1..=columns).contains(&factor) {
-            return Err(Error::Parameter(format!(
-                "`bin` must be from 1 to the {columns} columns, not {factor}"
-            )));
-        }
-        let bin = [factor.min(rows), factor];
         let hints = Hints {
             masks: found.masks,
             largest: data.number.largest(),
@@ -125,17 +117,16 @@ impl Scan {
             projections,
             flats: fields.flats,
             darks: fields.darks,
-            rows: binned_range("rows", options.rows.clone().unwrap_or(0..rows), rows, bin[0])?,
-            air_columns: options
-                .air_columns
-                .clone()
-                .map(|air| binned_range("air_columns", air, columns, 1))
-                .transpose()?,
-            bin,
+            rows: 0..rows,
+            columns: 0..columns,
+            air_columns: None,
+            air_region: None,
+            bin: [1, 1],
             shifts,
             files,
             hints,
         };
+        scan.choose(options)?;
         scan.recount();
         Ok(scan)
     }

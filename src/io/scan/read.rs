@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::Scan;
 use super::set::Set;
 use crate::frames::Shared;
+use crate::io::containers::views::Cropped;
 use crate::recon::Projections;
 use crate::steps::bin::{Bin, Keep};
 use crate::{Error, Monitor, Result};
@@ -57,10 +58,13 @@ impl Scan {
     }
 
     fn binned(&self, frames: &Shared<'static>) -> Shared<'static> {
-        if self.bin == [1, 1] {
-            return frames.clone();
+        let mut frames = frames.clone();
+        if self.span() != self.columns {
+            frames = Arc::new(Cropped { inner: frames, columns: self.as_read(&self.columns) });
         }
-        Projections::new(frames.clone(), vec![Arc::new(Bin { factors: self.bin, keep: Keep::All })])
-            .frames
+        if self.bin == [1, 1] {
+            return frames;
+        }
+        Projections::new(frames, vec![Arc::new(Bin { factors: self.bin, keep: Keep::All })]).frames
     }
 }

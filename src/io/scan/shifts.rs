@@ -1,27 +1,48 @@
-//! One shift for each projection, where the scanner recorded any.
+//! One shift for each projection, where the files or the options give any.
 
+use backray_math::MAX_WIDTH;
+
+use super::keys::Keyed;
 use crate::io::scanners::Found;
+use crate::settings::ScanOptions;
+use crate::{Error, Result};
 
 pub(super) fn shifts(
     found: &mut Found,
+    options: &ScanOptions,
     frames: usize,
-    projections: &[usize],
-) -> Option<Vec<[f64; 2]>> {
-    let all = found.shifts.take()?;
+    Keyed { projections, chosen, .. }: &Keyed,
+) -> Result<Option<Vec<[f64; 2]>>> {
+    let Some(all) = found.shifts.take() else { return Ok(None) };
     let origin = found.info.geometry.origins.remove("shifts").unwrap_or_default();
-    if all.len() != frames {
-        found.assume(format!(
-            "{origin}: there are {} for {frames} frames, so they are not applied",
-            all.len()
-        ));
-        return None;
+    let kept: Vec<_> = match all.len() {
+        len if len == frames => chosen.iter().map(|&index| all[projections[index]]).collect(),
+        len if len == projections.len() => chosen.iter().map(|&index| all[index]).collect(),
+        len if len == chosen.len() => all,
+        len if options.shifts.is_some() => {
+            return Err(Error::Shape(format!(
+                "{origin} has {len} shifts for {} projections",
+                projections.len()
+            )));
+        }
+        len => {
+            found.assume(format!(
+                "{origin}: there are {len} shifts for {frames} frames, so they are not applied"
+            ));
+            return Ok(None);
+        }
+    };
+    if !kept.as_flattened().iter().all(|shift| shift.abs() <= MAX_WIDTH as f64) {
+        return Err(Error::Data(format!(
+            "{origin}: a shift must be a number of at most {MAX_WIDTH} pixels"
+        )));
     }
-    let kept: Vec<_> = projections.iter().map(|&frame| all[frame]).collect();
     if kept.iter().all(|&shift| shift == [0.0; 2]) {
-        return None;
+        return Ok(None);
     }
     found.info.geometry.origins.insert("shifts".into(), origin);
-    Some(kept)
+    found.info.assumptions.extend(found.doubt_of_shifts.take());
+    Ok(Some(kept))
 }
 
 #[cfg(test)]

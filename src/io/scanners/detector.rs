@@ -27,7 +27,12 @@ impl Found {
             // The ESRF puts the ring's current there.
             let unit = node.unit().unwrap_or_default().to_lowercase();
             let is_rate = ["a", "ma", "ampere", "milliampere"].contains(&&*unit);
-            Some(Monitored { counts: node.numbers().ok()?, is_rate, name: node.to_string() })
+            Some(Monitored {
+                counts: node.numbers().ok()?,
+                flats: Vec::new(),
+                is_rate,
+                name: node.to_string(),
+            })
         });
     }
 

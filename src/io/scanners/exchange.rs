@@ -14,8 +14,6 @@ use crate::units::{self, AngleUnit};
 const DETECTOR: &str = "/measurement/instrument/detector";
 
 const UNHEEDED: &[Field] = &[
-    ("data_shift_x", Sign::Shifts),
-    ("data_shift_y", Sign::Shifts),
     ("/process/acquisition/sample_image_shift_x", Sign::Shifts),
     ("/process/acquisition/sample_image_shift_y", Sign::Shifts),
     ("/process/acquisition/sample_position_x", Sign::Moves),
@@ -58,7 +56,39 @@ impl Found {
         }
         self.read_exchange_levels(entry, options)?;
         self.read_exchange_optics(entry);
+        self.read_exchange_shifts(entry)?;
         self.pass_over_fields(entry, UNHEEDED);
+        Ok(())
+    }
+
+    fn read_exchange_shifts(&mut self, entry: &Node) -> Result<()> {
+        let mut lists = [Vec::new(), Vec::new()];
+        for (name, list) in ["data_shift_x", "data_shift_y"].into_iter().zip(&mut lists) {
+            let Some(node) = entry.any(&[name]) else { continue };
+            // With no unit they are pixels.
+            let metres = node.unit().and_then(|unit| units::metres(&unit));
+            match (
+                node.numbers(),
+                metres.map_or(Some(1.0), |metres| Some(metres / self.info.pixel_size?)),
+            ) {
+                (Ok(values), Some(scale)) if values.iter().all(|own| own.is_finite()) => {
+                    *list = values.iter().map(|own| own * scale).collect()
+                }
+                _ => self.assume(format!(
+                    "{node} cannot be had in pixels, so these shifts are not applied"
+                )),
+            }
+        }
+        if lists.iter().any(|list| list.iter().any(|&own| own != list[0])) {
+            let shift =
+                |frame: usize| lists.each_ref().map(|list| list.get(frame).copied().unwrap_or(0.0));
+            self.shifts = Some((0..lists[0].len().max(lists[1].len())).map(shift).collect());
+            self.credit("shifts", entry.file(), "data_shift_x and data_shift_y");
+            // Some stages have made these moves already.
+            self.doubt_of_shifts = Some(format!(
+                "the frames are moved back by {entry}/data_shift_x and data_shift_y; if that blurs the slices, give `shifts=none`"
+            ));
+        }
         Ok(())
     }
 

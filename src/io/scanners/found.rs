@@ -21,6 +21,8 @@ pub(super) const KEV: (&str, Range<f64>) = ("keV", 1.0..500.0);
 /// What a beam monitor read for each frame.
 pub(in crate::io) struct Monitored {
     pub(in crate::io) counts: Vec<f64>,
+    /// The same for flats that are not among those frames, if it is known.
+    pub(in crate::io) flats: Vec<f64>,
     /// Whether it is known to be a rate, and not a sum over the exposure.
     pub(in crate::io) is_rate: bool,
     pub(in crate::io) name: String,
@@ -73,6 +75,8 @@ pub(in crate::io) struct Found {
     pub(in crate::io) needs_no_darks: bool,
     /// One for each frame, as in `Scan`.
     pub(in crate::io) shifts: Option<Vec<[f64; 2]>>,
+    /// What to tell if they are applied.
+    pub(in crate::io) doubt_of_shifts: Option<String>,
     pub(in crate::io) keys: Option<Vec<f64>>,
     pub(in crate::io) angles: Option<AngleSource>,
     unit_given: bool,
@@ -121,7 +125,7 @@ impl Found {
             found.set_angles(location)?;
         }
         if let Some(data) = find(&options.data)? {
-            found.take(data)?;
+            found.take(data, options)?;
         }
         match input {
             Location::Hdf5(node) if node.shape().is_none() => found.explore(&node, options)?,
@@ -130,9 +134,22 @@ impl Found {
             }
             input => {
                 if !found.read_scanner(&input, options)? && found.data.is_none() {
-                    found.take(input)?;
+                    found.take(input, options)?;
                 }
             }
+        }
+        match &options.shifts {
+            Some(name) if name == "none" => {
+                (found.shifts, found.doubt_of_shifts) = (None, None);
+                found.info.geometry.origins.remove("shifts");
+            }
+            Some(name) => {
+                let (shifts, file) = locate(name)?.pairs()?;
+                (found.shifts, found.doubt_of_shifts) = (Some(shifts), None);
+                found.info.geometry.origins.insert("shifts".into(), name.clone());
+                found.files.push(file);
+            }
+            None => {}
         }
         Ok(found)
     }
@@ -145,7 +162,7 @@ impl Found {
         self.info.survey.mended.insert(name.into(), text.into());
     }
 
-    fn list(&mut self, location: Location) -> Result<(List, String)> {
+    pub(super) fn list(&mut self, location: Location) -> Result<(List, String)> {
         let (list, name, file) = location.list()?;
         self.files.push(file);
         Ok((list, name))

@@ -7,23 +7,46 @@ use crate::Result;
 use crate::io::containers::edf;
 use crate::io::containers::folder::{self, Kind};
 use crate::io::containers::list::List;
-use crate::io::containers::location::{Location, no_images};
+use crate::io::containers::location::{Location, Signature, format, no_images};
 use crate::io::containers::stack::Stack;
 use crate::io::volumes::Format;
+use crate::settings::{InputKind, ScanOptions};
 use crate::units::AngleUnit;
 
 impl Found {
     /// Takes the projections from a location, and from a folder all else that is there.
-    pub(super) fn take(&mut self, location: Location) -> Result<()> {
+    pub(super) fn take(&mut self, location: Location, options: &ScanOptions) -> Result<()> {
+        if let Location::File(path) = &location
+            && format(path)? == Signature::Mrc
+        {
+            self.read_tilt_series(path)?;
+        }
         let Location::Images(root, mut files) = location else {
             return location.stack(Kind::Other).map(|data| self.data = Some(data));
         };
         // The projections, or each kind, may have a folder of their own.
         if root.is_dir() && !folder::holds_projections(&files) {
             for inner in
-                folder::list(&root)?.into_iter().filter(|path| path.is_dir() && !is_ours(path))
+                folder::list(&root)?.into_iter().filter(|path| path.is_dir() && !is_aside(path))
             {
                 files.extend(folder::images(folder::list(&inner)?.into_iter()));
+            }
+        }
+        // IMAT's flats and darks are beside the folder of projections.
+        let needs_flats = self.flats.is_empty()
+            && options.input_kind == InputKind::Counts
+            && options.air_columns.is_none()
+            && options.air_region.is_none();
+        if needs_flats && root.is_dir() && lower_name(&root) == "tomo" {
+            let is_field = |path: &PathBuf| {
+                ["flat", "dark"].iter().any(|kind| lower_name(path).starts_with(kind))
+                    && path.is_dir()
+            };
+            for beside in folder::list(&Path::new(".").join(root.with_file_name("")))?
+                .into_iter()
+                .filter(is_field)
+            {
+                files.extend(folder::images(folder::list(&beside)?.into_iter()));
             }
         }
         let named = self
@@ -81,6 +104,7 @@ impl Found {
         if let Some(file) = called(&|name| name.ends_with(".info") && !name.starts_with('.')) {
             self.read_esrf_info(file, &mut sorted.projections);
         }
+        self.read_imat_logs(&sorted.projections[0])?;
         self.data = Some(Stack::of_images(sorted.projections)?);
         Ok(())
     }
@@ -119,10 +143,15 @@ impl Found {
     }
 }
 
-/// Whether a folder is hidden, or holds backray's own slices.
-fn is_ours(folder: &Path) -> bool {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+fn lower_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+/// Whether a folder is hidden, or holds backray's own slices or IMAT's picture for finding the axis.
+fn is_aside(folder: &Path) -> bool {
+    let name = lower_name(folder);
     name.starts_with('.')
+        || name == "180deg"
         || name.ends_with(".partial")
         || folder.join(crate::io::volumes::RECORD).exists()
 }

@@ -28,7 +28,7 @@ struct Stuck {
 
 impl Scan {
     /// Makes those pixels bad ones in whatever is read from now on.
-    pub(crate) fn mask(&mut self, monitor: &Monitor) -> Result<()> {
+    pub(super) fn mask(&mut self, monitor: &Monitor) -> Result<()> {
         let [_, rows, columns] = self.info.shape;
         let (mut bad, mut causes) = (vec![Vec::new(); rows], Vec::new());
         for (name, marked) in std::mem::take(&mut self.hints.masks) {

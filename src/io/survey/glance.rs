@@ -39,7 +39,7 @@ pub(super) struct Sampler<'a> {
 impl<'a> Sampler<'a> {
     /// Takes from each third of the detector the row that shows most in the middle projection.
     pub(super) fn new(scan: &Scan, memory: usize, monitor: &'a Monitor) -> Result<Self> {
-        let ([count, _, columns], offered) = (scan.info.shape, scan.survey_rows());
+        let ([count, _, columns], offered) = (scan.projections.frames.shape(), scan.survey_rows());
         let lines = lines(&*scan.projections.frames, count / 2..count / 2 + 1, &offered)?.remove(0);
         let variation = |index: &usize| {
             let finite = || {

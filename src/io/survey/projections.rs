@@ -139,10 +139,10 @@ impl Scan {
             |value: f64| if is_attenuation { -value } else { value.max(DARK * brightest).ln() };
         levels.iter_mut().for_each(|level| *level = log(*level));
         let extremes = |profile: &Vec<f32>| {
-let logs = ranked(wide(profile).filter(|value| value.is_finite()).map(log));
-(quantile(&logs, 0.9), quantile(&logs, 0.9) - quantile(&logs, 0.0))
-};
-let (airs, contrasts): (Vec<_>, Vec<_>) = profiles.iter().map(extremes).unzip();
+            let logs = ranked(wide(profile).filter(|value| value.is_finite()).map(log));
+            (quantile(&logs, 0.9), quantile(&logs, 0.9) - quantile(&logs, 0.0))
+        };
+        let (airs, contrasts): (Vec<_>, Vec<_>) = profiles.iter().map(extremes).unzip();
         let usual = quantile(&ranked(contrasts.iter().copied()), 0.5);
         // Attenuation may have any scale.
         let offsets =
@@ -158,7 +158,10 @@ let (airs, contrasts): (Vec<_>, Vec<_>) = profiles.iter().map(extremes).unzip();
             // A sample that is gone at once, from the middle of the view, and leaves air, was taken away.
             let near = [run[0].wrapping_sub(1), run[run.len() - 1] + 1];
             let had_sample = |&k: &usize| {
-                k >= count || contrasts[k] > usual / 2.0 && !is_leaving(&profiles[k], bins) && levels[run[0]] > airs[k] - contrasts[k] / 4.0
+                k >= count
+                    || contrasts[k] > usual / 2.0
+                        && !is_leaving(&profiles[k], bins)
+                        && levels[run[0]] > airs[k] - contrasts[k] / 4.0
             };
             if is_empty(run[0]) && near.iter().all(had_sample)
                 || is_odd(run[0]) && 20 * (run.len() - 1) < count

@@ -17,9 +17,14 @@ impl Scan {
         sampled_rows(self.info.shape[1])
     }
 
-    /// [`Scan::mask`] and [`Scan::survey`], for a caller with nothing to do between them.
+    /// What must be done before any rows are kept: the frames are masked and cropped.
+    pub(crate) fn prepare(&mut self, monitor: &Monitor) -> Result<()> {
+        self.mask(monitor).map(|()| self.crop())
+    }
+
+    /// [`Scan::prepare`] and [`Scan::survey`], for a caller with nothing to do between them.
     pub(crate) fn surveyed(mut self, monitor: &Monitor) -> Result<Self> {
-        self.mask(monitor)?;
+        self.prepare(monitor)?;
         self.survey(MEMORY, monitor).map(|()| self)
     }
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::hdf5::Tree;
+use super::mrc::Mrc;
 use super::{Header, RECORD, Record, Sink, single, tiff, zarr};
 use crate::Result;
 use crate::io::containers::folder::Kind;
@@ -14,18 +16,15 @@ use crate::io::containers::location::Location;
 use crate::settings::DataType;
 
 /// How the names of other formats of volumes and pictures end.
-const NOT_WRITTEN: [&str; 44] = [
-    "am", "bin", "bmp", "btf", "cbf", "dat", "dcm", "dicom", "edf", "em", "fit", "fits", "gz",
-    "hdf4", "hdr", "he5", "img", "ims", "jp2", "jpeg", "jpg", "mat", "mha", "mhd", "mrc", "mrcs",
-    "n5", "nc", "nhdr", "nii", "npz", "nrrd", "nx", "nxs", "ozx", "png", "raw", "rec", "tf8",
-    "vgi", "vol", "vti", "vtk", "zip",
-];
+const NOT_WRITTEN: &str = "am bin bmp btf cbf dat dcm dicom edf em fit fits gz hdf4 hdr he5 img ims jp2 \
+    jpeg jpg mat mha mhd mrcs n5 nc nhdr nii npz nrrd ozx png raw rec tf8 vgi vol vti vtk zip";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     Slices,
     Stack,
-    Hdf5,
+    Hdf5(Tree),
+    Mrc,
     Npy,
     Zarr,
 }
@@ -33,7 +32,9 @@ pub(crate) enum Format {
 impl Format {
     pub(crate) fn of(path: &Path) -> Self {
         match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
-            "h5" | "hdf5" | "hdf" => Self::Hdf5,
+            "h5" | "hdf5" | "hdf" => Self::Hdf5(Tree::Exchange),
+            "nx" | "nxs" => Self::Hdf5(Tree::Nexus),
+            "mrc" => Self::Mrc,
             "npy" => Self::Npy,
             "tif" | "tiff" => Self::Stack,
             "zarr" => Self::Zarr,
@@ -47,7 +48,7 @@ impl Format {
         !is_folder
             && path
                 .extension()
-                .is_some_and(|end| NOT_WRITTEN.iter().any(|own| end.eq_ignore_ascii_case(own)))
+                .is_some_and(|end| NOT_WRITTEN.split(' ').any(|own| end.eq_ignore_ascii_case(own)))
     }
 
     pub(crate) fn is_folder(self) -> bool {
@@ -56,7 +57,8 @@ impl Format {
 
     /// The file beside a volume that holds its record, where the format has no room for it.
     pub(crate) fn sidecar(self, path: &Path) -> Option<PathBuf> {
-        matches!(self, Self::Stack | Self::Npy).then(|| path.with_added_extension("json"))
+        matches!(self, Self::Stack | Self::Npy | Self::Mrc)
+            .then(|| path.with_added_extension("json"))
     }
 
     /// The record of a finished volume.
@@ -65,11 +67,11 @@ impl Format {
         let record = match self {
             Self::Slices => json(path.join(RECORD)),
             Self::Zarr => Some(json(path.join("zarr.json"))?["attributes"].get("backray")?.clone()),
-            Self::Hdf5 => match Node::open(path) {
-                Ok(root) => serde_json::from_str(&root.any(&["process/backray"])?.text()?).ok(),
+            Self::Hdf5(tree) => match Node::open(path) {
+                Ok(root) => serde_json::from_str(&root.any(&tree.paths()[1..])?.text()?).ok(),
                 Err(_) => stranded_record(path),
             },
-            Self::Stack | Self::Npy => json(self.sidecar(path)?),
+            Self::Stack | Self::Npy | Self::Mrc => json(self.sidecar(path)?),
         };
         serde_json::from_value(record?).ok()
     }
@@ -99,7 +101,8 @@ impl Format {
             Self::Slices => Box::new(tiff::Slices::open(path, header)?),
             Self::Zarr => Box::new(zarr::Pyramid::open(path, header)?),
             Self::Stack => Box::new(single::open(path, header, single::stack)?),
-            Self::Hdf5 => Box::new(single::open(path, header, single::hdf5)?),
+            Self::Hdf5(tree) => tree.open(path, header)?,
+            Self::Mrc => Box::new(Mrc::open(path, header)?),
             Self::Npy => Box::new(single::open(path, header, single::npy)?),
         })
     }
@@ -110,11 +113,13 @@ impl Format {
         let stack = match self {
             Self::Slices => return tiff::Slices::new(path, header).is_ok_and(|sink| holds(&sink)),
             Self::Zarr => {
-                let sink = zarr::Pyramid::new(path, header);
-                return sink.is_described() && holds(&sink);
+                return zarr::Pyramid::new(path, header)
+                    .is_ok_and(|sink| sink.is_described() && holds(&sink));
             }
-            Self::Hdf5 => Node::open(path).and_then(|root| root.need("exchange/data")?.stack()),
-            Self::Stack | Self::Npy => Location::File(path.into()).stack(Kind::Other),
+            Self::Hdf5(tree) => {
+                Node::open(path).and_then(|root| root.need(tree.paths()[0])?.stack())
+            }
+            Self::Stack | Self::Npy | Self::Mrc => Location::File(path.into()).stack(Kind::Other),
         };
         stack.is_ok_and(|stack| stack.frames.shape() == header.shape)
     }
@@ -122,7 +127,7 @@ impl Format {
     /// The bytes that it takes to write a slice, besides the slice as f32.
     pub(crate) fn writing_bytes(self, pixels: usize, dtype: DataType) -> usize {
         let stored = pixels * dtype.bytes();
-        stored * usize::from(dtype != DataType::F32) + stored * usize::from(self == Self::Zarr)
+        stored * usize::from(dtype != DataType::F32) + stored * usize::from(self == Self::Zarr) * 2
     }
 }
 

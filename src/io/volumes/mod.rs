@@ -3,6 +3,8 @@
 mod files;
 mod flat;
 mod format;
+mod hdf5;
+mod mrc;
 mod record;
 mod single;
 mod sink;
@@ -12,5 +14,6 @@ mod zarr;
 pub(crate) use files::{is_litter, make_folder_of, staged, write_file, write_whole};
 pub(crate) use flat::Flat;
 pub(crate) use format::Format;
+pub(crate) use hdf5::Tree;
 pub(crate) use record::{RECORD, Record};
 pub(crate) use sink::{Header, Sink};

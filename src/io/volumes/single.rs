@@ -6,15 +6,16 @@ use std::path::Path;
 
 use super::{Flat, Header, tiff, write_file, write_whole};
 use crate::error::InFile;
-use crate::io::containers::hdf5::{self, Content};
 use crate::{Result, disk};
-
-/// Writes all of a file but its slices, and returns where they start.
-pub(super) type LayOut = fn(&Path, &Header) -> Result<u64>;
 
 /// Keeps whatever slices are there. Two notes beside the file say where they start, and what the
 /// checksum of the rest is. If that differs, the slices move to a file that is laid out afresh.
-pub(super) fn open(path: &Path, header: &Header, lay_out: LayOut) -> Result<Flat> {
+/// `lay_out` writes all of a file but its slices, and returns where they start.
+pub(super) fn open(
+    path: &Path,
+    header: &Header,
+    lay_out: impl Fn(&Path, &Header) -> Result<u64>,
+) -> Result<Flat> {
     let [note, seal, fresh] =
         ["volume.start", ".seal", ".fresh"].map(|name| path.with_file_name(name));
     let bytes = header.shape[0] as u64 * header.slice_bytes() as u64;
@@ -51,12 +52,6 @@ fn checksum(path: &Path, start: u64, bytes: u64) -> io::Result<String> {
     file.seek(SeekFrom::Start(start.saturating_add(bytes)))?;
     file.take(MOST).read_to_end(&mut rest)?;
     Ok(format!("{:08x}", crc32fast::hash(&rest)))
-}
-
-pub(super) fn hdf5(path: &Path, header: &Header) -> Result<u64> {
-    let attributes = [("axes", "z:y:x"), ("units", header.units)];
-    let record = [("process/backray", Content::Text(&header.record_text()), &[][..])];
-    hdf5::create(path, (header.shape, header.dtype, &attributes), header.voxel, &record)
 }
 
 pub(super) fn stack(path: &Path, header: &Header) -> Result<u64> {

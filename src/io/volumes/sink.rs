@@ -1,8 +1,8 @@
 //! What every format is told, and what it does.
 
 use super::Record;
-use crate::Result;
 use crate::settings::DataType;
+use crate::{Monitor, Result};
 
 const _: () = assert!(cfg!(target_endian = "little"), "slices are written as they lie in memory");
 
@@ -18,6 +18,7 @@ pub(crate) struct Header {
     pub(crate) units: &'static str,
     /// Whether a TIFF stack has one directory, as ImageJ's own large ones do.
     pub(crate) imagej: bool,
+    pub(crate) compress: bool,
     /// Only a trial slice has none.
     pub(crate) record: Option<Record>,
 }
@@ -44,6 +45,11 @@ pub(crate) trait Sink: Send + Sync {
 
     /// Waits until all that was written is on the disk.
     fn flush(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does what needs every slice, with at most `at_once` of them in memory.
+    fn finish(&self, _at_once: usize, _: &Monitor) -> Result<()> {
         Ok(())
     }
 }

@@ -1,46 +1,91 @@
 //! Writes OME-Zarr 0.5. No chunk spans two slices, so jobs never share a file, and each level of
 //! the pyramid halves y and x.
+//!
+//! zarrs describes the arrays, and names and encodes their chunks. The files are written here, as
+//! every volume's are: its own store would flush the drive for each.
 
-use std::fs;
+use std::fs::{self, File};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
+use zarrs::array::codec::{ArrayToBytesCodecTraits, CodecOptions, GzipCodec};
+use zarrs::array::{self, Array, ArrayBuilder, ChunkRepresentation};
+use zarrs::group::GroupBuilder;
 
 use super::files::{write_file, write_shared};
 use super::{Header, Sink};
-use crate::disk;
 use crate::error::InFile;
 use crate::frames::pieces;
 use crate::memory::zeros;
 use crate::settings::DataType;
-use crate::{Error, Result};
+use crate::{Error, Result, disk};
 
 const MOST_CHUNK: usize = 1024;
 /// Levels are added until a side is at most this.
 const SMALLEST: usize = 128;
+/// gzip's level. Higher ones gain little on measured values.
+const EFFORT: u32 = 2;
 
 pub(super) struct Pyramid {
     folder: PathBuf,
     dtype: DataType,
-    /// Each level's height and width.
-    levels: Vec<[usize; 2]>,
+    is_compressed: bool,
+    levels: Vec<Level>,
 }
 
-/// Even chunks, since those at the edge are stored whole.
-fn chunk(level: [usize; 2]) -> [usize; 2] {
-    level.map(|len| len.div_ceil(len.div_ceil(MOST_CHUNK)))
+struct Level {
+    array: Array<()>,
+    /// The height and width of a slice, and of a chunk.
+    sides: [usize; 2],
+    chunk: [usize; 2],
+    form: ChunkRepresentation,
+}
+
+impl Level {
+    fn new(
+        number: usize,
+        sides: [usize; 2],
+        header: &Header,
+    ) -> Result<Self, Box<dyn std::error::Error>> {
+        // Even chunks, since those at the edge are stored whole.
+        let chunk = sides.map(|len| len.div_ceil(len.div_ceil(MOST_CHUNK)));
+        let [shape, grid] = [(header.shape[0], sides), (1, chunk)]
+            .map(|(z, [y, x])| [z, y, x].map(|len| len as u64));
+        let kind = match header.dtype {
+            DataType::F32 => array::DataType::Float32,
+            DataType::U16 => array::DataType::UInt16,
+            DataType::U8 => array::DataType::UInt8,
+        };
+        let mut builder =
+            ArrayBuilder::new(shape.to_vec(), grid, kind, vec![0u8; header.dtype.bytes()]);
+        if header.compress {
+            builder.bytes_to_bytes_codecs(vec![Arc::new(GzipCodec::new(EFFORT)?)]);
+        }
+        let array = builder
+            .dimension_names(Some(["z", "y", "x"]))
+            .build(Arc::new(()), &format!("/{number}"))?;
+        Ok(Self { form: array.chunk_array_representation(&[0; 3])?, array, sides, chunk })
+    }
 }
 
 impl Pyramid {
     /// It writes nothing yet.
-    pub(super) fn new(folder: &Path, header: &Header) -> Self {
-        let halve = |level: &[usize; 2]| {
-            (level[0].max(level[1]) > SMALLEST).then(|| level.map(|len| len.div_ceil(2)))
+    pub(super) fn new(folder: &Path, header: &Header) -> Result<Self> {
+        let halve = |sides: &[usize; 2]| {
+            (sides[0].max(sides[1]) > SMALLEST).then(|| sides.map(|len| len.div_ceil(2)))
         };
-        let levels =
-            std::iter::successors(Some([header.shape[1], header.shape[2]]), halve).collect();
-        Self { folder: folder.into(), dtype: header.dtype, levels }
+        let sides = std::iter::successors(Some([header.shape[1], header.shape[2]]), halve);
+        let levels = sides
+            .enumerate()
+            .map(|(number, sides)| Level::new(number, sides, header).in_file(folder));
+        Ok(Self {
+            folder: folder.into(),
+            dtype: header.dtype,
+            is_compressed: header.compress,
+            levels: levels.collect::<Result<_>>()?,
+        })
     }
 
     /// Whether each level says what it is.
@@ -52,22 +97,13 @@ impl Pyramid {
     }
 
     pub(super) fn open(folder: &Path, header: &Header) -> Result<Self> {
-        let Self { levels, .. } = Self::new(folder, header);
+        let pyramid = Self::new(folder, header)?;
         let (voxel, mut datasets) = (header.voxel.unwrap_or(1.0), Vec::new());
-        for (number, &[height, width]) in levels.iter().enumerate() {
-            let ([rows, columns], path) = (chunk([height, width]), folder.join(number.to_string()));
-            let array = json!({
-                "zarr_format": 3,
-                "node_type": "array",
-                "shape": [header.shape[0], height, width],
-                "data_type": (["float32", "uint16", "uint8"][header.dtype as usize]),
-                "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [1, rows, columns]}},
-                "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
-                "fill_value": 0,
-                "codecs": [{"name": "bytes", "configuration": {"endian": "little"}}],
-                "dimension_names": ["z", "y", "x"],
-            });
-            write_shared(&path.join("zarr.json"), format!("{array:#}\n"))?;
+        for (number, level) in pyramid.levels.iter().enumerate() {
+            write_shared(
+                &folder.join(format!("{number}/zarr.json")),
+                format!("{:#}\n", json!(level.array.metadata())),
+            )?;
             let side = voxel * f64::from(1 << number);
             let shift = (side - voxel) / 2.0;
             datasets.push(json!({"path": number.to_string(), "coordinateTransformations": [
@@ -80,62 +116,78 @@ impl Pyramid {
             None => json!({"name": name, "type": "space"}),
         });
         let image = json!({"name": "backray", "axes": axes, "datasets": datasets, "type": "mean"});
-        let attributes =
-            json!({"ome": {"version": "0.5", "multiscales": [image]}, "backray": header.record});
-        let group = json!({"zarr_format": 3, "node_type": "group", "attributes": attributes});
-        write_shared(&folder.join("zarr.json"), format!("{group:#}\n"))?;
-        Ok(Self { folder: folder.into(), dtype: header.dtype, levels })
+        let attributes = [
+            ("ome", json!({"version": "0.5", "multiscales": [image]})),
+            ("backray", json!(header.record)),
+        ];
+        let attributes = attributes.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        let group =
+            GroupBuilder::new().attributes(attributes).build(Arc::new(()), "/").in_file(folder)?;
+        write_shared(&folder.join("zarr.json"), format!("{:#}\n", json!(group.metadata())))?;
+        Ok(pyramid)
     }
 
     /// Each chunk of one slice of a level: its file, its rows, and its bytes in a row.
     fn chunks(
         &self,
-        level: usize,
+        level: &Level,
         index: usize,
     ) -> impl Iterator<Item = (PathBuf, Range<usize>, Range<usize>)> {
-        let ([height, width], [rows, columns], size) =
-            (self.levels[level], chunk(self.levels[level]), self.dtype.bytes());
-        pieces(0..height, rows).enumerate().flat_map(move |(y, rows)| {
-            let file = move |x: usize| self.folder.join(format!("{level}/c/{index}/{y}/{x}"));
-            pieces(0..width * size, columns * size)
-                .enumerate()
+        let (Level { array, sides, chunk, .. }, size) = (level, self.dtype.bytes());
+        (0..).zip(pieces(0..sides[0], chunk[0])).flat_map(move |(y, rows)| {
+            let file =
+                move |x: u64| self.folder.join(array.chunk_key(&[index as u64, y, x]).as_str());
+            (0..)
+                .zip(pieces(0..sides[1] * size, chunk[1] * size))
                 .map(move |(x, bytes)| (file(x), rows.clone(), bytes))
         })
     }
 
-    fn write_level(&self, level: usize, index: usize, slice: &[u8]) -> Result<()> {
-        let ([rows, columns], size) = (chunk(self.levels[level]), self.dtype.bytes());
+    fn write_level(&self, level: &Level, index: usize, slice: &[u8]) -> Result<()> {
+        let [line, pitch] = [level.sides[1], level.chunk[1]].map(|len| len * self.dtype.bytes());
         self.chunks(level, index).try_for_each(|(path, own, bytes)| {
-            let mut stored = vec![0; rows * columns * size];
-            for (to, from) in stored
-                .chunks_mut(columns * size)
-                .zip(slice.chunks(self.levels[level][1] * size).skip(own.start))
-            {
+            let mut plain = zeros(level.chunk[0] * pitch)?;
+            for (to, from) in plain.chunks_mut(pitch).zip(slice.chunks(line).skip(own.start)) {
                 to[..bytes.len()].copy_from_slice(&from[bytes.clone()]);
             }
+            let stored = level
+                .array
+                .codecs()
+                .encode(plain.into(), &level.form, &CodecOptions::default())
+                .in_file(&path)?;
             fs::create_dir_all(path.with_file_name("")).in_file(&path)?;
             write_file(&path, &[&stored])
         })
     }
 
-    fn chunk_bytes(&self, level: usize) -> usize {
-        chunk(self.levels[level]).iter().product::<usize>() * self.dtype.bytes()
-    }
-
-    fn read_level(&self, level: usize, index: usize) -> Result<Vec<u8>> {
-        let ([height, width], size) = (self.levels[level], self.dtype.bytes());
-        let mut slice = zeros(height * width * size)?;
+    fn read_level(&self, level: &Level, index: usize) -> Result<Vec<u8>> {
+        let [line, pitch] = [level.sides[1], level.chunk[1]].map(|len| len * self.dtype.bytes());
+        let mut slice = zeros(level.sides[0] * line)?;
         for (path, own, bytes) in self.chunks(level, index) {
-            let stored = fs::read(&path).in_file(&path)?;
-            if stored.len() != self.chunk_bytes(level) {
-                return Err(Error::file(&path, "it is truncated"));
+            if !self.is_whole(level, &path) {
+                return Err(Error::file(&path, "it is missing or truncated"));
             }
-            let lines = slice.chunks_mut(width * size).skip(own.start);
-            for (to, from) in lines.zip(stored.chunks(chunk(self.levels[level])[1] * size)) {
+            let stored = fs::read(&path).in_file(&path)?;
+            let plain =
+                level.array.codecs().decode(stored.into(), &level.form, &CodecOptions::default());
+            let plain = plain.and_then(|plain| plain.into_fixed()).in_file(&path)?;
+            for (to, from) in slice.chunks_mut(line).skip(own.start).zip(plain.chunks(pitch)) {
                 to[bytes.clone()].copy_from_slice(&from[..bytes.len()]);
             }
         }
         Ok(slice)
+    }
+
+    /// Whether a chunk's file has a chunk's length. gzip ends with the length of what it holds.
+    fn is_whole(&self, level: &Level, path: &Path) -> bool {
+        let held = |len: u64| {
+            let mut end = [0; 4];
+            disk::read_at(&File::open(path).ok()?, len.checked_sub(4)?, &mut end).ok()?;
+            Some(u32::from_le_bytes(end).into())
+        };
+        let len = path.metadata().ok().map(|file| file.len());
+        let len = if self.is_compressed { len.and_then(held) } else { len };
+        len == Some((level.chunk[0] * level.chunk[1] * self.dtype.bytes()) as u64)
     }
 
     fn halve(&self, slice: &[u8], level: [usize; 2]) -> Vec<u8> {
@@ -169,11 +221,11 @@ fn halve<const N: usize>(
 
 impl Sink for Pyramid {
     fn write(&self, index: usize, slice: &[u8]) -> Result<()> {
-        self.write_level(0, index, slice)?;
-        let mut smaller = Vec::new();
-        for level in 1..self.levels.len() {
-            smaller = self.halve(if level == 1 { slice } else { &smaller }, self.levels[level - 1]);
-            self.write_level(level, index, &smaller)?;
+        self.write_level(&self.levels[0], index, slice)?;
+        let mut smaller = None;
+        for pair in self.levels.windows(2) {
+            let halved = self.halve(smaller.as_deref().unwrap_or(slice), pair[0].sides);
+            self.write_level(&pair[1], index, smaller.insert(halved))?;
         }
         Ok(())
     }
@@ -183,23 +235,20 @@ impl Sink for Pyramid {
     }
 
     fn holds(&self, index: usize) -> bool {
-        let is_whole = |level: usize, path: PathBuf| {
-            path.metadata().is_ok_and(|file| file.len() == self.chunk_bytes(level) as u64)
-        };
-        (0..self.levels.len())
-            .all(|level| self.chunks(level, index).all(|(path, ..)| is_whole(level, path)))
+        self.levels
+            .iter()
+            .all(|level| self.chunks(level, index).all(|(path, ..)| self.is_whole(level, &path)))
     }
 
     /// A slice is damaged too if its smaller levels are not what it gives.
     fn read(&self, index: usize) -> Result<Vec<u8>> {
-        let (slice, mut smaller) = (self.read_level(0, index)?, Vec::new());
-        for level in 1..self.levels.len() {
-            smaller =
-                self.halve(if level == 1 { &slice } else { &smaller }, self.levels[level - 1]);
-            if smaller != self.read_level(level, index)? {
+        let (slice, mut smaller) = (self.read_level(&self.levels[0], index)?, None);
+        for pair in self.levels.windows(2) {
+            let halved = self.halve(smaller.as_deref().unwrap_or(&slice), pair[0].sides);
+            if *smaller.insert(halved) != self.read_level(&pair[1], index)? {
                 return Err(Error::file(
                     &self.folder,
-                    format!("level {level} of slice {index} is damaged"),
+                    format!("a level of slice {index} is damaged"),
                 ));
             }
         }

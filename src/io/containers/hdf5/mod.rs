@@ -10,4 +10,4 @@ mod write;
 
 pub(in crate::io) use file::superblock;
 pub(in crate::io) use node::Node;
-pub(crate) use write::{Content, create};
+pub(crate) use write::{Content, Layout};

@@ -1,0 +1,6 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let _ = backray::parsers::log(bytes);
+    let _ = backray::parsers::pairs(bytes);
+});
