@@ -19,7 +19,7 @@ pub(crate) fn check(bytes: usize) -> Result<()> {
     let mut trial = Vec::<u8>::new();
     let reserved = trial.try_reserve_exact(bytes.saturating_add(MARGIN));
     std::hint::black_box(&trial);
-    reserved.map_err(|_| Error::Allocation { bytes: bytes as u64 })
+    reserved.map_err(|_| Error::Allocation { bytes: bytes.max(MARGIN) as u64 })
 }
 
 /// The most that can be had from `wanted` down to `least`, to a factor of two.

@@ -3,8 +3,8 @@
 use std::io::{Cursor, Write};
 
 use backray::parsers::{
-    Column, Ini, angle_unit, bytes, edf_header, kev, length_text, list, metres, quantity, table,
-    tiff_images, xradia_shape,
+    Column, Ini, angle_unit, bytes, edf_header, fits_header, kev, length_text, list, log, metres,
+    mrc_header, pairs, quantity, table, tiff_images, xradia_shape,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -21,6 +21,8 @@ pub const TESTS: &[PlainTest] = tests![
     tables_survive_any_way_of_saving,
     scanners_text_gives_finite_numbers_or_an_error,
     a_damaged_xradia_file_claims_no_more_than_it_holds,
+    damaged_fits_and_mrc_headers_give_a_shape_or_an_error,
+    logs_survive_any_way_of_saving,
 ];
 
 fn lists_survive_any_way_of_saving() {
@@ -264,5 +266,73 @@ fn a_damaged_xradia_file_claims_no_more_than_it_holds() {
             xradia_shape(&bytes)
                 .map_or(true, |shape| shape.iter().product::<usize>() <= bytes.len())
         );
+    });
+}
+
+fn damaged_fits_and_mrc_headers_give_a_shape_or_an_error() {
+    let cards = [
+        "BITPIX  = 16",
+        "NAXIS   = 3",
+        "NAXIS1  = 7",
+        "NAXIS2  = 4",
+        "NAXIS3  = 5",
+        "BZERO   = 3.2768D4",
+    ];
+    let fits = cards.map(|card| format!("{card:80}")).concat().into_bytes();
+    let mut mrc = vec![0; 1024 + 5 * 128];
+    for (at, word) in [(0, 7), (4, 4), (8, 5), (12, 1), (92, 5 * 128), (128, 32 << 16)] {
+        mrc[at..at + 4].copy_from_slice(&i32::to_le_bytes(word));
+    }
+    assert_eq!(fits_header(&fits).unwrap().unwrap().shape, [5, 4, 7]);
+    assert_eq!(mrc_header(&mrc).unwrap().shape, [5, 4, 7]);
+
+    let letters = select(&b"0189-.DE'/= \x00\x01\x7f\x80\xff"[..]);
+    let damage = prop::collection::vec((0..1100usize, letters), 1..40);
+    for_all(20_000, (damage, 0..2000usize), |(damage, len)| {
+        let damaged = |bytes: &[u8], span: usize| {
+            let mut bytes = bytes.to_vec();
+            damage.iter().for_each(|&(at, byte)| bytes[at % span] = byte);
+            bytes.truncate(len.max(400) * 3);
+            bytes
+        };
+        let image = fits_header(&damaged(&fits, fits.len())).ok().flatten();
+        assert!(image.is_none_or(|header| !header.shape.contains(&0)));
+        for header in [160, 1100].into_iter().flat_map(|span| mrc_header(&damaged(&mrc, span))) {
+            assert!(header.tilts.is_none_or(|tilts| tilts.len() == header.shape[0]));
+        }
+    });
+}
+
+fn logs_survive_any_way_of_saving() {
+    let strategy = (
+        prop::collection::vec(-9000..9000, 2..9),
+        select(&["\n", "\r\n", "\r", " \n\n"][..]),
+        select(&["   ", ",", "\t"][..]),
+        0..400usize,
+    );
+    for_all(2000, strategy, |(hundredths, end, gap, cut)| {
+        let angles: Vec<_> = hundredths.iter().map(|&n| f64::from(n) / 100.0).collect();
+        let text = |line: &dyn Fn(usize, f64) -> String| {
+            String::from_iter(angles.iter().enumerate().map(|(k, &angle)| line(k, angle) + end))
+        };
+        let mdoc = text(&|k, angle| format!("[ZValue = {k}]{end}TiltAngle = {angle}"));
+        let imat = text(&|k, angle| {
+            format!(
+                "Sun 10:22{gap}Projection: {k}{gap}angle: {angle}{gap}Monitor 3 before: {k}{gap}Monitor 3 after: {}",
+                k + 50
+            )
+        });
+        let shifts = text(&|k, angle| format!("{angle:.2}{gap}{k}.5"));
+        assert_eq!(log(mdoc.as_bytes()).unwrap().unwrap().angles, angles);
+        let read = log(imat.as_bytes()).unwrap().unwrap();
+        assert_eq!((&read.angles, read.doses), (&angles, vec![50.0; angles.len()]));
+        assert_eq!(
+            Vec::from_iter(pairs(shifts.as_bytes()).unwrap().iter().map(|pair| pair[0])),
+            angles
+        );
+        for whole in [mdoc, imat] {
+            let part = log(&whole.as_bytes()[..cut.min(whole.len())]);
+            assert!(part.ok().flatten().is_none_or(|own| own.angles.len() <= angles.len()));
+        }
     });
 }

@@ -25,8 +25,9 @@ use crate::io::volumes::{Record, staged, write_whole};
 use crate::settings::Settings;
 use crate::{Error, Monitor, Result};
 
-/// The version of the workspace.
-const FORMAT: u64 = 1;
+/// The version of the workspace. That of 2 has a revision in its record, and a backray that knows
+/// only 1 must not add its uncorrected slices to it.
+const FORMAT: u64 = 2;
 
 /// Read first, since a later format's state may have any other fields.
 #[derive(Deserialize)]

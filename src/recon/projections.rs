@@ -155,9 +155,9 @@ impl<'a> Projections<'a> {
         Ok(Self { held, frames: Arc::new(store), ..self })
     }
 
-    /// What one thread takes to decode a chunk and to read all of it.
+    /// What one thread takes to decode a chunk, to unshuffle it and to read all of it.
     pub(crate) fn decoding_bytes(frames: &dyn Frames) -> usize {
-        (frames.decoding_bytes() / 2).saturating_mul(3)
+        frames.decoding_bytes().saturating_mul(2)
     }
 
     /// The least memory in which each of its passes can run on a device.

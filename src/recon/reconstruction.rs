@@ -261,7 +261,11 @@ impl Reconstruction {
                 "the Fourier method has only linear interpolation".into(),
             ));
         }
-        match (self.beam.peculiarity(), self.method, self.interpolation) {
+        // A parallel beam's frames can be moved back first, for the methods that know no shifts.
+        let peculiarity = self.beam.clone().with_shifts(&[]).peculiarity();
+        let moves_back = !self.beam.shifts().is_empty()
+            && (self.method == Method::Fourier || self.interpolation != Interpolation::Linear);
+        match (peculiarity, self.method, self.interpolation) {
             (Some(what), Method::Fourier, _) => {
                 return Err(Error::Parameter(format!(
                     "`method=fourier` cannot reconstruct {what}; use `method=direct`"
@@ -278,7 +282,7 @@ impl Reconstruction {
         };
         // Only the slices' own extent says whether the source is inside them.
         let detector = self.geometry.clone().with_size(1)?;
-        if beam.tilt().abs() > SLIGHT_TILT.to_radians() {
+        if moves_back || beam.tilt().abs() > SLIGHT_TILT.to_radians() {
             steps.push(Arc::new(Upright(on(&detector, &beam)?)));
             beam = beam.with_tilt(0.0).with_shifts(&[]);
         }

@@ -137,8 +137,7 @@ def test_a_saturation_value():
 @pytest.mark.parametrize(
     ("path", "value"),
     [
-        ("exchange/data_shift_x", 4 * DOSE),
-        ("exchange/data_shift_y", 4 * DOSE),
+        ("process/acquisition/sample_image_shift_x", 4 * DOSE),
         ("exchange/data_dark_post", DARKS),
         ("process/acquisition/scan_type", "Helical"),
         ("measurement/instrument/sample_motor_stack/setup/lamino_angle", 20.0),
@@ -180,3 +179,10 @@ def test_advice_opens_the_scan_or_is_not_given():
         {"a": COUNTS, "ref": FLATS[:, :3], "theta": DEGREES},
     ):
         assert "try:" not in refusal("info", hdf5("odd.h5", wrong))
+
+
+def test_masks_where_other_writers_keep_them():
+    counts, mask = COUNTS.copy(), np.zeros(COUNTS.shape[1:], "u4")
+    counts[..., 8], mask[:, 8] = 5000, 1
+    right(exchange(counts, more={"measurement/instrument/detector/pixel_mask": mask}))
+    right(nxtomo(counts, more={"instrument/detector/detectorSpecific/pixel_mask": mask}))

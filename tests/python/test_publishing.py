@@ -184,7 +184,7 @@ def test_a_run_that_starts_as_another_finishes(option):
 def test_formats_that_are_not_written():
     exchange()
     for name in ("volume.nii", "volume.nii.gz", "volume.NRRD", "volume.raw"):
-        assert ".h5, .npy, .tif or .zarr" in refusal(*line(name), status=2)
+        assert ".h5, .nx, .mrc, .npy, .tif or .zarr" in refusal(*line(name), status=2)
     for name in ("scan_1.5x", "run.2", "slices.raw/"):
         command(*line(name))
         assert Path(name, "backray.json").exists()

@@ -248,3 +248,31 @@ def test_an_input_that_changes_during_the_run(slow_scan, change):
         os.utime("scan.h5", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert "the input was changed during the run" in process.communicate(timeout=100)[1]
     assert (process.returncode, os.listdir()) == (1, ["scan.h5"])
+
+
+def series(names, images, **options):
+    Path("scan").mkdir()
+    for name, image in zip(names, images, strict=True):
+        tifffile.imwrite(f"scan/{name}.tif", image, metadata=None, **options)
+    return backray.read("scan", input_kind="attenuation")
+
+
+NUMBERED = np.arange(901 * 16, dtype="f4").reshape(901, 2, 8)
+
+
+def test_an_angles_decimals_do_not_count_the_files():
+    scan = series([f"p_{k * 180 / 901:07.3f}" for k in range(901)], NUMBERED)
+    assert np.array_equal(scan.projections, NUMBERED)
+
+
+def test_two_numbers_that_count_the_files_differently():
+    with pytest.warns(Warning, match="two numbers count"):
+        series([f"p_{k * 7 % 20}_{k}" for k in range(20)], NUMBERED[:20])
+
+
+@pytest.mark.parametrize(
+    "text", ['{"shape": [20, 2, 8]}', '<OME><Pixels SizeC="2" SizeT="20" SizeX="8"/></OME>']
+)
+def test_single_pages_that_describe_the_whole_set(text):
+    scan = series([f"p_{k}" for k in range(20)], NUMBERED[:20], description=text)
+    assert np.array_equal(scan.projections, NUMBERED[:20])

@@ -224,3 +224,64 @@ def test_several_half_turns():
         backray.info("scan.h5", projections=slice(0, 60, 2), skip=[4, range(9)])["shape"][0] == 25
     )
     assert "--skip" in refused("scan.h5", "--skip", "120", status=2)
+
+
+def noisy(light):
+    return frames(light, noise=60)
+
+
+def test_a_later_series_of_flats_with_the_sample_in_it():
+    more = {"exchange/data_white_post": fields(LIGHT[-1])}
+    assert "flats 0 to 3 and flats 4 to 7 show different pictures" in said(exchange(more=more))
+
+
+def test_two_series_of_different_lengths_in_one_stack():
+    flats = np.concatenate([fields(drifting(0)[0], 3), fields(drifting(1)[0], 5)])
+    assert "after the first 3" in right(exchange(DRIFTED, flats))
+
+
+def test_a_stalled_detector():
+    counts = noisy(LIGHT)
+    counts[60:90] = counts[59]
+    assert "--skip 60:90" in said(exchange(counts))
+
+
+def test_saturation_at_any_count():
+    scan = exchange(np.minimum(noisy(LIGHT), 16000), np.minimum(FLATS, 16000))
+    assert "saturated at 16000" in said(scan)
+
+
+def test_gaps_of_a_12_bit_detector():
+    counts, flats = frames(LIGHT / 10), fields(BEAM / 10)
+    counts[..., 6:9] = flats[..., 6:9] = 4095
+    assert "gaps" in right(exchange(counts, flats), limit=0.02)
+
+
+def test_a_photon_counters_darks_are_not_taken_for_unwritten():
+    darks = np.zeros_like(DARKS)
+    darks[2, :, ::7] = 1
+    right(exchange(COUNTS - 100, FLATS - 100, darks))
+
+
+def test_an_infinite_pixel_is_only_a_bad_one():
+    counts = COUNTS.astype("f4")
+    counts[17, :, 40] = np.inf
+    assert "6 bad pixels" in right(exchange(counts))
+
+
+def test_the_advice_keeps_the_frames_that_have_the_sample():
+    counts = frames(np.where(DEGREES[:, None] < 75, LIGHT, BEAM))
+    assert "--skip 50:120" in said(exchange(counts))
+
+
+def test_interlaced_turns_get_no_word():
+    degrees = np.concatenate([DEGREES[k::3] for k in range(3)])
+    assert "turns" not in right(exchange(frames(BEAM * np.exp(-depth(degrees))), degrees=degrees))
+
+
+def test_unwritten_rows_that_the_survey_does_not_read():
+    values = depth()[:, None] + np.random.default_rng(0).normal(0, 0.01, (120, 40, WIDTH))
+    values[70:90, 38:] = 0
+    np.save("a.npy", values.astype("f4"))
+    assert "holds only zeros" in said("a.npy", *PLAIN, "attenuation")
+    assert "zeros" not in said("a.npy", *PLAIN, "attenuation", "--rows", "0:30")

@@ -24,6 +24,8 @@ pub(in crate::io) struct Sorted {
     pub(in crate::io) uncounted: bool,
     /// Whether the number that counts them is not the one that their names would be sorted by.
     pub(in crate::io) is_reordered: bool,
+    /// Whether two numbers count them, in different orders.
+    pub(in crate::io) is_ambiguous: bool,
 }
 
 /// The images among `paths`, without those that macOS and editors hide. FITS files beside a series
@@ -194,6 +196,7 @@ pub(in crate::io) fn sort(root: &Path, files: Vec<PathBuf>, named: Vec<PathBuf>)
     let mut sorted = Sorted {
         projections: projections.paths(),
         is_reordered: projections.is_reordered,
+        is_ambiguous: projections.is_ambiguous,
         ..Sorted::default()
     };
     if let ([first, .., last], None) = (&sorted.projections[..], projections.counter()) {

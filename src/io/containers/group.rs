@@ -15,6 +15,8 @@ pub(super) struct Group {
     pub(super) files: Vec<Numbered>,
     /// Whether those two orders differ.
     pub(super) is_reordered: bool,
+    /// Whether another number counts them too, in another order.
+    pub(super) is_ambiguous: bool,
 }
 
 pub(super) fn groups(files: Vec<PathBuf>) -> Vec<Group> {
@@ -47,9 +49,14 @@ pub(super) fn groups(files: Vec<PathBuf>) -> Vec<Group> {
     alike.into_iter().map(join).collect()
 }
 
+/// Which of a pattern's numbers follow another's point.
+fn decimals(pattern: &str) -> Vec<bool> {
+    let is_decimal = |before: &str| before.ends_with("#.") && !before.ends_with("#.#.");
+    pattern.match_indices('#').map(|(at, _)| is_decimal(&pattern[..at])).collect()
+}
+
 fn without_decimals((pattern, mut files): (String, Vec<Numbered>)) -> Vec<Numbered> {
-    let marks = pattern.match_indices('#');
-    let decimals: Vec<_> = marks.map(|(at, _)| pattern[..at].ends_with("#.")).collect();
+    let decimals = decimals(&pattern);
     for (numbers, _) in &mut files {
         let mut decimals = decimals.iter();
         numbers.retain(|_| decimals.next() != Some(&true));
@@ -69,11 +76,22 @@ impl Group {
             (numbers.is_sorted_by(|a, b| a < b) && span < 2 * files.len() as i128)
                 .then_some((span, field))
         };
-        let counting = (0..files[0].0.len()).filter_map(span).min().map(|(_, field)| field);
+        // An angle's decimals may all differ too.
+        let decimals = decimals(&pattern);
+        let is_fraction = |field: usize| {
+            decimals.get(field) == Some(&true)
+                && files.iter().any(|(own, _)| own.get(field - 1) != files[0].0.get(field - 1))
+        };
+        let counters: Vec<_> =
+            (0..files[0].0.len()).filter(|&field| !is_fraction(field)).filter_map(span).collect();
+        let counting = counters.iter().min().map(|(_, field)| *field);
         let key = |(numbers, _): &Numbered| counting.map(|field| numbers[field]);
         let is_reordered = !files.is_sorted_by_key(key);
         files.sort_by_key(key);
-        Self { pattern, files, is_reordered }
+        let rises = |field: usize| files.is_sorted_by_key(|(numbers, _)| numbers[field]);
+        let falls = |field: usize| files.is_sorted_by_key(|(numbers, _)| -numbers[field]);
+        let is_ambiguous = counters.iter().any(|&(_, field)| !rises(field) && !falls(field));
+        Self { pattern, files, is_reordered, is_ambiguous }
     }
 
     /// Its files, cut where their count leaps or starts again.

@@ -91,5 +91,16 @@ fn half_turns(angles: &Angles) -> Option<f64> {
     }
     let is_half = angles.over_full_turn().missing_wedge() > Some(2.0);
     let turns = travel / std::f64::consts::PI;
-    (turns > 2.5 || is_half && turns > 1.6).then_some(turns)
+    let periods = [std::f64::consts::PI, std::f64::consts::TAU];
+    let is_many = turns > 2.5 || is_half && turns > 1.6;
+    (is_many && !periods.into_iter().any(|period| is_interlaced(angles, period))).then_some(turns)
+}
+
+/// Whether the turns fill each other's gaps evenly, and so are meant to be used together.
+fn is_interlaced(angles: &Angles, period: f64) -> bool {
+    let mut folded: Vec<_> =
+        angles.radians().iter().map(|angle| angle.rem_euclid(period)).collect();
+    folded.sort_unstable_by(f64::total_cmp);
+    let even = period / folded.len() as f64;
+    folded.windows(2).all(|pair| (pair[1] - pair[0] - even).abs() < 0.25 * even)
 }

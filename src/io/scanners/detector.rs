@@ -47,9 +47,13 @@ impl Found {
             .as_ref()
             .map(|data| data.frames.shape().map(|len| len as u64))
             .unwrap_or_default();
-        for node in
-            detector.names().into_iter().filter(is_mask).filter_map(|name| detector.any(&[&name]))
-        {
+        // Eiger detectors keep theirs one group down.
+        let names = detector
+            .names()
+            .into_iter()
+            .filter(is_mask)
+            .chain(["detectorSpecific/pixel_mask".into()]);
+        for node in names.filter_map(|name| detector.any(&[&name])) {
             let Some(shape) = node.shape().filter(|shape| {
                 shape.ends_with(&frame[1..]) && shape.len() <= 3 && !shape.contains(&0)
             }) else {

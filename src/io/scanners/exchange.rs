@@ -26,8 +26,8 @@ const UNHEEDED: &[Field] = &[
 
 fn is_placeholder(stack: &Stack) -> Result<bool> {
     let [count, rows, _] = stack.frames.shape();
-    Ok(count == 1
-        && stack.frames.read_f32(0..1, rows / 2..rows / 2 + 1)?.iter().all(|&value| value == 0.0))
+    let line = |frame: usize| stack.frames.read_f32(frame..frame + 1, rows / 2..rows / 2 + 1);
+    Ok([line(0)?, line(count - 1)?].iter().flatten().all(|&value| value == 0.0))
 }
 
 impl Found {
@@ -56,6 +56,7 @@ impl Found {
         }
         self.read_exchange_levels(entry, options)?;
         self.read_exchange_optics(entry);
+        entry.any(&[DETECTOR]).iter().try_for_each(|detector| self.read_masks(detector))?;
         self.read_exchange_shifts(entry)?;
         self.pass_over_fields(entry, UNHEEDED);
         Ok(())
@@ -107,7 +108,7 @@ impl Found {
         let level = |name| {
             field(name)?.quantity().map(|(level, _)| level as f32).filter(|&level| level > 0.0)
         };
-        // It writes one frame of zeros where it took none.
+        // It writes zeros where it took none.
         if let Some(level) = level("dark_field_value").filter(|_| options.darks.is_none())
             && self.darks.as_ref().map_or(Ok(true), is_placeholder)?
         {

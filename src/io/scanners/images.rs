@@ -70,6 +70,10 @@ impl Found {
         if sorted.uncounted {
             self.assume("no one number counts the files, so they are taken in numeric order with no check for gaps");
         }
+        if sorted.is_ambiguous {
+            let [first, second] = [0, 1].map(|k| sorted.projections[k].display().to_string());
+            self.assume(format!("two numbers count the files, in different orders; they are taken in the order that starts {first}, {second}, and the angles must follow it"));
+        }
         if sorted.is_reordered {
             self.mend("order", "the files are ordered by the number that counts them, which is not the first in their names");
         }

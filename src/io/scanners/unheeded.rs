@@ -51,7 +51,7 @@ impl Found {
                     (Some(scale), Some(pixel), _) => (travel * scale > pixel / 4.0, format!("{:.1} pixels", travel * scale / pixel)),
                     (Some(scale), None, _) => (travel * scale > 1e-7, units::length_text(travel * scale)),
                     (None, _, Sign::Shifts) => (travel > 0.25, format!("{travel:.1} pixels")),
-                    (None, ..) => (travel > 1e-4, format!("{travel:.4}")),
+                    (None, pixel, _) => (travel > pixel.map_or(1e-4, |pixel| (pixel / 4.0).min(1e-4)), format!("{}", travel as f32)),
                 };
                 (matters, format!("moves by {far} during the scan; these shifts are not applied, so the slices may be blurred, and a helical scan is wrong"))
             }

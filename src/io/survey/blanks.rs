@@ -59,17 +59,30 @@ impl Scan {
         let is_impossible =
             |value: f32| value.is_nan() || kind != InputKind::Attenuation && value == 0.0;
         self.refuse("frames", &self.projections, projections, &mut is_excused, is_impossible)?;
+        // Flats may be saturated throughout.
+        let top = projections.iter().map(|own| own.top).fold(0.0, f32::max);
+        let is_clipped = |value: f32| {
+            value == top && projections.iter().any(|own| own.top == top && own.at_top > 1)
+        };
         for ((_, set), glances) in self.flats.iter().zip(flats) {
             let is_impossible = |value| {
                 is_unlit(value)
                     || value == self.hints.largest && flat.is_some_and(|flat| flat < value)
             };
-            self.refuse("flats", set, glances, &mut |_, value| Some(value) == dark, is_impossible)?;
+            self.refuse(
+                "flats",
+                set,
+                glances,
+                &mut |_, value| Some(value) == dark || is_clipped(value),
+                is_impossible,
+            )?;
         }
         let is_impossible = |value: f32| value.is_nan() || dark.is_some() && value == 0.0;
-        self.darks
-            .iter()
-            .try_for_each(|set| self.refuse("darks", set, darks, &mut |_, _| false, is_impossible))
+        // A photon counter's darks are zeros, but for a few counts.
+        let is_sparse = darks.iter().all(|own| 2 * own.zeros > own.pixels);
+        self.darks.iter().try_for_each(|set| {
+            self.refuse("darks", set, darks, &mut |_, _| is_sparse, is_impossible)
+        })
     }
 
     /// A blank frame is refused if others of its kind are far from blank, or for its value alone.

@@ -14,6 +14,8 @@ use crate::{Error, Monitor, Result};
 
 /// A gap's neighbours are below this share of its count. Those of saturated pixels come near it.
 const ABRUPT: f32 = 0.9;
+/// The largest counts of 12 and 14 bits, which are kept in wider types.
+const NARROW: [f32; 2] = [4095.0, 16_383.0];
 /// Larger frames are not searched, since no detector has them and it would take long.
 const MOST_PIXELS: usize = 1 << 29;
 
@@ -117,16 +119,17 @@ fn stuck(
 ) -> Result<Vec<Stuck>> {
     let ([_, rows, columns], sample) = (frames.shape(), frames.sample());
     let (mut found, mut widths, mut line) = (Vec::new(), Vec::new(), vec![0.0; columns]);
-    let least = counts.into_iter().fold(f32::MAX, f32::min);
     for band in pieces(0..rows, frames.rows_per_read()) {
         monitor.check()?;
         let mut read = zeros(band.len() * columns * sample.bytes())?;
         frames.read(frame..frame + 1, band.clone(), &mut read)?;
         for (row, stored) in band.zip(read.chunks(columns * sample.bytes())) {
             sample.to_f32(stored, &mut line);
-            let is_high = line.iter().fold(false, |any, &value| any | (value >= least));
-            let own =
-                if is_high { runs(&line, |value| counts.contains(value)) } else { Vec::new() };
+            let top = line.iter().fold(0.0, |top, &value| if value > top { value } else { top });
+            let is_stuck =
+                |value: &f32| counts.contains(value) || *value == top && NARROW.contains(value);
+            let is_high = NARROW.contains(&top) || counts.iter().any(|&count| top >= count);
+            let own = if is_high { runs(&line, is_stuck) } else { Vec::new() };
             widths.push(own.iter().map(Range::len).sum::<usize>());
             for Range { start, end } in own {
                 let sides = [start.wrapping_sub(1), end].map(|column| line.get(column));

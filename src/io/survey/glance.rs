@@ -23,6 +23,15 @@ pub(super) struct Glance {
     /// Its largest pixel, and how many equal that.
     pub(super) top: f32,
     pub(super) at_top: usize,
+    /// How many of the others are above or below both their neighbours, as noise makes them.
+    pub(super) peaks: usize,
+    pub(super) zeros: usize,
+}
+
+/// Whether frames are measured ones, in which no two pixels are equal for any reason but chance.
+pub(super) fn are_noisy(glances: &[Glance]) -> bool {
+    let sum = |count: fn(&Glance) -> usize| glances.iter().map(count).sum::<usize>();
+    5 * sum(|own| own.peaks) > 2 * sum(|own| own.pixels - own.at_top)
 }
 
 pub(super) struct Sampler<'a> {
@@ -84,7 +93,7 @@ impl<'a> Sampler<'a> {
                 lines(&**frames, part.clone(), &self.rows)?.iter().map(|lines| self.glance(lines)),
             ))
         };
-        let at_once = self.memory / (3 * frames.decoding_bytes() / 2 + (4 << 20));
+        let at_once = self.memory / (2 * frames.decoding_bytes() + (4 << 20));
         Ok(threads::each(&parts, at_once, look)?.into_iter().flatten().collect())
     }
 
@@ -99,9 +108,20 @@ impl<'a> Sampler<'a> {
         };
         let first = pixels().next().unwrap_or(f32::NAN);
         let top = pixels().fold(f32::MIN, f32::max).min(self.saturation);
-        let mut glance =
-            Glance { profile: Vec::new(), pixels: 0, first, unlike: 0, top, at_top: 0 };
+        let mut glance = Glance {
+            profile: Vec::new(),
+            pixels: 0,
+            first,
+            unlike: 0,
+            top,
+            at_top: 0,
+            peaks: 0,
+            zeros: 0,
+        };
         for (line, usable) in lines.iter().zip(&self.usable) {
+            let is_peak =
+                |own: &&[f32]| own[1] < top && (own[1] - own[0]) * (own[1] - own[2]) > 0.0;
+            glance.peaks += line.windows(3).filter(is_peak).count();
             for bin in 0..self.bins {
                 let (own, mut sum, mut count) =
                     (bin * line.len() / self.bins..(bin + 1) * line.len() / self.bins, 0.0, 0);
@@ -109,6 +129,7 @@ impl<'a> Sampler<'a> {
                     glance.pixels += 1;
                     glance.unlike += usize::from(value.to_bits() != first.to_bits());
                     glance.at_top += usize::from(value >= top);
+                    glance.zeros += usize::from(value == 0.0);
                     if value.is_finite() {
                         (sum, count) = (sum + f64::from(value), count + 1);
                     }

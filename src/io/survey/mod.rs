@@ -10,3 +10,4 @@ mod glance;
 mod leaps;
 mod projections;
 mod run;
+mod watched;

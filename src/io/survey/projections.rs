@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use super::glance::{Glance, is_leaving, level, quantile, ranked, wide};
+use super::glance::{Glance, are_noisy, is_leaving, level, quantile, ranked, wide};
 use super::leaps::leaps;
 use crate::Result;
 use crate::frames::{listed, skipping};
@@ -29,6 +29,7 @@ impl Scan {
         darks: Vec<Glance>,
         bins: usize,
     ) -> Result<Vec<Vec<f32>>> {
+        self.warn_of_copies(&projections, bins);
         let bright =
             ranked(flats.iter().flatten().chain(&projections).map(|own| level(wide(&own.profile))));
         let dark = self.judge_darks(&darks, quantile(&bright, 1.0)).unwrap_or_default();
@@ -84,6 +85,28 @@ impl Scan {
                 (next - 1) as f32
                     + (place - position(next - 1)) / (position(next) - position(next - 1))
             }
+        }
+    }
+
+    /// Warns of noisy frames that equal the one before, as from a detector that has stalled.
+    fn warn_of_copies(&mut self, glances: &[Glance], bins: usize) {
+        let is_copy =
+            |&k: &usize| glances[k].unlike > 0 && glances[k].profile == glances[k - 1].profile;
+        let copies: Vec<_> = (1..glances.len()).filter(is_copy).collect();
+        let is_mostly = |copies: &[usize]| 10 * copies.len() > 9 * (glances.len() - 1);
+        // With no noise, two views may be alike by symmetry, and all of them if the sample is round.
+        let is_stalled = |run: &[usize]| {
+            are_noisy(&glances[run[0]..=run[0]])
+                || 20 * run.len() > glances.len().max(40)
+                    && !is_leaving(&glances[run[0] - 1].profile, bins)
+        };
+        let runs = copies.chunk_by(|a, b| a + 1 == *b).filter(|run| is_stalled(run));
+        let numbers = self.projections.numbers(&Vec::from_iter(runs.flatten().copied()));
+        if !numbers.is_empty() && !is_mostly(&copies) {
+            self.info.survey.warnings.push(format!(
+                "frames {} are copies of the frame before, so the detector may have stalled; {} leaves them out",
+                listed(&numbers), skipping(&numbers)
+            ));
         }
     }
 
@@ -143,13 +166,15 @@ impl Scan {
             (quantile(&logs, 0.9), quantile(&logs, 0.9) - quantile(&logs, 0.0))
         };
         let (airs, contrasts): (Vec<_>, Vec<_>) = profiles.iter().map(extremes).unzip();
-        let usual = quantile(&ranked(contrasts.iter().copied()), 0.5);
+        // The sample may be gone from most frames.
+        let shown = 0.1 * quantile(&ranked(contrasts.iter().copied()), 0.8);
+        let usual = quantile(&ranked(contrasts.iter().copied().filter(|&own| own >= shown)), 0.5);
         // Attenuation may have any scale.
         let offsets =
             self.leaps(&levels, if is_attenuation { LEAP.max(usual / 2.0) } else { LEAP });
 
         let (mut unlit, mut unlike, mut doubtful) = (Vec::new(), Vec::new(), Vec::new());
-        let indices = Vec::from_iter(0..count);
+        let (indices, mut gone) = (Vec::from_iter(0..count), Vec::new());
         let is_unlit = |k: usize| is_dark[k] || !is_attenuation && offsets[k] < UNLIT.ln();
         unlit.extend(indices.iter().filter(|&&k| is_unlit(k)));
         let is_odd = |k: usize| !is_unlit(k) && offsets[k] != 0.0 && !self.hints.is_levelled;
@@ -163,14 +188,19 @@ impl Scan {
                         && !is_leaving(&profiles[k], bins)
                         && levels[run[0]] > airs[k] - contrasts[k] / 4.0
             };
-            if is_empty(run[0]) && near.iter().all(had_sample)
-                || is_odd(run[0]) && 20 * (run.len() - 1) < count
-            {
+            if is_empty(run[0]) && near.iter().all(had_sample) {
+                gone.extend(run);
+            } else if is_odd(run[0]) && 20 * (run.len() - 1) < count {
                 unlike.extend(run);
             } else if is_odd(run[0]) {
                 doubtful.extend(run);
             }
         }
+        if 2 * gone.len() > count {
+            // The others were measured against those.
+            (unlike, doubtful) = (Vec::new(), Vec::new());
+        }
+        unlike = merged(unlike, gone);
         if 5 * unlike.len() > count {
             doubtful = merged(doubtful, std::mem::take(&mut unlike));
         }

@@ -1,8 +1,12 @@
 //! The order of the survey.
 
-use super::glance::{Glance, Sampler};
+use std::sync::Arc;
+
+use super::glance::{Glance, Sampler, are_noisy};
+use super::watched::Watched;
 use crate::estimate::center::sampled_rows;
 use crate::io::Scan;
+use crate::memory::obtainable;
 use crate::settings::InputKind;
 use crate::{Monitor, Result};
 
@@ -24,12 +28,23 @@ impl Scan {
 
     /// [`Scan::prepare`] and [`Scan::survey`], for a caller with nothing to do between them.
     pub(crate) fn surveyed(mut self, monitor: &Monitor) -> Result<Self> {
+        let least = 2 * self.projections.frames.decoding_bytes();
+        let memory = obtainable(MEMORY.max(least), least)?;
         self.prepare(monitor)?;
-        self.survey(MEMORY, monitor).map(|()| self)
+        self.look(memory / 2, monitor).map(|_| self)
     }
 
-    /// Judges every frame, and leaves out those that are certainly wrong.
+    /// Judges every frame, and leaves out those that are certainly wrong. What only later reads
+    /// can show is told to the monitor then.
     pub(crate) fn survey(&mut self, memory: usize, monitor: &Monitor) -> Result<()> {
+        if self.look(memory, monitor)? && self.info.input_kind == InputKind::Attenuation {
+            self.projections.frames = Arc::new(Watched::new(self.projections.clone(), monitor));
+        }
+        Ok(())
+    }
+
+    /// Returns whether a row of zeros would be out of place among the projections.
+    fn look(&mut self, memory: usize, monitor: &Monitor) -> Result<bool> {
         let sampler = Sampler::new(self, memory, monitor)?;
         let darks = self
             .darks
@@ -47,6 +62,8 @@ impl Scan {
         if self.info.input_kind == InputKind::Counts {
             self.warn_of_saturation(&projections, &flats);
         }
+        let has_no_zeros =
+            are_noisy(&projections) && projections.iter().all(|own| 8 * own.zeros < own.pixels);
         let shares = self.judge(projections, flats, darks, sampler.bins)?;
         if self.info.missing.iter().all(|text| !text.contains("no flats"))
             && !self.hints.is_levelled
@@ -54,7 +71,7 @@ impl Scan {
             self.judge_air(&shares, sampler.bins);
         }
         self.recount();
-        Ok(())
+        Ok(has_no_zeros)
     }
 
     fn warn_of_saturation(&mut self, projections: &[Glance], flats: &[Vec<Glance>]) {
@@ -63,8 +80,16 @@ impl Scan {
             projections.iter().chain(flats.iter().copied()).map(|own| own.top).fold(0.0, f32::max);
         // A detector's largest count is all ones, which may be shifted to the top of 16 bits.
         let count = top as u64;
-        let is_ceiling = count >= 255 && (count + 1).is_power_of_two()
+        let is_ceiling = count >= 255 && count.wrapping_add(1).is_power_of_two()
             || [65_472, 65_520, 65_532].contains(&count);
+        // In noisy frames, many pixels share no other highest count by chance.
+        let is_shared = |own: &Glance| own.top == top && own.at_top >= 8;
+        let is_ceiling = is_ceiling
+            || are_noisy(projections)
+                && projections
+                    .iter()
+                    .chain(flats.iter().copied().filter(|own| own.unlike > 0))
+                    .any(is_shared);
         if !is_ceiling && top != self.hints.largest && Some(top) != self.hints.saturation {
             return;
         }

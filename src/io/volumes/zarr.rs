@@ -59,7 +59,7 @@ impl Level {
             DataType::U8 => array::DataType::UInt8,
         };
         let mut builder =
-            ArrayBuilder::new(shape.to_vec(), grid, kind, vec![0u8; header.dtype.bytes()]);
+            ArrayBuilder::new(shape.to_vec(), grid, kind, array::FillValue::new(vec![0; header.dtype.bytes()]));
         if header.compress {
             builder.bytes_to_bytes_codecs(vec![Arc::new(GzipCodec::new(EFFORT)?)]);
         }

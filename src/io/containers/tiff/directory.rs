@@ -28,31 +28,49 @@ pub(in crate::io) fn open(path: &Path) -> Result<(Vec<Images>, Option<String>)> 
             path.display()
         )
     });
-    let (mut runs, mut declared) = (Vec::new(), 0);
+    let (mut runs, mut declared, mut is_binding) = (Vec::new(), 0, false);
     for index in 0..MAX_FRAMES {
         if !matches!(reader.find_tag_unsigned::<u32>(Tag::NewSubfileType), Ok(Some(kind)) if kind & 1 == 1 && index > 0)
         {
             let (mut run, text) = (page(&mut reader, path, len)?, text(&mut reader));
             let [_, rows, columns] = run.shape;
-            let count = description::images(&text, [rows, columns]).in_file(path)?.unwrap_or(1);
+            // A page that is cut from a stack, or is one file of a set, has the whole's description.
+            let is_single = index == 0 && !reader.more_images();
+            let (is_imagej, is_packed) =
+                (text.starts_with("ImageJ"), text.contains("\"truncated\": true"));
+            let is_part = is_single
+                && !is_imagej
+                && !is_packed
+                && u128::from(len)
+                    < 2 * (rows as u128 * columns as u128 * run.number.bytes as u128)
+                        + 1024
+                        + text.len() as u128;
+            let described = if is_part { "" } else { &text };
+            let count = description::images(described, [rows, columns]).in_file(path)?.unwrap_or(1);
             // Large stacks have one directory, and the images follow each other.
-            let is_alone =
-                index == 0 && !reader.more_images() || text.contains("\"truncated\": true");
+            let is_alone = is_single || is_packed;
             if let (Storage::Plain(offset), true) = (&run.storage, is_alone) {
                 run = Images::plain(path, len, *offset, [count, rows, columns], run.number)?;
             }
-            // A single page that is cut from a stack often keeps the stack's description.
-            if index == 0 && (text.starts_with("ImageJ") || reader.more_images()) {
-                declared = count;
+            if index == 0 && (is_imagej || !is_single) {
+                (declared, is_binding) = (count, is_imagej);
             }
             runs.push(run);
         }
         if !reader.more_images() {
             return match runs.iter().map(|run| run.shape[0]).sum::<usize>() {
-                held if held < declared => Err(Error::file(
-                    path,
-                    format!("it declares {declared} images and holds {held}"),
-                )),
+                held if held < declared => {
+                    let error = Error::file(
+                        path,
+                        format!("it declares {declared} images and holds {held}"),
+                    );
+                    // A stack that was thinned keeps its description.
+                    if is_binding {
+                        Err(error)
+                    } else {
+                        Ok((runs, Some(format!("{error}, so it may have been cut short"))))
+                    }
+                }
                 _ => Ok((runs, doubt)),
             };
         }

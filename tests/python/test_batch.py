@@ -1,0 +1,80 @@
+"""Many scans in one command, and settings that are kept in a file."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import backray
+from support import COUNTS, EXPECTED, check, command, exchange, recon, refusal, refused
+
+SETTINGS = 'center = 19.5\nrows = "1:4"\ndevice = "cpu"\n'
+
+
+def night(*options, status=0):
+    scans = sorted(Path("scans").iterdir())
+    line = ("recon", *scans, "--settings", "beamtime.toml", "-o", "out/{name}.npy", *options)
+    return [
+        row.split("  ")[-1].strip() for row in command(*line, status=status).stdout.splitlines()[1:]
+    ]
+
+
+def test_a_night_goes_on_after_a_bad_scan_and_resumes():
+    Path("scans").mkdir()
+    Path("beamtime.toml").write_text(SETTINGS)
+    exchange("scans/a.h5"), exchange("scans/c d.h5", COUNTS[:, ::-1].copy())
+    Path("scans/b.h5").write_bytes(Path("scans/a.h5").read_bytes()[:3000])
+    first, second, third = night(status=1)
+    assert (first, third) == ("done", "done")
+    assert second.startswith("failed: ")
+    check(np.load("out/a.npy"), EXPECTED[1:4])
+    assert not np.array_equal(np.load("out/c d.npy"), np.load("out/a.npy"))
+
+    exchange("scans/b.h5")
+    assert night("--resume") == ["done already", "done", "done already"]
+    check(np.load("out/b.npy"), EXPECTED[1:4])
+
+
+def test_scans_that_would_share_an_output_are_refused_before_any_work():
+    Path("other").mkdir()
+    scans = exchange("a.h5"), exchange("other/a.h5")
+    assert "{name}" in refusal("recon", *scans, "-o", "out.npy", status=2)
+    assert "both" in refusal("recon", *scans, "-o", "{name}.npy", status=2)
+    assert not list(Path().glob("*.npy*"))
+
+
+def test_flags_and_keywords_come_before_the_file():
+    Path("s.toml").write_text(SETTINGS)
+    check(recon(exchange(), "--settings", "s.toml", "--rows", "0:2"), EXPECTED[:2])
+    backray.recon("scan.h5", "b.npy", settings="s.toml", rows=(2, 5), device="cpu", progress=False)
+    check(np.load("b.npy"), EXPECTED[2:])
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("centre = 3", "center"),
+        ("ring-sise = 3", "ring"),
+        ("center = = 3", "line 1"),
+        ('filter = "sharp"', "sharp"),
+        ("[recon]\ncenter = 3", "recon"),
+    ],
+)
+def test_wrong_settings_name_the_file_and_the_nearest_key(text, words):
+    Path("s.toml").write_text(text)
+    line = refused(exchange(), "--settings", "s.toml", status=2)
+    assert "s.toml" in line and words in line
+
+
+@pytest.mark.parametrize(
+    ("output", "source"),
+    [("a.npy", "a.npy.json"), ("a.h5", "a.h5"), ("a.zarr", "a.zarr"), ("a", "a"), ("a.nx", "a.nx")],
+)
+def test_a_volumes_record_serves_as_settings(output, source):
+    options = ("--filter", "hann", "--rows", "1:3", "--no-mask", "--center", 19, "--device", "cpu")
+    command("recon", exchange(), "-o", output, *options)
+    command("recon", "scan.h5", "-o", "given.npy", *options)
+    command("recon", "scan.h5", "-o", "stored.npy", "--settings", source, "--device", "cpu")
+    assert np.array_equal(np.load("given.npy"), np.load("stored.npy"))
+    assert json.loads(Path("stored.npy.json").read_text())["parameters"]["filter"] == "hann"
