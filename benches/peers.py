@@ -53,7 +53,9 @@ def main() -> None:
     ours = {row["name"]: row for row in device["results"]}
     peers = astra_peer.iterative()
     if not arguments.iterative:
-        peers |= cuda_peers.kernels() | cuda_peers.nabu() | cuda_peers.tomobar() | astra_peer.times()
+        peers |= (
+            cuda_peers.kernels() | cuda_peers.nabu() | cuda_peers.tomobar() | astra_peer.times()
+        )
     if arguments.json:
         arguments.json.write_text(json.dumps({"backray": device, "peers": peers}, indent=1))
 

@@ -28,29 +28,44 @@ fn footprint(view: View, voxel: vec3<f32>) -> vec4<f32> {
     return vec4(middle - reach, middle + reach);
 }
 
-// The column is at `start`, from row `top` on.
-fn add_column(view: View, column: i32, start: u32, top: i32, voxel: vec3<f32>) {
+// How the rays of one column of an upright scan pass a run of voxels.
+struct Sheaf {
+    // The weight of a ray at a voxel's own height, and what it loses for each row away from there.
+    share: f32,
+    fall: f32,
+    // The row at the first voxel's height, and the rows to each slice. They are counted from
+    // `level`, near the axis's, where f32 has the most digits for them.
+    lowest: f32,
+    rows: f32,
+    level: i32,
+}
+
+fn meet(view: View, column: i32, voxel: vec3<f32>) -> Sheaf {
     let ray = trace(view, column, 0);
     let place = fma(ray.slope, vec3(dot(voxel, ray.axis)), ray.intercept);
     let aside = select(place.x - voxel.x, place.y - voxel.y, ray.axis.x > 0.0);
     // Halved, so that no weight passes 1.
     let share = saturate(1.0 - abs(aside)) * 0.5 * ray.stride;
-    // From one row to the next, its rays rise by this many slices here.
     let scale = max(place.z, 0.02);
-    let rows = 1.0 / scale;
-    // Rows are counted from the axis's, where f32 has the most digits for them.
     let level = floor(view.down.w);
-    let lowest = fma(voxel.z - SHIFT.z, rows, view.down.w - level);
-    let first = to_integer(level) - i32(TAPS / 2u) - top;
+    let lowest = fma(voxel.z - SHIFT.z, 1.0 / scale, view.down.w - level);
+    return Sheaf(share, share * scale, lowest, 1.0 / scale, to_integer(level));
+}
+
+// The weight of the row that is `away` from the nearest, for a voxel that lies `past` the nearest.
+fn weight(sheaf: Sheaf, away: f32, past: f32) -> f32 {
+    let nearer = select(sign(away) * past, -abs(past), away == 0.0);
+    return saturate(fma(nearer, sheaf.fall, sheaf.share - abs(away) * sheaf.fall));
+}
+
+// The column is at `start`, from row `top` on.
+fn add_column(sheaf: Sheaf, start: u32, top: i32) {
     for (var k = 0u; k < RUN; k++) { // unroll
-        let row = fma(f32(k * WIDTH), rows, lowest);
-        let at = start + bounded(to_integer(round(row)) + first);
-        let past = row - round(row);
+        let row = fma(f32(k * WIDTH), sheaf.rows, sheaf.lowest);
+        let at = start + bounded(to_integer(round(row)) + (sheaf.level - i32(TAPS / 2u) - top));
         for (var tap = 0u; tap < TAPS; tap++) { // unroll
             let away = f32(i32(tap) - i32(TAPS / 2u));
-            let nearer = select(sign(away) * past, -abs(past), away == 0.0);
-            let weight = saturate(fma(nearer, scale * share, share - abs(away) * scale * share));
-            sums[k] = fma(weight, fetch(at + tap), sums[k]);
+            sums[k] = fma(weight(sheaf, away, row - round(row)), fetch(at + tap), sums[k]);
         }
     }
 }

@@ -22,7 +22,7 @@ fn run(group: u32, thread: u32) {
         for (var column = max(ceil(near.x), 0.0); column <= min(near.z, f32(COLUMNS - 1u)); column += 1.0) {
             let start = (angle * COLUMNS + u32(to_integer(column))) * (args.rows + 2u * TAPS);
             if UPRIGHT {
-                add_column(view, to_integer(column), start, args.first_row - i32(TAPS), voxel);
+                add_column(meet(view, to_integer(column), voxel), start, args.first_row - i32(TAPS));
             } else {
                 for (var row = max(ceil(near.y), f32(args.first_row)); row <= min(near.w, last_row); row += 1.0) {
                     add_pixel(view, to_integer(column), to_integer(row), start, voxel);

@@ -166,7 +166,7 @@ impl Settings {
         let solver = self.method.solver().map(|solver| {
             let solver =
                 solver.nonnegative(self.nonnegative).tv_weight(self.tv_weight.unwrap_or(1.0));
-            (self.iterations.into_iter().fold(solver, Solver::iterations), self.projector)
+            (self.iterations.into_iter().fold(solver, Solver::iterations).recipe, self.projector)
         });
         let method = method.solver(solver);
         let filtered =

@@ -7,7 +7,7 @@ use backray_math::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::iterative::{Ending, Solver};
+use super::iterative::{Ending, Recipe, Solver};
 use super::projections::Projections;
 use super::remedies::Remedies;
 use crate::kernels::Projection;
@@ -85,7 +85,7 @@ pub struct Reconstruction {
     interpolation: Interpolation,
     method: Method,
     /// With its pair, for an iterative method.
-    solver: Option<(Solver, Pair)>,
+    solver: Option<(Recipe, Pair)>,
     scale: f64,
     remedies: Remedies,
     half_acquisition: bool,
@@ -134,10 +134,10 @@ impl Reconstruction {
 
     /// The method. An iterative one has its default settings here; [`Solver`] has the others.
     pub fn method(self, method: Method) -> Self {
-        Self { method, solver: method.solver().map(|solver| (solver, Pair::Direct)), ..self }
+        Self { method, solver: method.solver().map(|solver| (solver.recipe, Pair::Direct)), ..self }
     }
 
-    pub(crate) fn solver(self, solver: Option<(Solver, Pair)>) -> Self {
+    pub(crate) fn solver(self, solver: Option<(Recipe, Pair)>) -> Self {
         Self { solver, ..self }
     }
 
@@ -230,7 +230,7 @@ impl Reconstruction {
             return Err(Error::Parameter(format!("slices cannot be scaled by {}", self.scale)));
         }
         let height = attenuation.shape()[1];
-        let Some((solver, pair)) = &self.solver else {
+        let Some((recipe, pair)) = self.solver else {
             return Ok(attenuation.then(self.steps(height)?));
         };
         let mut kept = self.geometry.clone();
@@ -250,7 +250,7 @@ impl Reconstruction {
         steps.push(Arc::new(Sinograms));
         let mut projections = attenuation.then(steps);
         projections.ending =
-            Some(Ending::new(solver.recipe()?, *pair, whole, kept, slices, self.scale));
+            Some(Ending::new(recipe.checked()?, pair, whole, kept, slices, self.scale));
         Ok(projections)
     }
 

@@ -24,6 +24,11 @@ pub(super) fn scratch_size(system: &System) -> usize {
     4 * (volume + system.rows.len() * geometry.sinogram_len())
 }
 
+/// Whether the rays of a column are followed together. A fan beam has too few for that to pay.
+fn by_columns(system: &System) -> bool {
+    system.is_upright() && system.rows.len() > 2
+}
+
 /// The volume as planes across one axis.
 struct Stack<'a> {
     system: &'a System,
@@ -80,11 +85,11 @@ impl<'a> Stack<'a> {
         Path { start, step }
     }
 
-    /// Calls `visit` for each ray of a view that is sampled in these planes. If the axis is upright,
+    /// Calls `visit` for each ray of a view that is sampled in these planes. With [`by_columns`],
     /// a ray stands for its whole column.
     #[inline(always)]
     fn rays(&self, rays: &Rays, mut visit: impl FnMut(usize, usize)) {
-        let rows = if self.system.is_upright() { 1 } else { self.system.rows.len() };
+        let rows = if by_columns(self.system) { 1 } else { self.system.rows.len() };
         for column in 0..self.system.geometry().width() {
             for row in 0..rows {
                 if rays.axis(column, self.system.rows.start + row) == self.order[0] {
@@ -182,7 +187,7 @@ pub(super) fn forward(
                             #[inline(always)]
                             |column, row| {
                                 let sums = &mut sums[column * rows..][..rows];
-                                if !system.is_upright() {
+                                if !by_columns(system) {
                                     return stack.follow(
                                         &stack.path(rays, column, row),
                                         planes.clone(),
@@ -261,7 +266,7 @@ pub(super) fn transposed(
                                 #[inline(always)]
                                 |column, row| {
                                     let values = &values[column * rows..][..rows];
-                                    if !system.is_upright() {
+                                    if !by_columns(system) {
                                         return stack.follow(
                                             &stack.path(rays, column, row),
                                             planes.clone(),

@@ -36,13 +36,15 @@ impl Window {
         let [low, high] = ends.map(|slice| (slice as f64 - scan.center_row()).abs());
         let rise = m * (run - 1) as f64 / 2.0 + m * m * curvature * reach * low.max(high);
 
-        // Its centre is rounded, and so is a voxel's nearest row.
+        // Its centre is rounded, and a voxel's middle row is within one of its own height.
         let columns = 2 * (m * slant * reach + 1.1) as usize + 1;
-        let rows = 2 * ((rise + 1.6) as usize + taps / 2) + 1;
+        let rows = 2 * ((rise + 2.0) as usize + taps / 2) + 1;
         // With these, the few columns and rows that 32 threads read lie in different banks.
         let pitch = (rows..).find(|pitch| [3, 5, 7, 13, 19, 25, 27, 29].contains(&(pitch % 32)))?;
-        let (fills, column_taps) =
-            ((columns * pitch).div_ceil(x * y), (2.0 * m * slant + 0.05) as usize + 1);
+        let (fills, column_taps) = (
+            columns.div_ceil(Some(x * y / pitch).filter(|&at_once| at_once > 0)?),
+            (2.0 * m * slant + 0.05) as usize + 1,
+        );
         let fits = m < 4.0 && fills <= MOST_FILLS && 4 * columns * pitch <= memory;
         fits.then_some(Self { columns, pitch, column_taps, fills })
     }

@@ -15,5 +15,5 @@ mod space;
 pub(crate) use ending::Ending;
 pub use projector::Projector;
 pub use radon::radon;
-pub(crate) use solve::too_large;
+pub(crate) use solve::{Recipe, too_large};
 pub use solver::Solver;

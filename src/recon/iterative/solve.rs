@@ -17,6 +17,7 @@ use crate::recon::Device;
 use crate::threads::{self, on_pool};
 use crate::{Error, Monitor, Notice, Result, cpu};
 
+const MOST_ITERATIONS: usize = 1_000_000;
 /// A slab of slices that do not affect each other grows until a vector has about this many bytes.
 const SLAB_BYTES: usize = 256 << 20;
 /// A volume that is larger than its device goes through it in parts of at most this many.
@@ -26,7 +27,7 @@ const PENALTY: f64 = 1.6;
 /// However clean the data, a grid of voxels is taken to miss it by this share of its size.
 const MODEL_ERROR: f64 = 0.01;
 
-/// A method with its settings, which have been checked.
+/// A method with its settings.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Recipe {
     pub(crate) algorithm: Algorithm,
@@ -54,6 +55,20 @@ pub(crate) struct Solve<'a> {
 }
 
 impl Recipe {
+    pub(crate) fn checked(self) -> Result<Self> {
+        let Self { algorithm, iterations, nonnegative, tv_weight } = self;
+        let reason = if !(1..=MOST_ITERATIONS).contains(&iterations) {
+            format!("`iterations` must be 1 to {MOST_ITERATIONS}, not {iterations}")
+        } else if nonnegative && algorithm == Algorithm::Cgls {
+            "CGLS cannot keep to `nonnegative`; use SIRT or TV".into()
+        } else if !(0.0..=1e6).contains(&tv_weight) {
+            format!("`tv_weight` must be 0 to 1000000, not {tv_weight}")
+        } else {
+            return Ok(self);
+        };
+        Err(Error::Parameter(reason))
+    }
+
     /// Whether each slice is found from its own row alone.
     pub(crate) fn separates(&self, system: &System) -> bool {
         self.algorithm != Algorithm::Tv && system.acquisition.is_planar()

@@ -12,8 +12,6 @@ use crate::frames::Lines;
 use crate::threads::on_pool;
 use crate::{Error, Monitor, Notice, Result};
 
-const MOST_ITERATIONS: usize = 1_000_000;
-
 /// Gets an iteration's number from 1, its relative residual and its volume.
 type Callback<'a> = &'a mut dyn FnMut(usize, f64, &[f32]) -> ControlFlow<()>;
 
@@ -38,7 +36,7 @@ type Callback<'a> = &'a mut dyn FnMut(usize, f64, &[f32]) -> ControlFlow<()>;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Solver {
-    recipe: Recipe,
+    pub(crate) recipe: Recipe,
     warm_start: bool,
     extend: bool,
     monitor: Monitor,
@@ -96,20 +94,6 @@ impl Solver {
         Self { monitor: monitor.clone(), ..self }
     }
 
-    pub(crate) fn recipe(&self) -> Result<Recipe> {
-        let Recipe { algorithm, iterations, nonnegative, tv_weight } = self.recipe;
-        let reason = if !(1..=MOST_ITERATIONS).contains(&iterations) {
-            format!("`iterations` must be 1 to {MOST_ITERATIONS}, not {iterations}")
-        } else if nonnegative && algorithm == Algorithm::Cgls {
-            "CGLS cannot keep to `nonnegative`; use SIRT or TV".into()
-        } else if !(0.0..=1e6).contains(&tv_weight) {
-            format!("`tv_weight` must be 0 to 1000000, not {tv_weight}")
-        } else {
-            return Ok(self.recipe);
-        };
-        Err(Error::Parameter(reason))
-    }
-
     /// Reconstructs attenuation, (angles, rows, columns), into slices, (rows, y, x). Returns the
     /// residual's norm as a share of the projections'. Iterations that diverge are an error.
     pub fn run(
@@ -140,7 +124,7 @@ impl Solver {
         volume: &mut [f32],
         callback: Option<Callback<'_>>,
     ) -> Result<f64> {
-        let (recipe, own, monitor) = (self.recipe()?, &projector.system, &self.monitor);
+        let (recipe, own, monitor) = (self.recipe.checked()?, &projector.system, &self.monitor);
         projector.check(volume, projections)?;
         if self.warm_start && !volume.iter().all(|value| value.is_finite()) {
             return Err(Error::Data("the starting volume holds values that are not finite".into()));

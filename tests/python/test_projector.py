@@ -1,0 +1,116 @@
+"""The projector, the solvers on arrays, and `radon`."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.sparse.linalg import aslinearoperator, lsqr
+from skimage.transform import radon
+
+import backray
+from support import discs, error
+
+PARTS = [
+    (0, 0, 0.36, 0.5),
+    (0.13, -0.07, 0.09, 1),
+    (-0.19, 0.11, 0.05, -0.3),
+    (0.02, 0.24, 0.02, 2),
+]
+
+
+def phantom(width, theta):
+    """A sinogram with noise of 0.01, and its true slice."""
+    parts = [(x * width, y * width, r * width, 2 * value / width) for x, y, r, value in PARTS]
+    y, x = (np.mgrid[: 4 * width, : 4 * width] + 0.5) / 4 - width / 2
+    fine = sum(value * (np.hypot(x - a, y - b) < r) for a, b, r, value in parts)
+    noise = np.random.default_rng(0).normal(0, 0.01, (len(theta), width))
+    return discs(width, theta, parts) + noise, fine.reshape(width, 4, width, 4).mean((1, 3))
+
+
+@pytest.mark.parametrize(
+    ("views", "span", "limits"), [(24, 180, (0.135, 0.06)), (120, 120, (0.22, 0.1))]
+)
+def test_the_defaults_need_no_tuning(views, span, limits):
+    theta = np.radians(np.arange(views) * span / views)
+    (y, truth), A = phantom(128, theta), backray.Projector((1, 128), theta, device="cpu")
+    inside = np.hypot(*(np.mgrid[:128, :128] - 63.5)) < 62.5
+    found = backray.sirt(A, y, 200, nonnegative=True), backray.tv(A, y)
+    assert all(
+        error(x[inside], truth[inside]) < most for x, most in zip(found, limits, strict=True)
+    )
+    with pytest.warns(backray.Notice, match='method="tv"'):
+        backray.fbp(y, theta, device="cpu")
+
+
+def test_scipy_solves_with_it_as_cgls_does():
+    theta = np.arange(20) * np.pi / 20
+    (y, _), A = phantom(32, theta), backray.Projector((1, 32), theta, device="cpu")
+    theirs = lsqr(A, y.ravel(), iter_lim=5)[0].reshape(32, 32)
+    assert error(backray.cgls(A, y, 5), theirs) < 1e-3
+    assert np.array_equal(aslinearoperator(A).T @ y.ravel(), A.T(y).ravel())
+    assert np.array_equal(pickle.loads(pickle.dumps(A))(theirs), A.T.T @ theirs)
+
+
+def test_a_cone_has_the_units_of_fbp():
+    theta, beam = (
+        np.arange(60) * np.pi / 30,
+        {"source_to_axis": 0.1, "pixel_size": 1e-3, "tilt": 0.03},
+    )
+    z, y, x = np.indices((20, 32, 32))
+    blob = np.exp(-((x - 20) ** 2 + (y - 12) ** 2 + (z - 11) ** 2) / 18)
+    scan = backray.Projector((20, 32), theta, 16.2, device="cpu", **beam)(blob)
+    assert error(backray.fbp(scan, theta, 16.2, device="cpu", **beam), blob) < 0.07
+
+
+def test_a_callback_sees_each_iteration_and_can_end_them():
+    theta, seen = np.arange(8) * np.pi / 8, []
+    (y, _), A = phantom(24, theta), backray.Projector((1, 24), theta, device="gpu")
+
+    def watch(iteration, volume, residual):
+        assert residual == pytest.approx(error(A(volume), y), 1e-3)
+        seen.append(volume)
+        return iteration == 3
+
+    third = backray.sirt(A, y, callback=watch)
+    assert len(seen) == 3
+    assert np.array_equal(backray.sirt(A, y, 1, x0=seen[1]), third)
+    with pytest.raises(ZeroDivisionError):
+        backray.tv(A, y, callback=lambda *_: 1 / 0)
+
+
+def test_mistakes_are_named():
+    A = backray.Projector((2, 8), [0, 1, 2], device="cpu")
+    cone = {"source_to_axis": 1, "pixel_size": 0.01}
+    for call, cause in [
+        (lambda: A(np.ones((8, 8))), r"\(2, 8, 8\)"),
+        (lambda: backray.sirt(A, np.ones((2, 3, 8))), r"\(3, 2, 8\)"),
+        (lambda: backray.tv(A, np.full(A.range, np.nan)), "not finite"),
+        (lambda: backray.cgls(A, np.ones(A.range), -1), "iterations"),
+        (lambda: backray.Projector((1, 8), np.arange(180)), "degrees"),
+        (lambda: backray.Projector((1, 8), [0, 1], method="fourier", device="cpu", **cone), "cone"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            call()
+
+
+@pytest.mark.filterwarnings("ignore:.*reconstruction circle")
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_radon_is_scikit_images(device):
+    random = np.random.default_rng(0)
+    for image, arguments, keywords in [
+        (random.random((32, 32)), (), {}),
+        (random.random((21, 34), np.float32), ([0, 45, 90, 201.5],), {}),
+        (random.integers(0, 255, (17, 12), np.uint8), ([-30, 10], False), {}),
+        (random.integers(-99, 99, (9, 9), np.int16), ([33],), {"preserve_range": True}),
+    ]:
+        ours = backray.radon(image, *arguments, **keywords, device=device)
+        theirs = radon(image, *arguments, **keywords)
+        assert ours.dtype == theirs.dtype
+        assert error(ours, theirs) < 1e-5
+
+
+def test_torch_is_not_imported_unasked():
+    code = "import sys, backray; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
