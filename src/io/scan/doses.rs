@@ -63,7 +63,7 @@ impl Lit<'_> {
 
     /// Returns the monitor's name. The survey then decides whether the frames bear it out.
     pub(super) fn beam(&mut self, found: &mut Found) -> Option<String> {
-        let Monitored { counts, is_rate, name } = found.monitor.take()?;
+        let Monitored { counts, flats, is_rate, name } = found.monitor.take()?;
         let Some(mut counts) = self.values(&counts) else {
             found.assume(format!(
                 "{name} does not have a value for each frame, so the beam monitor is not applied"
@@ -71,6 +71,7 @@ impl Lit<'_> {
             return None;
         };
         let count = self.projections.shots.len();
+        counts.extend(flats);
         // A monitor may run only during the projections.
         if !counts[count..].iter().all(|&own| own > 0.0) {
             counts.truncate(count);
@@ -78,11 +79,9 @@ impl Lit<'_> {
         let rates: Vec<_> = self.shots().zip(&counts).map(|(shot, own)| own / shot.time).collect();
         // NeXus asks for the sum over each exposure, but a rate shows itself by being the steadier.
         let unrest = |values: &[f64]| {
-            values
-                .windows(2)
-                .map(|pair| (pair[1] / pair[0]).ln().abs())
-                .filter(|step| step.is_finite())
-                .sum::<f64>()
+            let logs = || values.iter().map(|value| value.ln()).filter(|log| log.is_finite());
+            let middle = median(logs());
+            logs().map(|log| (log - middle).abs()).sum::<f64>()
         };
         let rates = if is_rate || unrest(&counts) < unrest(&rates) { counts } else { rates };
         let typical = median(rates[..count].iter().copied().filter(|&rate| rate > 0.0));
