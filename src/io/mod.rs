@@ -19,7 +19,8 @@ pub mod parsers {
     pub use super::containers::edf::parse_header as edf_header;
     pub use super::containers::fits::parse_header as fits_header;
     pub use super::containers::ini::Ini;
-    pub use super::containers::list::{parse as list, parse_pairs as pairs};
+    pub use super::containers::list::parse as list;
+    pub use super::containers::pairs::parse as pairs;
     pub use super::containers::logs::parse as log;
     pub use super::containers::mrc::parse_header as mrc_header;
     pub use super::containers::table::{Column, parse as table};

@@ -94,7 +94,7 @@ def test_shifts_down_move_the_rows_back():
     down = np.arange(120) % 3 - 1
     rows = np.arange(6) - down[:, None]
     np.save("a.npy", (1 + rows[..., None]) * depth()[:, None])
-    Path("shifts.csv").write_text("x,y\n" + "".join(f"0,{own}\n" for own in down))
+    Path("shifts.csv").write_text("frame,y,x\n" + "".join(f"{k},{own},0\n" for k, own in enumerate(down)))
     said("a.npy", "--angles", "0:180", "--input-kind", "attenuation", "--shifts", "shifts.csv")
     assert error(np.load("out.npy")[2], plain_fbp(3 * depth()[:, None], DEGREES, AXIS)[0]) < 1e-3
 

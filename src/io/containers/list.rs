@@ -27,39 +27,8 @@ pub fn parse(bytes: &[u8]) -> Result<List, String> {
     if values.is_empty() { Err("it holds no numbers".into()) } else { Ok(List { values, unit }) }
 }
 
-/// Reads lines of one number or of two, of which a missing second one is zero.
-pub fn parse_pairs(bytes: &[u8]) -> Result<Vec<[f64; 2]>, String> {
-    let (rows, _) = rows(bytes);
-    let has_comma_between = rows.iter().any(|(_, row)| row.contains(",-"));
-    let decimal_comma = !has_comma_between && has_decimal_commas(&rows)?;
-    if decimal_comma
-        && rows
-            .iter()
-            .all(|(_, row)| row.contains(',') && !row.contains(|c| c != ',' && separates(c)))
-    {
-        return Err(
-            "its commas may be decimal marks or may part x from y; part those with a space".into(),
-        );
-    }
-    let (mut pairs, mut width) = (Vec::new(), None);
-    for (line, row) in &rows {
-        let own = numbers(*line, row, decimal_comma)?;
-        match (&own[..], *width.get_or_insert(own.len())) {
-            (&[x], 1) => pairs.push([x, 0.0]),
-            (&[x, y], 2) => pairs.push([x, y]),
-            _ => {
-                return Err(format!(
-                    "line {line} has {} numbers; give x, or x and y, on every line",
-                    own.len()
-                ));
-            }
-        }
-    }
-    if pairs.is_empty() { Err("it holds no numbers".into()) } else { Ok(pairs) }
-}
-
 /// The lines that hold numbers, each with its own number, and the unit that is named.
-fn rows(bytes: &[u8]) -> (Vec<(usize, String)>, Option<AngleUnit>) {
+pub(super) fn rows(bytes: &[u8]) -> (Vec<(usize, String)>, Option<AngleUnit>) {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     let (mut rows, mut unit) = (Vec::new(), None);
     for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r', '\x1a']).enumerate() {
@@ -83,7 +52,7 @@ fn rows(bytes: &[u8]) -> (Vec<(usize, String)>, Option<AngleUnit>) {
     (rows, unit)
 }
 
-fn numbers(line: usize, row: &str, decimal_comma: bool) -> Result<Vec<f64>, String> {
+pub(super) fn numbers(line: usize, row: &str, decimal_comma: bool) -> Result<Vec<f64>, String> {
     let row = if decimal_comma { row.replace(',', ".") } else { row.into() };
     let number = |field: &str| {
         let shown = || field.chars().take(20).collect::<String>();
@@ -92,7 +61,7 @@ fn numbers(line: usize, row: &str, decimal_comma: bool) -> Result<Vec<f64>, Stri
     row.split(separates).filter(|field| !field.is_empty()).map(number).collect()
 }
 
-fn separates(c: char) -> bool {
+pub(super) fn separates(c: char) -> bool {
     c.is_whitespace() || c == ',' || c == ';'
 }
 
@@ -100,7 +69,7 @@ fn named_unit(text: &str) -> Option<AngleUnit> {
     text.split(|c: char| !c.is_alphabetic()).find_map(angle_unit)
 }
 
-fn has_decimal_commas(rows: &[(usize, String)]) -> Result<bool, String> {
+pub(super) fn has_decimal_commas(rows: &[(usize, String)]) -> Result<bool, String> {
     let fields = || rows.iter().flat_map(|(_, row)| row.split(|c| c != ',' && separates(c)));
     let inner = |field: &str| {
         field

@@ -185,7 +185,7 @@ impl Location {
     pub(in crate::io) fn pairs(self) -> Result<(Vec<[f64; 2]>, PathBuf)> {
         match self {
             Self::File(path) if format(&path)? == Signature::Other => {
-                Ok((list::parse_pairs(&text::read(&path, MAX_TEXT)?).in_file(&path)?, path))
+                Ok((super::pairs::parse(&text::read(&path, MAX_TEXT)?).in_file(&path)?, path))
             }
             location => {
                 let stack = location.stack(folder::Kind::Other)?;

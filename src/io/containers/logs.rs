@@ -80,6 +80,7 @@ fn mdoc<'a>(lines: impl Iterator<Item = (&'a str, usize)>) -> Result<Log, String
 }
 
 fn imat<'a>(lines: impl Iterator<Item = (&'a str, usize)>) -> Result<Log, String> {
+    let is_gap = |c: char| c.is_whitespace() || c.is_control() || ",;\"".contains(c);
     let (mut angles, mut doses) = (BTreeMap::new(), BTreeMap::new());
     for (line, at) in
         lines.filter(|(line, _)| line.contains("projection:") || line.contains("before:"))
@@ -87,9 +88,9 @@ fn imat<'a>(lines: impl Iterator<Item = (&'a str, usize)>) -> Result<Log, String
         let field = |label: &str| {
             let rest = line
                 .split_once(label)
-                .map(|(_, rest)| rest.trim_start_matches([' ', '\t', ',', ';', '"']));
+                .map(|(_, rest)| rest.trim_start_matches(is_gap));
             let word = rest.and_then(|rest| {
-                rest.split(|c: char| c.is_alphabetic() && c != 'e' || " \t;\"".contains(c)).next()
+                rest.split(|c: char| c.is_alphabetic() && c != 'e' || c != ',' && is_gap(c)).next()
             });
             word.and_then(|word| text::number(word.trim_end_matches(',')))
                 .ok_or(format!("line {at} has no number after {label}"))

@@ -17,6 +17,7 @@ pub(super) mod mrc;
 mod npy;
 pub(super) mod number;
 mod pages;
+pub(super) mod pairs;
 pub(super) mod pattern;
 pub(super) mod series;
 pub(super) mod stack;

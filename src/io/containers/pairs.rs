@@ -1,0 +1,70 @@
+//! Text with a shift on each line.
+
+use super::list::{has_decimal_commas, numbers, rows, separates};
+
+/// Reads the columns that a heading names x and y, or else lines of x or of x and y. What is
+/// absent is zero.
+pub fn parse(bytes: &[u8]) -> Result<Vec<[f64; 2]>, String> {
+    let (rows, _) = rows(bytes);
+    let names = rows.first().map_or(Vec::new(), |(line, _)| heading(bytes, *line));
+    let places = [["x", "dx", "xshift", "horizontal"], ["y", "dy", "yshift", "vertical"]].map(|words| {
+        let is_named = |name: &String| name.split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word));
+        names.iter().position(is_named)
+    });
+    let is_named = places != [None; 2] && places[0] != places[1];
+    let has_comma_between = rows.iter().any(|(_, row)| row.contains(",-"))
+        || is_named && names.len() > 1 && rows.iter().all(|(_, row)| !row.contains(|c| c != ',' && separates(c)));
+    let decimal_comma = !has_comma_between && has_decimal_commas(&rows)?;
+    if decimal_comma
+        && rows
+            .iter()
+            .all(|(_, row)| row.contains(',') && !row.contains(|c| c != ',' && separates(c)))
+    {
+        return Err(
+            "its commas may be decimal marks or may part x from y; part those with a space".into(),
+        );
+    }
+    let (mut pairs, mut width) = (Vec::new(), None);
+    for (line, row) in &rows {
+        if is_named {
+            let row = if decimal_comma { row.replace(',', ".") } else { row.clone() };
+            let fields: Vec<_> = row.split(separates).filter(|own| !own.is_empty()).collect();
+            if fields.len() != names.len() {
+                return Err(format!("line {line} has {} values under {} headings", fields.len(), names.len()));
+            }
+            let value = |place: Option<usize>| {
+                place.map_or(Ok(0.0), |place| Ok::<_, String>(numbers(*line, fields[place], false)?[0]))
+            };
+            pairs.push([value(places[0])?, value(places[1])?]);
+            continue;
+        }
+        let own = numbers(*line, row, decimal_comma)?;
+        match (&own[..], *width.get_or_insert(own.len())) {
+            (&[x], 1) => pairs.push([x, 0.0]),
+            (&[x, y], 2) => pairs.push([x, y]),
+            _ => {
+                return Err(format!(
+                    "line {line} has {} numbers; give x, or x and y, on every line",
+                    own.len()
+                ));
+            }
+        }
+    }
+    let counts = |first: u32| pairs.iter().zip(first..).all(|(pair, k)| pair[0] == f64::from(k));
+    if width == Some(2) && pairs.len() > 3 && (counts(0) || counts(1)) {
+        return Err("its first column counts the lines; put a heading such as frame,x above them".into());
+    }
+    if pairs.is_empty() { Err("it holds no numbers".into()) } else { Ok(pairs) }
+}
+
+/// The names on the last line of text before this one.
+fn heading(bytes: &[u8], line: usize) -> Vec<String> {
+    let text = encoding_rs::UTF_8.decode(bytes).0.to_lowercase().replace("\r\n", "\n");
+    let above = text.split(['\n', '\r', '\x1a']).take(line - 1);
+    let last = above.filter(|own| own.contains(char::is_alphabetic)).last().unwrap_or_default();
+    let is_marked = last.contains([',', ';', '\t']);
+    let names = last.split(|c: char| ",;\t".contains(c) || !is_marked && c.is_whitespace());
+    // A unit in brackets belongs to the name before it.
+    let is_name = |own: &&str| own.contains(char::is_alphabetic) && !own.starts_with(['(', '[']);
+    names.filter(is_name).map(String::from).collect()
+}
