@@ -51,6 +51,8 @@ pub mod threads;
 pub mod tune;
 #[cfg(feature = "io")]
 mod units;
+#[cfg(feature = "view")]
+mod view;
 
 pub use backray_math::{
     Angles, Beam, Filter, Geometry, GeometryError, Interpolation, Padding, Paganin, Pair,

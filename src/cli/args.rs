@@ -36,6 +36,9 @@ pub(super) enum Command {
     },
     /// Reconstruct a scan
     Recon(Box<Recon>),
+    /// See a slice change in a browser as you change its settings
+    #[cfg(feature = "view")]
+    View(Box<View>),
     /// Show what a scan holds and how it will be read
     Info {
         #[command(flatten)]
@@ -99,6 +102,24 @@ pub(super) struct Recon {
     pub(super) output: PathBuf,
     #[command(flatten)]
     pub(super) flags: Flags<ALL>,
+    #[command(flatten)]
+    pub(super) device: DeviceArg,
+}
+
+#[cfg(feature = "view")]
+#[derive(Args)]
+pub(super) struct View {
+    /// The volume that the page offers to write, as `recon` names it
+    #[arg(short, long, help_heading = "Output")]
+    pub(super) output: Option<PathBuf>,
+    /// Only print the page's address
+    #[arg(long)]
+    pub(super) no_open: bool,
+    /// The port to listen on, such as one that SSH forwards [default: any that is free]
+    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+    pub(super) port: u16,
+    #[command(flatten)]
+    pub(super) flags: Flags<{ super::flags::VIEW }>,
     #[command(flatten)]
     pub(super) device: DeviceArg,
 }

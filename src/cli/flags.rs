@@ -11,11 +11,12 @@ use serde_json::{Map, Value, json};
 use crate::Result;
 use crate::settings::{self, Setting, Settings, Syntax};
 
-/// The sets of flags: the input with every setting, the input with those that describe a scan, and
-/// those of the beam alone.
+/// The sets of flags: the input with every setting, the input with those that describe a scan,
+/// those of the beam alone, and every setting with an input that may be left out.
 pub(super) const ALL: u8 = 0;
 pub(super) const SCAN: u8 = 1;
 pub(super) const BEAM: u8 = 2;
+pub(super) const VIEW: u8 = 3;
 
 pub(super) struct Flags<const SET: u8> {
     pub(super) inputs: Vec<PathBuf>,
@@ -27,7 +28,7 @@ pub(super) struct Flags<const SET: u8> {
 impl<const SET: u8> Flags<SET> {
     fn declared() -> impl Iterator<Item = &'static Setting> {
         Settings::declared().filter(|setting| match SET {
-            ALL => true,
+            ALL | VIEW => true,
             SCAN => setting.describes_scan(),
             _ => setting.group == "Beam",
         })
@@ -80,6 +81,7 @@ impl<const SET: u8> Args for Flags<SET> {
         let help = "The scan: an HDF5, TIFF, EDF, FITS, MRC or npy file, a folder, a pattern, or FILE::/path";
         let input = match SET {
             ALL => input.num_args(1..).help(format!("{help}. Several need {{name}} in the output")),
+            VIEW => input.required(false).help(format!("{help}. With none, one is simulated")),
             _ => input.help(help),
         };
         let stored = Arg::new("settings")

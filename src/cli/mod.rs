@@ -10,6 +10,8 @@ mod recon;
 mod report;
 mod terminal;
 mod trials;
+#[cfg(feature = "view")]
+mod view;
 
 use std::ffi::OsString;
 
@@ -75,6 +77,8 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                 recon(&job, &device, monitor)?;
             }
         }
+        #[cfg(feature = "view")]
+        Command::View(arguments) => view::run(*arguments, monitor)?,
         Command::Info { input, json } => {
             let scan = input.settings()?.open_scan(monitor)?;
             print(if json {

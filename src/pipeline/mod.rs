@@ -6,6 +6,8 @@ mod computation;
 mod fingerprint;
 mod journal;
 mod levels;
+#[cfg(feature = "view")]
+mod live;
 mod loading;
 mod memory;
 mod pose;
@@ -26,3 +28,5 @@ mod writer;
 #[cfg(feature = "cli")]
 pub(crate) use memory::machine_memory;
 pub use summary::Summary;
+#[cfg(feature = "view")]
+pub(crate) use {live::Live, target::resolved};

@@ -19,7 +19,7 @@ pub(super) struct Target {
 }
 
 /// An absolute path with links resolved, as far as it exists.
-fn resolved(path: &Path) -> Result<PathBuf> {
+pub(crate) fn resolved(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path).in_file(path)?;
     let real = |start: &Path| Some((start.canonicalize().ok()?, path.strip_prefix(start).ok()?));
     Ok(path.ancestors().find_map(real).map_or(path.clone(), |(start, rest)| {

@@ -211,6 +211,27 @@ impl<'a> Projections<'a> {
         self.decoded(rows, resources)
     }
 
+    /// Does every step, and keeps only these rows of the result.
+    #[cfg(feature = "view")]
+    pub(crate) fn finished(
+        self,
+        rows: Vec<usize>,
+        device: &Device,
+        resources: Resources<'_>,
+    ) -> Result<(Self, Report)> {
+        let ready = self.ready_for(&rows, &|| Ok(device.clone()), resources)?;
+        let room = resources.room(ready.held);
+        let store = Store::new(ready.shape(), Sample::F32, rows.clone(), room, resources.folder)?;
+        let keep = |output: Output<'_>| {
+            output.frames().try_for_each(|(frame, values)| {
+                store.put(frame, output.rows.clone(), bytemuck::cast_slice(values))
+            })
+        };
+        let left = resources.without(store.memory());
+        let report = ready.run(device, &rows, "correcting", left, &keep)?;
+        Ok((Self { held: store.memory(), ..Self::new(Arc::new(store), Vec::new()) }, report))
+    }
+
     /// Plans the one pass that is left, for `count` rows or slices and at most `most` at a time.
     pub(crate) fn stream(
         &self,

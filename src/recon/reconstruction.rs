@@ -254,6 +254,13 @@ impl Reconstruction {
         Ok(projections)
     }
 
+    /// Its corrections, with a text that differs whenever they do, and all that follows them.
+    #[cfg(feature = "view")]
+    pub(crate) fn parted(self, height: usize) -> Result<(Steps, String, Self)> {
+        let (steps, key) = (self.remedies.steps(height)?, format!("{:?}", self.remedies));
+        Ok((steps, key, Self { remedies: Remedies::default(), ..self }))
+    }
+
     /// A backprojection's steps from attenuation to slices, on a detector of `height` rows.
     pub(crate) fn steps(&self, height: usize) -> Result<Steps> {
         if self.method == Method::Fourier && self.interpolation != Interpolation::Linear {

@@ -8,6 +8,8 @@ mod job;
 pub(crate) mod names;
 mod scan;
 mod spelling;
+#[cfg(feature = "view")]
+mod typed;
 
 pub use choices::{Axis, BeamKind, DataType, InputKind, InputLayout, Tilt, Units};
 pub use declare::{Setting, Syntax};

@@ -8,7 +8,7 @@ import pytest
 from support import ROOT
 
 LAYERS = ["gpu", "params", "kernels", "cpu", "tune", "steps", "estimate", "recon", "settings"]
-LAYERS += ["io", "pipeline", "cli"]
+LAYERS += ["io", "pipeline", "view", "cli"]
 
 
 def code(path):

@@ -1,0 +1,11 @@
+//! A page on this machine that shows a slice, and computes it again as its settings change.
+
+mod door;
+mod http;
+mod routes;
+mod server;
+mod session;
+mod task;
+
+pub(crate) use server::Server;
+pub(crate) use session::{Front, Session};

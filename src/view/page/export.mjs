@@ -1,0 +1,82 @@
+// The ways out: the whole job, its command, its settings, and the slice as a file.
+
+import { spell } from "./controls.mjs";
+import { button, dialog, element, input, make, showProgress } from "./page.mjs";
+import { newestOnly, post } from "./server.mjs";
+
+/**
+ * @typedef {object} Shown the slice on the page
+ * @property {import("./server.mjs").Settings} settings
+ * @property {number} number
+ * @property {number} row of the detector
+ * @property {() => HTMLCanvasElement} image
+ */
+
+/**
+ * @param {string} name
+ * @param {Blob | null} blob
+ */
+function save(name, blob) {
+  if (!blob) return;
+  const href = URL.createObjectURL(blob);
+  make("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/**
+ * @param {string} text
+ * @param {boolean} isError
+ */
+function say(text, isError) {
+  Object.assign(element("job"), { textContent: text, className: isError ? "error" : "" });
+}
+
+export class Export {
+  #told = "";
+
+  /**
+   * @param {import("./server.mjs").Start} start
+   * @param {() => Shown | null} shown
+   */
+  constructor(start, shown) {
+    const [output, overwrite, box] = [input("output"), input("overwrite"), dialog("exit")];
+    [output.value, overwrite.checked] = [start.output, start.overwrite];
+    const job = () => ({ settings: shown()?.settings, output: output.value.trim(), overwrite: overwrite.checked });
+    const texts = async () => /** @type {{ command: string, toml: string }} */ (await (await post("export", job())).json());
+    const name = (/** @type {string} */ end) => `slice_${String(shown()?.number).padStart(5, "0")}.${end}`;
+    const telling = (/** @type {() => Promise<unknown>} */ work) => async () => {
+      await work().catch((error) => say(spell(error.message), true));
+    };
+    const describe = newestOnly(telling(async () => (element("command").textContent = (await texts()).command)));
+
+    output.oninput = overwrite.onchange = describe;
+    button("leave").onclick = () => {
+      box.showModal();
+      describe();
+    };
+    button("close").onclick = () => box.close();
+    button("copy").onclick = telling(() => navigator.clipboard.writeText(element("command").textContent ?? ""));
+    button("toml").onclick = telling(async () => save("backray.toml", new Blob([(await texts()).toml])));
+    button("png").onclick = () => shown()?.image().toBlob((blob) => save(name("png"), blob));
+    button("tiff").onclick = telling(async () => {
+      const reply = await post("tiff", { settings: shown()?.settings, index: shown()?.row });
+      save(name("tif"), await reply.blob());
+    });
+    button("run").onclick = telling(async () => {
+      const { job: task } = await (await post("run", job())).json();
+      this.#told = "";
+      this.show(task);
+    });
+    button("cancel").onclick = telling(() => post("cancel"));
+  }
+
+  /** @param {import("./server.mjs").Task} job */
+  show(job) {
+    showProgress("job-progress", job);
+    [button("run").disabled, button("cancel").hidden] = [job.is_running, !job.is_running];
+    const warnings = job.warnings.map((text) => `Warning: ${spell(text)}`);
+    const text = job.is_running ? `${spell(job.task || "starting")}…` : [job.result ?? spell(job.error ?? ""), ...warnings].join("\n");
+    // A refusal stays until the job has something new to say.
+    if (text !== this.#told) say((this.#told = text), job.error !== null);
+  }
+}
