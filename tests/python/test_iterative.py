@@ -167,14 +167,18 @@ def test_ctrl_c_is_prompt_and_a_resumed_run_is_the_same():
 def test_a_measured_wedge_predicts_its_other_views(scans):
     folder = scans / "htc2022"
     y, theta = np.load(folder / "sinogram.npy"), np.radians(np.loadtxt(folder / "angles.txt"))
-    beam = {"source_to_axis": 0.41066, "pixel_size": 0.2e-3 * 410.66 / 553.74, "device": "cpu"}
-    given, between = np.arange(121) % 4 == 0, np.arange(121) % 4 > 0
-    A = backray.Projector((1, 560), theta[given], mask=True, **beam)
-    found = backray.sirt(A, y[given], 40, nonnegative=True, progress=False)
-    assert error(backray.Projector((1, 560), theta[between], **beam)(found), y[between]) < 0.02
+    # Binned by four, to be quick.
+    y, pixel = y.reshape(121, 140, 4).mean(2), 0.8e-3 * 410.66 / 553.74
+    beam = {"source_to_axis": 0.41066, "pixel_size": pixel, "device": "cpu"}
+    given = np.arange(121) % 4 == 0
+    A = backray.Projector((1, 140), theta[given], mask=True, **beam)
+    found = backray.tv(A, y[given], 100, nonnegative=True, progress=False)
+    assert error(backray.Projector((1, 140), theta[~given], **beam)(found), y[~given]) < 0.02
 
-    truth = np.atleast_3d(imread(folder / "htc2022_ta_full_recon_fbp_seg.png"))[..., 0] > 0
+    truth = np.atleast_3d(imread(folder / "htc2022_ta_full_recon_fbp_seg.png"))[2::4, 2::4, 0] > 0
     with pytest.warns(backray.Notice, match="wedge"):
-        slices = [x[24:536, 24:536] for x in (found, backray.fbp(y[given], theta[given], **beam))]
-    ours, plain = (np.corrcoef(np.ravel(x > threshold_otsu(x)), truth.ravel())[0, 1] for x in slices)
+        slices = [x[6:-6, 6:-6] for x in (found, backray.fbp(y[given], theta[given], **beam))]
+    ours, plain = (
+        np.corrcoef(np.ravel(x > threshold_otsu(x)), truth.ravel())[0, 1] for x in slices
+    )
     assert ours > plain + 0.05

@@ -16,13 +16,14 @@ use crate::params::Values;
 const SAMPLES: usize = 6000;
 
 impl ProjectKernel {
-    /// Unmasked slices. A cone's source is three widths from the axis.
-    fn problem(self, [size, angles, slices]: [usize; 3], tilt: f64) -> Work {
+    /// Unmasked slices, seen from one of `parts` of the angles. A cone's source is three widths from
+    /// the axis.
+    fn problem(self, [size, angles, slices]: [usize; 3], parts: usize, tilt: f64) -> Work {
         let (turn, beam) = match self {
             Self::Parallel => (180.0, Beam::parallel()),
             _ => (360.0, Beam::cone(3.0 * size as f64).with_center_row(slices as f64 / 2.0 - 0.3)),
         };
-        let degrees = Vec::from_iter((0..angles).map(|k| turn * k as f64 / angles as f64));
+        let degrees = Vec::from_iter((0..angles / parts).map(|k| turn * k as f64 / angles as f64));
         let acquisition = Angles::from_degrees(&degrees)
             .and_then(|angles| Geometry::new(size, angles)?.with_center(size as f64 / 2.0 + 0.3))
             .and_then(|own| Acquisition::new(own.with_mask(false), slices, beam.with_tilt(tilt)));
@@ -41,14 +42,14 @@ impl ProjectKernel {
     }
 
     pub(crate) fn standard(self, size: usize) -> Work {
-        self.problem(self.shape(size), 0.0)
+        self.problem(self.shape(size), 1, 0.0)
     }
 
     /// The standard problem, and the others that share its row or have none.
     pub(crate) fn variants(self, size: usize) -> Vec<Work> {
         let standard = self.standard(size);
         if self != Self::Parallel {
-            return vec![standard, self.problem(self.shape(size / 2), 0.02)];
+            return vec![standard, self.problem(self.shape(size / 2), 1, 0.02)];
         }
         let both =
             |pair| [false, true].map(|transposed| Work { pair, transposed, ..standard.clone() });
@@ -59,12 +60,12 @@ impl ProjectKernel {
 impl Checked for ProjectKernel {
     fn awkward(&self) -> Box<dyn Problem> {
         let shape = if *self == Self::Parallel { [45, 71, 19] } else { [37, 7, 139] };
-        Box::new(self.problem(shape, 0.0))
+        Box::new(self.problem(shape, 1, 0.0))
     }
 
+    /// With few of the angles, the tuner can afford slices that do not fit the device's cache.
     fn timed(&self, size: usize) -> Problems {
-        let [size, angles, slices] = self.shape(size);
-        boxed([self.problem([size, angles, slices.min(256)], 0.0)])
+        boxed([self.problem(self.shape(size), if *self == Self::Parallel { 4 } else { 8 }, 0.0)])
     }
 
     fn benched(&self, size: usize) -> Problems {
