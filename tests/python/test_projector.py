@@ -88,7 +88,7 @@ def test_mistakes_are_named():
         (lambda: backray.sirt(A, np.ones((2, 3, 8))), r"\(3, 2, 8\)"),
         (lambda: backray.tv(A, np.full(A.range, np.nan)), "not finite"),
         (lambda: backray.cgls(A, np.ones(A.range), -1), "iterations"),
-        (lambda: backray.Projector((1, 8), np.arange(180)), "degrees"),
+        (lambda: backray.Projector((1, 8), np.arange(180), device="cpu"), "degrees"),
         (lambda: backray.Projector((1, 8), [0, 1], method="fourier", device="cpu", **cone), "cone"),
     ]:
         with pytest.raises(ValueError, match=cause):
