@@ -1,5 +1,6 @@
 """Corrections of projections. Each returns attenuation, and fills bad pixels on the way."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,17 @@ from ._running import DeviceChoice, Progress, Watcher, open_device
 
 # No measurement gets through this much attenuation.
 _MOST_DEPTH = 20
+_STEPS = (
+    *("flats", "darks", "zinger_size", "zinger_threshold"),
+    *("paganin", "rings", "ring_size", "beam_hardening"),
+)
+
+
+def coefficients(beam_hardening: ArrayLike | None) -> list[float] | None:
+    """One number or several, as a list."""
+    if beam_hardening is None:
+        return None
+    return [float(value) for value in _arrays.real("beam_hardening", beam_hardening).ravel()]
 
 
 def _correct(
@@ -21,7 +33,10 @@ def _correct(
     **steps: Any,
 ) -> Floats:
     data, shape = _arrays.stack("projections", projections)
-    steps = {**dict.fromkeys(("flats", "darks", "paganin", "rings")), "zingers": False, **steps}
+    steps = {**dict.fromkeys(_STEPS), "zingers": False, **steps}
+    for name in ("ring_size", "zinger_size"):
+        if steps[name] is not None and operator.index(steps[name]) < 1:
+            raise ValueError(f"{name} must be positive")
     inputs = [data]
     for name in ("flats", "darks"):
         if steps[name] is not None:
@@ -55,18 +70,24 @@ def normalize(
     darks: ArrayLike | None = None,
     *,
     zingers: bool = False,
+    zinger_size: int | None = None,
+    zinger_threshold: float | None = None,
+    beam_hardening: ArrayLike | None = None,
     device: DeviceChoice = "auto",
     out: Floats | None = None,
     progress: Progress = True,
 ) -> Floats:
     """From counts to attenuation: -ln((counts - dark) / (flat - dark)).
 
-    `flats` and `darks` are one frame or a stack. `zingers` also removes single bright pixels from
-    the projections and the flats.
+    `flats` and `darks` are one frame or a stack. `zingers` also removes bright spots from all
+    three, as `remove_zingers` does. With `beam_hardening=(C2, C3, ...)`, an attenuation p becomes
+    p + C2 p² + C3 p³ + ...
     """
     if flats is None:
         raise ValueError("there are no flats to normalize by")
-    steps = {"flats": flats, "darks": darks, "zingers": bool(zingers)}
+    steps: dict[str, Any] = {"flats": flats, "darks": darks, "zingers": bool(zingers)}
+    steps |= {"zinger_size": zinger_size, "zinger_threshold": zinger_threshold}
+    steps |= {"beam_hardening": coefficients(beam_hardening)}
     return _correct(projections, device, out, progress, **steps)
 
 
@@ -84,25 +105,36 @@ def fill_bad_pixels(
 def remove_zingers(
     projections: ArrayLike,
     *,
+    zinger_size: int | None = None,
+    zinger_threshold: float | None = None,
     device: DeviceChoice = "auto",
     out: Floats | None = None,
     progress: Progress = True,
 ) -> Floats:
-    """Removes single bright pixels from attenuation. For counts, see `normalize`."""
+    """Removes bright spots and short tracks from attenuation. For counts, see `normalize`.
+
+    They are at most `zinger_size` pixels long, by default 5, and their attenuation is at least
+    `zinger_threshold` below their surroundings', by default 0.1.
+    """
     data = _attenuation(projections, "use normalize(..., zingers=True)")
-    return _correct(data, device, out, progress, zingers=True)
+    steps = {"zinger_size": zinger_size, "zinger_threshold": zinger_threshold}
+    return _correct(data, device, out, progress, zingers=True, **steps)
 
 
 def remove_rings(
     projections: ArrayLike,
     strength: float = 1.0,
     *,
+    ring_size: int | None = None,
     device: DeviceChoice = "auto",
     out: Floats | None = None,
     progress: Progress = True,
 ) -> Floats:
-    """Removes the stripes that become rings from attenuation. A strength of 1 suits most scans."""
-    return _correct(projections, device, out, progress, rings=float(strength))
+    """Removes the stripes that become rings from attenuation. A strength of 1 suits most scans.
+
+    `ring_size` is the widest stripe in columns, by default 64.
+    """
+    return _correct(projections, device, out, progress, rings=float(strength), ring_size=ring_size)
 
 
 def paganin(

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import _arrays, _native
 from ._arrays import Floats
+from ._corrections import coefficients
 from ._running import DeviceChoice, Progress, Watcher, open_device
 from ._settings import encode
 
@@ -43,7 +44,10 @@ class Reconstructor:
         size: A slice's side, if not the detector's width. The axis stays in its middle.
         roi: ((x0, x1), (y0, y1)), to compute only that part of each slice.
         rings: True or a strength, to remove rings.
-        zingers: Whether to remove single bright pixels.
+        ring_size: The widest ring to remove, in columns.
+        zingers: Whether to remove bright spots and short tracks.
+        zinger_size, zinger_threshold: As for `remove_zingers`.
+        beam_hardening: (C2, C3, ...), to turn an attenuation p into p + C2 p² + C3 p³ + ...
         half_acquisition: Whether to join the halves of a 360° scan with its axis near an edge.
         device: "auto", "gpu", "cpu", "all", or an adapter's number or name.
         source_to_axis: For a cone beam, from its source to the rotation axis, in metres.
@@ -76,6 +80,10 @@ class Reconstructor:
         center_row: float | None = None,
         tilt: float = 0.0,
         lamino: float = 0.0,
+        ring_size: int | None = None,
+        zinger_size: int | None = None,
+        zinger_threshold: float | None = None,
+        beam_hardening: ArrayLike | None = None,
     ) -> None:
         radians = _arrays.angles(theta)
         if min(columns, 1 if size is None else size) < 1:
@@ -90,7 +98,11 @@ class Reconstructor:
                 "mask": bool(mask),
                 "roi": None if roi is None else [list(ends) for ends in roi],
                 "rings": float(rings) if rings else None,
+                "ring_size": ring_size,
                 "zingers": bool(zingers),
+                "zinger_size": zinger_size,
+                "zinger_threshold": zinger_threshold,
+                "beam_hardening": coefficients(beam_hardening),
                 "half_acquisition": bool(half_acquisition),
             }
             | _beam(source_to_axis=source_to_axis, pixel_size=pixel_size, center_row=center_row)
@@ -141,7 +153,8 @@ def fbp(
         theta: The angles in radians.
         center: The rotation axis's column: None for the middle, "auto" to search for it.
         out: A C-contiguous float32 array to fill.
-        options: As for `Reconstructor`, which also describes the other arguments.
+        options: As for `Reconstructor`, which also describes the other arguments. With "auto",
+            `center_range` too.
 
     Returns:
         Attenuation per pixel, as (rows, y, x), or as (y, x) for one sinogram.
@@ -149,6 +162,7 @@ def fbp(
     data, (count, _, columns) = _arrays.stack("projections", projections)
     radians = _arrays.angles(theta, count)
     axis = search(data, radians, options) if center == "auto" else center
+    options.pop("center_range", None)
     options |= {"filter": filter, "pad": pad, "method": method, "device": device}
     return Reconstructor(columns, radians, axis, **options)(data, out=out, progress=progress)
 
@@ -175,14 +189,21 @@ def search(array: Any, theta: ArrayLike, options: dict[str, Any]) -> float:
         else:
             array = array[:, sampled_rows(rows)]
     data, (count, _, columns) = _arrays.stack("projections", np.asanyarray(array))
-    settings = encode(_beam(**beam))
+    settings = encode({**_beam(**beam), "center_range": options.get("center_range")})
     return _native.find_center(data, columns, _arrays.angles(theta, count), settings, Watcher())
 
 
-def find_center(projections: ArrayLike, theta: ArrayLike, **beam: float | None) -> float:
+def find_center(
+    projections: ArrayLike,
+    theta: ArrayLike,
+    *,
+    center_range: tuple[float, float] | None = None,
+    **beam: float | None,
+) -> float:
     """Finds the rotation axis's column in attenuation, with `theta` in radians.
 
     Args:
+        center_range: The columns between which to search.
         beam: `source_to_axis`, `pixel_size`, `center_row`, `tilt` and `lamino`, as for
             `Reconstructor`.
 
@@ -191,4 +212,5 @@ def find_center(projections: ArrayLike, theta: ArrayLike, **beam: float | None) 
     """
     if unknown := beam.keys() - BEAM:
         raise TypeError(f"{', '.join(sorted(unknown))}: not among the options")
-    return search(_arrays.real("projections", projections), theta, beam)
+    options = {**beam, "center_range": center_range}
+    return search(_arrays.real("projections", projections), theta, options)

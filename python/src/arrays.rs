@@ -4,7 +4,7 @@ use std::f64::consts::{PI, TAU};
 use std::sync::{Arc, Mutex};
 
 use backray::threads::on_pool;
-use backray::{Angles, Corrections, Geometry, Monitor, Notice, Paganin};
+use backray::{Angles, Center, Corrections, Geometry, Monitor, Notice, Paganin};
 use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
@@ -111,6 +111,10 @@ pub struct Asked<'py> {
     zingers: bool,
     paganin: Option<[f64; 4]>,
     rings: Option<f64>,
+    ring_size: Option<usize>,
+    zinger_size: Option<usize>,
+    zinger_threshold: Option<f64>,
+    beam_hardening: Option<Vec<f64>>,
 }
 
 #[pyfunction]
@@ -126,8 +130,14 @@ pub fn correct(
         .paganin
         .map(|[a, b, c, d]| Paganin::new(a, b, c, d).map_err(|error| exception(error.into())))
         .transpose()?;
-    let mut corrections =
-        Corrections::new().zingers(steps.zingers).paganin(paganin).rings(steps.rings);
+    let mut corrections = Corrections::new()
+        .zingers(steps.zingers)
+        .paganin(paganin)
+        .rings(steps.rings)
+        .ring_size(steps.ring_size)
+        .zinger_size(steps.zinger_size)
+        .zinger_threshold(steps.zinger_threshold)
+        .beam_hardening(steps.beam_hardening.as_deref().unwrap_or_default());
     if let Some(flats) = &steps.flats {
         corrections = corrections.flats(flats.as_slice()?);
     }
@@ -153,8 +163,12 @@ pub fn find_center(
     let projections = projections.as_slice()?;
     run(watcher, |monitor| {
         let angles = angles(&theta, false, monitor)?;
-        let (beam, _) = settings(options)?.beam_alone(None)?;
-        let found = on_pool(|| backray::find_center_in(&beam, projections, columns, &angles))?;
+        let settings = settings(options)?;
+        let (beam, _) = settings.beam_alone(None)?;
+        let found = on_pool(|| match settings.center_range {
+            Some(range) => Center::find_within(range, &beam, projections, columns, &angles),
+            None => backray::find_center_in(&beam, projections, columns, &angles),
+        })?;
         found.notice().iter().for_each(|notice| monitor.relay(notice));
         Ok(found.center)
     })

@@ -1,9 +1,23 @@
-// For each segment of angles, the median of the second difference across columns.
+// For each segment of angles, the median of the second difference across columns. Then for each,
+// the mean.
 
 // The angles that each segment takes.
 @group(0) @binding(5) var<storage, read> angles: array<u32>;
 
+fn mean(segment: u32, row: u32, column: u32) -> f32 {
+    let first = segment * ANGLES / SEGMENTS;
+    let end = (segment + 1u) * ANGLES / SEGMENTS;
+    var sum = 0.0;
+    for (var angle = first; angle < end; angle++) {
+        sum += value_at(angle, row, column);
+    }
+    return sum / f32(end - first);
+}
+
 fn compute(segment: u32, row: u32, column: u32) -> f32 {
+    if segment >= SEGMENTS {
+        return mean(segment - SEGMENTS, row, column);
+    }
     if column == 0u || column + 1u == COLUMNS {
         return 0.0;
     }

@@ -1,12 +1,17 @@
 //! Finds the centre of rotation, the tilt and the direction, in any beam.
 
+use std::ops::Range;
+
 use backray_math::redundancy::arc;
 use backray_math::{Acquisition, Angles, Beam, Geometry};
 use rayon::prelude::*;
 
-use super::center::{NOT_FOUND, ROW_BYTES, find_center, sampled_rows, search};
+use super::center::{
+    NOT_FOUND, ROW_BYTES, Within, counted_from, find_within, sampled_rows, search,
+};
 use super::opposites::{Fit, Opposites, best};
 use super::reduced::Reduced;
+use super::shade::Lit;
 use super::{Center, Direction};
 use crate::frames::{Frames, InMemory};
 use crate::steps::upright::Image;
@@ -20,7 +25,7 @@ const CLEARLY: f64 = 1.25;
 /// A scan of fewer degrees has too few opposite rays to tell its direction by.
 const LEAST_ARC: f64 = 189.0;
 
-/// Finds the axis as [`find_center`] does, in a cone beam, about a tilted axis or in laminography.
+/// Finds the axis as [`find_center`](super::find_center) does, in a cone beam, about a tilted axis or in laminography.
 /// The projections must have all the detector's rows, and turn the way that the angles say.
 pub fn find_center_in(
     beam: &Beam,
@@ -28,8 +33,43 @@ pub fn find_center_in(
     columns: usize,
     angles: &Angles,
 ) -> Result<Center> {
+    find(beam, projections, columns, angles, None)
+}
+
+impl Center {
+    /// Finds the axis as [`find_center_in`] does, but only between two columns. The range may reach
+    /// closer to the detector's edges than the usual search.
+    pub fn find_within(
+        range: [f64; 2],
+        beam: &Beam,
+        projections: &[f32],
+        columns: usize,
+        angles: &Angles,
+    ) -> Result<Self> {
+        find(beam, projections, columns, angles, Some(checked_range(range, 0..columns)?))
+    }
+}
+
+/// Refuses a range that holds none of these columns.
+pub(crate) fn checked_range([low, high]: [f64; 2], columns: Range<usize>) -> Result<[f64; 2]> {
+    let [first, last] = [columns.start as f64, columns.end as f64 - 1.0];
+    if low < high && low < last && high > first {
+        return Ok([low, high]);
+    }
+    Err(Error::Parameter(format!(
+        "`center_range` must rise, and hold some of columns {first} to {last}; it is {low}:{high}"
+    )))
+}
+
+fn find(
+    beam: &Beam,
+    projections: &[f32],
+    columns: usize,
+    angles: &Angles,
+    range: Within,
+) -> Result<Center> {
     if beam.peculiarity().is_none() {
-        return find_center(projections, columns, angles);
+        return find_within(projections, columns, angles, range);
     }
     let rows = projections.len() / (angles.len() * columns).max(1);
     let frames = InMemory::new("projections", projections, [angles.len(), rows, columns])?;
@@ -43,6 +83,7 @@ pub fn find_center_in(
         angles,
         beam: beam.clone(),
         direction: Direction::Forward,
+        range,
         memory,
         monitor,
     }
@@ -57,6 +98,7 @@ pub(crate) struct Evidence<'a> {
     pub(crate) angles: &'a Angles,
     pub(crate) beam: Beam,
     pub(crate) direction: Direction,
+    pub(crate) range: Within,
     pub(crate) memory: usize,
     pub(crate) monitor: &'a Monitor,
 }
@@ -119,6 +161,7 @@ impl Evidence<'_> {
                 &|row| self.line(row as f64),
                 columns,
                 self.angles,
+                self.range,
             );
         }
         // Opposite rays match best in the central plane, but that may miss the sample.
@@ -134,14 +177,17 @@ impl Evidence<'_> {
         let mut why = "no ray has an opposite, or the scan is blank";
         for row in rows {
             let line = self.line(row)?;
+            let lit = Lit::new(&line, columns);
+            let (line, first) = (lit.of(&line, columns), lit.columns.start);
+            let range = counted_from(self.range, first);
             let [coarse, fine] =
                 [COARSE, usize::MAX].map(|width| Reduced::sinogram(&line, self.angles, width));
             let rough = self.each_way(&coarse);
             why =
                 if rough.is_empty() { why } else { "opposite rays do not match clearly anywhere" };
-            let Some(rough) =
-                best(rough.iter().filter_map(|(_, opposites)| opposites.search(&[0.0])))
-            else {
+            let Some(rough) = best(
+                rough.iter().filter_map(|(_, opposites)| opposites.search_within(&[0.0], range)),
+            ) else {
                 continue;
             };
             let start = Fit { center: coarse.on_detector(rough.center), ..rough };
@@ -157,7 +203,8 @@ impl Evidence<'_> {
                 direction: is_clear.then_some(direction),
                 rows: vec![(row as usize, found.center)],
                 ..answer(found, start.center)
-            });
+            }
+            .moved(first));
         }
         Err(Error::Data(format!("{NOT_FOUND}: {why}")))
     }
@@ -184,8 +231,8 @@ impl Evidence<'_> {
     fn center_of_mean(&self) -> Result<Center> {
         let unsure = |why| Error::Data(format!("{NOT_FOUND}: {why}"));
         let mean = self.mean(FINE)?.ok_or_else(|| unsure("laminography needs a full turn"))?;
-        let found =
-            Opposites::new(&mean, 0.0).and_then(|opposites| opposites.search(&[self.beam.tilt()]));
+        let found = Opposites::new(&mean, 0.0)
+            .and_then(|opposites| opposites.search_within(&[self.beam.tilt()], self.range));
         let found = found
             .ok_or_else(|| unsure("the mean of the projections is nowhere its own mirror image"))?;
         let center = mean.on_detector(found.center);

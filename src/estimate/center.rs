@@ -3,16 +3,20 @@
 //! Projections 180° apart are mirror images about it. A 360° scan has many such pairs. A 180°
 //! scan has one, where its end meets its start, and that pair is estimated from the whole sinogram.
 
+use std::sync::{Mutex, PoisonError};
+
+use backray_math::rings::diagnose;
 use backray_math::{Angles, median};
 use rayon::prelude::*;
 
 use super::Direction;
 use super::mirror::{Mirror, Pair};
 use super::pairs::Pairing;
+use super::shade::Lit;
 use crate::frames::{Frames, InMemory};
 use crate::memory::obtainable;
 use crate::steps::normalize::Normalize;
-use crate::steps::rings::{self, Rings};
+use crate::steps::rings;
 use crate::steps::{Block, Calibration, Step};
 use crate::{Error, Monitor, Notice, Result};
 
@@ -56,6 +60,15 @@ pub struct Center {
 /// It searches the middle 80% of the detector, and nearly all of it for a 360° scan. When it is
 /// unsure it fails, with [`Error::Data`], and gives no number.
 pub fn find_center(projections: &[f32], columns: usize, angles: &Angles) -> Result<Center> {
+    find_within(projections, columns, angles, None)
+}
+
+pub(super) fn find_within(
+    projections: &[f32],
+    columns: usize,
+    angles: &Angles,
+    range: Within,
+) -> Result<Center> {
     let rows = projections.len() / (angles.len() * columns).max(1);
     let frames = InMemory::new("projections", projections, [angles.len(), rows, columns])?;
     let (all, shape, monitor) =
@@ -73,12 +86,20 @@ pub fn find_center(projections: &[f32], columns: usize, angles: &Angles) -> Resu
         let values = frames.read_f32(0..angles.len(), row..row + 1)?;
         Normalize::new(Calibration::Attenuation).apply(values, &block)
     };
-    let found = search(&sampled_rows(rows), size_of_val(projections), &sinogram, columns, angles)?;
+    let found =
+        search(&sampled_rows(rows), size_of_val(projections), &sinogram, columns, angles, range)?;
     found.notice().into_iter().for_each(|notice| monitor.tell(notice));
     Ok(found)
 }
 
 impl Center {
+    /// The same, as counted from `first` columns further left.
+    pub(super) fn moved(mut self, first: usize) -> Self {
+        let all = self.rows.iter_mut().map(|(_, center)| center).chain([&mut self.cross_check]);
+        all.for_each(|center| *center += first as f64);
+        Self { center: ((self.center + first as f64) * 100.0).round() / 100.0, ..self }
+    }
+
     /// What there is to warn of.
     #[doc(hidden)]
     pub fn notice(&self) -> Option<Notice> {
@@ -107,6 +128,14 @@ struct Evidence {
     center_of_mass: Option<f64>,
 }
 
+/// The columns between which the axis is known to be, if it is.
+pub(crate) type Within = Option<[f64; 2]>;
+
+/// The same range, as counted from column `first`.
+pub(super) fn counted_from(range: Within, first: usize) -> Within {
+    range.map(|ends| ends.map(|end| end - first as f64))
+}
+
 type Sinogram<'a> = &'a (dyn Fn(usize) -> Result<Vec<f32>> + Sync);
 
 /// Finds the axis in some rows. It reads as many at a time as `memory` bytes allow, and at least one.
@@ -116,17 +145,49 @@ pub(crate) fn search(
     sinogram: Sinogram<'_>,
     columns: usize,
     angles: &Angles,
+    range: Within,
 ) -> Result<Center> {
-    // Stripe removal also bites into a centred capillary, so it counts only if it helps the match.
-    let attempt = |destripe| locate(rows, memory, sinogram, columns, angles, destripe);
-    match attempt(false) {
+    // The first look at the rows also shows whether their ends are in shadow.
+    let shades = Mutex::new(Vec::new());
+    let noting = |row: usize| {
+        let sinogram = sinogram(row)?;
+        let lit = Lit::new(&sinogram, columns);
+        shades.lock().unwrap_or_else(PoisonError::into_inner).push(lit);
+        Ok(sinogram)
+    };
+    let plain = locate(rows, memory, &noting, columns, angles, range, false);
+    let lit = Lit::usual(&shades.into_inner().unwrap_or_else(PoisonError::into_inner));
+    if let Some(lit) = lit.filter(|lit| lit.columns.len() < columns) {
+        let (part, first) = (|row| Ok(lit.of(&sinogram(row)?, columns)), lit.columns.start);
+        let attempt = |destripe| {
+            locate(
+                rows,
+                memory,
+                &part,
+                lit.columns.len(),
+                angles,
+                counted_from(range, first),
+                destripe,
+            )
+        };
+        match clearer(attempt(false), || attempt(true)) {
+            Err(Error::Data(_)) if !lit.is_deep => {}
+            found => return found.map(|found| found.moved(first)),
+        }
+    }
+    clearer(plain, || locate(rows, memory, sinogram, columns, angles, range, true))
+}
+
+/// Stripe removal also bites into a centred capillary, so it counts only if it helps the match.
+fn clearer(plain: Result<Center>, destriped: impl FnOnce() -> Result<Center>) -> Result<Center> {
+    match plain {
         Ok(plain) if plain.confidence >= CLEAN => Ok(plain),
-        Ok(plain) => match attempt(true) {
+        Ok(plain) => match destriped() {
             Ok(clean) if clean.confidence > plain.confidence => Ok(clean),
             Ok(_) | Err(Error::Data(_)) => Ok(plain),
             Err(error) => Err(error),
         },
-        Err(Error::Data(_)) => attempt(true),
+        Err(Error::Data(_)) => destriped(),
         Err(error) => Err(error),
     }
 }
@@ -137,6 +198,7 @@ fn locate(
     sinogram: Sinogram<'_>,
     columns: usize,
     angles: &Angles,
+    range: Within,
     destripe: bool,
 ) -> Result<Center> {
     let unsure = |why: &str| Error::Data(format!("{NOT_FOUND}: {why}"));
@@ -176,7 +238,15 @@ fn locate(
 
     let margin =
         if pairing.is_full { (0.02 * columns as f64).max(6.0) } else { 0.08 * columns as f64 };
-    let mirror = Mirror::new(columns, margin);
+    let (last, margin) = ((columns - 1) as f64, (2.0 * margin).floor() / 2.0);
+    // A match at the very end of a search is refused, so it goes a little beyond a given range.
+    let [low, high] = range.map_or([margin, last - margin], |[low, high]| {
+        [(low - 2.0).max(3.0), (high + 2.0).min(last - 3.0)]
+    });
+    if high - low < 2.0 {
+        return Err(unsure("`center_range` is outside the lit part of the detector"));
+    }
+    let mirror = Mirror::new(columns, [low, high]);
     let peak =
         mirror.peak(&all).ok_or_else(|| unsure("the best match is at the edge of the search"))?;
     let joint = mirror.refine(&all, peak.center);
@@ -224,6 +294,9 @@ fn locate(
     };
     let cross_check =
         by_mass.filter(agrees).or_else(by_frames).ok_or_else(|| unsure("two methods disagree"))?;
+    if range.is_some_and(|[low, high]| !(low - 0.5..=high + 0.5).contains(&center)) {
+        return Err(unsure("the best match is just outside `center_range`"));
+    }
     let drift = tilt.map(|(_, drift)| drift);
     Ok(Center {
         center: (center * 100.0).round() / 100.0,
@@ -242,7 +315,9 @@ fn without_stripes(sinogram: &[f32], columns: usize) -> Vec<f32> {
     let some = sinogram.chunks(columns).step_by(angles.div_ceil(STRIPE_ANGLES)).flatten();
     let some: Vec<_> = some.copied().collect();
     let shape = [some.len() / columns, 1, columns];
-    let repairs = Rings::USUAL.decide(&rings::measure(&some, shape), shape);
+    let statistics = rings::measure(&some, shape);
+    let medians = Vec::from_iter(statistics[..statistics.len() / 2].iter().map(|&v| f64::from(v)));
+    let repairs = [diagnose(&medians, columns, 1.0)];
     rings::repair(sinogram, [angles, 1, columns], &repairs)
 }
 

@@ -1,6 +1,7 @@
 //! Finds the column about which pairs of projections are mirror images.
 
 use std::f64::consts::{PI, TAU};
+use std::ops::Range;
 use std::sync::Arc;
 
 use backray_math::fourier::fast_len;
@@ -39,18 +40,19 @@ pub(super) struct Peak {
 
 pub(super) struct Mirror {
     columns: usize,
-    margin: f64,
+    /// The sums of two mirrored slopes' numbers that are tried.
+    sums: Range<usize>,
     forward: Arc<dyn Fft<f64>>,
     inverse: Arc<dyn Fft<f64>>,
 }
 
 impl Mirror {
-    /// A search that stays `margin` columns from each edge.
-    pub(super) fn new(columns: usize, margin: f64) -> Self {
+    /// A search between two columns, which must be at least one from each edge.
+    pub(super) fn new(columns: usize, [low, high]: [f64; 2]) -> Self {
         let (mut planner, len) = (FftPlanner::new(), fast_len(2 * columns));
         Self {
             columns,
-            margin,
+            sums: (2.0 * low) as usize..(2.0 * high).ceil() as usize - 1,
             forward: planner.plan_fft_forward(len),
             inverse: planner.plan_fft_inverse(len),
         }
@@ -116,7 +118,7 @@ impl Mirror {
                 / products.len() as f64
                 / (overlap + 0.02 * energy[slopes] + f64::MIN_POSITIVE)
         };
-        let sums = (2.0 * self.margin) as usize..2 * slopes - 1 - (2.0 * self.margin) as usize;
+        let sums = &self.sums;
         let best =
             sums.clone().max_by(|&a, &b| score(a).total_cmp(&score(b))).unwrap_or(sums.start);
         let is_summit = |&sum: &usize| {

@@ -7,6 +7,7 @@ mod mirror;
 mod opposites;
 mod pairs;
 mod reduced;
+mod shade;
 
 pub use axis::find_center_in;
 pub use center::{Center, find_center};

@@ -8,6 +8,7 @@ use std::f64::consts::{PI, TAU};
 
 use rayon::prelude::*;
 
+use super::center::Within;
 use super::reduced::Reduced;
 
 /// Views whose rays are compared, at most.
@@ -133,12 +134,20 @@ impl<'a> Opposites<'a> {
     /// The best axis anywhere, with one of these tilts or, if they are several, near one. `None`
     /// unless it is clearly better than any other.
     pub(super) fn search(&self, tilts: &[f64]) -> Option<Fit> {
+        self.search_within(tilts, None)
+    }
+
+    /// The same in a range of the detector's columns.
+    pub(super) fn search_within(&self, tilts: &[f64], range: Within) -> Option<Fit> {
         let (columns, step) =
             (self.reduced.columns as f64, if tilts.len() > 1 { 1.0 } else { 0.5 });
         let margin = (0.02 * columns).max(3.0);
+        let [low, high] =
+            range.map_or([0.0, columns], |ends| ends.map(|end| self.reduced.own(end)));
         let centers = Vec::from_iter(
             (0..=((columns - 1.0 - 2.0 * margin) / step) as u32)
-                .map(|k| margin + step * f64::from(k)),
+                .map(|k| margin + step * f64::from(k))
+                .filter(|&center| low - 1.0 <= center && center <= high + 1.0),
         );
         let at = |&center: &f64| best(tilts.iter().map(|&tilt| self.fit(center, tilt, FEW)));
         let trials: Vec<_> = centers.par_iter().filter_map(at).collect();

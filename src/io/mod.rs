@@ -20,9 +20,9 @@ pub mod parsers {
     pub use super::containers::fits::parse_header as fits_header;
     pub use super::containers::ini::Ini;
     pub use super::containers::list::parse as list;
-    pub use super::containers::pairs::parse as pairs;
     pub use super::containers::logs::parse as log;
     pub use super::containers::mrc::parse_header as mrc_header;
+    pub use super::containers::pairs::parse as pairs;
     pub use super::containers::table::{Column, parse as table};
     pub use super::containers::tiff::description::images as tiff_images;
     pub use super::containers::xradia::shape as xradia_shape;

@@ -1,7 +1,7 @@
 //! Finds what the settings leave open of a scan's axis.
 
 use super::pose::Pose;
-use crate::estimate::axis::Evidence;
+use crate::estimate::axis::{Evidence, checked_range};
 use crate::estimate::center::{NOT_FOUND, sampled_rows};
 use crate::io::Scan;
 use crate::recon::{Clock, Projections, Resources};
@@ -26,6 +26,7 @@ impl Finder<'_> {
     ) -> Result<(Pose, Option<Center>)> {
         let Resources { monitor, clock, .. } = self.resources;
         let rows = self.settings.searched_rows(self.scan)?;
+        let range = self.settings.searched_columns(self.scan)?;
         if !rows.is_empty() {
             monitor.report("finding the centre", 0, 1);
         }
@@ -35,6 +36,7 @@ impl Finder<'_> {
             angles: self.scan.complete()?,
             beam: self.settings.beam_of(self.scan, self.settings.given_tilt().unwrap_or(0.0))?,
             direction: self.settings.direction,
+            range,
             memory: self.resources.memory - decoded.held,
             monitor,
         };
@@ -183,6 +185,13 @@ impl Settings {
 
     fn needs_direction(&self, scan: &Scan) -> bool {
         scan.is_cone() && self.direction == Direction::Auto
+    }
+
+    /// `center_range`, in the binned columns that are kept.
+    fn searched_columns(&self, scan: &Scan) -> Result<Option<[f64; 2]>> {
+        let binned = |end: f64| (end - scan.columns.start as f64 + 0.5) / scan.bin[1] as f64 - 0.5;
+        let range = self.center_range.map(|range| checked_range(range, scan.columns.clone()));
+        Ok(range.transpose()?.map(|ends| ends.map(binned)))
     }
 
     /// The rows that the search reads. They do not depend on which slices are wanted, so that every part

@@ -151,7 +151,13 @@ impl Settings {
         let told = scan.info.assumptions.len();
         clock.time("survey", || scan.prepare(monitor))?;
         let factor = scan.bin[0];
-        let stored = rows.iter().flat_map(|row| row * factor..(row + 1) * factor);
+        // Before binning, a zinger is judged by rows beyond the bin's own.
+        let zingers = self.zingers_of(scan)?.filter(|_| scan.bin != [1, 1]);
+        let (margin, height) =
+            (zingers.map_or(0, |own| own.margin()), scan.projections.frames.shape()[1]);
+        let stored = rows.iter().flat_map(|row| {
+            (row * factor).saturating_sub(margin)..height.min((row + 1) * factor + margin)
+        });
         let air = scan.air_region.iter().flat_map(|[_, rows]| rows.clone());
         let rows = union(&Vec::from_iter(stored.chain(air)), &scan.survey_rows());
         let decoded = Projections::new(scan.projections.frames.clone(), Vec::new())

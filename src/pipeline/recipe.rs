@@ -14,6 +14,7 @@ use crate::steps::air::{Air, Levels};
 use crate::steps::bin::{Bin, Keep};
 use crate::steps::crop::Crop;
 use crate::steps::normalize::Normalize;
+use crate::steps::zingers::Zingers;
 use crate::steps::{Calibration, FlatField, Steps};
 use crate::threads::on_pool;
 use crate::{Error, Monitor, Result, Solver};
@@ -26,7 +27,11 @@ impl Scan {
     }
 
     /// Also returns the bytes of the budget that it holds.
-    fn calibration(&self, zingers: bool, resources: Resources<'_>) -> Result<(Calibration, usize)> {
+    fn calibration(
+        &self,
+        zingers: Option<Zingers>,
+        resources: Resources<'_>,
+    ) -> Result<(Calibration, usize)> {
         match self.info().input_kind {
             InputKind::Attenuation => return Ok((Calibration::Attenuation, 0)),
             InputKind::Transmission => return Ok((Calibration::Transmission, 0)),
@@ -34,8 +39,11 @@ impl Scan {
         }
         let series = self.flats.iter().map(|(_, Set { frames, shots })| {
             let doses = shots.iter().map(Shot::dose);
-            let dose =
-                if zingers { median(doses) } else { doses.sum::<f64>() / shots.len() as f64 };
+            let dose = if zingers.is_some() {
+                median(doses)
+            } else {
+                doses.sum::<f64>() / shots.len() as f64
+            };
             Series { frames: &**frames, dose: dose as f32 }
         });
         let ([_, rows, columns], darks) =
@@ -55,8 +63,9 @@ impl Settings {
         scan: &Scan,
         resources: Resources<'a>,
     ) -> Result<(Projections<'static>, Resources<'a>)> {
+        let zingers = self.zingers_of(scan)?;
         let (calibration, held) =
-            resources.clock.time("flats", || scan.calibration(self.zingers, resources))?;
+            resources.clock.time("flats", || scan.calibration(zingers, resources))?;
         let (is_attenuation, frames) =
             (scan.info().input_kind == InputKind::Attenuation, scan.projections.frames.clone());
         if scan.air_columns.is_none() && scan.air_region.is_none() && scan.bin == [1, 1] {
@@ -80,11 +89,21 @@ impl Settings {
             steps.push(Arc::new(Crop(scan.as_read(&scan.columns))));
         }
         if scan.bin != [1, 1] {
+            if let Some(mut zingers) = zingers {
+                // A bin would dilute a spot until it could not be found.
+                zingers.in_transmission = !is_attenuation;
+                steps.push(Arc::new(zingers));
+            }
             let keep = if is_attenuation { Keep::Finite } else { Keep::Lit };
             steps.push(Arc::new(Bin { factors: scan.bin, keep }));
         }
         steps.push(Arc::new(after));
         Ok((Projections::new(frames, steps), resources.without(held)))
+    }
+
+    pub(super) fn zingers_of(&self, scan: &Scan) -> Result<Option<Zingers>> {
+        let height = scan.projections.frames.shape()[1];
+        Zingers::asked(self.zingers, self.zinger_size, self.zinger_threshold, height)
     }
 
     /// A voxel's side in metres.
@@ -135,11 +154,12 @@ impl Settings {
             }
         };
         let paganin = self.phase_filter(scan)?;
-        Ok(self
-            .applied_to(geometry, scan.columns.len(), factor)?
-            .scale(scale)
-            .paganin(paganin)
-            .beam(self.beam_of(scan, pose.tilt)?))
+        let mut reconstruction = self.applied_to(geometry, scan.columns.len(), factor)?;
+        if scan.bin != [1, 1] {
+            // They have gone before binning.
+            reconstruction = reconstruction.zingers(false).zinger_size(None).zinger_threshold(None);
+        }
+        Ok(reconstruction.scale(scale).paganin(paganin).beam(self.beam_of(scan, pose.tilt)?))
     }
 
     /// The settings that need no scan, for a detector of `columns` that was binned by `factor`.
@@ -171,6 +191,12 @@ impl Settings {
         let method = method.solver(solver);
         let filtered =
             method.filter(self.filter).pad(self.pad).half_acquisition(self.half_acquisition);
-        Ok(filtered.zingers(self.zingers).rings(self.rings))
+        Ok(filtered
+            .zingers(self.zingers)
+            .zinger_size(self.zinger_size)
+            .zinger_threshold(self.zinger_threshold)
+            .rings(self.rings)
+            .ring_size(self.ring_size.map(|size| size.div_ceil(factor)))
+            .beam_hardening(self.beam_hardening.as_deref().unwrap_or_default()))
     }
 }

@@ -14,7 +14,7 @@ use crate::{Error, Monitor, Result};
 /// Corrects projections without reconstructing them. The result is attenuation.
 ///
 /// The steps that are asked for run in this order: flats and darks, bad pixels (always), zingers,
-/// phase retrieval, rings.
+/// phase retrieval, rings, beam hardening.
 ///
 /// ```
 /// use backray::{Corrections, Device};
@@ -50,7 +50,7 @@ impl<'a> Corrections<'a> {
         Self { darks: Some(darks), ..self }
     }
 
-    /// Removes single bright pixels from the projections and the flats.
+    /// Removes bright spots and short tracks from the projections, the flats and the darks.
     pub fn zingers(self, zingers: bool) -> Self {
         Self { remedies: Remedies { zingers, ..self.remedies }, ..self }
     }
@@ -63,6 +63,27 @@ impl<'a> Corrections<'a> {
     /// Removes stripes, with a strength of which 1 suits most scans.
     pub fn rings(self, strength: Option<f64>) -> Self {
         Self { remedies: Remedies { rings: strength, ..self.remedies }, ..self }
+    }
+
+    /// The longest spot to remove, from 1 to 15 pixels. It is 5 by default, and turns `zingers` on.
+    pub fn zinger_size(self, zinger_size: Option<usize>) -> Self {
+        Self { remedies: Remedies { zinger_size, ..self.remedies }, ..self }
+    }
+
+    /// How far a spot's attenuation must be below its surroundings'. It is 0.1 by default, and turns
+    /// `zingers` on.
+    pub fn zinger_threshold(self, zinger_threshold: Option<f64>) -> Self {
+        Self { remedies: Remedies { zinger_threshold, ..self.remedies }, ..self }
+    }
+
+    /// The widest stripe to remove, in columns. It is 64 by default, and turns `rings` on.
+    pub fn ring_size(self, ring_size: Option<usize>) -> Self {
+        Self { remedies: Remedies { ring_size, ..self.remedies }, ..self }
+    }
+
+    /// Undoes beam hardening. With C2, C3 and so on, an attenuation p becomes p + C2·p² + C3·p³ + ….
+    pub fn beam_hardening(self, coefficients: &[f64]) -> Self {
+        Self { remedies: Remedies { beam_hardening: coefficients.into(), ..self.remedies }, ..self }
     }
 
     /// Replaces the diagnosis of stripes, so that the kernels around it can be tested alone.
@@ -122,8 +143,9 @@ impl<'a> Corrections<'a> {
         };
         let series = [Series { frames: &stack("flats", flats)?, dose: 1.0 }];
         let darks = darks.as_ref().map(|darks| darks as &dyn Frames);
+        let zingers = self.remedies.zingers(rows)?;
         Ok(Calibration::Counts(
-            FlatField::new([rows, columns], &series, darks, self.remedies.zingers, resources)?.0,
+            FlatField::new([rows, columns], &series, darks, zingers, resources)?.0,
         ))
     }
 }

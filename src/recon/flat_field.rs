@@ -10,7 +10,8 @@ use super::Resources;
 use super::store::Store;
 use crate::frames::{Frames, Sample, mirrored, pieces};
 use crate::memory::zeros;
-use crate::steps::{FlatField, is_finite, zingers};
+use crate::steps::zingers::{Window, Zingers, depth};
+use crate::steps::{FlatField, is_finite};
 use crate::threads::{each, on_pool};
 use crate::{Error, Monitor, Result};
 
@@ -42,7 +43,7 @@ impl FlatField {
         [rows, columns]: [usize; 2],
         flats: &[Series<'_>],
         darks: Option<&dyn Frames>,
-        zingers: bool,
+        zingers: Option<Zingers>,
         resources: Resources<'_>,
     ) -> Result<(Self, usize)> {
         let shape = [1 + flats.len(), rows, columns];
@@ -59,6 +60,11 @@ impl FlatField {
         );
         let decoding = stacks.clone().map(Frames::decoding_bytes).max().unwrap_or(0);
         let at_once = (half / (decoding + (4 << 20))).clamp(1, 8);
+        // Stacks that are too few for a median are cleaned as projections are: the darks, and then
+        // the flats less the darks.
+        let spots = |frames: &dyn Frames| zingers.filter(|_| frames.shape()[0] < 3);
+        let margin = stacks.clone().find_map(spots).map_or(0, |zingers| 2 * zingers.margin());
+        let zingers = zingers.is_some();
         let held = |frames: &dyn Frames| {
             6 * at_once * frames.granule()[0] + if zingers { 4 * frames.shape()[0] } else { 0 }
         };
@@ -66,8 +72,7 @@ impl FlatField {
         let (reduction, mut are_lit) =
             (Reduction { zingers, at_once, monitor: resources.monitor }, vec![false; flats.len()]);
         for band in pieces(0..rows, (half.min(BAND_BYTES) / row_bytes).max(1)) {
-            // A zinger is judged by the rows on both sides.
-            let span = band.start.saturating_sub(1)..rows.min(band.end + 1);
+            let span = band.start.saturating_sub(margin)..rows.min(band.end + margin);
             let put = |field: usize, values: &[f32]| {
                 store.put(
                     field,
@@ -80,12 +85,15 @@ impl FlatField {
             for (index, Series { frames, dose }) in flats.iter().enumerate() {
                 let mut gain = reduction.of(*frames, &span)?;
                 on_pool(|| {
+                    if let Some(zingers) = darks.and_then(spots).filter(|_| index == 0) {
+                        clean_dark(&mut dark, &gain, zingers, &span);
+                    }
                     gain.par_iter_mut().zip(&dark).for_each(|(gain, &dark)| {
                         let is_good = is_finite(*gain) && is_finite(dark);
                         *gain = if is_good { (*gain - dark).max(0.0) / dose } else { 0.0 };
                     });
-                    if zingers && frames.shape()[0] < 3 {
-                        remove_zingers(&mut gain, [rows, columns]);
+                    if let Some(zingers) = spots(*frames) {
+                        clean_gains(&mut gain, zingers, &span);
                     }
                     gain.par_chunks_mut(columns).for_each(mark_abnormal);
                     Ok(())
@@ -143,19 +151,45 @@ impl Reduction<'_> {
     }
 }
 
-/// For flats too few to take a median of, on some rows of a detector of `height`.
-fn remove_zingers(gains: &mut [f32], [height, columns]: [usize; 2]) {
-    let rows = gains.len() / columns;
-    let depths: Vec<_> = gains.iter().map(|gain| -gain.max(f32::MIN_POSITIVE).ln()).collect();
-    gains.par_chunks_mut(columns).enumerate().for_each(|(row, gains)| {
-        let near = [-1, 0, 1]
-            .map(|step| &depths[mirrored(row as isize + step, rows) * columns..][..columns]);
-        for (column, depth) in zingers::find(near, height) {
-            if gains[column] > 0.0 {
-                gains[column] = (-depth).exp();
-            }
+/// One row of an image that holds these rows of the detector.
+fn window<'a>(
+    zingers: &'a Zingers,
+    image: &'a [f32],
+    span: &Range<usize>,
+    row: usize,
+) -> Window<'a> {
+    let (columns, margin) = (image.len() / span.len(), zingers.margin() as isize);
+    let line = |step| &image[mirrored(row as isize + step, span.len()) * columns..][..columns];
+    zingers.window((-margin..=margin).map(line).collect(), span.start + row)
+}
+
+fn clean_gains(gains: &mut [f32], zingers: Zingers, span: &Range<usize>) {
+    let depths = Vec::from_iter(gains.iter().copied().map(depth));
+    gains.par_chunks_mut(depths.len() / span.len()).enumerate().for_each(|(row, gains)| {
+        for (column, depth) in window(&zingers, &depths, span, row).find() {
+            gains[column] = (-depth).exp();
         }
     });
+}
+
+/// A spot that the flat has too is a hot pixel, which the projections need taken off.
+fn clean_dark(dark: &mut [f32], flat: &[f32], mut zingers: Zingers, span: &Range<usize>) {
+    // A dark has no scale but its noise.
+    zingers.threshold = 0.0;
+    let negated = |&value: &f32| if is_finite(value) { -value } else { f32::INFINITY };
+    let images = [&*dark, flat].map(|image| Vec::from_iter(image.iter().map(negated)));
+    let columns = flat.len() / span.len();
+    dark.par_chunks_mut(columns).zip(flat.par_chunks(columns)).enumerate().for_each(
+        |(row, (dark, flat))| {
+            let [in_dark, in_flat] =
+                images.each_ref().map(|image| window(&zingers, image, span, row));
+            for (column, level) in in_dark.find() {
+                if flat[column] + in_flat.background(column) < 0.5 * (dark[column] + level) {
+                    dark[column] = -level;
+                }
+            }
+        },
+    );
 }
 
 /// Zeroes the gain of pixels that are far from the median of their row's seven nearest, and of

@@ -151,9 +151,30 @@ impl Reconstruction {
         Self { remedies: Remedies { rings: strength, ..self.remedies }, ..self }
     }
 
-    /// Removes single bright pixels from the projections.
+    /// Removes bright spots and short tracks from the projections.
     pub fn zingers(self, zingers: bool) -> Self {
         Self { remedies: Remedies { zingers, ..self.remedies }, ..self }
+    }
+
+    /// The longest spot to remove, from 1 to 15 pixels. It is 5 by default, and turns `zingers` on.
+    pub fn zinger_size(self, zinger_size: Option<usize>) -> Self {
+        Self { remedies: Remedies { zinger_size, ..self.remedies }, ..self }
+    }
+
+    /// How far a spot's attenuation must be below its surroundings'. It is 0.1 by default, and turns
+    /// `zingers` on.
+    pub fn zinger_threshold(self, zinger_threshold: Option<f64>) -> Self {
+        Self { remedies: Remedies { zinger_threshold, ..self.remedies }, ..self }
+    }
+
+    /// The widest stripe to remove, in columns. It is 64 by default, and turns `rings` on.
+    pub fn ring_size(self, ring_size: Option<usize>) -> Self {
+        Self { remedies: Remedies { ring_size, ..self.remedies }, ..self }
+    }
+
+    /// Undoes beam hardening. With C2, C3 and so on, an attenuation p becomes p + C2·p² + C3·p³ + ….
+    pub fn beam_hardening(self, coefficients: &[f64]) -> Self {
+        Self { remedies: Remedies { beam_hardening: coefficients.into(), ..self.remedies }, ..self }
     }
 
     pub(crate) fn paganin(self, paganin: Option<Paganin>) -> Self {

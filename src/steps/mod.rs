@@ -7,6 +7,7 @@ pub(crate) mod cone;
 pub(crate) mod crop;
 pub(crate) mod filter;
 pub(crate) mod fourier;
+pub(crate) mod hardening;
 pub(crate) mod normalize;
 pub(crate) mod paganin;
 pub(crate) mod rings;

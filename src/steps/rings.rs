@@ -1,8 +1,9 @@
 //! Removes stripes. The passes over the data run on the device; what to repair is decided on the
 //! host, from a few statistics for each column.
 
+use backray_math::MAX_WIDTH;
 use backray_math::median;
-use backray_math::rings::{Defect, FOLLOW, Repair, Segments, diagnose};
+use backray_math::rings::{Defect, FOLLOW, Repair, Segments, USUAL_SIZE, decide};
 use rayon::prelude::*;
 use wgpu::BufferUsages;
 
@@ -19,26 +20,39 @@ pub(crate) type Decision = fn(&[f64], usize, f64) -> Vec<Repair>;
 #[derive(Clone, Copy)]
 pub(crate) struct Rings {
     strength: f64,
-    pub(crate) decision: Decision,
+    /// The widest stripe, in columns.
+    size: usize,
+    /// What a test puts in the place of [`decide`].
+    pub(crate) decision: Option<Decision>,
 }
 
 impl Rings {
-    pub(crate) const USUAL: Self = Self { strength: 1.0, decision: diagnose };
-
-    pub(crate) fn new(strength: f64) -> Result<Self> {
-        if (1e-3..=1e3).contains(&strength) {
-            return Ok(Self { strength, ..Self::USUAL });
+    /// The step, if a strength or a size asks for it.
+    pub(crate) fn asked(strength: Option<f64>, size: Option<usize>) -> Result<Option<Self>> {
+        let is_on = strength.is_some() || size.is_some();
+        let (strength, size) = (strength.unwrap_or(1.0), size.unwrap_or(USUAL_SIZE));
+        if !(1e-3..=1e3).contains(&strength) {
+            return Err(Error::Parameter(format!(
+                "the strength of ring removal must be from 0.001 to 1000, not {strength}"
+            )));
         }
-        Err(Error::Parameter(format!(
-            "the strength of ring removal must be from 0.001 to 1000, not {strength}"
-        )))
+        if !(1..=MAX_WIDTH).contains(&size) {
+            return Err(Error::Parameter(format!("`ring_size` must be from 1 to {MAX_WIDTH}")));
+        }
+        Ok(is_on.then_some(Self { strength, size, decision: None }))
     }
 
     /// Each row's repairs, from what [`measure`] gives.
-    pub(crate) fn decide(&self, medians: &[f32], [_, rows, columns]: Shape) -> Vec<Vec<Repair>> {
+    fn decide(&self, statistics: &[f32], [_, rows, columns]: Shape) -> Vec<Vec<Repair>> {
         let row = |row: usize| {
-            let own = medians.chunks(columns).skip(row).step_by(rows).flatten();
-            (self.decision)(&Vec::from_iter(own.map(|&value| value.into())), columns, self.strength)
+            let mut own = Vec::with_capacity(statistics.len() / rows);
+            for line in statistics.chunks(columns).skip(row).step_by(rows) {
+                own.extend(line.iter().map(|&value| f64::from(value)));
+            }
+            match self.decision {
+                Some(decision) => decision(&own, columns, self.strength),
+                None => decide(&own, columns, self.strength, self.size),
+            }
         };
         (0..rows).into_par_iter().map(row).collect()
     }
@@ -63,11 +77,20 @@ impl Step for Rings {
     }
 }
 
-/// The median second difference across columns in each segment of angles: (segments, rows, columns).
+/// For each segment of angles the median second difference across columns, and then for each the
+/// mean: (2, segments, rows, columns).
 pub(crate) fn measure(projections: &[f32], [angles, rows, columns]: Shape) -> Vec<f32> {
     let segments = Segments::new(angles);
     let line = |angle: usize, row: usize| &projections[(angle * rows + row) * columns..][..columns];
-    let mut medians = vec![0.0; segments.count * rows * columns];
+    let mut statistics = vec![0.0; 2 * segments.count * rows * columns];
+    let (medians, means) = statistics.split_at_mut(segments.count * rows * columns);
+    means.par_chunks_mut(columns).enumerate().for_each(|(index, means)| {
+        let span = segments.span(index / rows);
+        for angle in span.clone() {
+            means.iter_mut().zip(line(angle, index % rows)).for_each(|(sum, value)| *sum += value);
+        }
+        means.iter_mut().for_each(|sum| *sum /= span.len() as f32);
+    });
     medians.par_chunks_mut(columns).enumerate().for_each(|(index, medians)| {
         let lines: Vec<_> = (0..segments.taken)
             .map(|k| line(segments.angle(index / rows, k), index % rows))
@@ -78,7 +101,7 @@ pub(crate) fn measure(projections: &[f32], [angles, rows, columns]: Shape) -> Ve
                     as f32;
         }
     });
-    medians
+    statistics
 }
 
 pub(crate) fn repair(
@@ -131,10 +154,12 @@ impl GpuForm for Rings {
             .map(|k| segments.angle(k / segments.taken, k % segments.taken) as u32);
         let shader = Each::shader("rings_measure", &[])
             .count("TAKEN", segments.taken)
+            .count("SEGMENTS", segments.count)
+            .count("ANGLES", angles)
             .file(wgsl!("rings/measure.wgsl"));
         let each = Each {
             from: shape,
-            to: [segments.count, rows, columns],
+            to: [2 * segments.count, rows, columns],
             framewise: false,
             cost: 64 * segments.taken,
         };

@@ -2,12 +2,12 @@
 
 use crate::statistics::{median, running_median, sums};
 
-/// Narrower stripes are left to the fit, and wider ones to the sample.
-const WIDTHS: std::ops::RangeInclusive<usize> = 7..=64;
+/// Narrower stripes are left to the fit.
+const NARROWEST: usize = 7;
 
 /// Each column's offset from the stripes that step up and, as far, down again. `steady` is the
 /// second difference that all angles share. No round sample casts a square step.
-pub(super) fn offsets(steady: &[f64], strength: f64) -> Vec<f64> {
+pub(super) fn offsets(steady: &[f64], strength: f64, widest: usize) -> Vec<f64> {
     let slope = sums(steady);
     let trend = running_median(&slope, 5);
     let rises: Vec<_> = slope.iter().zip(&trend).map(|(slope, trend)| slope - trend).collect();
@@ -27,8 +27,8 @@ pub(super) fn offsets(steady: &[f64], strength: f64) -> Vec<f64> {
 
     let (mut offsets, mut rest) = (vec![0.0; steady.len()], &steps[..]);
     while let [(first, up), (last, down), ..] = *rest {
-        let paired = (up + down).abs() < 0.3 * up.abs() && last - first <= *WIDTHS.end();
-        if paired && WIDTHS.contains(&(last - first)) {
+        let paired = (up + down).abs() < 0.3 * up.abs() && last - first <= widest;
+        if paired && last - first >= NARROWEST {
             offsets[first + 1..=last].fill((up - down) / 2.0);
         }
         rest = &rest[1 + usize::from(paired)..];

@@ -1,49 +1,25 @@
-//! From a sinogram's statistics to each column's repair.
+//! Sharp stripes, from each segment's median second differences.
 
-use super::{Defect, Repair, bands};
-use crate::statistics::{largest, median, running, running_median, sums};
+use super::{Defect, Repair, USUAL_SIZE, bands};
+use crate::statistics::{column_medians, largest, median, running, running_median, sums};
 
 /// A median absolute deviation times this is a standard deviation.
 const MAD_TO_SIGMA: f64 = 1.48;
 /// The widest partial or dead stripe, in columns.
 const WIDEST: usize = 6;
 
-/// Decides each column's repair from each segment's median second differences, (segments, columns).
+/// Decides each column's repair from each segment's median second differences, (segments, columns),
+/// of a sinogram whose range is about 1. It finds only sharp stripes.
 pub fn diagnose(medians: &[f64], columns: usize, strength: f64) -> Vec<Repair> {
-    let mut repairs = vec![Repair::default(); columns];
     if columns < 8 {
-        return repairs;
+        return vec![Repair::default(); columns];
     }
-    let down = |values: &[f64], column: usize| {
-        values[column..].iter().step_by(columns).copied().collect::<Vec<_>>()
-    };
-    let mut steady: Vec<_> = (0..columns).map(|column| median(down(medians, column))).collect();
-    let changes: Vec<_> =
-        medians.iter().zip(steady.iter().cycle()).map(|(value, steady)| value - steady).collect();
-    let scatter =
-        |column: usize| MAD_TO_SIGMA * median(down(&changes, column).into_iter().map(f64::abs));
-    let scatter: Vec<_> = (0..columns).map(scatter).collect();
-    let noise = running_median(&scatter, 15);
-    let mut known = bands::offsets(&steady, strength);
-    for (steady, near) in steady[1..].iter_mut().zip(known.windows(3)) {
-        *steady -= near[0] - 2.0 * near[1] + near[2];
-    }
-    let Sample { edges, curvature } = Sample::new(&steady);
-    // The fit spares the columns near an edge, but a single one that stands out is no edge.
-    for j in (2..columns - 2).filter(|&j| edges[j] > 0.0) {
-        let near = &mut steady[j - 1..=j + 1];
-        if bump(near) > noise[j].max(0.01) / strength.sqrt() {
-            let height = median([near[0], -near[1] / 2.0, near[2]]);
-            near.iter_mut()
-                .zip([1.0, -2.0, 1.0])
-                .for_each(|(value, share)| *value -= share * height);
-            known[j] += height;
-        }
-    }
+    let sharp = Sharp::new(medians, columns, strength, USUAL_SIZE);
+    let Sharp { steady, scatter, noise, sample: Sample { edges, curvature }, .. } = &sharp;
 
     // How far each median can be trusted: noise, features that linger, and the sample's own shape.
     let lingering: Vec<_> =
-        scatter.iter().zip(&noise).map(|(s, n)| (s * s - 1.7 * n * n).max(0.0)).collect();
+        scatter.iter().zip(noise).map(|(s, n)| (s * s - 1.7 * n * n).max(0.0)).collect();
     let lingering = running(&lingering, 1, largest);
     let segments = (medians.len() / columns) as f64;
     let weight = |j: usize| {
@@ -55,43 +31,121 @@ pub fn diagnose(medians: &[f64], columns: usize, strength: f64) -> Vec<Repair> {
     };
     let weights: Vec<_> = (0..columns).map(weight).collect();
     let excess: Vec<_> =
-        steady.iter().zip(&curvature).map(|(steady, curvature)| steady - curvature).collect();
+        steady.iter().zip(curvature).map(|(steady, curvature)| steady - curvature).collect();
     let sizes: Vec<_> = excess
         .iter()
-        .zip(&edges)
+        .zip(edges)
         .filter(|(_, edge)| **edge == 0.0)
         .map(|(e, _)| e.abs().min(0.05))
         .collect();
     let typical = (sizes.iter().sum::<f64>() / (2 * sizes.len().max(1)) as f64).max(1e-4);
     let fitted = fit_offsets(&excess, &weights, typical, 0.5 / strength);
-    for ((repair, offset), known) in repairs.iter_mut().zip(fitted).zip(known) {
-        repair.offset = offset + known;
+    let mut repairs = sharp.repairs();
+    repairs.iter_mut().zip(fitted).for_each(|(repair, offset)| repair.offset += offset);
+    repairs
+}
+
+/// What the medians show.
+pub(super) struct Sharp {
+    /// The second difference that all segments share, less that of the offsets that are known.
+    steady: Vec<f64>,
+    known: Vec<f64>,
+    /// How each segment differs from it.
+    changes: Vec<f64>,
+    /// How far they do so in each column, and in those around it.
+    scatter: Vec<f64>,
+    noise: Vec<f64>,
+    sample: Sample,
+    strength: f64,
+    /// The widest stripe that is known by its shape alone.
+    widest: usize,
+}
+
+impl Sharp {
+    pub(super) fn new(medians: &[f64], columns: usize, strength: f64, size: usize) -> Self {
+        let mut steady = column_medians(medians.into(), columns);
+        let mut changes = medians.to_vec();
+        for line in changes.chunks_mut(columns) {
+            line.iter_mut().zip(&steady).for_each(|(value, steady)| *value -= steady);
+        }
+        let deviations = changes.iter().map(|change| MAD_TO_SIGMA * change.abs());
+        let scatter = column_medians(deviations.collect(), columns);
+        let known = bands::offsets(&steady, strength, size);
+        for (steady, near) in steady[1..].iter_mut().zip(known.windows(3)) {
+            *steady -= near[0] - 2.0 * near[1] + near[2];
+        }
+        let (noise, sample, widest) =
+            (running_median(&scatter, 15), Sample::new(&steady), size.min(WIDEST));
+        let mut sharp = Self { steady, known, changes, scatter, noise, sample, strength, widest };
+        // A fit spares the columns near an edge, but a single one that stands out is no edge.
+        for column in 2..columns - 2 {
+            if sharp.sample.edges[column] > 0.0 {
+                sharp.take(column, 1);
+            }
+        }
+        sharp
     }
 
-    for width in 1..=WIDEST {
-        for first in (2..columns - width - 1).filter(|&first| edges[first] == 0.0) {
-            let threshold = (2.5 * noise[first]).max(0.01) / strength.sqrt();
-            let seen = changes
-                .chunks(columns)
-                .filter(|row| bump(&row[first - 1..=first + width]) > threshold)
-                .count();
-            let defect = match seen {
-                0..4 => continue,
-                _ if seen as f64 > 0.55 * segments => Defect::Dead,
-                _ => Defect::Partial,
-            };
-            for repair in &mut repairs[first..first + width] {
-                repair.defect = repair.defect.max(defect);
+    /// Takes the stripes with square sides, so that they do not hide the shape of what is near them.
+    pub(super) fn take_plain_stripes(&mut self) {
+        for width in 1..=self.widest {
+            for first in 2..self.steady.len() - width - 1 {
+                if self.sample.edges[first] == 0.0 {
+                    self.take(first, width);
+                }
             }
         }
     }
-    // The two columns at each end are never flagged, so every column has sound neighbours.
-    for column in 0..columns {
-        let sound = |j: &usize| repairs[*j].defect == Defect::None;
-        let (left, right) = ((0..=column).rev().find(sound), (column..columns).find(sound));
-        repairs[column].neighbours = [left, right].map(|found| found.unwrap_or(column));
+
+    /// Makes an offset of these columns, if they stand out as a stripe.
+    fn take(&mut self, first: usize, width: usize) {
+        let near = &mut self.steady[first - 1..=first + width];
+        if bump(near) > self.noise[first].max(0.01) / self.strength.sqrt() {
+            let inner = if width == 1 { -0.5 } else { -1.0 };
+            let height = median([near[0], inner * (near[1] + near[width]) / 2.0, near[width + 1]]);
+            for (at, sign) in [(0, 1.0), (1, -1.0), (width, -1.0), (width + 1, 1.0)] {
+                near[at] -= sign * height;
+            }
+            self.known[first..first + width].iter_mut().for_each(|known| *known += height);
+        }
     }
-    repairs
+
+    /// The offsets that are known, and the partial and dead columns.
+    pub(super) fn repairs(&self) -> Vec<Repair> {
+        let columns = self.known.len();
+        let mut repairs =
+            Vec::from_iter(self.known.iter().map(|&offset| Repair { offset, ..Repair::default() }));
+        let scale = self.strength.sqrt();
+        let thresholds = Vec::from_iter(self.noise.iter().map(|n| (2.5 * n).max(0.01) / scale));
+        // For each first column and each width, the segments that show a stripe.
+        let mut seen = vec![[0; WIDEST]; columns];
+        for line in self.changes.chunks(columns) {
+            for first in (2..columns - 2).filter(|&first| line[first - 1].abs() > thresholds[first])
+            {
+                for width in 1..=self.widest.min(columns - 2 - first) {
+                    let is_stripe = bump(&line[first - 1..=first + width]) > thresholds[first];
+                    seen[first][width - 1] += usize::from(is_stripe);
+                }
+            }
+        }
+        let segments = (self.changes.len() / columns) as f64;
+        for first in (0..columns).filter(|&first| self.sample.edges[first] == 0.0) {
+            for (width, &seen) in (1..).zip(&seen[first]).filter(|(_, seen)| **seen >= 4) {
+                let defect =
+                    if seen as f64 > 0.55 * segments { Defect::Dead } else { Defect::Partial };
+                for repair in &mut repairs[first..first + width] {
+                    repair.defect = repair.defect.max(defect);
+                }
+            }
+        }
+        // The two columns at each end are never flagged, so every column has sound neighbours.
+        for column in 0..columns {
+            let sound = |j: &usize| repairs[*j].defect == Defect::None;
+            let (left, right) = ((0..=column).rev().find(sound), (column..columns).find(sound));
+            repairs[column].neighbours = [left, right].map(|found| found.unwrap_or(column));
+        }
+        repairs
+    }
 }
 
 /// What a sample that is round about the axis, such as a tube, adds to every angle alike.

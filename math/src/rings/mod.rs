@@ -1,19 +1,29 @@
 //! Finds the stripes of a sinogram, which reconstruct as rings.
 //!
-//! Everything is decided from the median, within each of a few segments of angles, of the second
-//! difference across columns. A sample's edges move with angle, so they barely show in it. A
-//! stripe that is the same throughout is fitted as an offset; one that comes and goes, or a column
-//! that does not respond, is detected by its shape and repaired from its neighbours.
+//! Everything is decided from two statistics of each of a few segments of angles. The first is the
+//! median of the second difference across columns. A sample's edges move with angle, so they barely
+//! show in it, while sharp stripes do, and so do those that come and go and columns that do not
+//! respond. The second is the mean, to which soft and faint stripes are fitted as offsets.
 
 mod bands;
+mod decide;
 mod diagnose;
 mod repair;
+mod soft;
+mod steady;
+mod walls;
 
+use std::ops::Range;
+
+pub use decide::decide;
 pub use diagnose::diagnose;
 pub use repair::{Defect, Repair};
 
 /// A partial stripe is followed by a median over this many angles.
 pub const FOLLOW: usize = 9;
+
+/// The widest stripe that is removed by default, in columns.
+pub const USUAL_SIZE: usize = 64;
 
 /// Which angles each segment's medians take.
 #[derive(Clone, Copy, Debug)]
@@ -32,6 +42,11 @@ impl Segments {
     pub fn new(angles: usize) -> Self {
         let count = (angles / 5).clamp(1, 32);
         Self { angles, count, taken: (angles / count).min(64) }
+    }
+
+    /// All the angles of a segment, which its mean takes.
+    pub fn span(&self, segment: usize) -> Range<usize> {
+        segment * self.angles / self.count..(segment + 1) * self.angles / self.count
     }
 
     /// The angle that is number `index` of `segment`.

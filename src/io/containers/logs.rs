@@ -86,9 +86,7 @@ fn imat<'a>(lines: impl Iterator<Item = (&'a str, usize)>) -> Result<Log, String
         lines.filter(|(line, _)| line.contains("projection:") || line.contains("before:"))
     {
         let field = |label: &str| {
-            let rest = line
-                .split_once(label)
-                .map(|(_, rest)| rest.trim_start_matches(is_gap));
+            let rest = line.split_once(label).map(|(_, rest)| rest.trim_start_matches(is_gap));
             let word = rest.and_then(|rest| {
                 rest.split(|c: char| c.is_alphabetic() && c != 'e' || c != ',' && is_gap(c)).next()
             });

@@ -7,13 +7,18 @@ use super::list::{has_decimal_commas, numbers, rows, separates};
 pub fn parse(bytes: &[u8]) -> Result<Vec<[f64; 2]>, String> {
     let (rows, _) = rows(bytes);
     let names = rows.first().map_or(Vec::new(), |(line, _)| heading(bytes, *line));
-    let places = [["x", "dx", "xshift", "horizontal"], ["y", "dy", "yshift", "vertical"]].map(|words| {
-        let is_named = |name: &String| name.split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word));
-        names.iter().position(is_named)
-    });
+    let places =
+        [["x", "dx", "xshift", "horizontal"], ["y", "dy", "yshift", "vertical"]].map(|words| {
+            let is_named = |name: &String| {
+                name.split(|c: char| !c.is_alphabetic()).any(|word| words.contains(&word))
+            };
+            names.iter().position(is_named)
+        });
     let is_named = places != [None; 2] && places[0] != places[1];
     let has_comma_between = rows.iter().any(|(_, row)| row.contains(",-"))
-        || is_named && names.len() > 1 && rows.iter().all(|(_, row)| !row.contains(|c| c != ',' && separates(c)));
+        || is_named
+            && names.len() > 1
+            && rows.iter().all(|(_, row)| !row.contains(|c| c != ',' && separates(c)));
     let decimal_comma = !has_comma_between && has_decimal_commas(&rows)?;
     if decimal_comma
         && rows
@@ -30,10 +35,16 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<[f64; 2]>, String> {
             let row = if decimal_comma { row.replace(',', ".") } else { row.clone() };
             let fields: Vec<_> = row.split(separates).filter(|own| !own.is_empty()).collect();
             if fields.len() != names.len() {
-                return Err(format!("line {line} has {} values under {} headings", fields.len(), names.len()));
+                return Err(format!(
+                    "line {line} has {} values under {} headings",
+                    fields.len(),
+                    names.len()
+                ));
             }
             let value = |place: Option<usize>| {
-                place.map_or(Ok(0.0), |place| Ok::<_, String>(numbers(*line, fields[place], false)?[0]))
+                place.map_or(Ok(0.0), |place| {
+                    Ok::<_, String>(numbers(*line, fields[place], false)?[0])
+                })
             };
             pairs.push([value(places[0])?, value(places[1])?]);
             continue;
@@ -52,7 +63,9 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<[f64; 2]>, String> {
     }
     let counts = |first: u32| pairs.iter().zip(first..).all(|(pair, k)| pair[0] == f64::from(k));
     if width == Some(2) && pairs.len() > 3 && (counts(0) || counts(1)) {
-        return Err("its first column counts the lines; put a heading such as frame,x above them".into());
+        return Err(
+            "its first column counts the lines; put a heading such as frame,x above them".into()
+        );
     }
     if pairs.is_empty() { Err("it holds no numbers".into()) } else { Ok(pairs) }
 }

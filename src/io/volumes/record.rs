@@ -47,11 +47,14 @@ fn forward() -> Direction {
 impl Record {
     pub(crate) const FORMAT: u64 = 1;
     /// It rises when a release corrects a result, and [`Record::is_outdated`] says for which runs.
-    pub(crate) const REVISION: u64 = 1;
+    pub(crate) const REVISION: u64 = 2;
 
     /// Whether its slices would come out otherwise now, for a scan that is now read so.
     pub(crate) fn is_outdated(&self, scan: &ScanInfo) -> bool {
-        !self.scan.reads_as(scan)
+        let is_on = |name: &str| {
+            self.parameters.get(name).is_some_and(|value| !value.is_null() && *value != false)
+        };
+        !self.scan.reads_as(scan) || (self.revision < 2 && (is_on("rings") || is_on("zingers")))
     }
 
     pub(crate) fn text(&self) -> String {

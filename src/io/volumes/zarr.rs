@@ -58,8 +58,12 @@ impl Level {
             DataType::U16 => array::DataType::UInt16,
             DataType::U8 => array::DataType::UInt8,
         };
-        let mut builder =
-            ArrayBuilder::new(shape.to_vec(), grid, kind, array::FillValue::new(vec![0; header.dtype.bytes()]));
+        let mut builder = ArrayBuilder::new(
+            shape.to_vec(),
+            grid,
+            kind,
+            array::FillValue::new(vec![0; header.dtype.bytes()]),
+        );
         if header.compress {
             builder.bytes_to_bytes_codecs(vec![Arc::new(GzipCodec::new(EFFORT)?)]);
         }
