@@ -1,6 +1,6 @@
 //! The search for the rotation axis.
 
-use backray::{Angles, Geometry, find_center};
+use backray::{Angles, Beam, Center, Geometry, find_center};
 use backray_reference::center::mismatch;
 use backray_reference::phantom::Phantom;
 use backray_reference::random::Random;
@@ -16,6 +16,8 @@ pub const TESTS: &[PlainTest] = tests![
     a_scan_that_stops_short_is_not_biased,
     it_agrees_with_the_slow_metric,
     a_tilt_is_reported,
+    shaded_edges_are_left_out,
+    a_range_is_kept_to,
     what_is_unsure_is_refused,
 ];
 
@@ -121,6 +123,40 @@ fn a_tilt_is_reported() {
         (found.center - 127.0).abs() < 0.25 && (found.drift.unwrap() - 4.0).abs() < 0.5,
         "{found:?}"
     );
+}
+
+fn shaded_edges_are_left_out() {
+    let shades: [fn(f32, f32) -> f32; 3] = [
+        |column, _| if (50.0..240.0).contains(&column) { 0.0 } else { 5.0 },
+        |column, _| 1.5 * ((column - 115.0) / 128.0).powi(4),
+        // With flats, only noise is left behind a slit.
+        |column, noise| if (50.0..240.0).contains(&column) { 0.0 } else { noise },
+    ];
+    for (kind, shade) in shades.iter().enumerate() {
+        for (angles, size) in [(angles(240, 0.75), 170), (angles(240, 1.5), 260)] {
+            let (mut random, phantom) = (Random::new(1), Phantom::specimen(size, 8));
+            let mut scan = scan(&phantom, 256, &angles, |_| 139.3, 3);
+            for (at, value) in scan.iter_mut().enumerate() {
+                *value += shade((at % 256) as f32, random.normal() as f32);
+            }
+            let found = find_center(&scan, 256, &angles);
+            let is_right = found.as_ref().is_ok_and(|found| (found.center - 139.3).abs() < 0.3);
+            assert!(is_right, "shade {kind}, size {size}: {found:?}");
+        }
+    }
+}
+
+fn a_range_is_kept_to() {
+    let angles = angles(180, 1.0);
+    let scan = scan(&Phantom::specimen(200, 8), 256, &angles, |_| 120.4, 3);
+    let within = |range| Center::find_within(range, &Beam::parallel(), &scan, 256, &angles);
+    for range in [[120.0, 121.0], [-50.0, 900.0]] {
+        assert!((within(range).unwrap().center - 120.4).abs() < 0.25);
+    }
+    assert!(within([130.0, 200.0]).unwrap_err().to_string().contains("not found"));
+    for range in [[300.0, 400.0], [9.0, 5.0], [f64::NAN, 5.0]] {
+        assert!(within(range).unwrap_err().to_string().contains("`center_range`"));
+    }
 }
 
 fn what_is_unsure_is_refused() {

@@ -2,12 +2,12 @@
 
 use backray::{Corrections, Device, Method, Paganin, Reconstruction, Report};
 use backray_reference::compare::relative_l2;
-use backray_reference::normalize::{attenuation, fill_row};
+use backray_reference::normalize::{attenuation, fill_row, linearized};
 use backray_reference::paganin::retrieve;
 use backray_reference::phantom::Phantom;
 use backray_reference::random::Random;
-use backray_reference::rings::{Defect, Repair, repaired, segment_medians};
-use backray_reference::zingers::remove_zingers;
+use backray_reference::rings::{Defect, Repair, repaired, segment_means, segment_medians};
+use backray_reference::zingers::remove_spots;
 
 use crate::recon::geometry;
 use crate::support::{
@@ -18,6 +18,10 @@ pub const TESTS: &[DeviceTest] = tests![
     bad_pixels_are_filled_and_counted,
     a_bad_pixel_leaves_other_slices_alone,
     zingers_equal_their_twin,
+    spots_go_and_the_sample_stays,
+    spots_in_few_flats_and_darks_go,
+    hardening_equals_its_twin,
+    soft_rings_go_at_any_scale,
     paganin_equals_its_twin,
     wide_gaps_are_filled_as_far_as_their_sides_reach,
     the_rings_kernels_equal_their_twins,
@@ -87,18 +91,84 @@ fn a_bad_pixel_leaves_other_slices_alone(device: &Device) {
 }
 
 fn zingers_equal_their_twin(device: &Device) {
-    for [angles, rows, columns] in [[3, 21, 33], [4, 1, 50], [2, 2, 9]] {
-        let speck = |(at, noise): (usize, &f32)| 0.5 + 0.01 * noise - f32::from(at % 23 == 0);
-        let values: Vec<_> = noise(angles * rows * columns).iter().enumerate().map(speck).collect();
-        let (found, _) =
-            correct(device, Corrections::new().zingers(true), &values, [angles, rows, columns]);
+    for (shape, size) in [([3, 21, 33], 5), ([4, 1, 50], 2), ([2, 2, 9], 5), ([2, 30, 30], 1)] {
+        let mut random = Random::new(size as u64);
+        // So many that some join into long patches.
+        let speck = |_| 0.5 + 0.02 * random.normal() - random.uniform().powi(8);
+        let values = narrow(&Vec::from_iter((0..shape.iter().product::<usize>()).map(speck)));
+        let zingers = Corrections::new().zinger_size(Some(size)).zinger_threshold(Some(0.15));
+        let (found, _) = correct(device, zingers, &values, shape);
         let expected: Vec<_> = wide(&values)
-            .chunks(rows * columns)
-            .flat_map(|frame| remove_zingers(frame, columns))
+            .chunks(shape[1] * shape[2])
+            .flat_map(|frame| remove_spots(frame, shape[2], size, 0.15))
             .collect();
-        assert_close(&found, &expected, 1e-6, rows);
-        assert!(rows == 2 || found.iter().all(|&value| value > 0.4));
+        assert_close(&found, &expected, 1e-6, shape[1]);
+        assert!(found != values);
     }
+}
+
+fn spots_go_and_the_sample_stays(device: &Device) {
+    // An edge, a crack that ends, a slanting one, and a pore.
+    let sample = |at: usize| match (at / 80, at % 80) {
+        (_, ..10) | (..20, 20) => 0.0,
+        (y, x) if x == 25 + y / 2 => 0.5,
+        (y, x) => {
+            1.0 - 0.06
+                * (36.0 - (y as f32 - 15.0).powi(2) - (x as f32 - 68.0).powi(2)).max(0.0).sqrt()
+        }
+    };
+    let clean = Vec::from_iter((0..30 * 80).map(sample));
+    let spot = |at: usize| match (at / 80, at % 80) {
+        (..4, 52..54) | (12..15, 48..51) | (27, 58..63) | (25, 2..5) => -0.7,
+        _ => clean[at],
+    };
+    let spotted = Vec::from_iter((0..30 * 80).map(spot));
+    assert!(correct(device, Corrections::new().zingers(true), &spotted, [1, 30, 80]).0 == clean);
+}
+
+fn spots_in_few_flats_and_darks_go(device: &Device) {
+    let [mut counts, mut flat, mut dark] = [600.0, 1100.0, 100.0].map(|level| vec![level; 400]);
+    [45, 46, 65, 66].into_iter().for_each(|at| (flat[at], dark[at + 108]) = (3000.0, 400.0));
+    // A hot pixel is in all three.
+    (counts[310], flat[310], dark[310]) = (630.0, 1130.0, 130.0);
+    let corrections = Corrections::new().flats(&flat).darks(&dark).zingers(true);
+    let (found, _) = correct(device, corrections, &counts, [1, 20, 20]);
+    assert_close(&found, &[2f64.ln(); 400], 1e-5, "flats and darks");
+}
+
+fn hardening_equals_its_twin(device: &Device) {
+    let (values, coefficients) = (noise(3 * 5 * 141), [0.2, -0.03, 0.01]);
+    let corrections = Corrections::new().beam_hardening(&coefficients);
+    let expected = Vec::from_iter(wide(&values).iter().map(|&p| linearized(p, &coefficients)));
+    assert_close(
+        &correct(device, corrections.clone(), &values, [3, 5, 141]).0,
+        &expected,
+        1e-6,
+        "p",
+    );
+    correct(device, corrections, &[1e17, -1e17], [1, 1, 2]);
+}
+
+fn soft_rings_go_at_any_scale(device: &Device) {
+    let phantom = Phantom::disc(0.0, 0.0, 115.0, 0.004).with_disc(40.0, 25.0, 20.0, 0.005);
+    let clean = narrow(&phantom.sinogram(&geometry(256, 200), 0.0));
+    let stripes = [(60.0, 2.0, 0.02), (105.0, 4.0, -0.03), (150.0, 1.5, 0.015), (190.0, 3.0, 0.02)];
+    let stripe = |at: usize| -> f32 {
+        let own = |(middle, width, height): (f32, f32, f32)| {
+            height * (-0.5 * (((at % 256) as f32 - middle) / width).powi(2)).exp()
+        };
+        stripes.map(own).iter().sum()
+    };
+    let striped = Vec::from_iter(clean.iter().enumerate().map(|(at, value)| value + stripe(at)));
+    let left = |scale: f32, size: usize| {
+        let scaled = Vec::from_iter(striped.iter().map(|value| value * scale));
+        let (found, _) =
+            correct(device, Corrections::new().ring_size(Some(size)), &scaled, [200, 1, 256]);
+        let found = Vec::from_iter(found.iter().map(|value| value / scale));
+        relative_l2(&found, &wide(&clean)) / relative_l2(&striped, &wide(&clean))
+    };
+    let all = [left(1.0, 64), left(1e-3, 64), left(1e3, 64), left(1.0, 200), left(1.0, 3)];
+    assert!(all[..4].iter().all(|&left| left < 0.33) && all[4] > 0.7, "{all:?}");
 }
 
 fn paganin_equals_its_twin(device: &Device) {
@@ -150,7 +220,8 @@ fn the_rings_kernels_equal_their_twins(device: &Device) {
     for angles in [3, 47, 370] {
         let sinograms: Vec<_> = noise(2 * angles * 45).chunks(angles * 45).map(Vec::from).collect();
         let twin = |sinogram: &Vec<f32>| {
-            let repairs = arbitrary_repairs(&segment_medians(&wide(sinogram), 45), 45, 1.0);
+            let statistics = [segment_medians, segment_means].map(|of| of(&wide(sinogram), 45));
+            let repairs = arbitrary_repairs(&statistics.concat(), 45, 1.0);
             let read = |angle: usize, column: usize| sinogram[angle * 45 + column].into();
             narrow(&Vec::from_iter(
                 (0..sinogram.len()).map(|at| repaired(read, angles, &repairs, at / 45, at % 45)),
@@ -194,7 +265,7 @@ fn rings_go_and_the_sample_stays(device: &Device) {
         [slice(&striped, None), slice(&striped, Some(1.0)), slice(&clean, Some(1.0))]
             .map(|slice| relative_l2(&slice, &truth));
     println!("rings: {before:.4} falls to {after:.4}; a clean slice changes by {harm:.4}");
-    assert!(after <= 0.2 * before && harm < 0.02, "{before} to {after}, harm {harm}");
+    assert!(after <= 0.2 * before && harm < 0.01, "{before} to {after}, harm {harm}");
 }
 
 fn corrections_do_not_depend_on_the_slabs(device: &Device) {
@@ -211,7 +282,11 @@ fn corrections_do_not_depend_on_the_slabs(device: &Device) {
     let run = |slab| {
         reconstruct(
             device,
-            Reconstruction::new(&geometry).zingers(true).rings(Some(1.0)).slab_rows(slab),
+            Reconstruction::new(&geometry)
+                .zingers(true)
+                .rings(Some(1.0))
+                .beam_hardening(&[0.1])
+                .slab_rows(slab),
             &geometry,
             &projections,
         )

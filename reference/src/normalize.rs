@@ -13,6 +13,11 @@ pub fn attenuation(counts: f64, flat: f64, dark: f64) -> Option<f64> {
     (usable(signal) && usable(gain)).then(|| -(signal / gain).ln())
 }
 
+/// An attenuation p without beam hardening: p + C2·p² + C3·p³ and so on.
+pub fn linearized(attenuation: f64, coefficients: &[f64]) -> f64 {
+    attenuation + coefficients.iter().zip(2..).map(|(c, n)| c * attenuation.powi(n)).sum::<f64>()
+}
+
 /// Fills the gaps of one detector row linearly between the nearest good pixels on both sides,
 /// from one side if only that is in reach, and with zero if neither is.
 pub fn fill_row(row: &[Option<f64>]) -> Vec<f64> {

@@ -1,9 +1,10 @@
 //! The twins of ring removal's two passes over a sinogram: its statistic, and its repair.
 //!
-//! What to repair is decided between the two, on the host. [`diagnose`] is that decision itself
+//! What to repair is decided between the two, on the host. `decide` is that decision itself
 //! and no twin of it, so it is tested against stripes that are known.
 
 pub use backray_math::rings::{Defect, FOLLOW, Repair, Segments, diagnose};
+use backray_math::rings::{USUAL_SIZE, decide};
 
 /// The median; of an even count, the mean of the middle two; of nothing, zero.
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -29,6 +30,17 @@ pub fn segment_medians(sinogram: &[f64], columns: usize) -> Vec<f64> {
         median((0..segments.taken).map(second_difference))
     };
     (0..segments.count * columns).map(|at| statistic(at / columns, at % columns)).collect()
+}
+
+/// The other statistic: each segment's mean, (segments, columns).
+pub fn segment_means(sinogram: &[f64], columns: usize) -> Vec<f64> {
+    let segments = Segments::new(sinogram.len() / columns);
+    let mean = |at: usize| {
+        let span = segments.span(at / columns);
+        span.clone().map(|angle| sinogram[angle * columns + at % columns]).sum::<f64>()
+            / span.len() as f64
+    };
+    (0..segments.count * columns).map(mean).collect()
 }
 
 /// One repaired value. `read` gives the sinogram at (angle, column).
@@ -57,9 +69,10 @@ pub fn repaired(
 }
 
 /// Removes the stripes of one sinogram, (angles, columns). A `strength` of 1 suits most scans.
-/// This joins the two twins by [`diagnose`], and so is no check of that.
+/// This joins the twins by the decision itself, and so is no check of that.
 pub fn remove_stripes(sinogram: &[f64], columns: usize, strength: f64) -> Vec<f64> {
-    let repairs = diagnose(&segment_medians(sinogram, columns), columns, strength);
+    let statistics = [segment_medians(sinogram, columns), segment_means(sinogram, columns)];
+    let repairs = decide(&statistics.concat(), columns, strength, USUAL_SIZE);
     let read = |angle: usize, column: usize| sinogram[angle * columns + column];
     let angles = sinogram.len() / columns;
     (0..sinogram.len())
@@ -114,7 +127,7 @@ mod tests {
             for noise in [0.0, 0.005] {
                 let clean = scan(&phantom, noise);
                 let harm = relative_l2(&slice(&remove_stripes(&clean, WIDTH, 1.0)), &slice(&clean));
-                assert!(harm < 0.02, "{harm} at noise {noise}");
+                assert!(harm < 0.01, "{harm} at noise {noise}");
             }
         }
     }
@@ -134,6 +147,14 @@ mod tests {
             let left = remaining(noise, |_, column, value| value + offset(column));
             assert!(left < 0.2, "{left} at noise {noise}");
         }
+    }
+
+    #[test]
+    fn faint_stripes_in_every_column_go() {
+        let mut random = Random::new(2);
+        let offsets = Vec::from_iter((0..WIDTH).map(|_| 0.01 * random.normal()));
+        let left = remaining(0.003, |_, column, value| value + offsets[column]);
+        assert!(left < 0.2, "{left}");
     }
 
     #[test]

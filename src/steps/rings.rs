@@ -27,6 +27,8 @@ pub(crate) struct Rings {
 }
 
 impl Rings {
+    pub(crate) const USUAL: Self = Self { strength: 1.0, size: USUAL_SIZE, decision: None };
+
     /// The step, if a strength or a size asks for it.
     pub(crate) fn asked(strength: Option<f64>, size: Option<usize>) -> Result<Option<Self>> {
         let is_on = strength.is_some() || size.is_some();
@@ -39,7 +41,7 @@ impl Rings {
         if !(1..=MAX_WIDTH).contains(&size) {
             return Err(Error::Parameter(format!("`ring_size` must be from 1 to {MAX_WIDTH}")));
         }
-        Ok(is_on.then_some(Self { strength, size, decision: None }))
+        Ok(is_on.then_some(Self { strength, size, ..Self::USUAL }))
     }
 
     /// Each row's repairs, from what [`measure`] gives.

@@ -24,6 +24,8 @@ from support import COUNTS, DARKS, DEGREES, FLATS, ROOT, attenuation, command, e
 
 RELEASED = ROOT / "tests/released"
 FINISHED = ["phase", "levels.h5", "binned.npy", "stack.tif", "wide.zarr", "whole.npy"]
+# These had `rings` or `zingers`, whose results have since been corrected.
+CORRECTED = ["phase", "levels.h5", "stack.tif", "whole.npy"]
 
 pytestmark = pytest.mark.filterwarnings("ignore::backray.Notice")
 
@@ -73,9 +75,11 @@ def assert_holds(found, released):
 def assert_same_volume(name, released):
     (slices, record), (old_slices, old_record) = opened(name), opened(released)
     assert slices.dtype == old_slices.dtype
-    assert error(slices.astype(float), old_slices.astype(float)) < 1e-5
+    assert slices.shape == old_slices.shape
+    is_corrected = released in CORRECTED
+    assert is_corrected or error(slices.astype(float), old_slices.astype(float)) < 1e-5
     assert record.keys() >= old_record.keys()
-    if ends := old_record.pop("range"):
+    if (ends := old_record.pop("range")) and not is_corrected:
         assert record["range"] == pytest.approx(ends, rel=1e-5)
     # These are prose, which may be reworded.
     del old_record["software"], old_record["device"], old_record["scan"]["assumptions"]
@@ -93,7 +97,7 @@ def test_a_record_repeats_its_run(name):
 
 
 @pytest.mark.usefixtures("volumes")
-@pytest.mark.parametrize("name", FINISHED)
+@pytest.mark.parametrize("name", sorted({*FINISHED} - {*CORRECTED}))
 def test_a_finished_volume_needs_no_more_work(name):
     before, record = files("."), opened(name)[1]
     summary = backray.recon(output=name, device="cpu", resume=True, **record["parameters"])
@@ -102,21 +106,42 @@ def test_a_finished_volume_needs_no_more_work(name):
     assert files(".") == before
 
 
+@pytest.mark.usefixtures("volumes")
+@pytest.mark.parametrize("name", CORRECTED)
+def test_a_corrected_volume_is_computed_again(name):
+    options = {"device": "cpu", **opened(name)[1]["parameters"]}
+    backray.recon(output=f"again-{name}", **options)
+    summary = backray.recon(output=name, resume=True, **options)
+    assert summary.computed == summary.shape[0]
+    assert np.array_equal(opened(name)[0], opened(f"again-{name}")[0])
+    assert backray.recon(output=name, resume=True, **options).computed == 0
+
+
 def resume(name, *options):
     """Repeats the command that the release was given, and counts the slices that it computes."""
-    same = ("--zingers", "--filter", "cosine", "--roi", "4:28,4:28", "--device", "cpu")
+    same = ("--filter", "cosine", "--roi", "4:28,4:28", "--device", "cpu")
     done = command("recon", "scan.h5", "-o", name, *same, "--resume", *options)
     return int(re.search(r"(\d+) computed", done.stdout)[1])
+
+
+def without_zingers(name):
+    """Makes it a run whose result has not changed, and returns what it should become."""
+    path = Path(f"{name}.partial/state.json")
+    state = json.loads(path.read_text())
+    state["record"]["parameters"]["zingers"] = False
+    path.write_text(json.dumps(state))
+    resume("plain.npy", "--center", state["record"]["center"])
+    return np.concatenate([np.load("whole.npy")[:3], np.load("plain.npy")[3:]])
 
 
 @pytest.mark.usefixtures("volumes")
 @pytest.mark.parametrize(("name", "slices"), [("half", "slice_*"), ("half.zarr", "c/*/0/0")])
 def test_shards_are_resumed(name, slices):
-    before = files(f"{name}.partial/volume", slices)
+    before, expected = files(f"{name}.partial/volume", slices), without_zingers(name)
     assert len(before) == 3
     assert [resume(name, "--shard", f"{index}/3") for index in range(3)] == [0, 1, 2]
     assert files(name, slices).items() > before.items()
-    assert_same_volume(name, "whole.npy")
+    assert error(opened(name)[0], expected) < 1e-5
     assert not Path(f"{name}.partial").exists()
     assert resume(name) == 0
 
@@ -125,12 +150,21 @@ def test_shards_are_resumed(name, slices):
 @pytest.mark.parametrize("name", ["half.npy", "half.tif"])
 def test_a_single_file_is_resumed(name):
     start = int(Path(f"{name}.partial/volume.start").read_text())
-    before = Path(f"{name}.partial/volume").read_bytes()[start:]
+    before, expected = Path(f"{name}.partial/volume").read_bytes()[start:], without_zingers(name)
     assert resume(name) == 3
     assert opened(name)[0][:3].tobytes() == before[: 3 * 24 * 24 * 4]
-    assert_same_volume(name, "whole.npy")
+    assert error(opened(name)[0], expected) < 1e-5
     assert not Path(f"{name}.partial").exists()
     assert resume(name) == 0
+
+
+@pytest.mark.usefixtures("volumes")
+@pytest.mark.parametrize("name", ["half", "half.zarr", "half.npy", "half.tif"])
+def test_a_corrected_run_is_begun_again(name):
+    shards = [("--shard", f"{k}/3") for k in range(3)] if name in ("half", "half.zarr") else [()]
+    assert sum(resume(name, "--zingers", *shard) for shard in shards) == 6
+    resume("again.npy", "--zingers")
+    assert np.array_equal(opened(name)[0], np.load("again.npy"))
 
 
 def test_the_tuned_rows_are_used():
