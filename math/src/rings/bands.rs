@@ -18,7 +18,12 @@ pub(super) fn offsets(steady: &[f64], strength: f64, widest: usize) -> Vec<f64> 
         let height: f64 = rises[j - 1..=j + 1].iter().sum();
         let is_peak = rises[j].abs() > rises[j - 1].abs() && rises[j].abs() >= rises[j + 1].abs();
         let calm = [rises[j - 2], rises[j + 2], slope[j + 3] - slope[j - 3]];
+        // Unlike the edge of a tube, a step has the same slope on both sides.
+        let [before, after] = [j.saturating_sub(6)..j - 1, j + 2..slope.len().min(j + 7)];
+        let mean = |side: &[f64]| side.iter().sum::<f64>() / side.len() as f64;
+        let turns = [trend[j + 3] - trend[j - 3], mean(&slope[after]) - mean(&slope[before])];
         (is_peak
+            && turns.iter().any(|turn| turn.abs() < 0.08 * height.abs() + 1.5 * noise)
             && height.abs() > least
             && calm.iter().all(|v| v.abs() < 0.08 * height.abs() + 10.0 * noise))
         .then_some((j, height))

@@ -56,6 +56,8 @@ pub(super) struct Sharp {
     scatter: Vec<f64>,
     noise: Vec<f64>,
     sample: Sample,
+    /// The usual size of `steady`, which stripes in every column raise.
+    usual: f64,
     strength: f64,
     /// The widest stripe that is known by its shape alone.
     widest: usize,
@@ -76,7 +78,9 @@ impl Sharp {
         }
         let (noise, sample, widest) =
             (running_median(&scatter, 15), Sample::new(&steady), size.min(WIDEST));
-        let mut sharp = Self { steady, known, changes, scatter, noise, sample, strength, widest };
+        let usual = median(steady.iter().map(|steady| steady.abs()));
+        let mut sharp =
+            Self { usual, steady, known, changes, scatter, noise, sample, strength, widest };
         // A fit spares the columns near an edge, but a single one that stands out is no edge.
         for column in 2..columns - 2 {
             if sharp.sample.edges[column] > 0.0 {
@@ -100,7 +104,9 @@ impl Sharp {
     /// Makes an offset of these columns, if they stand out as a stripe.
     fn take(&mut self, first: usize, width: usize) {
         let near = &mut self.steady[first - 1..=first + width];
-        if bump(near) > self.noise[first].max(0.01) / self.strength.sqrt() {
+        // Faint stripes form the two sides of a wide one by chance.
+        let least = (self.usual * if width == 1 { 3.0 } else { 6.0 }).max(0.01);
+        if bump(near) > self.noise[first].max(least) / self.strength.sqrt() {
             let inner = if width == 1 { -0.5 } else { -1.0 };
             let height = median([near[0], inner * (near[1] + near[width]) / 2.0, near[width + 1]]);
             for (at, sign) in [(0, 1.0), (1, -1.0), (width, -1.0), (width + 1, 1.0)] {
