@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use crate::device::{Device, Open};
 use crate::files::settings;
 use crate::owned::Owned;
-use crate::running::{exception, lock, run};
+use crate::running::{Call, exception, lock, run};
 
 pub fn angles(theta: &[f64], degrees: bool, monitor: &Monitor) -> backray::Result<Angles> {
     if degrees {
@@ -79,7 +79,7 @@ impl Reconstructor {
         height: usize,
         slices: (usize, usize),
     ) -> PyResult<(usize, usize)> {
-        let (inner, _) = self.inner.get()?;
+        let (_call, (inner, _)) = (Call::begin(py)?, self.inner.get()?);
         let rows =
             py.detach(|| lock(inner).rows_for(height, slices.0..slices.1)).map_err(exception)?;
         Ok((rows.start, rows.end))
