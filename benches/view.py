@@ -1,6 +1,6 @@
 """Times `backray view` from a change of the centre to the last byte of its reply.
 
-    python benches/view.py SCAN [--backray PATH] [--device NAME]
+python benches/view.py SCAN [--backray PATH] [--device NAME]
 """
 
 import argparse

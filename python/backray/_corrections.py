@@ -55,7 +55,7 @@ def _attenuation(projections: ArrayLike, remedy: str) -> Floats:
     data, (angles, rows, columns) = _arrays.stack("projections", projections)
     lines = data.reshape(-1, columns)[:: max(1, angles * rows // 499)]
     lines = np.where(np.isfinite(lines), lines, 0)
-    sides, middle = np.median(lines[:, [0, -1]]), np.median(lines[:, columns // 2])
+    sides, middle = (float(np.median(lines[:, own])) for own in ([0, -1], [columns // 2]))
     if np.percentile(lines, 5) > _MOST_DEPTH or sides > max(_MOST_DEPTH, middle):
         raise ValueError(f"the projections must be attenuation, but look like counts; {remedy}")
     if abs(sides - 1) < 0.1 and middle < 0.9 * sides:

@@ -64,7 +64,8 @@ def test_flags_and_keywords_come_before_the_file():
 def test_wrong_settings_name_the_file_and_the_nearest_key(text, words):
     Path("s.toml").write_text(text)
     line = refused(exchange(), "--settings", "s.toml", status=2)
-    assert "s.toml" in line and words in line
+    assert "s.toml" in line
+    assert words in line
 
 
 @pytest.mark.parametrize(

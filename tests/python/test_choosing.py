@@ -67,9 +67,10 @@ SHIFTS = np.random.default_rng(0).uniform(-3, 3, 120)
 # Soft edges, so that what is left is the shifts' error and not the sampling's.
 def soft(shifts):
     offsets = np.linspace(-1.5, 1.5, 13)
-    line = lambda angle, shift: np.mean(
-        [discs(WIDTH, [angle], PARTS, AXIS + shift + own)[0] for own in offsets], 0
-    )  # noqa: E731
+
+    def line(angle, shift):
+        return np.mean([discs(WIDTH, [angle], PARTS, AXIS + shift + own)[0] for own in offsets], 0)  # noqa: E731
+
     return np.array([line(*pair) for pair in zip(np.radians(DEGREES), shifts, strict=True)])
 
 
@@ -94,7 +95,9 @@ def test_shifts_down_move_the_rows_back():
     down = np.arange(120) % 3 - 1
     rows = np.arange(6) - down[:, None]
     np.save("a.npy", (1 + rows[..., None]) * depth()[:, None])
-    Path("shifts.csv").write_text("frame,y,x\n" + "".join(f"{k},{own},0\n" for k, own in enumerate(down)))
+    Path("shifts.csv").write_text(
+        "frame,y,x\n" + "".join(f"{k},{own},0\n" for k, own in enumerate(down))
+    )
     said("a.npy", "--angles", "0:180", "--input-kind", "attenuation", "--shifts", "shifts.csv")
     assert error(np.load("out.npy")[2], plain_fbp(3 * depth()[:, None], DEGREES, AXIS)[0]) < 1e-3
 

@@ -81,7 +81,8 @@ def test_imat_folders_take_angles_and_doses_from_the_log(separator, log, write):
             angle = f"_{DEGREES[order[number]]}" if folder == "tomo" else ""
             write(f"scan/{folder}/IMAT7_{folder}{angle}_{number:04}.{end}", image)
     counts = np.r_[0, np.cumsum(DOSES * 1e5)].round()
-    parts = "Sun Feb 10 00:22:04 2019|Projection:  {}  angle: {}|Monitor 3 before:  {:.0f}|Monitor 3 after:  {:.0f}"
+    parts = "Sun Feb 10 00:22:04 2019|Projection:  {}  angle: {}|"
+    parts += "Monitor 3 before:  {:.0f}|Monitor 3 after:  {:.0f}"
     lines = (parts.format(k, DEGREES[order[k]], *counts[k : k + 2]) for k in range(120))
     Path(log).write_text("\r\n".join(lines).replace("|", separator))
     for source in ("scan", "scan/tomo"):

@@ -81,12 +81,16 @@ CHANGES = [
 
 @pytest.mark.parametrize("device", ["cpu", "gpu"])
 def test_the_page_shows_what_its_command_writes(view, device):
-    page = view(simulate(name="it's a scan.h5"), "--device", device, "--rows", "2:", "--skip", "3,7:9")
+    page = view(
+        simulate(name="it's a scan.h5"), "--device", device, "--rows", "2:", "--skip", "3,7:9"
+    )
     for settings in CHANGES:
         shown, facts = page.picture(settings=settings, index=6)
         exported = page.json("export", settings=settings, output="a b.npy", overwrite=True)
         command(*shlex.split(exported["command"])[1:])
-        assert np.array_equal(shown, np.load("a b.npy")[facts["number"] - facts["slices"][0]]), settings
+        assert np.array_equal(shown, np.load("a b.npy")[facts["number"] - facts["slices"][0]]), (
+            settings
+        )
     Path("s.toml").write_text(exported["toml"])
     command("recon", "it's a scan.h5", "--settings", "s.toml", "-o", "b.npy", "--device", device)
     assert np.array_equal(np.load("b.npy"), np.load("a b.npy"))
@@ -100,10 +104,14 @@ def test_a_cone_and_the_pictures_beside_it(view):
     shown, facts = page.picture(index=9)
     assert page.run(output="out.npy")["result"] == "out.npy has 12 slices of 64 by 64."
     assert np.array_equal(shown, np.load("out.npy")[9])
-    assert facts["is_cone"] and not facts["is_preview"]
+    assert facts["is_cone"]
+    assert not facts["is_preview"]
     assert page.picture(settings={"method": "sirt", "iterations": 1})[1]["is_preview"]
     page.picture(index=9)
-    projection, sinogram = page.picture("projection", index=5)[0], page.picture("sinogram", index=9)[0]
+    projection, sinogram = (
+        page.picture("projection", index=5)[0],
+        page.picture("sinogram", index=9)[0],
+    )
     assert np.array_equal(projection[9], sinogram[5])
     assert page.picture("flat", side=32)[0].shape == (6, 32)
 
@@ -118,7 +126,12 @@ def test_only_the_page_with_the_token_is_let_in(view):
     assert page.send("GET", home, Host="localhost:9")[0] == 200
     for path in ("/", "/main.mjs", "/?token=", home[:-1], home + "0"):
         assert page.send("GET", path)[0] == 403
-    for header in ({"Host": "example.org"}, {"Host": "localhost.example.org"}, {"Origin": "http://127.0.0.1:1"}, {"Origin": "null"}):
+    for header in (
+        {"Host": "example.org"},
+        {"Host": "localhost.example.org"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+    ):
         assert page.send("POST", "/start", "{}", Cookie=cookie, **header)[0] == 403
     assert page.send("GET", "/../scan.h5", Cookie=cookie)[0] == 404
     assert page.send("POST", "/start", " " * 70_000, Cookie=cookie)[0] == 413
@@ -129,7 +142,9 @@ def test_only_the_page_with_the_token_is_let_in(view):
     assert "`center`" in page.json("slice", 422, settings={"center": "x"})["error"]
 
 
-def test_it_writes_only_beneath_its_folder_and_replaces_nothing_unasked(view, tmp_path, monkeypatch):
+def test_it_writes_only_beneath_its_folder_and_replaces_nothing_unasked(
+    view, tmp_path, monkeypatch
+):
     Path("here").mkdir()
     Path("here/link").symlink_to(tmp_path)
     monkeypatch.chdir("here")
@@ -141,7 +156,10 @@ def test_it_writes_only_beneath_its_folder_and_replaces_nothing_unasked(view, tm
     assert "overwrite" in page.run(output="../named.npy", settings={"filter": "hann"})["error"]
     assert "never overwritten" in page.run(output="scan.h5", overwrite=True)["error"]
     assert np.array_equal(np.load("../named.npy"), first)
-    assert page.run(output="../named.npy", settings={"filter": "hann"}, overwrite=True)["error"] is None
+    assert (
+        page.run(output="../named.npy", settings={"filter": "hann"}, overwrite=True)["error"]
+        is None
+    )
     assert not np.array_equal(np.load("../named.npy"), first)
 
 
@@ -157,7 +175,8 @@ def test_a_job_is_cancelled_and_ctrl_c_leaves_nothing(view):
     if os.name == "posix":
         page.process.send_signal(signal.SIGINT)
         assert page.process.wait(60) == 0
-        assert not list(Path().glob(".backray-view*")) and not Path("out").exists()
+        assert not list(Path().glob(".backray-view*"))
+        assert not Path("out").exists()
 
 
 def test_a_scan_that_cannot_be_read_gets_no_page():

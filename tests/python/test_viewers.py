@@ -80,8 +80,9 @@ def test_shards_make_one_compressed_volume():
 @pytest.mark.parametrize("name", ["a.h5", "a.zarr", "a.mrc", "a.nx"])
 def test_a_finished_volume_is_known_again(name):
     options = ("--compress",) * (name != "a.mrc")
-    date = Path(write(name, *options)).stat().st_mtime_ns
-    assert Path(write(name, *options, "--resume")).stat().st_mtime_ns == date
+    write(name, *options)
+    again = command("recon", "scan.h5", "-o", name, *FIXED, *options, "--resume")
+    assert "; 0 computed" in again.stdout
     assert not list(Path().glob("*.partial"))
 
 

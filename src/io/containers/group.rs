@@ -17,6 +17,8 @@ pub(super) struct Group {
     pub(super) is_reordered: bool,
     /// Whether another number counts them too, in another order.
     pub(super) is_ambiguous: bool,
+    /// Whether the last number is only the decimals of the one before.
+    ends_in_fraction: bool,
 }
 
 pub(super) fn groups(files: Vec<PathBuf>) -> Vec<Group> {
@@ -84,6 +86,7 @@ impl Group {
         };
         let counters: Vec<_> =
             (0..files[0].0.len()).filter(|&field| !is_fraction(field)).filter_map(span).collect();
+        let ends_in_fraction = decimals.len().checked_sub(1).is_some_and(is_fraction);
         let counting = counters.iter().min().map(|(_, field)| *field);
         let key = |(numbers, _): &Numbered| counting.map(|field| numbers[field]);
         let is_reordered = !files.is_sorted_by_key(key);
@@ -91,7 +94,7 @@ impl Group {
         let rises = |field: usize| files.is_sorted_by_key(|(numbers, _)| numbers[field]);
         let falls = |field: usize| files.is_sorted_by_key(|(numbers, _)| -numbers[field]);
         let is_ambiguous = counters.iter().any(|&(_, field)| !rises(field) && !falls(field));
-        Self { pattern, files, is_reordered, is_ambiguous }
+        Self { pattern, files, is_reordered, is_ambiguous, ends_in_fraction }
     }
 
     /// Its files, cut where their count leaps or starts again.
@@ -103,7 +106,7 @@ impl Group {
         let runs: Vec<_> =
             self.files.chunk_by(|a, b| (1..leap).contains(&(last(b) - last(a)))).collect();
         // Many files that are each alone have a time or a position for their last number.
-        if runs.len() > 2 && runs.iter().any(|run| run.len() == 1)
+        if self.ends_in_fraction || runs.len() > 2 && runs.iter().any(|run| run.len() == 1)
             || self.counter().is_some()
                 && last(&self.files[0]) == last(&self.files[self.files.len() - 1])
         {

@@ -28,10 +28,15 @@ pub(super) struct Glance {
     pub(super) zeros: usize,
 }
 
-/// Whether frames are measured ones, in which no two pixels are equal for any reason but chance.
-pub(super) fn are_noisy(glances: &[Glance]) -> bool {
+/// The share of pixels that are peaks. Pure noise makes two thirds, and a smooth picture next to none.
+pub(super) fn roughness(glances: &[Glance]) -> f64 {
     let sum = |count: fn(&Glance) -> usize| glances.iter().map(count).sum::<usize>();
-    5 * sum(|own| own.peaks) > 2 * sum(|own| own.pixels - own.at_top)
+    sum(|own| own.peaks) as f64 / sum(|own| own.pixels - own.at_top).max(1) as f64
+}
+
+/// Whether frames are surely measured ones, whose pixels are equal only by chance.
+pub(super) fn are_noisy(glances: &[Glance]) -> bool {
+    roughness(glances) > 0.4
 }
 
 pub(super) struct Sampler<'a> {

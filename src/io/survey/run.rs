@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::glance::{Glance, Sampler, are_noisy};
+use super::glance::{Glance, Sampler, are_noisy, roughness};
 use super::watched::Watched;
 use crate::estimate::center::sampled_rows;
 use crate::io::Scan;
@@ -60,10 +60,10 @@ impl Scan {
         let projections = sampler.glances(&self.projections)?;
         self.refuse_blanks(&projections, &flats, &darks, sampler.bins)?;
         if self.info.input_kind == InputKind::Counts {
-            self.warn_of_saturation(&projections, &flats);
+            self.warn_of_saturation(&projections, &flats, are_noisy(&projections) || are_noisy(&darks));
         }
         let has_no_zeros =
-            are_noisy(&projections) && projections.iter().all(|own| 8 * own.zeros < own.pixels);
+            roughness(&projections) > 0.15 && projections.iter().all(|own| 64 * own.zeros < own.pixels);
         let shares = self.judge(projections, flats, darks, sampler.bins)?;
         if self.info.missing.iter().all(|text| !text.contains("no flats"))
             && !self.hints.is_levelled
@@ -74,7 +74,7 @@ impl Scan {
         Ok(has_no_zeros)
     }
 
-    fn warn_of_saturation(&mut self, projections: &[Glance], flats: &[Vec<Glance>]) {
+    fn warn_of_saturation(&mut self, projections: &[Glance], flats: &[Vec<Glance>], is_noisy: bool) {
         let flats: Vec<_> = flats.iter().flatten().collect();
         let top =
             projections.iter().chain(flats.iter().copied()).map(|own| own.top).fold(0.0, f32::max);
@@ -85,7 +85,7 @@ impl Scan {
         // In noisy frames, many pixels share no other highest count by chance.
         let is_shared = |own: &Glance| own.top == top && own.at_top >= 8;
         let is_ceiling = is_ceiling
-            || are_noisy(projections)
+            || is_noisy
                 && projections
                     .iter()
                     .chain(flats.iter().copied().filter(|own| own.unlike > 0))
