@@ -78,4 +78,4 @@ def test_the_centre_is_searched_for_in_a_range():
     ],
 )
 def test_a_wrong_value_is_refused(option, value):
-    assert option in refused(exchange(), option, value)
+    assert option in refused(exchange(), option, value, status=2)
