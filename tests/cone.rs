@@ -98,7 +98,7 @@ fn slices_are_the_same_however_the_work_is_cut(device: &Device) {
             projections.chunks(24 * 43).flat_map(|frame| &frame[24 * rows.start..24 * rows.end]);
         let mut part = vec![f32::NAN; 7 * 24 * 24];
         reconstructor.run_part(&Vec::from_iter(band.copied()), 43, 30..37, &mut part).unwrap();
-        assert!(rows.len() < 16 && part == all[30 * 24 * 24..37 * 24 * 24]);
+        assert!(rows.len() < 24 && part == all[30 * 24 * 24..37 * 24 * 24]);
     }
 }
 

@@ -107,6 +107,7 @@ def fbp(
     radians = _arrays.angles(theta, array.shape[0])
     if center == "auto":
         center = _fbp.search(array, radians, options)
+    options.pop("center_range", None)
     on_cpu: dict[str, Any] = {**options, "device": "cpu"}
     planner = _fbp.Reconstructor(array.shape[2], radians, center, **on_cpu)._inner
     height = array.shape[1]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::flags::{ALL, BEAM, Flags, SCAN};
+use super::flags::{ALL, BEAM, Flags, SCAN, SEARCH};
 use super::trials::{Trials, trials};
 
 /// Reconstructs tomography scans on any GPU.
@@ -145,7 +145,7 @@ pub(super) struct Center {
     #[arg(long)]
     pub(super) overwrite: bool,
     #[command(flatten)]
-    pub(super) input: Flags<SCAN>,
+    pub(super) input: Flags<SEARCH>,
     #[command(flatten)]
     pub(super) device: DeviceArg,
 }

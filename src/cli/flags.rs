@@ -12,11 +12,13 @@ use crate::Result;
 use crate::settings::{self, Setting, Settings, Syntax};
 
 /// The sets of flags: the input with every setting, the input with those that describe a scan,
-/// those of the beam alone, and every setting with an input that may be left out.
+/// those of the beam alone, every setting with an input that may be left out, and what a search
+/// for the axis takes.
 pub(super) const ALL: u8 = 0;
 pub(super) const SCAN: u8 = 1;
 pub(super) const BEAM: u8 = 2;
 pub(super) const VIEW: u8 = 3;
+pub(super) const SEARCH: u8 = 4;
 
 pub(super) struct Flags<const SET: u8> {
     pub(super) inputs: Vec<PathBuf>,
@@ -30,6 +32,7 @@ impl<const SET: u8> Flags<SET> {
         Settings::declared().filter(|setting| match SET {
             ALL | VIEW => true,
             SCAN => setting.describes_scan(),
+            SEARCH => setting.describes_scan() || setting.name == "center_range",
             _ => setting.group == "Beam",
         })
     }

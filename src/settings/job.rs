@@ -94,7 +94,7 @@ settings! {
         pub ring_size: Option<usize> => Correction, forms::PIXELS;
         /// Remove bright spots and short tracks from the projections, the flats and the darks.
         pub zingers: bool => Correction, forms::SWITCH;
-        /// The widest spot to remove.
+        /// The longest spot or track to remove.
         pub zinger_size: Option<usize> => Correction, forms::PIXELS;
         /// How far a spot must stand out. A lower number removes more.
         pub zinger_threshold: Option<f64> => Correction, forms::number("X");

@@ -45,7 +45,7 @@ const GROUPS = {
     { name: "rings", label: "Ring strength", slider: [0.2, 4, 0.1], needs: (own) => own.rings },
     { name: "ring_size", label: "Widest ring", hint: "pixels", needs: (own) => own.rings },
     { name: "zingers", label: "Remove spots", on: true },
-    { name: "zinger_size", label: "Widest spot", hint: "pixels", needs: (own) => own.zingers },
+    { name: "zinger_size", label: "Longest spot", hint: "pixels", needs: (own) => own.zingers },
     { name: "zinger_threshold", label: "Spot threshold", hint: "default", needs: (own) => own.zingers },
     { name: "paganin", label: "Retrieve phase", on: 100 },
     { name: "paganin", label: "δ/β", slider: [0, 4, 0.05], isLogarithmic: true, needs: (own) => own.paganin },
