@@ -66,8 +66,10 @@ impl Lit {
 /// attenuation that falls inwards, where a sample's rises. With flats it is only noise.
 fn shaded(level: &[f64], noise: &[f64], contrast: f64, usual: f64) -> (usize, f64) {
     let outer = &level[..9 * level.len() / 20];
-    let mut floor = outer[0];
-    for &level in outer {
+    // The sample may show through a slit, and so rise before the slit's edge.
+    let edge = outer.iter().position(|&level| level < outer[0] - contrast).unwrap_or(0);
+    let mut floor = outer[edge];
+    for &level in &outer[edge..] {
         if level > floor + 0.15 * contrast + noise[0] {
             break;
         }
@@ -77,9 +79,11 @@ fn shaded(level: &[f64], noise: &[f64], contrast: f64, usual: f64) -> (usize, f6
     let foot = outer.iter().position(|&level| level <= floor + 0.03 * contrast);
     let by_level = foot.filter(|_| depth > 0.15 * contrast).unwrap_or(0);
 
-    let is_loud = |&&noise: &&f64| usual > 0.0 && noise > 4.0 * usual;
+    // Where there is no noise, the sample's moving edges would count as some.
+    let is_loud = |&&noise: &&f64| usual > 0.0 && noise > (4.0 * usual).max(0.05 * contrast);
     let last = noise[..outer.len()].iter().rposition(|noise| is_loud(&noise)).map_or(0, |j| j + 1);
-    let is_mostly_loud = 2 * noise[..last].iter().filter(is_loud).count() > last;
+    let is_mostly_loud =
+        is_loud(&&noise[0]) && 2 * noise[..last].iter().filter(is_loud).count() > last;
     let count = by_level.max(if is_mostly_loud { last } else { 0 });
     (if count > 0 { count + 1 } else { 0 }, depth)
 }

@@ -153,7 +153,16 @@ def test_tuning_is_saved_and_a_corrupt_file_is_survived():
 
 def test_bench_checks_and_compares():
     for name, device in (("a.json", "gpu"), ("b.json", "cpu")):
-        only = ("--only", "filter", "--only", "fft 256", "--only", "direct", "--only", "nearest")
+        only = (
+            "--only",
+            "filter",
+            "--only",
+            "fft 256",
+            "--only",
+            "fbp/direct",
+            "--only",
+            "nearest",
+        )
         Path(name).write_text(
             command("bench", "--json", "--size", 64, "--device", device, *only).stdout
         )

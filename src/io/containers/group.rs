@@ -106,7 +106,8 @@ impl Group {
         let runs: Vec<_> =
             self.files.chunk_by(|a, b| (1..leap).contains(&(last(b) - last(a)))).collect();
         // Many files that are each alone have a time or a position for their last number.
-        if self.ends_in_fraction || runs.len() > 2 && runs.iter().any(|run| run.len() == 1)
+        if self.ends_in_fraction
+            || runs.len() > 2 && runs.iter().any(|run| run.len() == 1)
             || self.counter().is_some()
                 && last(&self.files[0]) == last(&self.files[self.files.len() - 1])
         {

@@ -60,10 +60,14 @@ impl Scan {
         let projections = sampler.glances(&self.projections)?;
         self.refuse_blanks(&projections, &flats, &darks, sampler.bins)?;
         if self.info.input_kind == InputKind::Counts {
-            self.warn_of_saturation(&projections, &flats, are_noisy(&projections) || are_noisy(&darks));
+            self.warn_of_saturation(
+                &projections,
+                &flats,
+                are_noisy(&projections) || are_noisy(&darks),
+            );
         }
-        let has_no_zeros =
-            roughness(&projections) > 0.15 && projections.iter().all(|own| 64 * own.zeros < own.pixels);
+        let has_no_zeros = roughness(&projections) > 0.15
+            && projections.iter().all(|own| 64 * own.zeros < own.pixels);
         let shares = self.judge(projections, flats, darks, sampler.bins)?;
         if self.info.missing.iter().all(|text| !text.contains("no flats"))
             && !self.hints.is_levelled
@@ -74,7 +78,12 @@ impl Scan {
         Ok(has_no_zeros)
     }
 
-    fn warn_of_saturation(&mut self, projections: &[Glance], flats: &[Vec<Glance>], is_noisy: bool) {
+    fn warn_of_saturation(
+        &mut self,
+        projections: &[Glance],
+        flats: &[Vec<Glance>],
+        is_noisy: bool,
+    ) {
         let flats: Vec<_> = flats.iter().flatten().collect();
         let top =
             projections.iter().chain(flats.iter().copied()).map(|own| own.top).fold(0.0, f32::max);

@@ -20,6 +20,7 @@ use crate::error::InFile;
 use crate::frames::pieces;
 use crate::memory::zeros;
 use crate::settings::DataType;
+use crate::threads::on_pool;
 use crate::{Error, Result, disk};
 
 const MOST_CHUNK: usize = 1024;
@@ -33,6 +34,7 @@ pub(super) struct Pyramid {
     dtype: DataType,
     is_compressed: bool,
     levels: Vec<Level>,
+    options: CodecOptions,
 }
 
 struct Level {
@@ -84,11 +86,15 @@ impl Pyramid {
         let levels = sides
             .enumerate()
             .map(|(number, sides)| Level::new(number, sides, header).in_file(folder));
+        // zarrs counts the threads, which outside our pool would start another.
+        let (levels, options) =
+            on_pool(|| Ok((levels.collect::<Result<_>>()?, CodecOptions::default())))?;
         Ok(Self {
             folder: folder.into(),
             dtype: header.dtype,
             is_compressed: header.compress,
-            levels: levels.collect::<Result<_>>()?,
+            levels,
+            options,
         })
     }
 
@@ -157,7 +163,7 @@ impl Pyramid {
             let stored = level
                 .array
                 .codecs()
-                .encode(plain.into(), &level.form, &CodecOptions::default())
+                .encode(plain.into(), &level.form, &self.options)
                 .in_file(&path)?;
             fs::create_dir_all(path.with_file_name("")).in_file(&path)?;
             write_file(&path, &[&stored])
@@ -172,8 +178,7 @@ impl Pyramid {
                 return Err(Error::file(&path, "it is missing or truncated"));
             }
             let stored = fs::read(&path).in_file(&path)?;
-            let plain =
-                level.array.codecs().decode(stored.into(), &level.form, &CodecOptions::default());
+            let plain = level.array.codecs().decode(stored.into(), &level.form, &self.options);
             let plain = plain.and_then(|plain| plain.into_fixed()).in_file(&path)?;
             for (to, from) in slice.chunks_mut(line).skip(own.start).zip(plain.chunks(pitch)) {
                 to[bytes.clone()].copy_from_slice(&from[..bytes.len()]);
