@@ -1,29 +1,33 @@
 """Times the whole `backray recon` process, and measures its memory. Linux only.
 
-    python benches/pipeline.py volume|cone|memory|large FOLDER [--backray PATH] [--device NAME]
+    python benches/pipeline.py jobs|memory|large FOLDER [--backray PATH] [--device NAME]
 
-volume  a 2048³ u16 scan to f32 TIFFs, beside a plain parallel read and write of the same bytes
-cone    such a scan in a cone beam, with all the memory and with a tenth of the scan's size
+jobs    each kind of job on a u16 scan of --side 2048 cubed, beside a plain parallel read and write
+        of the first job's bytes. It needs hdf5plugin, and room for four times the scan and more
 memory  scans of one and ten times the rows, the larger over ten times the budget
 large   a scan and a TIFF stack over 4 GiB, read back by tifffile
 """
 
 import argparse
+import ctypes
 import os
 import shutil
+import struct
 import subprocess
 import time
 import zlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
 
 
 class Command:
-    def __init__(self, program: str, device: str) -> None:
-        self.program, self.device = program, device
+    def __init__(self, program: str, device: str, side: int) -> None:
+        self.program, self.device, self.side = program, device, side
 
     def run(self, *arguments: object) -> tuple[float, float]:
         """The seconds and the peak resident megabytes of one run."""
@@ -55,10 +59,13 @@ def resident(pid: int) -> float:
     return max(sizes, default=0) * 1024 / 1e6
 
 
-def remove(folder: Path) -> None:
+def remove(output: Path) -> None:
+    """Removes a volume on every core, since one takes seconds."""
+    if output.is_file():
+        return output.unlink()
     with ThreadPoolExecutor() as pool:
-        list(pool.map(Path.unlink, folder.iterdir()))
-    folder.rmdir()
+        list(pool.map(Path.unlink, [path for path in output.rglob("*") if path.is_file()]))
+    shutil.rmtree(output)
 
 
 def plain_copy(scan: Path, output: Path, slices: int, slice_bytes: int) -> float:
@@ -80,41 +87,73 @@ def plain_copy(scan: Path, output: Path, slices: int, slice_bytes: int) -> float
     return time.perf_counter() - start
 
 
-def volume(command: Command, folder: Path) -> None:
-    scan, output, side = folder / "scan.h5", folder / "slices", 2048
-    command.simulate(scan, side, side, side)
-    # The first round finds the driver's cache of shaders empty.
-    for _ in range(2):
-        print(f"plain read and write: {plain_copy(scan, output, side, 4 * side * side):.2f} s")
-        remove(output)
-        for method in ("direct", "fourier"):
-            seconds, peak = command.recon(scan, output, "--method", method, "--quiet")
-            print(f"{method}: {seconds:.2f} s, {peak:.0f} MB")
-            remove(output)
+def gzip(frame: Any) -> bytes:
+    return zlib.compress(frame, 1)
 
 
-def cone(command: Command, folder: Path) -> None:
-    scan, output, side = folder / "scan.h5", folder / "slices", 2048
-    beam = ("--source-to-axis", f"{3 * side}mm", "--pixel-size", "1mm")
-    command.simulate(scan, side, side, side, "--full-turn", *beam)
-    for memory in ((), (), ("--memory", f"{scan.stat().st_size // 10 >> 20}MiB")):
-        seconds, peak = command.recon(scan, output, *beam, *memory, "--quiet")
-        print(f"{' '.join(memory) or 'no limit'}: {seconds:.2f} s, {peak:.0f} MB")
-        remove(output)
+def bitshuffle(frame: Any) -> bytes:
+    """A chunk as the HDF5 filter writes it. h5py would make them all on one core."""
+    import hdf5plugin
+
+    library = ctypes.CDLL(str(Path(hdf5plugin.PLUGIN_PATH, "libh5bshuf.so")))
+    out, block = np.empty(2 * frame.nbytes, "u1"), 4096
+    pointers = (ctypes.c_void_p(array.ctypes.data) for array in (frame, out))
+    size = library.bshuf_compress_lz4(*pointers, *map(ctypes.c_size_t, (frame.size, 2, block)))
+    return struct.pack(">QI", frame.nbytes, 2 * block) + out[:size].tobytes()
 
 
-def compress(scan: Path, packed: Path) -> None:
-    """Copies a scan with one gzip chunk for each frame."""
+def compress(scan: Path, packed: Path, encode: Callable[[Any], bytes] = gzip) -> None:
+    """Copies a scan with one compressed chunk for each frame."""
+    import hdf5plugin
+
     with h5py.File(scan) as source, h5py.File(packed, "w") as target:
         for name in ("data_white", "data_dark", "theta"):
             source.copy(f"exchange/{name}", target, f"exchange/{name}")
         data = source["exchange/data"]
-        layout = {"chunks": (1, *data.shape[1:]), "compression": "gzip"}
-        copy = target.create_dataset("exchange/data", data.shape, data.dtype, **layout)
+        frames = np.memmap(scan, data.dtype, "r", data.id.get_offset(), data.shape)
+        codec = "gzip" if encode is gzip else hdf5plugin.Bitshuffle()
+        layout = {"shape": data.shape, "dtype": data.dtype, "chunks": (1, *data.shape[1:])}
+        copy = target.create_dataset("exchange/data", compression=codec, **layout)
         with ThreadPoolExecutor() as pool:
-            chunks = pool.map(lambda k: zlib.compress(data[k].tobytes(), 1), range(len(data)))
-            for index, chunk in enumerate(chunks):
+            for index, chunk in enumerate(pool.map(encode, frames)):
                 copy.id.write_direct_chunk((index, 0, 0), chunk)
+
+
+def jobs(command: Command, folder: Path) -> None:
+    scan, packed, side = folder / "scan.h5", folder / "packed.h5", command.side
+    command.simulate(scan, side, side, side, "--noise", "--stripes", "--zingers")
+    copies = []
+    for _ in range(3):
+        copies.append(plain_copy(scan, folder / "slices", side, 4 * side * side))
+        remove(folder / "slices")
+    print(f"plain read and write: {', '.join(f'{each:.2f}' for each in copies)} s", flush=True)
+
+    def job(name: str, source: Path, output: str, *options: object) -> None:
+        # One slab compiles the shaders, as any earlier job on the machine would have.
+        if source == scan and "--paganin" not in options:
+            command.recon(source, folder / output, *options, "--rows", "0:128", "--quiet")
+            remove(folder / output)
+        seconds, peak = command.recon(source, folder / output, *options, "--quiet")
+        print(f"| {name} | {seconds:.2f} | {seconds / min(copies):.1f} | {peak:.0f} |", flush=True)
+        remove(folder / output)
+
+    print("| job | seconds | over the plain copy | peak MB |\n| --- | --- | --- | --- |")
+    fourier = ("--method", "fourier")
+    job("to f32 TIFFs", scan, "slices", *fourier)
+    job("--method direct", scan, "slices")
+    for options in ("--dtype u16", "--rings --zingers", "--paganin 100"):
+        job(options, scan, "slices", *fourier, *options.split())
+    for ending in ("zarr", "h5", "npy", "tif"):
+        job(f"to .{ending}", scan, f"volume.{ending}", *fourier)
+    for encode in (gzip, bitshuffle):
+        compress(scan, packed, encode)
+        share = packed.stat().st_size / scan.stat().st_size
+        job(f"from {encode.__name__}, at {share:.0%} of the size", packed, "slices", *fourier)
+        packed.unlink()
+
+    beam = ("--source-to-axis", f"{3 * side}mm", "--pixel-size", "1mm")
+    command.simulate(scan, side, side, side, "--full-turn", *beam)
+    job("a cone beam", scan, "slices", *beam)
 
 
 def memory(command: Command, folder: Path) -> None:
@@ -151,17 +190,19 @@ def large(command: Command, folder: Path) -> None:
 
 
 def main() -> None:
-    benchmarks = {"volume": volume, "cone": cone, "memory": memory, "large": large}
+    benchmarks = {"jobs": jobs, "memory": memory, "large": large}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--backray", default="target/release/backray")
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--side", type=int, default=2048)
     arguments = parser.parse_args()
     folder = arguments.folder / f"backray-bench-{os.getpid()}"
     folder.mkdir()
     try:
-        benchmarks[arguments.benchmark](Command(arguments.backray, arguments.device), folder)
+        command = Command(arguments.backray, arguments.device, arguments.side)
+        benchmarks[arguments.benchmark](command, folder)
     finally:
         shutil.rmtree(folder)
 

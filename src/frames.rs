@@ -1,5 +1,6 @@
 //! A stack of detector frames, wherever it is kept.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -55,6 +56,11 @@ pub(crate) trait Frames: Send + Sync {
 
     /// These rows of one frame, if they are in memory as they would be read.
     fn borrow(&self, _frame: usize, _rows: Range<usize>) -> Option<&[u8]> {
+        None
+    }
+
+    /// Itself, if it is kept on a GPU, for the workers that can read it there.
+    fn on_gpu(&self) -> Option<&dyn Any> {
         None
     }
 

@@ -124,6 +124,8 @@ def read(input: Path, *, progress: Progress = True, **options: Any) -> Scan:
     for name in ("air_columns", "air_region"):
         if options.get(name) is not None:
             raise TypeError(f"{name} normalises, and `read` returns the values as they are stored")
+    if options.get("shifts") not in (None, "none"):
+        raise TypeError("shifts move the frames, and `read` returns them as they are stored")
     found, arrays = describe(input, options, True, progress)
     projections, flats, darks = (array.reshape(-1, *found["shape"][1:]) for array in arrays)
     size = found["info"]["geometry"]["pixel_size"]

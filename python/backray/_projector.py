@@ -70,6 +70,8 @@ class Operator:
         """Applies its transpose to a flat vector."""
         return self.T.matvec(vector)
 
+    H = T
+
     def __matmul__(self, values: ArrayLike) -> Floats:
         return self.matvec(values) if np.ndim(values) == 1 else self(values)
 

@@ -14,16 +14,16 @@ use crate::running::{run, spell};
 
 /// Settings from the JSON that the Python layer makes of keyword arguments.
 pub fn settings(json: &str) -> backray::Result<Settings> {
+    settings_for(json, &[])
+}
+
+fn settings_for(json: &str, inputs: &[PathBuf]) -> backray::Result<Settings> {
     let mut given: Map<String, Value> = serde_json::from_str(json)
         .map_err(|why| Error::Parameter(format!("an option is not valid text: {why}")))?;
-    let file = given.remove("settings").filter(|file| !file.is_null());
-    let stored = |file| {
-        let named = Settings::from_values(&Map::from_iter([("input".into(), file)]))?;
-        Settings::stored(&named.scan.input)
-    };
-    let (mut values, _) = file.map(stored).transpose()?.unwrap_or_default();
-    values.extend(given.into_iter().filter(|(_, value)| !value.is_null()));
-    Settings::from_values(&values)
+    given.retain(|_, value| !value.is_null());
+    let Some(file) = given.remove("settings") else { return Settings::from_values(&given) };
+    let named = Settings::from_values(&Map::from_iter([("input".into(), file)]))?;
+    Settings::from_values(&Settings::stored(&named.scan.input, given, inputs)?.0)
 }
 
 /// The name of each setting, and whether it describes a scan.
@@ -43,7 +43,7 @@ pub fn recon(
 ) -> PyResult<String> {
     let open = device.get()?;
     run(watcher, |monitor| {
-        let mut job = settings(options)?;
+        let mut job = settings_for(options, std::slice::from_ref(&paths.0))?;
         (job.scan.input, job.output, job.preview) = (paths.0, paths.1, paths.2.or(job.preview));
         job.decide_only = decide_only;
         let backray::Summary { shape, center, range, computed, complete, report, .. } =
@@ -77,7 +77,7 @@ pub fn read<'py>(
     watcher: &Bound<'py, PyAny>,
 ) -> PyResult<(String, Vec<Bound<'py, PyArray1<f32>>>)> {
     let read = |monitor: &Monitor| {
-        let mut settings = settings(options)?;
+        let mut settings = settings_for(options, std::slice::from_ref(&input))?;
         settings.scan.input = input;
         let scan = settings.open_scan(monitor)?;
         if pixels {

@@ -10,6 +10,7 @@ use super::recon::{interrupted, open};
 use super::report;
 use super::terminal::{self, print, table};
 use crate::io::scans_in;
+use crate::io::volumes::Format;
 use crate::settings::Settings;
 use crate::settings::names::{escape, unescape};
 use crate::{Device, Error, Monitor, Result};
@@ -76,6 +77,14 @@ fn jobs(
             .iter()
             .any(|(output, of)| of != input && input.canonicalize().is_ok_and(|own| own == *output))
     };
+    let is_volume = |input: &PathBuf| Format::of(input).record(input).is_some();
+    let mut inputs = jobs.iter().map(|job| &job.scan.input);
+    if let Some(scan) = inputs.find(|input| is_output(input) && !is_volume(input)) {
+        let scan = scan.display();
+        return Err(Error::Parameter(format!(
+            "{scan} is a scan, and another's volume would be written there"
+        )));
+    }
     jobs.retain(|job| !is_output(&job.scan.input));
     let mut taken = HashMap::new();
     for Settings { scan, output, .. } in &jobs {

@@ -39,10 +39,10 @@ impl<const SET: u8> Flags<SET> {
 
     /// The flags over any stored settings, and the device that those name.
     pub(super) fn values(&self) -> Result<(Map<String, Value>, Option<String>)> {
-        let (mut values, device) =
-            self.stored.as_deref().map(Settings::stored).transpose()?.unwrap_or_default();
-        values.extend(self.values.clone());
-        Ok((values, device))
+        match &self.stored {
+            Some(path) => Settings::stored(path, self.values.clone(), &self.inputs),
+            None => Ok((self.values.clone(), None)),
+        }
     }
 
     pub(super) fn settings(&self) -> Result<Settings> {

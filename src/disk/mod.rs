@@ -1,5 +1,7 @@
 //! What differs between operating systems about files: positioned access, syncing and renaming.
 
+#[cfg_attr(not(target_os = "linux"), path = "unmapped.rs")]
+mod mapped;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 #[cfg_attr(not(any(unix, windows)), path = "none.rs")]
@@ -9,6 +11,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
 use std::time::Duration;
+
+pub(crate) use mapped::Mapped;
 
 /// Fills `out` from a position. It maps nothing, since a map turns a failed read into a crash.
 pub(crate) fn read_at(file: &File, mut at: u64, mut out: &mut [u8]) -> io::Result<()> {
@@ -37,9 +41,12 @@ pub(crate) fn write_at(file: &File, mut at: u64, mut bytes: &[u8]) -> io::Result
 
 /// Writes one of many files. It waits long enough to hear of a full server, and leaves the
 /// drive's cache to one [`sync_folder`] for them all.
-pub(crate) fn write_one_of_many(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
+pub(crate) fn write_one_of_many(
+    path: &Path,
+    fill: impl FnOnce(&mut File) -> io::Result<()>,
+) -> io::Result<()> {
     let mut file = system::create(path)?;
-    parts.iter().try_for_each(|part| io::Write::write_all(&mut file, part))?;
+    fill(&mut file)?;
     unless_refused(system::hand_over(&file), || Ok(()))?;
     system::close(file)
 }

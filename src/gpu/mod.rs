@@ -10,6 +10,7 @@ mod late;
 mod layout;
 mod pace;
 mod pipeline;
+mod room;
 mod runner;
 mod shader;
 mod span;

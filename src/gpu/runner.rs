@@ -97,6 +97,11 @@ impl Batch<'_> {
         &mut self.encoder
     }
 
+    /// Copies a buffer's first bytes.
+    pub(crate) fn copy(&mut self, from: &Buffer, to: &Buffer, bytes: u64) {
+        self.encoder().copy_buffer_to_buffer(from, 0, to, 0, bytes);
+    }
+
     /// Records dispatches, cutting one that is too long for a submission into spans.
     pub(crate) fn dispatch(&mut self, dispatches: &[Dispatch]) -> Result<()> {
         for dispatch in dispatches {

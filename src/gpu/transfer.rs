@@ -10,6 +10,32 @@ use crate::{Error, Monitor, Result};
 const PIECE: usize = 8 << 20;
 
 impl Gpu {
+    /// Maps a buffer for the length of `work`.
+    pub(crate) fn mapped<T>(
+        &self,
+        buffer: &Buffer,
+        mode: MapMode,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        map(&self.device, buffer, mode)?;
+        self.guard(|| {
+            let result = work();
+            buffer.unmap();
+            result
+        })
+    }
+
+    /// Gives `work` the bytes of a buffer that the host can read.
+    pub(crate) fn viewing<T>(
+        &self,
+        buffer: &Buffer,
+        work: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        self.mapped(buffer, MapMode::Read, || {
+            work(&buffer.get_mapped_range(..).map_err(Error::gpu)?)
+        })
+    }
+
     /// Fills a buffer from its value `first` on.
     pub(crate) fn write(
         &self,

@@ -1,10 +1,12 @@
 //! Turns slices into the bytes of the stored type, and back.
 
-use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use pulp::Arch;
 
 use crate::Monitor;
 use crate::frames::Sample;
+use crate::io::volumes::Feed;
 use crate::settings::DataType;
 
 pub(super) struct Levels {
@@ -29,23 +31,30 @@ impl Levels {
         }
     }
 
-    pub(super) fn encode<'a>(&self, slice: &'a [f32]) -> Cow<'a, [u8]> {
-        if self.dtype == DataType::F32 {
-            return bytemuck::cast_slice(slice).into();
-        }
-        // A cast saturates, and cuts off what the half added.
-        let levels = || slice.iter().map(|value| (value - self.low) * self.gain + 0.5);
-        self.clipped.fetch_add(
-            levels().filter(|&level| level < 0.0 || level >= self.top + 1.0).count(),
-            Ordering::Relaxed,
+    pub(super) fn encode<'a>(&'a self, slice: &'a [f32]) -> Encoder<'a> {
+        Encoder { levels: self, rest: slice, piece: Vec::new(), hasher: crc32fast::Hasher::new() }
+    }
+
+    /// Writes each value's level as its `N` lowest bytes.
+    fn quantize<const N: usize>(&self, values: &[f32], out: &mut [u8]) {
+        // With this added, a whole number is a float's low bits. A cast would not be vectorised.
+        const SHIFT: f32 = (1 << 23) as f32;
+        let &Self { low, gain, top, .. } = self;
+        let clipped = Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                let mut clipped = 0u32;
+                for (out, value) in out.as_chunks_mut::<N>().0.iter_mut().zip(values) {
+                    let level = ((value - low) * gain + 0.5).floor();
+                    clipped += u32::from((level < 0.0) | (level > top));
+                    let bits = (level.max(0.0).min(top) + SHIFT).to_bits();
+                    *out = std::array::from_fn(|byte| (bits >> (8 * byte)) as u8);
+                }
+                clipped
+            },
         );
-        match self.dtype {
-            DataType::U8 => levels().map(|level| level as u8).collect(),
-            _ => levels()
-                .map(|level| (level as u16).to_le_bytes())
-                .collect::<Vec<_>>()
-                .into_flattened()
-                .into(),
+        if clipped > 0 {
+            self.clipped.fetch_add(clipped as usize, Ordering::Relaxed);
         }
     }
 
@@ -67,5 +76,39 @@ impl Levels {
             monitor.warn(format!(
                 "{clipped} voxels lie outside {low:.4e} to {high:.4e}, and were clipped; `range` sets those ends"));
         }
+    }
+}
+
+/// One slice on its way to a volume.
+pub(super) struct Encoder<'a> {
+    levels: &'a Levels,
+    rest: &'a [f32],
+    piece: Vec<u8>,
+    hasher: crc32fast::Hasher,
+}
+
+impl Encoder<'_> {
+    /// That of all the bytes that it has given.
+    pub(super) fn checksum(self) -> u32 {
+        self.hasher.finalize()
+    }
+}
+
+impl Feed for Encoder<'_> {
+    fn next_bytes(&mut self, most: usize) -> &[u8] {
+        let (dtype, size) = (self.levels.dtype, self.levels.dtype.bytes());
+        let values = self.rest.split_off(..self.rest.len().min(most / size)).unwrap_or_default();
+        let bytes = if dtype == DataType::F32 {
+            bytemuck::cast_slice(values)
+        } else {
+            self.piece.resize(values.len() * size, 0);
+            match dtype {
+                DataType::U8 => self.levels.quantize::<1>(values, &mut self.piece),
+                _ => self.levels.quantize::<2>(values, &mut self.piece),
+            }
+            &self.piece[..]
+        };
+        self.hasher.update(bytes);
+        bytes
     }
 }

@@ -29,7 +29,7 @@ pub(crate) fn machine_memory() -> usize {
 }
 
 pub(super) fn default_budget() -> usize {
-    (machine_memory() / 4).min(8 << 30)
+    machine_memory() / 4
 }
 
 impl<'a> Resources<'a> {

@@ -195,21 +195,17 @@ impl Simulation {
             others: &others,
             groups: &[],
         };
-        let file = Flat::open(&partial, layout.reserve(&partial)?, 2 * self.rows * self.width)?;
+        let file = Flat::open(
+            &partial,
+            layout.reserve(&partial)?,
+            [self.angles, 2 * self.rows * self.width],
+        )?;
         let (phantom, done) = (self.phantom(), AtomicUsize::new(0));
         (0..self.angles).into_par_iter().try_for_each(|index| {
             monitor.check()?;
             monitor.report("simulating", done.fetch_add(1, Ordering::Relaxed), self.angles);
-            file.write(
-                index,
-                bytemuck::cast_slice(&self.projection(
-                    &phantom,
-                    index,
-                    &acquisition,
-                    fringes,
-                    &gains,
-                )),
-            )
+            let counts = self.projection(&phantom, index, &acquisition, fringes, &gains);
+            file.write(index, &mut bytemuck::cast_slice::<_, u8>(&counts))
         })?;
         file.flush()?;
         drop(file);

@@ -1,32 +1,51 @@
 //! Settings that are kept in a file: TOML, or a volume's record.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
 use crate::error::InFile;
 use crate::io::volumes::Format;
 use crate::settings::Settings;
+use crate::settings::names::unescape;
 use crate::{Error, Result};
 
 const MOST_BYTES: u64 = 16 << 20;
 /// Python's keywords that are no settings. Whoever reads the file has those from elsewhere.
 const ASIDE: [&str; 4] = ["input", "output", "device", "progress"];
+/// Stored settings that are dropped when another choice, which has no use for them, is given.
+const SERVANTS: [(&str, &[&str]); 2] =
+    [("method", &["projector", "iterations", "nonnegative", "tv_weight"]), ("dtype", &["range"])];
 
 impl Settings {
-    /// The values of a TOML file, of a record, or of the record of a volume, and any device that
-    /// it names.
+    /// The `given` values over those of a TOML file, of a record, or of the record of a volume, and
+    /// any device that it names.
     #[doc(hidden)]
-    pub fn stored(path: &Path) -> Result<(Map<String, Value>, Option<String>)> {
+    pub fn stored(
+        path: &Path,
+        given: Map<String, Value>,
+        inputs: &[PathBuf],
+    ) -> Result<(Map<String, Value>, Option<String>)> {
         let wrong = |error| Error::Parameter(format!("{}: {error}", path.display()));
         let mut values = match Format::of(path).record(path) {
-            Some(record) => record.parameters,
+            Some(record) => of_record(record.parameters),
             None => parse(&text(path)?).map_err(wrong)?,
         };
         let device = values
             .get("device")
             .map(|device| device.as_str().map_or_else(|| device.to_string(), String::from));
+        if let Some(own) = values.get("input").and_then(Value::as_str).map(unescape) {
+            let is_own = |input: &PathBuf| {
+                *input == own
+                    || input
+                        .canonicalize()
+                        .is_ok_and(|input| own.canonicalize().is_ok_and(|own| own == input))
+            };
+            if !inputs.iter().all(is_own) {
+                refuse_foreign(&values, &given).map_err(wrong)?;
+            }
+        }
         values.retain(|name, _| !ASIDE.contains(&&**name));
         if let Some(mask) = values.remove("mask") {
             values.insert("no_mask".into(), mask.as_bool().map_or(mask, |mask| (!mask).into()));
@@ -36,8 +55,48 @@ impl Settings {
             values.keys().find(|name| Self::declared().all(|setting| setting.name != *name));
         let checked =
             unknown.map_or_else(|| Self::from_values(&values), |name| Err(Self::unknown(name)));
-        checked.map(|_| (values, device)).map_err(|error| wrong(error.to_string()))
+        checked.map_err(|error| wrong(error.to_string()))?;
+        for (chosen, served) in SERVANTS {
+            if given.get(chosen).is_some_and(|value| Some(value) != values.get(chosen)) {
+                let is_idle = |name: &str| {
+                    let alone = [(chosen, &given[chosen]), (name, &values[name])];
+                    let alone = alone.map(|(name, value)| (name.to_owned(), value.clone()));
+                    Self::from_values(&Map::from_iter(alone)).and_then(|own| own.check()).is_err()
+                };
+                let idle = Vec::from_iter(
+                    served.iter().filter(|name| values.contains_key(**name) && is_idle(name)),
+                );
+                idle.into_iter().for_each(|name| drop(values.remove(*name)));
+            }
+        }
+        values.extend(given);
+        Ok((values, device))
     }
+}
+
+/// Another scan's projections or shifts would give a wrong slice without a word.
+fn refuse_foreign(values: &Map<String, Value>, given: &Map<String, Value>) -> Result<(), String> {
+    let names_files = |name: &&str| {
+        let source = values.get(*name).and_then(Value::as_str).filter(|text| *text != "none");
+        // What starts with a slash and is no file is a dataset of the input.
+        let is_dataset = |text: &str| {
+            text.starts_with('/') && !text.contains([':', '*', '?']) && !Path::new(text).exists()
+        };
+        !given.contains_key(*name)
+            && source.is_some_and(|text| !is_dataset(text) && !text.contains("{name}"))
+    };
+    ["data", "shifts"].into_iter().find(names_files).map_or(Ok(()), |name| {
+        Err(format!(
+            "it is for another scan, and its `{name}` is that scan's, {}; give this scan's own",
+            values[name]
+        ))
+    })
+}
+
+/// How a volume's file was written says nothing of the next one's, which may be of another format.
+fn of_record(mut values: Map<String, Value>) -> Map<String, Value> {
+    values.retain(|name, _| !["compress", "imagej"].contains(&&**name));
+    values
 }
 
 fn text(path: &Path) -> Result<String> {
@@ -58,7 +117,7 @@ fn parse(text: &str) -> Result<Map<String, Value>, String> {
     if text.trim_start().starts_with('{') {
         let mut json: Map<_, _> = serde_json::from_str(text).map_err(|error| error.to_string())?;
         return Ok(if let Some(Value::Object(values)) = json.remove("parameters") {
-            values
+            of_record(values)
         } else {
             json
         });

@@ -50,10 +50,10 @@ impl Writer<'_> {
         let gates: Vec<_> = (0..self.at_once).map(|_| Mutex::new(())).collect();
         let store = |number: usize, slice: &[f32]| {
             let _gate = gates[rayon::current_thread_index().unwrap_or(0) % gates.len()].lock();
-            let (index, bytes) = (number - header.first, levels.encode(slice));
-            sink.write(index, &bytes)?;
+            let (index, mut bytes) = (number - header.first, levels.encode(slice));
+            sink.write(index, &mut bytes)?;
             preview.iter().for_each(|preview| preview.add(index, slice));
-            journal.add(index, crc32fast::hash(&bytes))
+            journal.add(index, bytes.checksum())
         };
         let numbers: Vec<_> = missing.iter().map(|index| header.first + index).collect();
         let report = computation.reconstruct(&numbers, pose, &store)?;

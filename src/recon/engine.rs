@@ -1,9 +1,9 @@
 //! A pass compiled for one GPU: its steps' programs, joined and bound to as few buffers as will do.
 
 use rayon::prelude::*;
-use wgpu::Buffer;
+use wgpu::{Buffer, BufferUsages};
 
-use super::worker::Assignment;
+use super::worker::{Assignment, Transfer};
 use super::{Profile, Resources};
 use crate::frames::Sample;
 use crate::gpu::{Batch, Dispatch};
@@ -21,10 +21,25 @@ struct Operation {
     dispatches: Vec<Dispatch>,
 }
 
-pub(super) struct Destination {
-    pub(super) buffer: Buffer,
+/// What each worker has of its own on the device.
+pub(super) struct Lane {
+    /// Where its results go, with the last kernel bound to that.
+    pub(super) destination: Buffer,
     dispatches: Vec<Dispatch>,
+    /// The steps that count bad pixels, each with a copy of its counters that the host can read.
+    pub(super) counters: Vec<(usize, Buffer)>,
+    /// One for each time that the host is consulted.
+    asides: Vec<Aside>,
 }
+
+struct Aside {
+    /// A copy of the value that the host reads.
+    question: Buffer,
+    /// Copies of the values that are still needed afterwards.
+    parked: Vec<(usize, Buffer)>,
+}
+
+pub(super) const READABLE: BufferUsages = BufferUsages::MAP_READ.union(BufferUsages::COPY_DST);
 
 /// The workers of a GPU use it in turn.
 pub(super) struct Engine {
@@ -32,10 +47,12 @@ pub(super) struct Engine {
     operations: Vec<Operation>,
     /// The buffer of each value. The first is the pass's input, and the last its result.
     homes: Vec<Buffer>,
+    /// The bytes of each value.
+    sizes: Vec<u64>,
     /// Whether the last step adds to a result that each worker keeps for itself.
     pub(super) sums: bool,
     /// The steps that count bad pixels, with their counters.
-    pub(super) counters: Vec<(usize, Buffer)>,
+    counters: Vec<(usize, Buffer)>,
 }
 
 impl Engine {
@@ -99,85 +116,152 @@ impl Engine {
                 *dispatches = plan.bind(homes[*reads].slice(..), homes[writes].slice(..))?;
             }
         }
-        Ok(Self { context: context.clone(), operations, homes, sums, counters })
+        Ok(Self { context: context.clone(), operations, homes, sizes, sums, counters })
     }
 
-    /// Where a worker's results go, with the last kernel bound to that.
-    pub(super) fn destination(&self) -> Result<Destination> {
-        let Some(Operation { action: Action::Kernel(plan), reads, .. }) = self.operations.last()
-        else {
+    pub(super) fn lane(&self) -> Result<Lane> {
+        let (gpu, operations) = (&self.context.gpu, &self.operations);
+        let Some(Operation { action: Action::Kernel(plan), reads, .. }) = operations.last() else {
             return Err(Error::gpu("a pass must end in a kernel"));
         };
-        let buffer = if self.sums {
-            self.context.gpu.storage(plan.output_size())?
+        let destination = if self.sums {
+            gpu.storage(plan.output_size())?
         } else {
             self.homes[self.homes.len() - 1].clone()
         };
-        Ok(Destination {
-            dispatches: plan.bind(self.homes[*reads].slice(..), buffer.slice(..))?,
-            buffer,
+        let aside = |index: usize| {
+            let (done, later) = operations.split_at(index + 1);
+            let newest = done.iter().filter_map(|each| each.writes).max().unwrap_or(0);
+            let needed = (0..=newest).filter(|&value| later.iter().any(|each| each.reads == value));
+            let parked = needed.map(|value| Ok((value, gpu.storage(self.sizes[value])?)));
+            let question = gpu.buffer(self.sizes[done[index].reads], READABLE)?;
+            Ok(Aside { question, parked: parked.collect::<Result<_>>()? })
+        };
+        let asides = (0..operations.len()).filter(|&index| operations[index].consults()).map(aside);
+        let counter =
+            |(step, own): &(usize, Buffer)| Ok((*step, gpu.buffer(own.size(), READABLE)?));
+        Ok(Lane {
+            dispatches: plan.bind(self.homes[*reads].slice(..), destination.slice(..))?,
+            destination,
+            counters: self.counters.iter().map(counter).collect::<Result<_>>()?,
+            asides: asides.collect::<Result<_>>()?,
         })
     }
 
-    /// Takes a block from `upload` to its destination, and on to `download` unless it is summed.
+    /// Takes a block in by `load` and to its lane's destination, and then out by `unload` unless
+    /// it is summed. It has the GPU for one turn, and for one more after each consultation.
     pub(super) fn compute(
         &self,
-        batch: &mut Batch<'_>,
-        [upload, download]: [&Buffer; 2],
-        destination: &Destination,
+        lane: &Lane,
+        [load, unload]: [Transfer<'_>; 2],
         assignment: &Assignment<'_>,
     ) -> Result<()> {
-        let &Assignment {
-            extent, tally, resources: Resources { monitor, clock, profile, .. }, ..
-        } = assignment;
-        let timed = |batch: &mut Batch<'_>, name, record: &dyn Fn(&mut Batch<'_>) -> Result<()>| {
-            if profile == Profile::Off {
-                record(batch)
-            } else {
-                clock.time(name, || record(batch).and_then(|()| batch.lap().map(drop)))
+        let (gpu, Resources { monitor, clock, profile, .. }) =
+            (&self.context.gpu, assignment.resources);
+        let rounds = if let Profile::Resident(rounds) = profile { rounds } else { 1 };
+        for round in 1..=rounds {
+            let mut answer: Option<(&Aside, &Buffer, Vec<u8>)> = None;
+            for (index, turn) in self.operations.split_inclusive(Operation::consults).enumerate() {
+                let aside = lane.asides.get(index);
+                gpu.run(|batch| {
+                    batch.heed(monitor);
+                    match answer.take() {
+                        None => {
+                            timed(batch, "upload", assignment, |batch| load(batch, &self.homes[0]))?
+                        }
+                        Some((Aside { parked, .. }, table, bytes)) => {
+                            gpu.queue.write_buffer(table, 0, &bytes);
+                            for (value, own) in parked {
+                                batch.copy(own, &self.homes[*value], own.size());
+                            }
+                        }
+                    }
+                    self.record(batch, turn, (lane, aside), assignment)?;
+                    if aside.is_some() || self.sums || round < rounds {
+                        return Ok(());
+                    }
+                    timed(batch, "download", assignment, |batch| unload(batch, &lane.destination))
+                })?;
+                if let (
+                    Some(aside),
+                    Some(Operation { action: Action::Consult(work, table), name, .. }),
+                ) = (aside, turn.last())
+                {
+                    let name =
+                        if matches!(profile, Profile::Resident(_)) { Profile::STEPS } else { name };
+                    let bytes = clock.time(name, || gpu.viewing(&aside.question, work))?;
+                    answer = Some((aside, table, bytes));
+                }
             }
-        };
-        let copy = |batch: &mut Batch<'_>, from: &Buffer, to: &Buffer, bytes: u64| {
-            batch.encoder().copy_buffer_to_buffer(from, 0, to, 0, bytes);
-            Ok(())
-        };
+        }
+        Ok(())
+    }
+
+    /// Records one turn's operations.
+    fn record(
+        &self,
+        batch: &mut Batch<'_>,
+        turn: &[Operation],
+        (lane, aside): (&Lane, Option<&Aside>),
+        assignment: &Assignment<'_>,
+    ) -> Result<()> {
+        let &Assignment { extent, tally, resources: Resources { monitor, profile, .. }, .. } =
+            assignment;
         let run = |batch: &mut Batch<'_>, operation: &Operation| match &operation.action {
             Action::Kernel(_) if operation.writes == Some(self.homes.len() - 1) => {
-                batch.dispatch(&destination.dispatches)
+                batch.dispatch(&lane.dispatches)
             }
             Action::Kernel(_) => batch.dispatch(&operation.dispatches),
             Action::Host(work) => extent.at(operation.step, tally, monitor, |block| {
                 work(batch, &self.homes[operation.reads], block)
             }),
+            Action::Consult(..) => {
+                if let Some(Aside { question, parked }) = aside {
+                    batch.copy(&self.homes[operation.reads], question, question.size());
+                    parked
+                        .iter()
+                        .for_each(|(value, own)| batch.copy(&self.homes[*value], own, own.size()));
+                }
+                Ok(())
+            }
         };
-        let (rounds, apart) = match profile {
-            Profile::Resident(rounds) => {
-                (rounds, self.operations.partition_point(|each| each.step == 0))
-            }
-            _ => (1, self.operations.len()),
-        };
-        let (apart, together) = self.operations.split_at(apart);
-        batch.heed(monitor);
-        for _ in 0..rounds {
-            for (_, counters) in &self.counters {
-                batch.encoder().clear_buffer(counters, 0, None);
-            }
-            timed(batch, "upload", &|batch| copy(batch, upload, &self.homes[0], upload.size()))?;
-            for operation in apart {
-                timed(batch, operation.name, &|batch| run(batch, operation))?;
-            }
-            if !together.is_empty() {
-                timed(batch, Profile::STEPS, &|batch| {
-                    together.iter().try_for_each(|each| run(batch, each))
-                })?;
-            }
+        let counters = self.counters.iter().zip(&lane.counters);
+        let counters = counters.filter(|((step, _), _)| turn.iter().any(|each| each.step == *step));
+        counters.clone().for_each(|((_, own), _)| batch.encoder().clear_buffer(own, 0, None));
+        let is_resident = matches!(profile, Profile::Resident(_));
+        let (apart, together) =
+            turn.split_at(turn.partition_point(|each| each.step == 0 || !is_resident));
+        for operation in apart {
+            timed(batch, operation.name, assignment, |batch| run(batch, operation))?;
         }
-        if self.sums {
-            return Ok(());
+        if !together.is_empty() {
+            timed(batch, Profile::STEPS, assignment, |batch| {
+                together.iter().try_for_each(|each| run(batch, each))
+            })?;
         }
-        timed(batch, "download", &|batch| {
-            copy(batch, &destination.buffer, download, download.size())
-        })
+        counters.for_each(|((_, own), (_, copy))| batch.copy(own, copy, copy.size()));
+        Ok(())
+    }
+}
+
+impl Operation {
+    fn consults(&self) -> bool {
+        matches!(self.action, Action::Consult(..))
+    }
+}
+
+/// Records some work, and in a profile waits for it.
+fn timed(
+    batch: &mut Batch<'_>,
+    name: &'static str,
+    assignment: &Assignment<'_>,
+    record: impl FnOnce(&mut Batch<'_>) -> Result<()>,
+) -> Result<()> {
+    match assignment.resources {
+        Resources { profile: Profile::Off, .. } => record(batch),
+        Resources { clock, .. } => {
+            clock.time(name, || record(batch).and_then(|()| batch.lap().map(drop)))
+        }
     }
 }
 

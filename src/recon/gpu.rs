@@ -1,16 +1,17 @@
 //! Takes blocks to a GPU and back. A block stays there from raw samples to result.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
 use super::Resources;
-use super::engine::{Destination, Engine};
+use super::engine::{Engine, Lane, READABLE};
 use super::reader::Reader;
-use super::worker::{Assignment, Worker};
+use super::stash::Stash;
+use super::worker::{Assignment, Transfer, Worker};
 use crate::frames::{Sample, pieces};
-use crate::gpu::map;
+use crate::gpu::{Batch, Gpu};
 use crate::kernels::Context;
 use crate::steps::{Shape, Steps};
 use crate::threads::on_pool;
@@ -19,11 +20,26 @@ use crate::{Error, Result};
 /// One thread's mapped buffers. While one worker computes, the others read and write.
 pub(super) struct GpuWorker {
     engine: Arc<Engine>,
-    upload: Buffer,
-    destination: Destination,
-    download: Buffer,
-    /// A copy of each of the engine's counters.
-    counters: Vec<Buffer>,
+    lane: Lane,
+    upload: Pinned,
+    download: Pinned,
+}
+
+/// A buffer in the host's memory. Pinning that is slow, so it waits until the buffer is needed, by
+/// when other workers are busy.
+struct Pinned {
+    bytes: u64,
+    usage: BufferUsages,
+    buffer: OnceLock<Buffer>,
+}
+
+impl Pinned {
+    fn get(&self, gpu: &Gpu) -> Result<&Buffer> {
+        match self.buffer.get() {
+            Some(buffer) => Ok(buffer),
+            None => gpu.buffer(self.bytes, self.usage).map(|own| self.buffer.get_or_init(|| own)),
+        }
+    }
 }
 
 impl GpuWorker {
@@ -35,124 +51,100 @@ impl GpuWorker {
         sample: Sample,
         [count, results]: [usize; 2],
     ) -> Result<Vec<Self>> {
-        let (gpu, readable) = (&context.gpu, BufferUsages::MAP_READ | BufferUsages::COPY_DST);
-        let samples = shapes[0].iter().product::<usize>() as u64;
-        let input = samples * sample.bytes() as u64;
-        let buffers = |_| {
-            let upload = gpu.buffer(input, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC)?;
-            Ok([upload, gpu.buffer(4 * results as u64, readable)?])
-        };
-        // Pinning this much memory takes as long as compiling.
-        let (engine, buffers) = rayon::join(
-            || Engine::new(context, steps, shapes, sample, input),
-            || (0..count).into_par_iter().map(buffers).collect::<Result<Vec<_>>>(),
-        );
-        let engine = Arc::new(engine?);
-        let worker = |[upload, download]: [Buffer; 2]| {
-            let counters = engine.counters.iter().map(|(_, own)| gpu.buffer(own.size(), readable));
+        let input = shapes[0].iter().product::<usize>() as u64 * sample.bytes() as u64;
+        let engine = Arc::new(Engine::new(context, steps, shapes, sample, input)?);
+        let pinned = |bytes, usage| Pinned { bytes, usage, buffer: OnceLock::new() };
+        let worker = |_| {
             Ok(Self {
                 engine: engine.clone(),
-                destination: engine.destination()?,
-                upload,
-                download,
-                counters: counters.collect::<Result<_>>()?,
+                lane: engine.lane()?,
+                upload: pinned(input, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC),
+                download: pinned(4 * results as u64, READABLE),
             })
         };
-        buffers?.into_iter().map(worker).collect()
+        (0..count).map(worker).collect()
     }
 
-    fn fill(&self, reader: &Reader<'_>) -> Result<()> {
-        let mut view = self.upload.get_mapped_range_mut(..).map_err(Error::gpu)?;
-        let (mut rest, mut parts) = (view.slice(..), Vec::new());
-        for _ in 0..reader.parts() {
-            let bytes = rest.len().min(reader.angles_per_part() * reader.frame_bytes());
-            let (part, later) = rest.split_at(bytes);
-            parts.push(part);
-            rest = later;
+    /// Gives the host a result, or a part of a sum with the number of slices before that.
+    fn fetch(&self, before: usize, assignment: &Assignment<'_>) -> Result<()> {
+        let (gpu, &Assignment { resources, deliver, .. }) = (&self.engine.context.gpu, assignment);
+        gpu.viewing(self.download.get(gpu)?, |bytes| {
+            let values = bytemuck::try_cast_slice(bytes).map_err(Error::gpu)?;
+            resources.clock.time("write", || on_pool(|| deliver(before, values)))
+        })
+    }
+
+    /// A slab is far larger than it is worth pinning memory for, so it comes in parts.
+    fn fetch_sum(&self, assignment: &Assignment<'_>) -> Result<()> {
+        let &Assignment { extent, resources: Resources { monitor, clock, .. }, .. } = assignment;
+        let (gpu, last) = (&self.engine.context.gpu, extent.rows.len() - 1);
+        let ([_, height, width], slices) = (extent.shapes[last], &extent.rows[last]);
+        let (bytes, download) = (4 * (height * width) as u64, self.download.get(gpu)?);
+        let count = slices[slices.len() - 1] + 1 - slices[0];
+        for part in pieces(0..count, (download.size() / bytes) as usize) {
+            monitor.check()?;
+            gpu.run(|batch| {
+                let (from, len) = (part.start as u64 * bytes, part.len() as u64 * bytes);
+                batch.encoder().copy_buffer_to_buffer(
+                    &self.lane.destination,
+                    from,
+                    download,
+                    0,
+                    len,
+                );
+                clock.time("download", || batch.lap())
+            })?;
+            self.fetch(part.start, assignment)?;
         }
-        parts.into_par_iter().enumerate().try_for_each_init(Vec::new, |scratch, (part, mut out)| {
-            reader.load(part, scratch, |at, bytes| {
-                out.slice(at..at + bytes.len()).copy_from_slice(bytes)
-            })
-        })
+        Ok(())
     }
+}
 
-    /// Maps a buffer for the length of `work`.
-    fn mapped<T>(
-        &self,
-        buffer: &Buffer,
-        mode: MapMode,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let gpu = &self.engine.context.gpu;
-        map(&gpu.device, buffer, mode)?;
-        gpu.guard(|| {
-            let result = work();
-            buffer.unmap();
-            result
-        })
+fn fill(upload: &Buffer, reader: &Reader<'_>) -> Result<()> {
+    let mut view = upload.get_mapped_range_mut(..).map_err(Error::gpu)?;
+    let (mut rest, mut parts) = (view.slice(..), Vec::new());
+    for _ in 0..reader.parts() {
+        let bytes = rest.len().min(reader.angles_per_part() * reader.frame_bytes());
+        let (part, later) = rest.split_at(bytes);
+        parts.push(part);
+        rest = later;
     }
+    parts.into_par_iter().enumerate().try_for_each_init(Vec::new, |scratch, (part, mut out)| {
+        reader
+            .load(part, scratch, |at, bytes| out.slice(at..at + bytes.len()).copy_from_slice(bytes))
+    })
 }
 
 impl Worker for GpuWorker {
     fn process(&mut self, assignment: &Assignment<'_>) -> Result<()> {
-        let &Assignment {
-            extent, tally, resources: Resources { monitor, clock, .. }, deliver, ..
-        } = assignment;
-        self.mapped(&self.upload, MapMode::Write, || {
-            clock.time("read", || on_pool(|| self.fill(&assignment.reader())))
-        })?;
-        let counters = || self.engine.counters.iter().zip(&self.counters);
-        self.engine.context.gpu.run(|batch| {
-            self.engine.compute(
-                batch,
-                [&self.upload, &self.download],
-                &self.destination,
-                assignment,
-            )?;
-            for ((_, counted), copy) in counters() {
-                batch.encoder().copy_buffer_to_buffer(counted, 0, copy, 0, copy.size());
-            }
-            Ok(())
-        })?;
-        let view = |buffer: &Buffer| buffer.get_mapped_range(..).map_err(Error::gpu);
-        let fetch = |before: usize| {
-            self.mapped(&self.download, MapMode::Read, || {
-                let view = view(&self.download)?;
-                let values = bytemuck::try_cast_slice(&view).map_err(Error::gpu)?;
-                clock.time("write", || on_pool(|| deliver(before, values)))
-            })
-        };
-        if !self.engine.sums {
-            fetch(0)?;
-        } else if assignment.is_last {
-            // A slab is far larger than it is worth pinning memory for.
-            let ([_, height, width], slices) =
-                (extent.shapes[extent.rows.len() - 1], &extent.rows[extent.rows.len() - 1]);
-            let bytes = 4 * (height * width) as u64;
-            for part in pieces(
-                0..slices[slices.len() - 1] + 1 - slices[0],
-                (self.download.size() / bytes) as usize,
-            ) {
-                monitor.check()?;
-                self.engine.context.gpu.run(|batch| {
-                    let (from, len) = (part.start as u64 * bytes, part.len() as u64 * bytes);
-                    batch.encoder().copy_buffer_to_buffer(
-                        &self.destination.buffer,
-                        from,
-                        &self.download,
-                        0,
-                        len,
-                    );
-                    clock.time("download", || batch.lap())
-                })?;
-                fetch(part.start)?;
-            }
+        let &Assignment { frames, extent, tally, keep, resources, .. } = assignment;
+        let (Engine { context, sums, .. }, clock) = (&*self.engine, resources.clock);
+        let (gpu, stash) = (&context.gpu, Stash::of(frames).filter(|stash| stash.is_on(context)));
+        if stash.is_none() {
+            let upload = clock.time("pin", || self.upload.get(gpu))?;
+            gpu.mapped(upload, MapMode::Write, || {
+                clock.time("read", || on_pool(|| fill(upload, &assignment.reader())))
+            })?;
         }
-        for ((step, _), copy) in counters() {
-            let counts = self
-                .mapped(copy, MapMode::Read, || Ok(bytemuck::pod_collect_to_vec(&view(copy)?)))?;
-            extent.at(*step, tally, monitor, |block| (block.count)(&counts));
+        if keep.is_none() {
+            clock.time("pin", || self.download.get(gpu))?;
+        }
+        let load = |batch: &mut Batch<'_>, block: &Buffer| match stash {
+            Some(stash) => stash.take(batch, [&extent.angles, &extent.rows[0]], block),
+            None => self.upload.get(gpu).map(|upload| batch.copy(upload, block, upload.size())),
+        };
+        let unload: Transfer<'_> = &|batch, block| {
+            self.download.get(gpu).map(|download| batch.copy(block, download, download.size()))
+        };
+        self.engine.compute(&self.lane, [&load, keep.unwrap_or(unload)], assignment)?;
+        match sums {
+            true if assignment.is_last => self.fetch_sum(assignment)?,
+            false if keep.is_none() => self.fetch(0, assignment)?,
+            _ => {}
+        }
+        for (step, copy) in &self.lane.counters {
+            let counts = gpu.viewing(copy, |bytes| Ok(bytemuck::pod_collect_to_vec(bytes)))?;
+            extent.at(*step, tally, resources.monitor, |block| (block.count)(&counts));
         }
         Ok(())
     }

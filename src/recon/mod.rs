@@ -9,6 +9,7 @@ mod engine;
 mod flat_field;
 mod gpu;
 mod iterative;
+mod kept;
 mod planner;
 mod projections;
 mod reader;
@@ -18,6 +19,7 @@ mod remedies;
 mod report;
 mod resources;
 mod sizing;
+mod stash;
 mod store;
 mod stream;
 #[cfg(feature = "io")]

@@ -9,6 +9,7 @@ use super::applied::{Applied, Picked};
 use super::iterative::Ending;
 use super::planner::{Pass, passes, runs};
 use super::report::Tally;
+use super::stash::Stash;
 use super::store::Store;
 use super::stream::{Deliver, Output, Stream};
 use super::{Device, Report, Resources, sizing};
@@ -92,6 +93,8 @@ impl<'a> Projections<'a> {
 
     /// Projections whose first rows give these scattered slices, if each comes from its own row.
     pub(crate) fn picked(&self, slices: &[usize]) -> Option<Self> {
+        // A GPU picks its own rows.
+        self.frames.on_gpu().is_none().then_some(())?;
         let by_rows =
             self.steps.iter().take_while(|step| matches!(step.needs(), Needs::Rows { .. }));
         let near = self.applying(by_rows.count(), &Arc::new(Tally::new(self.frames.shape()[1])));
@@ -183,32 +186,50 @@ impl<'a> Projections<'a> {
         for (index, pass) in
             passes[..passes.len() - 1].iter().enumerate().filter(|_| !result.is_empty())
         {
-            let (rows, memory) = (
-                rows_for(&passes[index + 1..], &self.passed(result)),
-                resources.memory - self.held,
-            );
-            let store = Store::new(
-                pass.output(),
-                Sample::F32,
-                rows.clone(),
-                resources.room(self.held),
-                resources.folder,
-            )?;
-            let keep = |output: Output<'_>| {
-                output.frames().try_for_each(|(frame, values)| {
-                    store.put(frame, output.rows.clone(), bytemuck::cast_slice(values))
-                })
-            };
-            let sizes = [rows.len(), usize::MAX, memory - store.memory()];
-            let mut stream = Stream::new(pass.clone(), self.frames.sample(), &device()?, sizes)?;
-            let task = pass.steps.last().map_or("", |step| step.task());
-            self.report =
-                self.report.and(&stream.run(&*self.frames, &rows, task, resources, &keep)?);
-            self.steps.drain(..pass.steps.len());
-            (self.held, self.frames) = (store.memory(), Arc::new(store));
+            let rows = rows_for(&passes[index + 1..], &self.passed(result));
+            self.make(pass, rows, &device()?, resources)?;
         }
         let rows = self.rows_for(result);
         self.decoded(rows, resources)
+    }
+
+    /// Makes its first pass, and keeps these rows of the result in the place of its frames: on the
+    /// GPU if there is room.
+    fn make(
+        &mut self,
+        pass: &Pass,
+        rows: Vec<usize>,
+        device: &Device,
+        resources: Resources<'_>,
+    ) -> Result<()> {
+        let (shape, room) = (pass.output(), resources.room(self.held));
+        let task = pass.steps.last().map_or("", |step| step.task());
+        let run = |held: usize, stash: Option<Arc<Stash>>, deliver: Deliver<'_>| {
+            let sizes = [rows.len(), usize::MAX, resources.memory - self.held - held];
+            let plan = || Stream::new(pass.clone(), self.frames.sample(), device, sizes);
+            let mut stream = resources.clock.time("plan", plan)?;
+            stream.stash = stash;
+            stream.run(&*self.frames, &rows, task, resources, deliver)
+        };
+        let (report, held, frames): (_, _, Shared<'a>) =
+            match Stash::new(device, shape, &rows, room).map(Arc::new) {
+                Some(stash) => {
+                    (run(stash.memory, Some(stash.clone()), &|_| Ok(()))?, stash.memory, stash)
+                }
+                None => {
+                    let store =
+                        Store::new(shape, Sample::F32, rows.clone(), room, resources.folder)?;
+                    let keep = |output: Output<'_>| {
+                        output.frames().try_for_each(|(frame, values)| {
+                            store.put(frame, output.rows.clone(), bytemuck::cast_slice(values))
+                        })
+                    };
+                    (run(store.memory(), None, &keep)?, store.memory(), Arc::new(store))
+                }
+            };
+        self.steps.drain(..pass.steps.len());
+        (self.report, self.held, self.frames) = (self.report.and(&report), held, frames);
+        Ok(())
     }
 
     /// Does every step, and keeps only these rows of the result.
@@ -219,17 +240,12 @@ impl<'a> Projections<'a> {
         device: &Device,
         resources: Resources<'_>,
     ) -> Result<(Self, Report)> {
-        let ready = self.ready_for(&rows, &|| Ok(device.clone()), resources)?;
-        let room = resources.room(ready.held);
-        let store = Store::new(ready.shape(), Sample::F32, rows.clone(), room, resources.folder)?;
-        let keep = |output: Output<'_>| {
-            output.frames().try_for_each(|(frame, values)| {
-                store.put(frame, output.rows.clone(), bytemuck::cast_slice(values))
-            })
-        };
-        let left = resources.without(store.memory());
-        let report = ready.run(device, &rows, "correcting", left, &keep)?;
-        Ok((Self { held: store.memory(), ..Self::new(Arc::new(store), Vec::new()) }, report))
+        let mut ready = self.ready_for(&rows, &|| Ok(device.clone()), resources)?;
+        let pass = ready.passes().swap_remove(0);
+        let counted = pass.rows_for(&rows, false);
+        ready.make(&pass, rows, device, resources)?;
+        let report = ready.report.and(&ready.tally.total(&counted, ready.frames.shape()[0]));
+        Ok((Self { held: ready.held, ..Self::new(ready.frames, Vec::new()) }, report))
     }
 
     /// Plans the one pass that is left, for `count` rows or slices and at most `most` at a time.

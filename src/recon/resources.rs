@@ -20,6 +20,9 @@ pub(crate) struct Resources<'a> {
 }
 
 impl<'a> Resources<'a> {
+    /// With this many bytes, a pass runs at its full speed.
+    const AMPLE: usize = if usize::BITS > 32 { 6 } else { 1 } << 30;
+
     /// For work on arrays, which has no budget.
     pub(crate) fn unbounded(monitor: &'a Monitor, clock: &'a Clock) -> Self {
         Self {
@@ -36,7 +39,7 @@ impl<'a> Resources<'a> {
     /// The bytes that may be kept in memory between passes, besides those `held`.
     pub(crate) fn room(&self, held: usize) -> usize {
         let free = self.memory - held;
-        (free / 2).min(free.saturating_sub(self.least))
+        free.saturating_sub((free / 2).min(Self::AMPLE).max(self.least))
     }
 
     /// What is left once these bytes are held for good.

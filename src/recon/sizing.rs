@@ -37,9 +37,10 @@ pub(super) fn choose(
         let shapes = pass.shapes(len);
         [0, pass.steps.len()].map(|k| shapes[k].iter().product::<usize>())
     };
-    let mut workers = if gpus.is_empty() { CPU_WORKERS } else { GPU_WORKERS };
+    let mut workers =
+        if gpus.is_empty() { CPU_WORKERS } else { memory::knob("WORKERS", GPU_WORKERS) };
     let unit = 4 * ends(1).into_iter().fold(1, usize::max);
-    let least = if pass.cut == Cut::Rows { SLAB } else { 1 };
+    let least = if pass.cut == Cut::Rows { memory::knob("SLAB", SLAB) } else { 1 };
     let len = (BLOCK_BYTES / unit).min(count / (2 * workers)).max(least) / least * least;
     let limits = footprints.iter().filter(|_| gpus.is_empty()).map(|footprint| footprint.cpu_rows);
     let mut len = limits.fold(len.min(most.max(1)), usize::min);
@@ -112,14 +113,17 @@ fn bytes(pass: &Pass, sample: Sample, device: &Device, [len, workers]: [usize; 2
     let (samples, fields) =
         (size(&shapes[0]) / 4 * sample.bytes(), 6 * size(&shapes[0]) / shapes[0][0]);
     let mapped = samples * if pass.cut == Cut::Angles { 2 } else { 1 } + 4 * at_a_time(pass, len);
+    let is_shared = device.gpus().iter().any(|context| context.gpu.shares_memory());
+    let consults = steps.clone().filter(|(footprint, _)| footprint.consults);
+    let aside: usize = consults.map(|(_, [input, _])| input * usize::from(is_shared)).sum();
     let on_device = match pass.cut {
-        _ if !shares_memory(device) => 0,
+        _ if !is_shared => 0,
         Cut::Both => workers * result + 2 * block,
         _ => {
             block.max(result) * steps.map(|(footprint, _)| footprint.gpu_blocks).max().unwrap_or(0)
         }
     };
-    gpus * (workers * mapped + fields + on_device)
+    gpus * (workers * (mapped + aside) + fields + on_device)
 }
 
 fn afford(bytes: usize, budget: usize) -> Result<()> {
@@ -150,13 +154,6 @@ pub(super) fn shrink(pass: &mut Pass, len: usize) -> usize {
         return len;
     }
     smaller(len)
-}
-
-fn shares_memory(device: &Device) -> bool {
-    device
-        .gpus()
-        .iter()
-        .any(|context| context.gpu.info.device_type != wgpu::DeviceType::DiscreteGpu)
 }
 
 pub(crate) fn too_little(bytes: usize) -> Error {

@@ -1,17 +1,27 @@
-//! Some rows of every frame, kept between two passes: in memory if they fit, else in a file.
+//! Some rows of every frame, kept on the host: in memory as far as they fit, and the rest in files.
 
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{PoisonError, RwLock};
 
+use rayon::prelude::*;
+
+use super::kept::KeptRows;
 #[cfg(feature = "io")]
 use super::temporary::Temporary;
+use crate::Result;
 use crate::frames::{Frames, Sample, Shared};
-use crate::memory::zeros;
-use crate::{Error, Result};
+use crate::memory::huge_zeros;
+use crate::threads::on_pool;
 
-enum Medium {
-    Memory(Vec<RwLock<Vec<u8>>>),
+/// Frames are dealt in turn to shelves of about this many bytes, so that threads seldom meet.
+const SHELF_BYTES: usize = 64 << 20;
+/// They are dealt to this many files, since a file takes one writer at a time.
+#[cfg(feature = "io")]
+const FILES: usize = 16;
+
+enum Shelf {
+    Memory(RwLock<Vec<u8>>),
     #[cfg(feature = "io")]
     File(Temporary),
 }
@@ -19,9 +29,11 @@ enum Medium {
 pub(super) struct Store<'a> {
     shape: [usize; 3],
     sample: Sample,
-    /// The rows that are kept, ascending.
-    rows: Vec<usize>,
-    medium: Medium,
+    rows: KeptRows,
+    /// The first frames, this many, are in memory.
+    held: usize,
+    /// Those in memory, and those that are files.
+    shelves: [Vec<Shelf>; 2],
     /// Where the other rows can still be read.
     pub(super) source: Option<Shared<'a>>,
 }
@@ -34,22 +46,26 @@ impl Store<'_> {
         memory: usize,
         folder: Option<&Path>,
     ) -> Result<Self> {
-        let frame = rows.len() * shape[2] * sample.bytes();
-        let medium = match folder.filter(|_| shape[0] * frame > memory) {
+        let (frames, frame) = (shape[0], (rows.len() * shape[2] * sample.bytes()).max(1));
+        let (held, files) = match folder.filter(|_| memory / frame < frames) {
             #[cfg(feature = "io")]
             Some(folder) => {
-                log::debug!(
-                    "keeping {} MiB in a temporary file in {}",
-                    (shape[0] * frame) >> 20,
-                    folder.display()
-                );
-                Medium::File(Temporary::new(folder)?)
+                // Memory that spares the disk little is of more use to the work.
+                let held = Some(memory / frame).filter(|held| 2 * held >= frames).unwrap_or(0);
+                let (size, place) = (((frames - held) * frame) >> 20, folder.display());
+                log::debug!("keeping {size} MiB in temporary files in {place}");
+                let count = ((frames - held) * frame).div_ceil(SHELF_BYTES).min(FILES);
+                let files = (0..count).map(|_| Temporary::new(folder).map(Shelf::File));
+                (held, files.collect::<Result<_>>()?)
             }
-            _ => Medium::Memory(
-                (0..shape[0]).map(|_| zeros(frame).map(RwLock::new)).collect::<Result<_>>()?,
-            ),
+            _ => (frames, Vec::new()),
         };
-        Ok(Self { shape, sample, rows, medium, source: None })
+        let count = (held * frame).div_ceil(SHELF_BYTES).max(64).min(held);
+        let shelf = |index: usize| {
+            huge_zeros((held - index).div_ceil(count) * frame).map(|own| Shelf::Memory(own.into()))
+        };
+        let shelves = [(0..count).map(shelf).collect::<Result<_>>()?, files];
+        Ok(Self { shape, sample, rows: KeptRows(rows), held, shelves, source: None })
     }
 
     fn row_bytes(&self) -> usize {
@@ -58,37 +74,31 @@ impl Store<'_> {
 
     /// The bytes of memory that it takes.
     pub(super) fn memory(&self) -> usize {
-        match &self.medium {
-            Medium::Memory(frames) => frames.len() * self.rows.len() * self.row_bytes(),
-            #[cfg(feature = "io")]
-            Medium::File(_) => 0,
-        }
+        self.held * self.rows.0.len() * self.row_bytes()
     }
 
-    fn slot(&self, row: usize) -> usize {
-        self.rows.partition_point(|&kept| kept < row)
-    }
-
-    fn place(&self, frame: usize, slot: usize) -> u64 {
-        (frame * self.rows.len() + slot) as u64 * self.row_bytes() as u64
+    /// A frame's shelf, and the byte on that at which one of its slots starts.
+    fn place(&self, frame: usize, slot: usize) -> (&Shelf, u64) {
+        let (shelves, index) = match frame.checked_sub(self.held) {
+            None => (&self.shelves[0], frame),
+            Some(index) => (&self.shelves[1], index),
+        };
+        let row = (index / shelves.len()) as u64 * self.rows.0.len() as u64 + slot as u64;
+        (&shelves[index % shelves.len()], row * self.row_bytes() as u64)
     }
 
     /// Keeps what it wants of these rows of a frame.
     pub(super) fn put(&self, frame: usize, rows: Range<usize>, bytes: &[u8]) -> Result<()> {
         let size = self.row_bytes();
-        for run in
-            self.rows[self.slot(rows.start)..self.slot(rows.end)].chunk_by(|a, b| a + 1 == *b)
-        {
-            let (slot, bytes) =
-                (self.slot(run[0]), &bytes[(run[0] - rows.start) * size..][..run.len() * size]);
-            match &self.medium {
-                Medium::Memory(frames) => {
-                    frames[frame].write().unwrap_or_else(PoisonError::into_inner)[slot * size..]
-                        [..bytes.len()]
-                        .copy_from_slice(bytes);
+        for (slot, run) in self.rows.among(rows) {
+            let bytes = &bytes[run.start * size..run.end * size];
+            match self.place(frame, slot) {
+                (Shelf::Memory(shelf), at) => {
+                    let mut shelf = shelf.write().unwrap_or_else(PoisonError::into_inner);
+                    shelf[at as usize..][..bytes.len()].copy_from_slice(bytes);
                 }
                 #[cfg(feature = "io")]
-                Medium::File(file) => file.write(self.place(frame, slot), bytes)?,
+                (Shelf::File(file), at) => file.write(at, bytes)?,
             }
         }
         Ok(())
@@ -105,23 +115,33 @@ impl Frames for Store<'_> {
     }
 
     fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let (slot, size) = (self.slot(rows.start), self.row_bytes());
-        if self.slot(rows.end) - slot != rows.len() {
-            let lost = || Error::Shape(format!("rows {rows:?} were not kept from the first pass"));
-            return self.source.as_ref().ok_or_else(lost)?.read(frames, rows, out);
-        }
-        for (frame, out) in frames.zip(out.chunks_mut(rows.len() * size)) {
-            match &self.medium {
-                Medium::Memory(frames) => {
-                    out.copy_from_slice(
-                        &frames[frame].read().unwrap_or_else(PoisonError::into_inner)
-                            [slot * size..][..out.len()],
-                    );
+        let slot = match (self.rows.slot(rows.clone()), &self.source) {
+            (Err(_), Some(source)) => return source.read(frames, rows, out),
+            (slot, _) => slot?,
+        };
+        for (frame, out) in frames.zip(out.chunks_mut(rows.len() * self.row_bytes())) {
+            match self.place(frame, slot) {
+                (Shelf::Memory(shelf), at) => {
+                    let shelf = shelf.read().unwrap_or_else(PoisonError::into_inner);
+                    out.copy_from_slice(&shelf[at as usize..][..out.len()]);
                 }
                 #[cfg(feature = "io")]
-                Medium::File(file) => file.read(self.place(frame, slot), out)?,
+                (Shelf::File(file), at) => file.read(at, out)?,
             }
         }
         Ok(())
+    }
+}
+
+impl Drop for Store<'_> {
+    /// One thread takes seconds to give back gigabytes.
+    fn drop(&mut self) {
+        if self.shape[0] * self.rows.0.len() > 4 * SHELF_BYTES / self.row_bytes().max(1) {
+            let shelves = std::mem::take(&mut self.shelves);
+            drop(on_pool(|| {
+                shelves.into_par_iter().flatten().for_each(drop);
+                Ok(())
+            }));
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -10,9 +10,11 @@ use super::cpu::CpuWorker;
 use super::gpu::GpuWorker;
 use super::planner::{Cut, Pass, runs};
 use super::report::Tally;
+use super::stash::Stash;
 use super::worker::{Assignment, Worker};
 use super::{Device, Report, Resources, sizing};
 use crate::frames::{Frames, Sample, pieces};
+use crate::gpu::Batch;
 use crate::kernels::Context;
 use crate::steps::Shape;
 use crate::threads::on_pool;
@@ -56,6 +58,8 @@ pub(crate) struct Stream {
     workers: Vec<Box<dyn Worker>>,
     /// A block's length along the cut.
     len: usize,
+    /// Where results go that stay on the GPU. None of those is delivered.
+    pub(super) stash: Option<Arc<Stash>>,
 }
 
 impl Stream {
@@ -80,7 +84,7 @@ impl Stream {
                 }
                 workers => {
                     log::debug!("blocks of {:?}, which give {len} at a time", pass.shapes(len)[0]);
-                    return Ok(Self { pass, workers: workers?, len });
+                    return Ok(Self { pass, workers: workers?, len, stash: None });
                 }
             }
         }
@@ -117,6 +121,7 @@ impl Stream {
         let (next, outcome, tally) = (AtomicUsize::new(0), Mutex::new(Ok(0)), Tally::new(height));
         resources.monitor.report(task, 0, total);
 
+        let stash = self.stash.as_deref();
         let process = |worker: &mut dyn Worker, own: &Range<usize>, rows: &Range<usize>| {
             resources.monitor.check()?;
             let extent = &pass.extent(own.clone(), rows.clone(), Some(len))?;
@@ -129,7 +134,14 @@ impl Stream {
                     values,
                 })
             };
+            let keep = stash.map(|stash| {
+                move |batch: &mut Batch<'_>, block: &wgpu::Buffer| {
+                    stash.put(batch, block, [own.clone(), rows.clone()], shape[1]);
+                    Ok(())
+                }
+            });
             worker.process(&Assignment {
+                keep: keep.as_ref().map(|keep| keep as _),
                 frames,
                 extent,
                 tally: &tally,

@@ -1,9 +1,15 @@
+use wgpu::Buffer;
+
 use super::Resources;
 use super::planner::Extent;
 use super::reader::Reader;
 use super::report::Tally;
 use crate::Result;
 use crate::frames::Frames;
+use crate::gpu::Batch;
+
+/// Records a block's way into a pass's first buffer, or out of its last.
+pub(super) type Transfer<'a> = &'a (dyn Fn(&mut Batch<'_>, &Buffer) -> Result<()> + Sync);
 
 /// One block for a worker to do.
 pub(super) struct Assignment<'a> {
@@ -15,6 +21,8 @@ pub(super) struct Assignment<'a> {
     pub(super) is_last: bool,
     /// Takes the result, or a part of a sum with the number of slices before that.
     pub(super) deliver: &'a (dyn Fn(usize, &[f32]) -> Result<()> + Sync),
+    /// Takes the result on its GPU, in the place of `deliver`.
+    pub(super) keep: Option<Transfer<'a>>,
 }
 
 impl Assignment<'_> {

@@ -125,7 +125,7 @@ settings! {
         /// What rows are padded with for the filter.
         pub pad: Padding => Method, forms::choice::<Padding>();
 
-        /// The most to use, such as 2GiB. By default a quarter of what there is, and at most 8GiB.
+        /// The most to use, such as 2GiB. By default a quarter of what there is.
         #[serde(skip)]
         pub memory: Option<usize> => Running, forms::BYTES;
         /// Do only part I of N, counted from 0, of a TIFF folder or a Zarr store.

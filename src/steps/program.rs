@@ -12,11 +12,15 @@ use crate::kernels::Plan;
 pub(crate) struct Value(pub(crate) usize);
 
 type Host = dyn Fn(&mut Batch<'_>, &Buffer, &Block<'_>) -> Result<()> + Send + Sync;
+type Consult = dyn Fn(&[u8]) -> Result<Vec<u8>> + Send + Sync;
 
 pub(crate) enum Action {
     Kernel(Plan),
     /// Work on the host between two kernels, such as filling a table for the next.
     Host(Box<Host>),
+    /// Long work on the host, from a value's bytes to those of a table. Other blocks have the GPU
+    /// meanwhile.
+    Consult(Box<Consult>, Buffer),
 }
 
 /// Actions in order, each with its name and the value that it reads. The last kernel gives the result.
@@ -44,6 +48,17 @@ impl Program {
         self.actions.push((name, input, Action::Kernel(plan)));
         self.kernels += 1;
         Value(self.kernels)
+    }
+
+    /// `work` gets the bytes of `input`, and what it returns fills `table`.
+    pub(super) fn consult(
+        &mut self,
+        name: &'static str,
+        input: Value,
+        table: Buffer,
+        work: impl Fn(&[u8]) -> Result<Vec<u8>> + Send + Sync + 'static,
+    ) {
+        self.actions.push((name, input, Action::Consult(Box::new(work), table)));
     }
 
     /// `work` gets the buffer that holds `input`.

@@ -5,10 +5,9 @@ use backray_math::MAX_WIDTH;
 use backray_math::median;
 use backray_math::rings::{Defect, FOLLOW, Repair, Segments, USUAL_SIZE, decide};
 use rayon::prelude::*;
-use wgpu::BufferUsages;
 
-use super::{Block, GpuForm, Needs, Program, Shape, Sizes, Step};
-use crate::gpu::{map, shader_struct, wgsl};
+use super::{Block, Footprint, GpuForm, Needs, Program, Shape, Sizes, Step};
+use crate::gpu::{shader_struct, wgsl};
 use crate::kernels::Context;
 use crate::kernels::each::Each;
 use crate::threads::on_pool;
@@ -67,6 +66,10 @@ impl Step for Rings {
 
     fn needs(&self) -> Needs<'_> {
         Needs::Sinograms
+    }
+
+    fn footprint(&self) -> Footprint {
+        Footprint { consults: true, ..Footprint::PLAIN }
     }
 
     fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
@@ -174,27 +177,18 @@ impl GpuForm for Rings {
             .count("FOLLOW", FOLLOW);
         let each = Each { from: shape, to: shape, framewise: false, cost: 16 };
         let repair = each.plan(context, shader.file(wgsl!("rings/repair.wgsl")), &repairs)?;
-        let bytes = measure.output_size();
-        let readable = gpu.buffer(bytes, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?;
 
-        let (mut program, rings, context) = (Program::default(), *self, context.clone());
+        let (mut program, rings) = (Program::default(), *self);
         let medians = program.kernel(self.name(), measure, Program::INPUT);
-        program.host(self.name(), medians, move |batch, medians, _| {
-            batch.encoder().copy_buffer_to_buffer(medians, 0, &readable, 0, bytes);
-            batch.lap()?;
-            map(context.device(), &readable, wgpu::MapMode::Read)?;
-            let medians: Vec<f32> =
-                bytemuck::pod_collect_to_vec(&readable.get_mapped_range(..).map_err(Error::gpu)?);
-            readable.unmap();
-
+        program.consult("ring decisions", medians, repairs, move |medians| {
+            let medians = bytemuck::try_cast_slice(medians).map_err(Error::gpu)?;
             let pack = |repair: &Repair| {
                 let [left, right] = repair.neighbours.map(|column| column as u32);
                 Packed { offset: repair.offset as f32, defect: repair.defect as u32, left, right }
             };
-            let decided = on_pool(|| Ok(rings.decide(&medians, shape)))?;
+            let decided = on_pool(|| Ok(rings.decide(medians, shape)))?;
             let packed: Vec<_> = decided.iter().flatten().map(pack).collect();
-            context.queue().write_buffer(&repairs, 0, bytemuck::cast_slice(&packed));
-            Ok(())
+            Ok(bytemuck::cast_slice(&packed).to_vec())
         });
         program.kernel(self.name(), repair, Program::INPUT);
         Ok(program)

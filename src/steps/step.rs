@@ -89,11 +89,13 @@ pub(crate) struct Footprint {
     pub(crate) cpu_rows: usize,
     /// What a GPU then holds in all, counted in blocks.
     pub(crate) gpu_blocks: usize,
+    /// Whether each of a GPU's workers sets a block aside, while the host is consulted.
+    pub(crate) consults: bool,
 }
 
 impl Footprint {
     pub(crate) const PLAIN: Self =
-        Self { cpu_bytes: 0, cpu_blocks: 2, cpu_rows: usize::MAX, gpu_blocks: 2 };
+        Self { cpu_bytes: 0, cpu_blocks: 2, cpu_rows: usize::MAX, gpu_blocks: 2, consults: false };
     /// That of a step with padded 2-D transforms.
     pub(crate) const GRIDS: Self = Self { gpu_blocks: 12, ..Self::PLAIN };
 }

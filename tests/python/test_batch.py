@@ -44,6 +44,28 @@ def test_scans_that_would_share_an_output_are_refused_before_any_work():
     assert not list(Path().glob("*.npy*"))
 
 
+def test_a_scan_is_never_taken_for_anothers_output():
+    scans = exchange("a.h5"), exchange("a_2.h5")
+    before = Path("a_2.h5").read_bytes()
+    line = refusal("recon", *scans, "-o", "{name}_2.h5", "--overwrite", status=2)
+    assert "a_2.h5 is a scan" in line
+    assert Path("a_2.h5").read_bytes() == before
+
+
+def test_a_record_does_not_lend_its_scans_frames_to_another():
+    np.save("monday.npy", COUNTS)
+    recon(exchange("a.h5"), "--data", "monday.npy", output="first.npy")
+    check(recon("a.h5", "--settings", "first.npy"))
+    assert "monday.npy" in refused(exchange("b.h5"), "--settings", "first.npy", status=2)
+    check(recon("b.h5", "--settings", "first.npy", "--data", "/exchange/data"))
+
+
+def test_another_method_or_format_drops_the_stored_settings_that_it_has_no_use_for():
+    solver = ("--method", "sirt", "--iterations", 2, "--nonnegative")
+    recon(exchange(), *solver, "--dtype", "u8", "--range", "0:1", "--compress", output="first.zarr")
+    check(recon("scan.h5", "--settings", "first.zarr", "--method", "direct", "--dtype", "f32"))
+
+
 def test_flags_and_keywords_come_before_the_file():
     Path("s.toml").write_text(SETTINGS)
     check(recon(exchange(), "--settings", "s.toml", "--rows", "0:2"), EXPECTED[:2])

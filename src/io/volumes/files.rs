@@ -10,7 +10,8 @@ use crate::error::InFile;
 
 /// Writes one of a volume's files. The volume's `flush` puts them all on the drive.
 pub(crate) fn write_file(path: &Path, parts: &[&[u8]]) -> Result<()> {
-    disk::write_one_of_many(path, parts).in_file(path)
+    disk::write_one_of_many(path, |file| parts.iter().try_for_each(|part| file.write_all(part)))
+        .in_file(path)
 }
 
 /// Writes a small file whole or not at all, even if another process is writing the same.
@@ -28,7 +29,7 @@ pub(crate) fn write_shared(path: &Path, content: impl AsRef<[u8]>) -> Result<()>
             return Ok(());
         }
         let staged = tempfile::Builder::new().make_in(folder, create)?.into_temp_path();
-        disk::write_one_of_many(&staged, &[content])?;
+        disk::write_one_of_many(&staged, |file| file.write_all(content))?;
         fs::rename(&staged, path)
     };
     disk::patiently(attempt).in_file(path)

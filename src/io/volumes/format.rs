@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::hdf5::Tree;
 use super::mrc::Mrc;
-use super::{Header, RECORD, Record, Sink, single, tiff, zarr};
+use super::sink::PIECE;
+use super::{Flat, Header, RECORD, Record, Sink, single, tiff, zarr};
 use crate::Result;
 use crate::io::containers::folder::Kind;
 use crate::io::containers::hdf5::Node;
@@ -127,7 +128,12 @@ impl Format {
     /// The bytes that it takes to write a slice, besides the slice as f32.
     pub(crate) fn writing_bytes(self, pixels: usize, dtype: DataType) -> usize {
         let stored = pixels * dtype.bytes();
-        stored * usize::from(dtype != DataType::F32) + stored * usize::from(self == Self::Zarr) * 2
+        match self {
+            Self::Slices => stored.min(PIECE),
+            // A row of chunks, one of those compressed, and the next level.
+            Self::Zarr => 3 * stored,
+            _ => stored.min(Flat::WINDOW + PIECE),
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::{Flat, Header, Sink, single};
+use super::{Feed, Flat, Header, Sink, single};
 use crate::error::InFile;
 use crate::io::containers::hdf5::{Content, Layout};
 use crate::{Monitor, Result, disk};
@@ -93,7 +93,7 @@ struct Packed {
 }
 
 impl Sink for Packed {
-    fn write(&self, index: usize, slice: &[u8]) -> Result<()> {
+    fn write(&self, index: usize, slice: &mut dyn Feed) -> Result<()> {
         self.plain.write(index, slice)
     }
 

@@ -16,4 +16,4 @@ pub(crate) use flat::Flat;
 pub(crate) use format::Format;
 pub(crate) use hdf5::Tree;
 pub(crate) use record::{RECORD, Record};
-pub(crate) use sink::{Header, Sink};
+pub(crate) use sink::{Feed, Header, Sink};

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::{Flat, Header, Sink, single, write_file};
+use super::{Feed, Flat, Header, Sink, single, write_file};
 use crate::error::InFile;
 use crate::frames::Sample;
 use crate::io::containers::mrc::HEADER;
@@ -73,7 +73,7 @@ fn start(header: &Header, [least, greatest, mean, deviation]: [f64; 4]) -> [u8; 
 }
 
 impl Sink for Mrc {
-    fn write(&self, index: usize, slice: &[u8]) -> Result<()> {
+    fn write(&self, index: usize, slice: &mut dyn Feed) -> Result<()> {
         self.slices.write(index, slice)
     }
 

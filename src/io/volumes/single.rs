@@ -26,14 +26,14 @@ pub(super) fn open(
             .is_ok_and(|text| checksum(path, start, bytes).is_ok_and(|own| own == text))
     };
     if let Some(start) = noted.filter(is_sealed) {
-        return Flat::open(path, start, header.slice_bytes());
+        return Flat::open(path, start, [header.shape[0], header.slice_bytes()]);
     }
     let start = lay_out(&fresh, header)?;
     noted.map_or(Ok(()), |old| copy([(path, old), (&fresh, start)], bytes)).in_file(path)?;
     disk::rename(&fresh, path).in_file(path)?;
     write_whole(&note, start.to_string())?;
     fs::write(&seal, checksum(path, start, bytes).in_file(path)?).in_file(&seal)?;
-    Flat::open(path, start, header.slice_bytes())
+    Flat::open(path, start, [header.shape[0], header.slice_bytes()])
 }
 
 fn copy([(from, old), (to, new)]: [(&Path, u64); 2], bytes: u64) -> io::Result<()> {

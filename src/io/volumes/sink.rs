@@ -33,9 +33,25 @@ impl Header {
     }
 }
 
+/// Gives a slice's bytes a few at a time, so that they are made, summed and written while they are
+/// in the cache.
+pub(crate) trait Feed {
+    /// The next `most` bytes, or all that are left. They must be whole values.
+    fn next_bytes(&mut self, most: usize) -> &[u8];
+}
+
+impl Feed for &[u8] {
+    fn next_bytes(&mut self, most: usize) -> &[u8] {
+        self.split_off(..most.min(self.len())).unwrap_or_default()
+    }
+}
+
+/// The bytes to take from a feed at a time.
+pub(super) const PIECE: usize = 256 << 10;
+
 /// Slices are little-endian bytes of the volume's type.
 pub(crate) trait Sink: Send + Sync {
-    fn write(&self, index: usize, slice: &[u8]) -> Result<()>;
+    fn write(&self, index: usize, slice: &mut dyn Feed) -> Result<()>;
 
     fn read(&self, index: usize) -> Result<Vec<u8>>;
 

@@ -1,17 +1,19 @@
 //! Writes TIFF files as ImageJ likes them: directories first, then the pixels in one piece.
 
-use std::fs;
-use std::io::Cursor;
+use std::fs::{self, File};
+use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 
 use tiff::TiffResult;
 use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
 use tiff::tags::Tag;
 
-use super::files::{write_file, write_shared};
-use super::{Header, RECORD, Sink};
+use super::files::write_shared;
+use super::sink::PIECE;
+use super::{Feed, Header, RECORD, Sink};
 use crate::disk;
 use crate::error::InFile;
+use crate::frames::pieces;
 use crate::io::containers::imagej;
 use crate::settings::DataType;
 use crate::{Error, Result};
@@ -103,8 +105,14 @@ impl Slices {
 }
 
 impl Sink for Slices {
-    fn write(&self, index: usize, slice: &[u8]) -> Result<()> {
-        write_file(&self.path(index), &[&self.directory, slice])
+    fn write(&self, index: usize, slice: &mut dyn Feed) -> Result<()> {
+        let path = self.path(index);
+        let fill = |file: &mut File| {
+            file.write_all(&self.directory)?;
+            pieces(0..self.bytes, crate::memory::knob("PIECE", PIECE))
+                .try_for_each(|piece| file.write_all(slice.next_bytes(piece.len())))
+        };
+        disk::write_one_of_many(&path, fill).in_file(&path)
     }
 
     fn flush(&self) -> Result<()> {

@@ -9,13 +9,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pulp::Arch;
 use serde_json::{Value, json};
 use zarrs::array::codec::{ArrayToBytesCodecTraits, CodecOptions, GzipCodec};
 use zarrs::array::{self, Array, ArrayBuilder, ChunkRepresentation};
 use zarrs::group::GroupBuilder;
 
 use super::files::{write_file, write_shared};
-use super::{Header, Sink};
+use super::{Feed, Header, Sink};
 use crate::error::InFile;
 use crate::frames::pieces;
 use crate::memory::zeros;
@@ -153,20 +154,27 @@ impl Pyramid {
         })
     }
 
-    fn write_level(&self, level: &Level, index: usize, slice: &[u8]) -> Result<()> {
+    /// Writes one slice of a level, and returns that of the next.
+    fn write_level(&self, level: &Level, index: usize, slice: &mut dyn Feed) -> Result<Vec<u8>> {
         let [line, pitch] = [level.sides[1], level.chunk[1]].map(|len| len * self.dtype.bytes());
-        self.chunks(level, index).try_for_each(|(path, own, bytes)| {
-            let mut plain = zeros(level.chunk[0] * pitch)?;
-            for (to, from) in plain.chunks_mut(pitch).zip(slice.chunks(line).skip(own.start)) {
-                to[..bytes.len()].copy_from_slice(&from[bytes.clone()]);
+        let (chunks, across) = (Vec::from_iter(self.chunks(level, index)), line.div_ceil(pitch));
+        let (mut band, size) = (zeros(across * level.chunk[0] * pitch)?, level.chunk[0] * pitch);
+        self.halved(level, slice, |row, values| {
+            let at = row % level.chunk[0] * pitch;
+            for (chunk, part) in band.chunks_mut(size).zip(values.chunks(pitch)) {
+                chunk[at..][..part.len()].copy_from_slice(part);
             }
-            let stored = level
-                .array
-                .codecs()
-                .encode(plain.into(), &level.form, &self.options)
-                .in_file(&path)?;
-            fs::create_dir_all(path.with_file_name("")).in_file(&path)?;
-            write_file(&path, &[&stored])
+            let own = &chunks[row / level.chunk[0] * across..][..across];
+            if row + 1 < own[0].1.end {
+                return Ok(());
+            }
+            fs::create_dir_all(own[0].0.with_file_name("")).in_file(&own[0].0)?;
+            band.chunks_mut(size).zip(own).try_for_each(|(plain, (path, ..))| {
+                plain[at + pitch..].fill(0);
+                let stored =
+                    level.array.codecs().encode((&*plain).into(), &level.form, &self.options);
+                write_file(path, &[&stored.in_file(path)?])
+            })
         })
     }
 
@@ -199,44 +207,67 @@ impl Pyramid {
         len == Some((level.chunk[0] * level.chunk[1] * self.dtype.bytes()) as u64)
     }
 
-    fn halve(&self, slice: &[u8], level: [usize; 2]) -> Vec<u8> {
-        match self.dtype {
-            DataType::F32 => halve(slice, level, f32::from_le_bytes, f32::to_le_bytes),
-            DataType::U16 => halve(
-                slice,
-                level,
-                |bytes| u16::from_le_bytes(bytes).into(),
-                |mean| ((mean + 0.5) as u16).to_le_bytes(),
-            ),
-            DataType::U8 => halve(slice, level, |[byte]| byte.into(), |mean| [(mean + 0.5) as u8]),
+    /// The means of a slice's squares of four. `see` gets each of its rows on the way.
+    fn halved(
+        &self,
+        level: &Level,
+        slice: &mut dyn Feed,
+        mut see: impl FnMut(usize, &[u8]) -> Result<()>,
+    ) -> Result<Vec<u8>> {
+        let ([height, width], size) = (level.sides, self.dtype.bytes());
+        let (line, short) = (width * size, width.div_ceil(2) * size);
+        let mut smaller = zeros(height.div_ceil(2) * short)?;
+        for (out, first) in smaller.chunks_mut(short).zip((0..).step_by(2)) {
+            let pair = slice.next_bytes(2 * line);
+            pair.chunks(line).zip(first..).try_for_each(|(values, row)| see(row, values))?;
+            let rows = [&pair[..line], &pair[pair.len() - line..]];
+            Arch::new().dispatch(
+                #[inline(always)]
+                || match self.dtype {
+                    DataType::F32 => halve(rows, out, |four| {
+                        let [a, b, c, d] = four.map(f32::from_le_bytes);
+                        ((a + b + c + d) / 4.0).to_le_bytes()
+                    }),
+                    DataType::U16 => halve(rows, out, |four| {
+                        rounded_mean(four.map(u16::from_le_bytes)).to_le_bytes()
+                    }),
+                    DataType::U8 => {
+                        halve(
+                            rows,
+                            out,
+                            |four| [rounded_mean(four.map(|[byte]| byte.into())) as u8],
+                        )
+                    }
+                },
+            );
         }
+        Ok(smaller)
     }
 }
 
-fn halve<const N: usize>(
-    slice: &[u8],
-    [height, width]: [usize; 2],
-    read: impl Fn([u8; N]) -> f32,
-    write: impl Fn(f32) -> [u8; N],
-) -> Vec<u8> {
-    let at = |y: usize, x: usize| {
-        read(slice.as_chunks().0[y.min(height - 1) * width + x.min(width - 1)])
-    };
-    let mean =
-        |y: usize, x: usize| (at(y, x) + at(y, x + 1) + at(y + 1, x) + at(y + 1, x + 1)) / 4.0;
-    let places = (0..height).step_by(2).flat_map(|y| (0..width).step_by(2).map(move |x| (y, x)));
-    places.map(|(y, x)| write(mean(y, x))).collect::<Vec<_>>().into_flattened()
+#[inline(always)]
+fn rounded_mean(four: [u16; 4]) -> u16 {
+    ((four.map(u32::from).iter().sum::<u32>() + 2) / 4) as u16
+}
+
+/// An odd row's last value counts twice.
+#[inline(always)]
+fn halve<const N: usize>(rows: [&[u8]; 2], out: &mut [u8], mean: impl Fn([[u8; N]; 4]) -> [u8; N]) {
+    let [(upper, odd), (lower, below)] = rows.map(|row| row.as_chunks::<N>().0.as_chunks::<2>());
+    let out = out.as_chunks_mut::<N>().0;
+    for ((out, &[a, b]), &[c, d]) in out.iter_mut().zip(upper).zip(lower) {
+        *out = mean([a, b, c, d]);
+    }
+    if let (&[a], &[c]) = (odd, below) {
+        out[upper.len()] = mean([a, a, c, c]);
+    }
 }
 
 impl Sink for Pyramid {
-    fn write(&self, index: usize, slice: &[u8]) -> Result<()> {
-        self.write_level(&self.levels[0], index, slice)?;
-        let mut smaller = None;
-        for pair in self.levels.windows(2) {
-            let halved = self.halve(smaller.as_deref().unwrap_or(slice), pair[0].sides);
-            self.write_level(&pair[1], index, smaller.insert(halved))?;
-        }
-        Ok(())
+    fn write(&self, index: usize, slice: &mut dyn Feed) -> Result<()> {
+        let smaller = self.write_level(&self.levels[0], index, slice)?;
+        let write = |slice: Vec<u8>, level| self.write_level(level, index, &mut &slice[..]);
+        self.levels[1..].iter().try_fold(smaller, write).map(drop)
     }
 
     fn flush(&self) -> Result<()> {
@@ -253,7 +284,8 @@ impl Sink for Pyramid {
     fn read(&self, index: usize) -> Result<Vec<u8>> {
         let (slice, mut smaller) = (self.read_level(&self.levels[0], index)?, None);
         for pair in self.levels.windows(2) {
-            let halved = self.halve(smaller.as_deref().unwrap_or(&slice), pair[0].sides);
+            let mut larger: &[u8] = smaller.as_deref().unwrap_or(&slice);
+            let halved = self.halved(&pair[0], &mut larger, |_, _| Ok(()))?;
             if *smaller.insert(halved) != self.read_level(&pair[1], index)? {
                 return Err(Error::file(
                     &self.folder,
