@@ -24,7 +24,6 @@ pub use compiler::Compiler;
 pub use device::Fault;
 pub(crate) use device::{Gpu, Mode};
 pub(crate) use dispatch::{Dispatch, Resource};
-pub(crate) use guard::map;
 pub(crate) use layout::{StructLayout, shader_struct};
 pub(crate) use pipeline::{Pipeline, Slot};
 pub(crate) use runner::Batch;
