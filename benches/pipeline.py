@@ -47,7 +47,8 @@ class Command:
         self.run("simulate", "-o", path, *shape, *options, "--overwrite")
 
     def recon(self, scan: Path, output: Path, *options: object) -> tuple[float, float]:
-        return self.run("recon", scan, "-o", output, "--device", self.device, *options)
+        options = ("--device", self.device, "--overwrite", *options)
+        return self.run("recon", scan, "-o", output, *options)
 
 
 def resident(pid: int) -> float:
