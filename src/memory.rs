@@ -13,10 +13,6 @@ pub(crate) fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(len).map_err(|()| Error::Allocation { bytes })
 }
 
-pub(crate) fn knob(name: &str, usual: usize) -> usize {
-    std::env::var(format!("K_{name}")).ok().and_then(|text| text.parse().ok()).unwrap_or(usual)
-}
-
 /// [`zeros`] for bytes that are kept a long time. Where it can, it takes huge pages, which are many
 /// times quicker to get and to give back.
 pub(crate) fn huge_zeros(len: usize) -> Result<Vec<u8>> {
@@ -26,12 +22,8 @@ pub(crate) fn huge_zeros(len: usize) -> Result<Vec<u8>> {
         const HUGE: usize = 2 << 20;
         let skipped = bytes.as_ptr().align_offset(HUGE).min(len);
         let whole = &bytes[skipped..][..(len - skipped) / HUGE * HUGE];
-        if knob("HUGE", 1) == 1 {
-            // SAFETY: the pages are this vector's, and the advice leaves their content as it is.
-            unsafe {
-                nix::libc::madvise(whole.as_ptr() as _, whole.len(), nix::libc::MADV_HUGEPAGE)
-            };
-        }
+        // SAFETY: the pages are this vector's, and the advice leaves their content as it is.
+        unsafe { nix::libc::madvise(whole.as_ptr() as _, whole.len(), nix::libc::MADV_HUGEPAGE) };
     }
     Ok(bytes)
 }

@@ -21,9 +21,6 @@ impl Mapped {
     pub(crate) fn new(file: &File, len: u64) -> Option<Self> {
         // A map would take its whole length out of a limited address space.
         let is_free = getrlimit(Resource::RLIMIT_AS).ok()?.0 == RLIM_INFINITY;
-        if crate::memory::knob("MAP", 1) == 0 {
-            return None;
-        }
         (is_free && fstatfs(file).ok()?.filesystem_type() == TMPFS_MAGIC).then_some(())?;
         let map = MmapOptions::new().len(len.try_into().ok()?).map_raw(file).ok()?;
         Some(Self { file: file.try_clone().ok()?, map })
@@ -36,12 +33,9 @@ impl Mapped {
         if at + len > self.map.len() {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        let skip = if crate::memory::knob("MAP", 1) == 3 { len - 1 } else { 0 };
-        fallocate(&self.file, FallocateFlags::empty(), (at + skip) as _, (len - skip) as _)?;
+        fallocate(&self.file, FallocateFlags::empty(), at as _, len as _)?;
         // One call in place of a fault for each page, where the kernel knows it.
-        if crate::memory::knob("MAP", 1) != 2 {
-            let _ = self.map.advise_range(Advice::PopulateWrite, at, len);
-        }
+        let _ = self.map.advise_range(Advice::PopulateWrite, at, len);
         // SAFETY: the bytes lie within the map and within the file, and are this thread's alone.
         fill(unsafe { std::slice::from_raw_parts_mut(self.map.as_mut_ptr().add(at), len) });
         // SAFETY: the pages of a shared map keep their content. They only stop counting as ours.

@@ -37,10 +37,9 @@ pub(super) fn choose(
         let shapes = pass.shapes(len);
         [0, pass.steps.len()].map(|k| shapes[k].iter().product::<usize>())
     };
-    let mut workers =
-        if gpus.is_empty() { CPU_WORKERS } else { memory::knob("WORKERS", GPU_WORKERS) };
+    let mut workers = if gpus.is_empty() { CPU_WORKERS } else { GPU_WORKERS };
     let unit = 4 * ends(1).into_iter().fold(1, usize::max);
-    let least = if pass.cut == Cut::Rows { memory::knob("SLAB", SLAB) } else { 1 };
+    let least = if pass.cut == Cut::Rows { SLAB } else { 1 };
     let len = (BLOCK_BYTES / unit).min(count / (2 * workers)).max(least) / least * least;
     let limits = footprints.iter().filter(|_| gpus.is_empty()).map(|footprint| footprint.cpu_rows);
     let mut len = limits.fold(len.min(most.max(1)), usize::min);

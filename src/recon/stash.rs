@@ -52,9 +52,6 @@ impl Stash {
         let per_shelf = shape[0].div_ceil(shape[0].div_ceil(most).max(8));
         let (count, shelf) = (shape[0].div_ceil(per_shelf), per_shelf as u64 * frame);
         let bytes = (count as u64 + 1) * shelf;
-        if crate::memory::knob("STASH", 1) == 0 {
-            return None;
-        }
         let memory = if gpu.shares_memory() {
             usize::try_from(bytes).ok().filter(|&own| own <= room && memory::check(own).is_ok())?
         } else {

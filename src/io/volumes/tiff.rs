@@ -109,7 +109,7 @@ impl Sink for Slices {
         let path = self.path(index);
         let fill = |file: &mut File| {
             file.write_all(&self.directory)?;
-            pieces(0..self.bytes, crate::memory::knob("PIECE", PIECE))
+            pieces(0..self.bytes, PIECE)
                 .try_for_each(|piece| file.write_all(slice.next_bytes(piece.len())))
         };
         disk::write_one_of_many(&path, fill).in_file(&path)
