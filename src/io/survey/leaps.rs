@@ -19,19 +19,17 @@ pub(super) fn leaps(values: &[f64], least: f64) -> Vec<f64> {
     let ways: [Vec<usize>; 2] = [(start..values.len()).collect(), (0..=start).rev().collect()];
     for way in ways {
         // A plate that turns edge-on darkens ever faster, so a step may outgrow the last ones.
-        let (mut last, mut slopes) = (start, [0.0f64; 2]);
+        let (mut last, mut slopes, mut steepest) = (start, [0.0f64; 2], 0.0f64);
+        let away = |index: usize| (values[index] - values[start]).abs();
         for index in way {
             let (offset, apart) =
                 (values[index] - values[last], index.abs_diff(last).max(1) as f64);
-            if offset.abs() <= leap + 3.0 * slopes[0].max(slopes[1]) + usual * apart.min(16.0) {
+            // It comes back as fast as it went, however long it stayed.
+            let slope = if away(index) < away(last) { steepest } else { slopes[0].max(slopes[1]) };
+            if offset.abs() <= leap + 3.0 * slope + usual * apart.min(16.0) {
                 // A step that was only just allowed must not excuse the next.
-                (last, slopes) = (
-                    index,
-                    [
-                        slopes[1],
-                        (offset.abs() / apart).min(2.0 * slopes[1] + 2.0 * usual + 0.01 * least),
-                    ],
-                );
+                let own = (offset.abs() / apart).min(2.0 * slopes[1] + 2.0 * usual + 0.01 * least);
+                (last, slopes, steepest) = (index, [slopes[1], own], steepest.max(own));
             } else {
                 offsets[index] = offset;
             }
