@@ -22,6 +22,7 @@ pub const TESTS: &[DeviceTest] = tests![
     spots_in_few_flats_and_darks_go,
     hardening_equals_its_twin,
     soft_rings_go_at_any_scale,
+    faint_stripes_hide_no_wall_near_the_detectors_edge,
     paganin_equals_its_twin,
     wide_gaps_are_filled_as_far_as_their_sides_reach,
     the_rings_kernels_equal_their_twins,
@@ -169,6 +170,19 @@ fn soft_rings_go_at_any_scale(device: &Device) {
     };
     let all = [left(1.0, 64), left(1e-3, 64), left(1e3, 64), left(1.0, 200), left(1.0, 3)];
     assert!(all[..4].iter().all(|&left| left < 0.33) && all[4] > 0.7, "{all:?}");
+}
+
+fn faint_stripes_hide_no_wall_near_the_detectors_edge(device: &Device) {
+    let phantom = Phantom::disc(0.0, 0.0, 180.0, 0.002).with_disc(65.0, -35.0, 45.0, 0.004);
+    let clean = phantom.sinogram(&geometry(400, 200), 0.0);
+    for stripes in noise(8 * 400).chunks(400) {
+        let each = clean.iter().zip(stripes.iter().cycle());
+        let striped = Vec::from_iter(each.map(|(value, stripe)| *value as f32 + 0.02 * stripe));
+        let (found, _) =
+            correct(device, Corrections::new().ring_size(Some(64)), &striped, [200, 1, 400]);
+        let left = relative_l2(&found, &clean) / relative_l2(&striped, &clean);
+        assert!(left < 0.6, "{left}");
+    }
 }
 
 fn paganin_equals_its_twin(device: &Device) {

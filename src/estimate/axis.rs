@@ -175,9 +175,15 @@ impl Evidence<'_> {
         rows.sort_by(|a, b| (a - center_row).abs().total_cmp(&(b - center_row).abs()));
         rows.dedup();
         let mut why = "no ray has an opposite, or the scan is blank";
-        for row in rows {
+        // A sample that fills one edge of an offset detector looks like a shadow there.
+        for (row, is_whole) in rows.into_iter().flat_map(|row| [(row, false), (row, true)]) {
             let line = self.line(row)?;
-            let lit = Lit::new(&line, columns);
+            let mut lit = Lit::new(&line, columns);
+            if is_whole && (lit.is_deep || lit.columns.len() == columns) {
+                continue;
+            } else if is_whole {
+                lit.columns = 0..columns;
+            }
             let (line, first) = (lit.of(&line, columns), lit.columns.start);
             let range = counted_from(self.range, first);
             let [coarse, fine] =

@@ -265,6 +265,11 @@ def test_an_angles_decimals_do_not_count_the_files():
     assert np.array_equal(scan.projections, NUMBERED)
 
 
+def test_angles_in_names_are_sorted_as_numbers():
+    scan = series([f"p_{k / 4 - 2.5}" for k in range(20)], NUMBERED[:20])
+    assert np.array_equal(scan.projections, NUMBERED[:20])
+
+
 def test_two_numbers_that_count_the_files_differently():
     with pytest.warns(Warning, match="two numbers count"):
         series([f"p_{k * 7 % 20}_{k}" for k in range(20)], NUMBERED[:20])

@@ -98,6 +98,7 @@ pub(super) fn find(means: &[f64], columns: usize) -> Vec<Wall> {
         // What is large is spared whatever its shape, unless it is plainly a stripe.
         (size > 0.07 && own.as_stripe < 0.85)
             || (own.is_likely() && (size > 0.035 || own.as_wall > 0.915 || has_twin()))
+            || (size > 0.02 && own.as_wall > 0.55 && has_twin())
     };
     all.iter().filter(is_wall).map(|candidate| candidate.wall).collect()
 }
@@ -107,7 +108,11 @@ fn candidates(means: &[f64], columns: usize) -> Vec<Candidate> {
     for line in means.chunks(columns) {
         slopes.extend(line.windows(2).map(|pair| pair[1] - pair[0]));
     }
-    let slope = smoothed(&column_medians(slopes, columns - 1), 2);
+    let mut slope = column_medians(slopes, columns - 1);
+    // The two ends are repeated beyond the detector, so they must not be one column's noise.
+    let mean = |outer: &[f64]| outer.iter().sum::<f64>() / outer.len() as f64;
+    (slope[0], slope[columns - 2]) = (mean(&slope[..8]), mean(&slope[columns - 9..]));
+    let slope = smoothed(&slope, 2);
     let (len, Shapes { walls, stripes, line }) = (slope.len(), &*SHAPES);
     let sizes = Vec::from_iter(walls.iter().map(|(shape, ..)| correlated(&slope, shape)));
     let most = |j: usize| sizes.iter().map(|own| own[j].abs()).fold(0.0, f64::max);

@@ -200,7 +200,7 @@ pub(in crate::io) fn sort(root: &Path, files: Vec<PathBuf>, named: Vec<PathBuf>)
         ..Sorted::default()
     };
     if let ([first, .., last], None) = (&sorted.projections[..], projections.counter()) {
-        if root.is_dir() {
+        if root.is_dir() && !projections.is_measured {
             return several(first, last);
         }
         sorted.uncounted = true;

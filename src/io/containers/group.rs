@@ -19,6 +19,8 @@ pub(super) struct Group {
     pub(super) is_ambiguous: bool,
     /// Whether the last number is only the decimals of the one before.
     ends_in_fraction: bool,
+    /// Whether only that number with its decimals, such as an angle, tells the files apart.
+    pub(super) is_measured: bool,
 }
 
 pub(super) fn groups(files: Vec<PathBuf>) -> Vec<Group> {
@@ -66,6 +68,15 @@ fn without_decimals((pattern, mut files): (String, Vec<Numbered>)) -> Vec<Number
     files
 }
 
+/// The last number of a name, with its decimals and its sign.
+fn last_value(path: &Path) -> f64 {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    let name = name.trim_end_matches(|c: char| !c.is_ascii_digit());
+    let before = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let size: f64 = name[before.len()..].trim_start_matches('.').parse().unwrap_or(0.0);
+    if before.ends_with("_-") { -size } else { size }
+}
+
 impl Group {
     fn new((pattern, mut files): (String, Vec<Numbered>)) -> Self {
         files.sort();
@@ -87,6 +98,22 @@ impl Group {
         let counters: Vec<_> =
             (0..files[0].0.len()).filter(|&field| !is_fraction(field)).filter_map(span).collect();
         let ends_in_fraction = decimals.len().checked_sub(1).is_some_and(is_fraction);
+        let (first, last) = (files[0].0.clone(), decimals.len().saturating_sub(1));
+        let is_measured = ends_in_fraction
+            && files.iter().all(|(own, _)| own.get(..last - 1) == first.get(..last - 1))
+            && files.iter().any(|(own, _)| own.get(last) != first.get(last));
+        if is_measured {
+            files.sort_by(|a, b| last_value(&a.1).total_cmp(&last_value(&b.1)));
+            let (is_reordered, is_ambiguous) = (false, false);
+            return Self {
+                pattern,
+                files,
+                is_reordered,
+                is_ambiguous,
+                ends_in_fraction,
+                is_measured,
+            };
+        }
         let counting = counters.iter().min().map(|(_, field)| *field);
         let key = |(numbers, _): &Numbered| counting.map(|field| numbers[field]);
         let is_reordered = !files.is_sorted_by_key(key);
@@ -94,7 +121,7 @@ impl Group {
         let rises = |field: usize| files.is_sorted_by_key(|(numbers, _)| numbers[field]);
         let falls = |field: usize| files.is_sorted_by_key(|(numbers, _)| -numbers[field]);
         let is_ambiguous = counters.iter().any(|&(_, field)| !rises(field) && !falls(field));
-        Self { pattern, files, is_reordered, is_ambiguous, ends_in_fraction }
+        Self { pattern, files, is_reordered, is_ambiguous, ends_in_fraction, is_measured }
     }
 
     /// Its files, cut where their count leaps or starts again.
@@ -143,13 +170,17 @@ impl Group {
         let rising = (0..self.files[0].0.len())
             .rev()
             .filter_map(field)
-            .filter(|numbers| numbers.is_sorted_by(|a, b| a < b));
+            .filter(|numbers| !self.is_measured && numbers.is_sorted_by(|a, b| a < b));
         rising.min_by_key(|numbers| numbers[numbers.len() - 1] - numbers[0])
     }
 
     /// Refuses a series with a file missing or doubled. Flats may fill a gap in the numbering.
     pub(super) fn check_complete(&self, others: &[&Group]) -> Result<()> {
-        if let Some(pair) = self.files.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        let is_double = |pair: &&[Numbered]| match self.is_measured {
+            true => last_value(&pair[0].1) == last_value(&pair[1].1),
+            false => pair[0].0 == pair[1].0,
+        };
+        if let Some(pair) = self.files.windows(2).find(is_double) {
             return Err(Error::file(
                 &pair[0].1,
                 format!("it has the same number as {}", pair[1].1.display()),

@@ -91,8 +91,8 @@ impl Scan {
         let count = top as u64;
         let is_ceiling = count >= 255 && count.wrapping_add(1).is_power_of_two()
             || [65_472, 65_520, 65_532].contains(&count);
-        // In noisy frames, many pixels share no other highest count by chance.
-        let is_shared = |own: &Glance| own.top == top && own.at_top >= 8;
+        // In noisy frames, many pixels share no other highest count by chance, unless it is low.
+        let is_shared = |own: &Glance| count >= 255 && own.top == top && own.at_top >= 8;
         let is_ceiling = is_ceiling
             || is_noisy
                 && projections
