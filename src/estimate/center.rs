@@ -155,10 +155,12 @@ pub(crate) fn search(
         shades.lock().unwrap_or_else(PoisonError::into_inner).push(lit);
         Ok(sinogram)
     };
-    let plain = locate(rows, memory, &noting, columns, angles, range, false);
+    let plain = locate(rows, memory, &noting, columns, angles, range, Look::default());
     let lit = Lit::usual(&shades.into_inner().unwrap_or_else(PoisonError::into_inner));
     if let Some(lit) = lit.filter(|lit| lit.columns.len() < columns) {
         let (part, first) = (|row| Ok(lit.of(&sinogram(row)?, columns)), lit.columns.start);
+        // One dark edge alone may be a tube that leaves the view.
+        let is_shaded = first > 0 && lit.columns.end < columns;
         let attempt = |destripe| {
             locate(
                 rows,
@@ -167,7 +169,7 @@ pub(crate) fn search(
                 lit.columns.len(),
                 angles,
                 counted_from(range, first),
-                destripe,
+                Look { destripe, is_shaded },
             )
         };
         match clearer(attempt(false), || attempt(true)) {
@@ -175,7 +177,15 @@ pub(crate) fn search(
             found => return found.map(|found| found.moved(first)),
         }
     }
-    clearer(plain, || locate(rows, memory, sinogram, columns, angles, range, true))
+    let look = Look { destripe: true, is_shaded: false };
+    clearer(plain, || locate(rows, memory, sinogram, columns, angles, range, look))
+}
+
+#[derive(Clone, Copy, Default)]
+struct Look {
+    destripe: bool,
+    /// Whether a shadow was cut off both edges. A vignette's foot is still there, and skews the levels.
+    is_shaded: bool,
 }
 
 /// Stripe removal also bites into a centred capillary, so it counts only if it helps the match.
@@ -199,7 +209,7 @@ fn locate(
     columns: usize,
     angles: &Angles,
     range: Within,
-    destripe: bool,
+    Look { destripe, is_shaded }: Look,
 ) -> Result<Center> {
     let unsure = |why: &str| Error::Data(format!("{NOT_FOUND}: {why}"));
     if columns < 16 || angles.len() < 8 {
@@ -286,10 +296,12 @@ fn locate(
         let moving: Vec<_> = all.iter().map(|pair| pair.moving()).collect();
         let opposites: Vec<_> = holding.iter().flat_map(|evidence| &evidence.opposites).collect();
         let found = mirror.peak(&opposites)?.center;
+        let moving = mirror.peak(&Vec::from_iter(&moving))?;
         let sound = shift.abs() <= allowed
             && (found - center).abs() <= allowed + pairing.slack(columns)
-            && agrees(&(mirror.peak(&Vec::from_iter(&moving))?.center + shift))
-            && mirror.level_match(&opposites, found) > LEAST_LEVEL_MATCH;
+            && agrees(&(moving.center + shift))
+            && (mirror.level_match(&opposites, found) > LEAST_LEVEL_MATCH
+                || is_shaded && moving.confidence > LEAST_CONFIDENCE);
         sound.then_some(found)
     };
     let cross_check =
