@@ -133,6 +133,20 @@ mod tests {
     }
 
     #[test]
+    fn small_samples_and_grains_near_the_axis_are_no_stripes() {
+        let pins = [(6.0, 0.0), (10.0, 0.0), (10.0, 2.0), (6.0, 4.0), (8.0, 8.0)];
+        let pin = |(radius, off): (f64, f64)| Phantom::disc(0.5 * off, 0.9 * off, radius, 0.05);
+        let body = || Phantom::disc(9.0, 3.0, 150.0, 0.003);
+        let grains = [(3.0, 4.0), (6.0, 4.0), (6.0, 8.0)]
+            .map(|(radius, off)| body().with_disc(0.5 * off, 0.9 * off, radius, 0.5 / radius));
+        for (index, phantom) in pins.map(pin).into_iter().chain(grains).enumerate() {
+            let clean = scan(&phantom, 0.003);
+            let harm = relative_l2(&slice(&remove_stripes(&clean, WIDTH, 1.0)), &slice(&clean));
+            assert!(harm < 0.01, "{harm} in phantom {index}");
+        }
+    }
+
+    #[test]
     fn fine_and_wide_stripes_go() {
         let offset = |column: usize| {
             let mut random = Random::new(column as u64);

@@ -8,8 +8,13 @@ use super::steady::{GAIN, REACH, Steady};
 use super::walls::{self, Wall};
 use crate::statistics::{largest, running, running_median, smoothed};
 
-pub(super) const LEAST_COLUMNS: usize = 16;
+/// On a narrower detector the sample's own edges would set what counts as usual.
+pub(super) const LEAST_COLUMNS: usize = 96;
+/// A sample of fewer columns is all edges, and looks like a soft stripe itself.
+const LEAST_SAMPLE: f64 = 48.0;
 const FITS: usize = 8;
+/// An offset beyond this must show in nearly every segment.
+const LARGE: f64 = 0.035;
 /// No soft stripe is looked for within this many columns of a wall.
 const BERTH: f64 = 5.0;
 /// Smoothing leaves about this share of the variance of faint stripes in a third difference.
@@ -18,7 +23,7 @@ const SMOOTHED_GAIN: f64 = 0.015;
 /// Each column's offset, from segments' means whose range is about 1. The weights here were chosen
 /// on phantoms, for the least error in the slice.
 pub(super) fn offsets(means: &[f64], columns: usize, strength: f64, size: usize) -> Vec<f64> {
-    let Steady { third, doubt, noise } = Steady::new(means, columns);
+    let Steady { third, doubt, noise, support } = Steady::new(means, columns);
     let each = |value: &dyn Fn(usize) -> f64| Vec::from_iter((0..third.len()).map(value));
     let (clear, tails) = around(&walls::find(means, columns), third.len());
     let (smooth, caution) = (smoothed(&third, REACH), 1.0 / strength.sqrt());
@@ -34,10 +39,11 @@ pub(super) fn offsets(means: &[f64], columns: usize, strength: f64, size: usize)
         |j: usize| 2.7 * caution * doubt[j] + 0.14 * clear[j] * tails[j] + SMOOTHED_GAIN * faint[j];
     let (chance, seen) = (smoothed(&each(&chance), 6), smoothed(&clear_soft, 6));
     let seen_sharp = smoothed(&each(&|j| clear[j] * sharp[j] / GAIN), 1);
+    let room = ((covered(means, columns) - LEAST_SAMPLE) / 16.0).clamp(0.0, 1.0);
     let belief = each(&|j| {
         let chance_sharp = 5.0 * caution * (noise[j] + faint[j] + tails[j]);
         let share = (chance[j] / (seen[j] + 1e-30)).min(chance_sharp / (seen_sharp[j] + 1e-30));
-        clear[j] * (1.0 - share).max(0.0).powi(2)
+        room * clear[j] * (1.0 - share).max(0.0).powi(2)
     });
 
     // At a wall, all that is more than the faint stripes is the sample's.
@@ -49,24 +55,40 @@ pub(super) fn offsets(means: &[f64], columns: usize, strength: f64, size: usize)
     let start = smoothed(&clear_soft, 4);
     let start = each(&|j| 56.0 * belief[j] * (start[j] - SMOOTHED_GAIN * faint[j]).max(0.0));
 
-    let [mut expected, faint, noise, belief] = [start, faint, noise, belief].map(|values| {
-        Vec::from_iter((0..columns).map(|j| values[j.saturating_sub(1).min(columns - 4)]))
-    });
+    let [mut expected, faint, noise, mut belief, support] = [start, faint, noise, belief, support]
+        .map(|values| {
+            Vec::from_iter((0..columns).map(|j| values[j.saturating_sub(1).min(columns - 4)]))
+        });
     // What is broader than `size` costs less as the sample's shape than as a stripe.
     let breadth = (size as f64 / 3.0).max(1.0).powi(-6);
     let mut offsets = Vec::new();
-    for _ in 0..FITS {
+    for later in (0..FITS).rev() {
         let all = Vec::from_iter((0..columns).map(|j| expected[j] + faint[j] + noise[j] + 1e-14));
         let most = running(&all, 2, largest);
         offsets = fit(&third, &each(&|j| 1.0 / (variance[j] + breadth * most[j + 1])), &all);
         // The mean of the noise is no stripe.
         (0..columns).for_each(|j| offsets[j] *= (expected[j] + faint[j]) / all[j]);
         expected = smoothed(&Vec::from_iter(offsets.iter().map(|offset| offset * offset)), 1);
+        // By now each stripe has its size, and two more fits can undo those that are the sample's.
+        if later == 2 {
+            let moves = |j: usize| f64::from(expected[j] > LARGE * LARGE && support[j] < 0.85);
+            let moving = running(&Vec::from_iter((0..columns).map(moves)), 12, largest);
+            belief.iter_mut().zip(moving).for_each(|(belief, moving)| *belief *= 1.0 - moving);
+        }
         for (j, expected) in expected.iter_mut().enumerate() {
             *expected = belief[j] * (1.07 * *expected - 10.0 * faint[j]).max(0.0);
         }
     }
     offsets
+}
+
+/// About how many columns the sample covers in the course of the scan.
+fn covered(means: &[f64], columns: usize) -> f64 {
+    let level = |column: usize| means[column..].iter().step_by(columns).sum::<f64>();
+    let mut levels = Vec::from_iter((0..columns).map(level));
+    let air = *levels.select_nth_unstable_by(columns / 10, f64::total_cmp).1;
+    let moment = |power| levels.iter().map(|level| (level - air).max(0.0).powi(power)).sum::<f64>();
+    moment(1).powi(2) / (moment(2) + 1e-30)
 }
 
 /// For each third difference: 0 at a wall and 1 elsewhere, and the variance that walls' flanks add.

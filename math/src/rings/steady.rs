@@ -15,6 +15,8 @@ pub(super) struct Steady {
     pub(super) doubt: Vec<f64>,
     /// The variance of the noise in a column's level.
     pub(super) noise: Vec<f64>,
+    /// The share of the segments that show it. A grain near the axis lingers in only some.
+    pub(super) support: Vec<f64>,
 }
 
 impl Steady {
@@ -55,8 +57,23 @@ impl Steady {
         }
         let noise =
             sum(&weights, &strays, |weight, stray| (weight * weight * stray).powi(2) / GAIN);
-        Self { third, doubt, noise: smoothed(&over(over(noise, &totals), &totals), 3) }
+        let noise = smoothed(&over(over(noise, &totals), &totals), 3);
+        Self { third, doubt, noise, support: support(&smooth, &shared) }
     }
+}
+
+/// Around each column, the share of the `lines` that hold most of `shared`.
+fn support(lines: &[Vec<f64>], shared: &[f64]) -> Vec<f64> {
+    let held = |line: &[f64]| {
+        smoothed(&Vec::from_iter(line.iter().zip(shared).map(|(own, shared)| own * shared)), 3)
+    };
+    let (whole, mut support) = (held(shared), vec![0.0; shared.len()]);
+    for line in lines {
+        for ((sum, own), whole) in support.iter_mut().zip(held(line)).zip(&whole) {
+            *sum += (own / (0.8 * whole + 1e-30)).clamp(0.0, 1.0) / lines.len() as f64;
+        }
+    }
+    support
 }
 
 /// For each column, the sum of `term` over the segments.

@@ -70,8 +70,8 @@ struct Candidate {
     /// The shares of the slope around it that a wall explains, and that a stripe does.
     as_wall: f64,
     as_stripe: f64,
-    /// Whether it is no mere echo of a larger one, and stands well above the usual.
-    stands_out: bool,
+    /// How many times the usual size it has, or 0 if it is a mere echo of a larger one.
+    prominence: f64,
 }
 
 impl Candidate {
@@ -93,10 +93,11 @@ impl Candidate {
 pub(super) fn find(means: &[f64], columns: usize) -> Vec<Wall> {
     let all = candidates(means, columns);
     let is_wall = |own: &&Candidate| {
-        let size = if own.stands_out { own.wall.size.abs() } else { 0.0 };
+        let size = if own.prominence > 2.0 { own.wall.size.abs() } else { 0.0 };
         let has_twin = || all.iter().any(|other| other.is_likely() && own.faces(other));
-        // What is large is spared whatever its shape, unless it is plainly a stripe.
-        (size > 0.07 && own.as_stripe < 0.85)
+        // What is large is spared unless it is plainly a stripe, and a wire on the axis even then.
+        (size > 0.07 && own.prominence > 5.0 && own.as_stripe < 0.85)
+            || (size > 0.15 && own.prominence > 12.0)
             || (own.is_likely() && (size > 0.035 || own.as_wall > 0.915 || has_twin()))
             || (size > 0.02 && own.as_wall > 0.55 && has_twin())
     };
@@ -135,11 +136,12 @@ fn candidates(means: &[f64], columns: usize) -> Vec<Candidate> {
             .flat_map(|slope| stripes.iter().map(move |shape| power(&slope, shape)))
             .fold(0.0, f64::max);
         let (_, half, inward) = walls[kind];
+        let is_echo = best[column] <= 0.55 * largest(&best[near(column, 40)]);
         Some(Candidate {
             wall: Wall { column, half, inward, size: sizes[kind][column] },
             as_wall: best[column].powi(2) / whole,
             as_stripe: stripe / whole,
-            stands_out: best[column] > (0.55 * largest(&best[near(column, 40)])).max(2.0 * usual),
+            prominence: if is_echo { 0.0 } else { best[column] / usual },
         })
     };
     let is_peak = |&j: &usize| best[j] > 1e-6 && best[near(j, 12)].iter().all(|&v| v <= best[j]);
