@@ -183,7 +183,7 @@ impl Settings {
         is_full && !scan.is_cone() && self.beam.is_none() && self.lamino.unwrap_or(0.0) == 0.0
     }
 
-    fn needs_direction(&self, scan: &Scan) -> bool {
+    pub(super) fn needs_direction(&self, scan: &Scan) -> bool {
         scan.is_cone() && self.direction == Direction::Auto
     }
 

@@ -40,7 +40,7 @@ fn digest(files: &[PathBuf]) -> Result<String> {
 }
 
 /// A hash that changes with the name, the size or the date of any of a scan's files.
-fn fingerprint(scan: &Scan) -> Result<String> {
+pub(super) fn fingerprint(scan: &Scan) -> Result<String> {
     let stamp = |path: &PathBuf| {
         let file = path.metadata().in_file(path)?;
         let changed =

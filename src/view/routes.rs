@@ -111,9 +111,7 @@ fn act(name: &str, asked: &Asked, session: &Arc<Session>) -> Result<Option<Reply
         }
         "run" | "interrupt" | "cancel" | "status" => {
             match name {
-                "run" => {
-                    session.run(job().map(|job| Settings { resume: !job.overwrite, ..job })?)?
-                }
+                "run" => session.run(job()?)?,
                 "interrupt" => session.looking.stop(),
                 "cancel" => session.job.stop(),
                 _ => {}

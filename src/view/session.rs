@@ -33,6 +33,8 @@ pub(crate) struct Session {
     /// The folder that it was started in.
     folder: PathBuf,
     live: Mutex<Live>,
+    /// The output and the settings of the last job, if it was cancelled.
+    cancelled: Mutex<Option<(PathBuf, Map<String, Value>)>>,
     /// The slice that is being computed, and the whole job.
     pub(super) looking: Task,
     pub(super) job: Task,
@@ -59,6 +61,7 @@ impl Session {
             device,
             folder,
             live,
+            cancelled: Mutex::default(),
             looking: Task::default(),
             job: Task::default(),
         })
@@ -138,12 +141,17 @@ impl Session {
         result
     }
 
+    fn cancelled(&self) -> MutexGuard<'_, Option<(PathBuf, Map<String, Value>)>> {
+        self.cancelled.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Starts the whole job, which takes over the memory that the slices had.
-    pub(super) fn run(self: &Arc<Self>, job: Settings) -> Result<()> {
+    pub(super) fn run(self: &Arc<Self>, mut job: Settings) -> Result<()> {
         self.confine(&job.output)?;
         let monitor = self.job.begin().ok_or(Error::Data("a job is running already".into()))?;
         self.looking.stop();
-        let session = self.clone();
+        let (session, own) = (self.clone(), Some((job.output.clone(), job.values())));
+        job.resume = self.cancelled().take() == own || !job.overwrite;
         std::thread::spawn(move || {
             let mut live = session.live();
             live.forget();
@@ -159,10 +167,17 @@ impl Session {
                     state.warnings = warnings.map(|notice| notice.text).collect();
                 }
                 Err(Error::Interrupted) => {
+                    *session.cancelled() = own;
                     state.result =
                         Some("It was cancelled. Running it again goes on from here.".into())
                 }
-                Err(error) => state.error = Some(error.to_string()),
+                Err(error) => {
+                    let text = error.to_string();
+                    let is_stuck = text.contains("its run cannot go on");
+                    let advice =
+                        if is_stuck { ". With `overwrite=true` it starts again." } else { "" };
+                    state.error = Some(text + advice);
+                }
             }
             state.is_running = false;
         });

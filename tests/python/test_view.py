@@ -116,6 +116,36 @@ def test_a_cone_and_the_pictures_beside_it(view):
     assert page.picture("flat", side=32)[0].shape == (6, 32)
 
 
+def test_a_scan_that_is_replaced_is_opened_again(view):
+    page = view(simulate(), "--device", "cpu")
+    assert page.picture()[1]["center"] == pytest.approx(33.2, abs=0.3)
+    command("simulate", "-o", "scan.h5", "--width=64", "--rows=12", "--center=29", "--overwrite")
+    assert page.picture()[1]["center"] == pytest.approx(29, abs=0.3)
+
+
+def test_a_given_centre_answers_a_search_that_failed(view):
+    page = view(simulate(), "--device", "cpu", "--projections", "0:30")
+    for center, is_told in (None, True), (33, False):
+        warnings = page.picture(settings={"center": center})[1]["warnings"]
+        assert any("axis was not found" in text for text in warnings) == is_told
+
+
+def test_a_cancelled_job_goes_on_even_where_it_may_replace(view):
+    command("simulate", "-o", "scan.h5", "--width=64", "--rows=400", "--angles=90")
+    page = view("scan.h5", "--device", "cpu", "--memory", "4MiB")
+    job = {"settings": {"method": "sirt", "iterations": 20}, "output": "out", "overwrite": True}
+    page.json("run", **job)
+    while len(written := sorted(Path().glob("out*/**/slice_*.tif"))) < 40:
+        time.sleep(0.01)
+    page.json("cancel")
+    while (state := page.json("status")["job"])["is_running"]:
+        time.sleep(0.01)
+    assert "cancelled" in state["result"]
+    made = written[0].stat().st_mtime_ns
+    assert "400 slices" in page.run(**job)["result"]
+    assert Path("out", written[0].name).stat().st_mtime_ns == made
+
+
 def test_only_the_page_with_the_token_is_let_in(view):
     page = view(simulate(), "--device", "cpu")
     assert page.address.hostname == "127.0.0.1"

@@ -13,7 +13,7 @@ import { chromium } from "playwright-core";
 
 const [binary, cwd] = [process.env.BACKRAY_BINARY ?? "backray", mkdtempSync(join(tmpdir(), "view-"))];
 const NAME = "<img src=x> & it's.h5";
-execFileSync(binary, ["simulate", "-o", NAME, "--width=128", "--rows=8", "--angles=180", "--center=66", "--stripes"], { cwd });
+execFileSync(binary, ["simulate", "-o", NAME, "--width=128", "--rows=10", "--angles=180", "--center=66", "--stripes"], { cwd });
 const server = spawn(binary, ["view", NAME, "--no-open", "--device=cpu", "--center=64"], { cwd });
 const address = String((await once(server.stdout, "data"))[0]).trim();
 const browser = await chromium.launch({ executablePath: process.env.BACKRAY_CHROMIUM });
@@ -86,14 +86,32 @@ test("of many quick changes only the newest is computed", async () => {
   });
   assert.equal(await settled(), expected);
   assert.deepEqual(asked, [65.05, 66]);
+  await field("Slider for Centre").focus();
+  await page.keyboard.down("b");
+  assert.notEqual(await settled(), expected);
+  await page.keyboard.up("b");
 });
 
 test("a bad value gets its message, and the last good slice stays", async () => {
   const good = await settled();
   assert.equal(await type("Binning", "many"), good);
   assert.match(await page.locator(".control", { has: field("Binning") }).getByRole("alert").innerText(), /whole number/);
+  await press("Get the volume");
+  await page.getByText("which the slice does not show").waitFor();
+  await page.locator("#command").getByText(/whole number/).waitFor();
+  await press("Close");
   await type("Binning", "");
   assert.equal(await page.getByRole("alert").count(), 0);
+});
+
+test("a search that fails leaves no centre behind", async () => {
+  await press("Use the centre that was found");
+  const found = await settled();
+  await type("Binning", "10");
+  await page.locator("#warnings").getByText("axis was not found").waitFor();
+  assert.equal(await type("Binning", ""), found);
+  await type("Centre", "65");
+  await type("Centre", "66");
 });
 
 test("only controls that apply are shown, and a reload keeps them", async () => {
@@ -125,8 +143,15 @@ test("a region is drawn, and the volume is written", async () => {
     assert.ok(readFileSync(await download.path(), "latin1").startsWith(start));
   }
   await press("Reconstruct");
-  await page.getByText("out.npy has 8 slices of 64 by 32.").waitFor();
-  assert.equal(readFileSync(join(cwd, "out.npy")).length, 128 + 4 * 8 * 64 * 32);
+  await page.getByText("out.npy has 10 slices of 64 by 32.").waitFor();
+  assert.equal(readFileSync(join(cwd, "out.npy")).length, 128 + 4 * 10 * 64 * 32);
+
+  await press("Close");
+  await page.locator("#angle:enabled").waitFor();
+  await settled();
+  const isProjection = (/** @type {import("playwright-core").Response} */ reply) => reply.url().endsWith("/projection");
+  const [reply] = await Promise.all([page.waitForResponse(isProjection), page.locator("#angle").fill("90")]);
+  assert.equal(reply.status(), 200);
 });
 
 test("the page says when the server has gone, and has met no fault", async () => {

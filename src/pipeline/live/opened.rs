@@ -8,12 +8,14 @@ use crate::estimate::center::NOT_FOUND;
 use crate::frames::Frames;
 use crate::io::Scan;
 use crate::io::volumes::Format;
+use crate::memory::Thrift;
 use crate::pipeline::center::Finder;
+use crate::pipeline::fingerprint::fingerprint;
 use crate::pipeline::pose::Pose;
 use crate::recon::{Projections, Resources};
 use crate::settings::Settings;
 use crate::steps::Steps;
-use crate::{Device, Error, Notice, Result};
+use crate::{Device, Error, Notice, Result, threads};
 
 /// The settings that change neither how a scan is read nor its attenuation.
 const LATER: &str = "dtype range compress imagej center center_range half_acquisition roi no_mask \
@@ -26,6 +28,8 @@ const BAND: usize = 128;
 
 pub(super) struct Opened {
     key: Map<String, Value>,
+    /// That of its files when they were opened.
+    pub(super) fingerprint: String,
     /// Its `rows` are those about the slice in hand.
     pub(super) scan: Scan,
     /// The slices of the whole job.
@@ -36,6 +40,7 @@ pub(super) struct Opened {
     notices: Vec<Notice>,
     found: Option<Found>,
     corrected: Option<Corrected>,
+    _thrift: Thrift,
 }
 
 struct Found {
@@ -69,11 +74,11 @@ impl Opened {
         device: &Device,
         resources: Resources<'_>,
     ) -> Result<Self> {
-        let ((scan, slices, attenuation, held), notices) =
+        let ((scan, slices, attenuation, held, fingerprint, _thrift), notices) =
             resources.monitor.collect(|monitor| {
                 let mut scan = settings.describe_scan()?;
                 scan.admit(monitor)?;
-                let slices = scan.rows.clone();
+                let (slices, fingerprint) = (scan.rows.clone(), fingerprint(&scan)?);
                 scan.rows = about(slices.start.midpoint(slices.end), SLAB, &slices);
                 let (whole, _) = settings.budget(
                     &scan,
@@ -81,13 +86,15 @@ impl Opened {
                     &|| Ok(device.clone()),
                     Resources { monitor, ..resources },
                 )?;
+                let thrift = Thrift::new(whole.memory, threads::count()?);
                 let rows = Vec::from_iter(0..scan.height());
                 let left = settings.load(&mut scan, &rows, whole)?;
                 let (attenuation, left) = settings.attenuation(&scan, left)?;
-                Ok((scan, slices, attenuation, whole.memory - left.memory))
+                Ok((scan, slices, attenuation, whole.memory - left.memory, fingerprint, thrift))
             })?;
         Ok(Self {
             key: key(settings),
+            fingerprint,
             scan,
             slices,
             attenuation,
@@ -95,11 +102,13 @@ impl Opened {
             notices,
             found: None,
             corrected: None,
+            _thrift,
         })
     }
 
     pub(super) fn serves(&self, settings: &Settings) -> bool {
         self.key == key(settings)
+            && fingerprint(&self.scan).is_ok_and(|now| now == self.fingerprint)
     }
 
     /// Turns to a slice, and returns what the budget leaves for it, if that is enough.
@@ -123,7 +132,9 @@ impl Opened {
         resources: Resources<'_>,
     ) -> Result<(Pose, Option<f64>)> {
         let key = json!([settings.center_range, settings.tilt, settings.half_acquisition]);
-        let is_given = settings.center.is_some() && settings.given_tilt().is_some();
+        let is_given = settings.center.is_some()
+            && settings.given_tilt().is_some()
+            && !settings.needs_direction(&self.scan);
         let found = match self.found.take().filter(|found| found.key == key || is_given) {
             Some(found) => found,
             None => {
@@ -200,8 +211,13 @@ impl Opened {
         Some(&*corrected.projections.frames)
     }
 
-    pub(super) fn notices(&self) -> impl Iterator<Item = &Notice> {
-        let found = self.found.iter().flat_map(|own| &own.notices);
+    /// Those of the search are left out once the settings have answered them.
+    pub(super) fn notices(&self, settings: &Settings) -> impl Iterator<Item = &Notice> {
+        let is_open = |notice: &&Notice| {
+            let has_tilt = settings.tilt.is_some() && notice.text.contains("`tilt=auto`");
+            settings.center.is_none() || !has_tilt && !notice.text.starts_with(NOT_FOUND)
+        };
+        let found = self.found.iter().flat_map(|own| &own.notices).filter(is_open);
         self.notices.iter().chain(found).chain(self.corrected.iter().flat_map(|own| &own.notices))
     }
 }

@@ -43,6 +43,8 @@ pub(crate) struct Slice {
     is_cone: bool,
     is_full_turn: bool,
     warnings: Vec<String>,
+    /// It changes when the scan's files do.
+    fingerprint: String,
 }
 
 impl Live {
@@ -119,7 +121,7 @@ impl Live {
         ready.run(device, &[number], "reconstructing", left, &keep)?;
 
         let (scan, angles) = (&opened.scan, opened.scan.shape()[0]);
-        let warnings = opened.notices().chain(&notices).filter(|notice| notice.is_warning);
+        let warnings = opened.notices(settings).chain(&notices).filter(|notice| notice.is_warning);
         Ok(Slice {
             panel: Panel { width, values: values.into_inner().unwrap_or_default() },
             number,
@@ -136,6 +138,7 @@ impl Live {
             is_cone: scan.info().geometry.source_to_axis.is_some(),
             is_full_turn: scan.complete()?.over_full_turn().missing_wedge().is_none(),
             warnings: warnings.map(|notice| notice.text.clone()).collect(),
+            fingerprint: opened.fingerprint.clone(),
         })
     }
 

@@ -49,8 +49,8 @@ const GROUPS = {
     { name: "zinger_threshold", label: "Spot threshold", hint: "default", needs: (own) => own.zingers },
     { name: "paganin", label: "Retrieve phase", on: 100 },
     { name: "paganin", label: "δ/β", slider: [0, 4, 0.05], isLogarithmic: true, needs: (own) => own.paganin },
-    { name: "energy", label: "Energy (keV)", hint: "from the file", suits: hasPhase, needs: (own) => own.paganin },
-    { name: "distance", label: "Distance", hint: "from the file", suits: hasPhase, needs: (own) => own.paganin },
+    { name: "energy", label: "Energy (keV)", hint: "if not in the file", suits: hasPhase, needs: (own) => own.paganin },
+    { name: "distance", label: "Distance", hint: "if not in the file", suits: hasPhase, needs: (own) => own.paganin },
     { name: "beam_hardening", label: "Beam hardening", hint: "none", slider: [0, 1, 0.01] },
   ],
   Method: [
@@ -74,7 +74,7 @@ const KINDS = Object.values(GROUPS).flat();
  */
 export function spell(text) {
   const spelt = text.replace(/`(\w+)(?:=([^`]*))?`/g, (_, name, value) => {
-    const label = KINDS.findLast((kind) => kind.name === name)?.label;
+    const label = name === "overwrite" ? "Replace what is there" : KINDS.findLast((kind) => kind.name === name)?.label;
     const said = value && value !== "true" ? ` ${value}` : "";
     return label ? `“${label}”${said}` : `--${name.replaceAll("_", "-")}${said}`;
   });
@@ -159,7 +159,8 @@ export class Controls {
    */
   complain(text, last) {
     const named = [...(text ?? "").matchAll(/`(\w+)/g)].map(([, name]) => name);
-    const places = [...named, last].map((name) => this.#all.findLast((own) => own.name === name && !own.row.hidden));
+    const lacking = text?.match(/needs `(\w+)`/)?.[1];
+    const places = [lacking, ...named, last].map((name) => this.#all.findLast((own) => own.name === name && !own.row.hidden));
     const place = text === null ? undefined : places.find(Boolean);
     for (const control of this.#all) {
       control.field.ariaInvalid = String(control === place);

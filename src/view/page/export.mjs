@@ -10,6 +10,10 @@ import { newestOnly, post } from "./server.mjs";
  * @property {number} number
  * @property {number} row of the detector
  * @property {() => HTMLCanvasElement} image
+ * @typedef {object} Page
+ * @property {() => Shown | null} shown
+ * @property {() => { settings: import("./server.mjs").Settings, isShown: boolean }} wanted what the controls say
+ * @property {() => void} started hears of each job
  */
 
 /**
@@ -36,23 +40,27 @@ export class Export {
 
   /**
    * @param {import("./server.mjs").Start} start
-   * @param {() => Shown | null} shown
+   * @param {Page} page
    */
-  constructor(start, shown) {
+  constructor(start, { shown, wanted, started }) {
     const [output, overwrite, box] = [input("output"), input("overwrite"), dialog("exit")];
     [output.value, overwrite.checked] = [start.output, start.overwrite];
-    const job = () => ({ settings: shown()?.settings, output: output.value.trim(), overwrite: overwrite.checked });
+    const job = () => ({ settings: wanted().settings, output: output.value.trim(), overwrite: overwrite.checked });
     const texts = async () => /** @type {{ command: string, toml: string }} */ (await (await post("export", job())).json());
     const name = (/** @type {string} */ end) => `slice_${String(shown()?.number).padStart(5, "0")}.${end}`;
     const telling = (/** @type {() => Promise<unknown>} */ work) => async () => {
       await work().catch((error) => say(spell(error.message), true));
     };
-    const describe = newestOnly(telling(async () => (element("command").textContent = (await texts()).command)));
+    /** Writes out the command that the job would be. */
+    this.describe = newestOnly(async () => {
+      element("unseen").hidden = wanted().isShown;
+      element("command").textContent = await texts().then(({ command }) => command, (error) => spell(error.message));
+    });
 
-    output.oninput = overwrite.onchange = describe;
+    output.oninput = overwrite.onchange = this.describe;
     button("leave").onclick = () => {
       box.showModal();
-      describe();
+      this.describe();
     };
     button("close").onclick = () => box.close();
     button("copy").onclick = telling(() => navigator.clipboard.writeText(element("command").textContent ?? ""));
@@ -65,6 +73,7 @@ export class Export {
     button("run").onclick = telling(async () => {
       const { job: task } = await (await post("run", job())).json();
       this.#told = "";
+      started();
       this.show(task);
     });
     button("cancel").onclick = telling(() => post("cancel"));

@@ -13,14 +13,14 @@ export class Frames {
   #settings = "";
   #fetch = newestOnly(async () => {
     if (!this.#slice) return;
-    const { number, info, bin } = this.#slice;
+    const { number, info, bin, fingerprint } = this.#slice;
     const wanted = /** @type {const} */ ([
       ["sinogram", number, this.#settings],
       ["projection", input("angle").valueAsNumber, `${bin}${info}`],
       ["flat", 0, info],
     ]);
     for (const [kind, index, state] of wanted) {
-      const key = `${index} ${state}`;
+      const key = `${fingerprint} ${index} ${state}`;
       if (this.#held.get(kind)?.key === key) continue;
       const found = await picture(kind, { index, side: SIDE }).catch(() => null);
       if (found) this.#held.set(kind, { key, image: greys(found, contrast(found.values)), rows: found.shape[0] });

@@ -32,13 +32,31 @@ let [shown, before] = /** @type {(Result | null)[]} */ ([null, null]);
 let last = { name: /** @type {string | null} */ (null), time: -Infinity };
 let [isComparing, began, timer, summary] = [false, /** @type {number | null} */ (null), 0, "Opening the scan…"];
 
+/** The settings that the slice on the page was asked for with, as JSON. */
+let answered = "";
+/** Whether a job has the memory that the slices had. */
+let hasJob = false;
+
 const controls = new Controls(start.controls, change);
 const stage = new Stage((region) => change("roi", region));
 const [levels, frames] = [new Levels(paint), new Frames()];
-const exit = new Export(start, () => {
-  const own = shown;
-  return own && { ...own, row: own.number * own.bin, image: () => greys(own, levels.ends) };
+const exit = new Export(start, {
+  shown() {
+    const own = shown;
+    return own && { ...own, row: own.number * own.bin, image: () => greys(own, levels.ends) };
+  },
+  wanted() {
+    const settings = applying(state.settings);
+    const own = answered === JSON.stringify(settings) ? shown : null;
+    return { settings: own?.settings ?? settings, isShown: own !== null };
+  },
+  started: () => lock(true),
 });
+
+/** @param {boolean} isOn */
+function lock(isOn) {
+  hasJob = element("controls").inert = input("slice").disabled = input("angle").disabled = isOn;
+}
 
 function paint() {
   const own = (isComparing && before) || shown;
@@ -71,8 +89,9 @@ const compute = newestOnly(async () => {
     const slice = /** @type {import("./server.mjs").Slice} */ (await picture("slice", asked));
     const corner = String(settings.roi ?? ",").split(",");
     const origin = corner.map((ends) => Math.floor((Number.parseInt(ends) || 0) / slice.bin) * slice.bin);
+    answered = JSON.stringify(settings);
     // A job could not find the centre either, so it must be told the one that is shown.
-    if (slice.found === null) state.settings.center ??= settings.center ??= slice.center;
+    if (slice.found === null) settings.center ??= slice.center;
     shown = { ...slice, origin, settings };
     summary = `${slice.shape.join(" × ")} in ${Math.round(performance.now() - time)} ms on ${start.device}`;
     accept(shown);
@@ -85,6 +104,7 @@ const compute = newestOnly(async () => {
   began = null;
   element("frame").ariaBusy = "false";
   tell(null);
+  if (dialog("exit").open) exit.describe();
 });
 
 /** @param {Result} slice */
@@ -121,13 +141,14 @@ async function update(name) {
  * @param {Settings[string]} value
  */
 function change(name, value) {
+  if (hasJob) return;
   state.settings[name] = value;
   update(name);
 }
 
 /** @param {number} number */
 function turnTo(number) {
-  if (!shown) return;
+  if (!shown || hasJob) return;
   state.row = Math.max(shown.slices[0], Math.min(shown.slices[1], number)) * shown.bin;
   update(null);
 }
@@ -140,21 +161,24 @@ function tell(task) {
   element("status").textContent = busy ? `${spell(busy.task || "working")}…` : summary;
 }
 
-async function watch(wasRunning = false) {
+async function watch() {
+  const hadJob = hasJob;
   const { slice, job } = await status().catch(() => ({ slice: null, job: null }));
   if (job) exit.show(job);
   const isRunning = job?.is_running ?? false;
-  element("controls").inert = isRunning;
+  // A job that began while this answer was on its way is not over.
+  if (isRunning || hadJob) lock(isRunning);
   tell(isRunning ? job : began !== null && performance.now() - began > REST ? slice : null);
   button("interrupt").onclick = () => post(isRunning ? "cancel" : "interrupt").catch(() => null);
-  // A page that was loaded during a job has had no slice yet.
-  if (wasRunning && !isRunning && !shown) compute();
-  setTimeout(() => watch(isRunning), 400);
+  // The server let go of the scan for the job.
+  if (hadJob && !isRunning) compute();
+  setTimeout(watch, 400);
 }
 
 /** @param {KeyboardEvent} event */
 function press(event) {
-  const isTaken = event.target instanceof Element && event.target.matches("select, input:not([type=checkbox])");
+  const takers = event.key.startsWith("Arrow") ? "select, input:not([type=checkbox])" : "input:not([type=checkbox], [type=range])";
+  const isTaken = event.target instanceof Element && event.target.matches(takers);
   if (isTaken || !shown || dialog("exit").open || event.ctrlKey || event.metaKey || event.altKey) return;
   const center = Number(state.settings.center ?? shown.found ?? shown.center);
   const nudge = (/** @type {number} */ sign) => change("center", Number((center + sign * (event.shiftKey ? 0.1 : 0.5)).toFixed(2)));

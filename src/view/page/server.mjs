@@ -12,6 +12,7 @@ import { element } from "./page.mjs";
  *   number: number, slices: number[], center: number, found: number | null, tilt: number,
  *   is_preview: boolean, voxel: number | null, units: string, columns: number[], bin: number,
  *   angles: number, is_cone: boolean, is_full_turn: boolean, warnings: string[], info: string,
+ *   fingerprint: string,
  * }} Slice
  */
 
