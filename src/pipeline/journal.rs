@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::io::{Read, Write};
 use std::path::PathBuf;
+use std::sync::Mutex;
 
 use crate::error::InFile;
 use crate::{Error, Result};
@@ -11,6 +12,8 @@ use crate::{Error, Result};
 pub(super) struct Journal {
     file: File,
     path: PathBuf,
+    /// Not every file system keeps two threads' appends apart.
+    turn: Mutex<()>,
 }
 
 impl Journal {
@@ -25,7 +28,7 @@ impl Journal {
                 "another run is writing there now",
             ));
         }
-        Ok(Self { file, path })
+        Ok(Self { file, path, turn: Mutex::default() })
     }
 
     /// The checksum of each slice that was written.
@@ -45,6 +48,7 @@ impl Journal {
 
     /// The line break comes first, so that a line cut short spoils no other.
     pub(super) fn add(&self, index: usize, checksum: u32) -> Result<()> {
+        let _turn = self.turn.lock();
         (&self.file).write_all(format!("\n{index} {checksum:08x}").as_bytes()).in_file(&self.path)
     }
 }

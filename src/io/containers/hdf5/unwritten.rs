@@ -7,10 +7,13 @@ use std::sync::{Mutex, PoisonError};
 use rust_hdf5::{ByteOrder, DatatypeMessage, FillValue, H5Dataset, StorageLayout};
 
 use super::Node;
-use crate::frames::{listed, skipping};
+use crate::frames::{listed, pieces, skipping};
 use crate::io::containers::number::Number;
 use crate::io::containers::stack::Stack;
 use crate::{Error, Result};
+
+/// A message judges at most this many runs of chunks by their two ends, so that it comes quickly.
+const MOST_RUNS: usize = 8192;
 
 pub(super) struct Unwritten {
     shape: [usize; 3],
@@ -107,7 +110,14 @@ impl Unwritten {
         let lacks = |&block: &usize| {
             !self.is_written(node, dataset, [block, row / self.block[1], column / self.block[2]])
         };
-        let absent: HashSet<_> = (0..count.div_ceil(self.block[0])).filter(lacks).collect();
+        let blocks = count.div_ceil(self.block[0]);
+        let among = |run: Range<usize>| match [run.start, run.end - 1].map(|end| lacks(&end)) {
+            [true, true] => Vec::from_iter(run),
+            [false, false] if !run.contains(&(frame / self.block[0])) => Vec::new(),
+            _ => run.filter(lacks).collect(),
+        };
+        let absent: HashSet<_> =
+            pieces(0..blocks, blocks.div_ceil(MOST_RUNS)).flat_map(among).collect();
         // A chunk is there once its first frame is, so the scan may have stopped inside one.
         let fill = line(frame);
         let is_unwritten = |&frame: &usize| match frame / self.block[0] {
