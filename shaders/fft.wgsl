@@ -27,6 +27,8 @@ const LINES_PER_ITEM = TOTAL / LEN * INNER;
 
 var<workgroup> exchange: array<Exchanged, EXCHANGE_LEN>;
 var<private> values: array<vec2<f32>, VALUES>;
+// Those still to be sent, while the first half of a line arrives in `values`.
+var<private> leaving: array<vec2<f32>, VALUES>;
 
 // A thread's (line, place in the team). Neighbouring threads take neighbouring lines, `across`,
 // where those are what is adjacent in device memory.
@@ -78,16 +80,21 @@ fn store(at: Line, base: u32, offset: u32, result: vec2<f32>) {
     write_point(at.item, index, at.column, value * SCALE);
 }
 
-// The exchange carries whole values, or in two PARTS the real and then the imaginary ones.
+// The exchange carries whole values, or with SPLIT the real and then the imaginary parts. With two
+// HALVES, each of those takes two turns: one for each half of the line.
 fn send(index: u32, slot: u32, part: u32) {
-    exchange[index] = to_Exchanged(select(values[slot].xyxy, values[slot].yyyy, part == 1u));
+    var value = values[slot];
+    if HALVES > 1u {
+        value = leaving[slot];
+    }
+    exchange[index] = to_Exchanged(select(value.xyxy, value.yyyy, part >= HALVES));
 }
 
 fn receive(index: u32, slot: u32, part: u32) {
     let value = from_Exchanged(exchange[index]);
-    if PARTS == 1u {
+    if !SPLIT {
         values[slot] = value.xy;
-    } else if part == 0u {
+    } else if part < HALVES {
         values[slot].x = value.x;
     } else {
         values[slot].y = value.x;

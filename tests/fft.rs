@@ -13,6 +13,7 @@ pub const TESTS: &[GpuTest] = tests![
     every_short_length_in_both_directions,
     long_lengths,
     any_shape_with_any_parameters,
+    wide_workgroups_save_a_pass,
     radix_2_in_place_or_not,
     seventy_thousand_transforms,
     the_inverse_can_leave_its_scale,
@@ -117,6 +118,20 @@ fn any_shape_with_any_parameters(gpu: &TestGpu) {
                     .check(context);
             },
         );
+    }
+}
+
+fn wide_workgroups_save_a_pass(gpu: &TestGpu) {
+    let limits = gpu.full.device().limits();
+    let is_roomy = limits.max_compute_workgroup_storage_size >= 32_768
+        && limits.max_compute_invocations_per_workgroup >= 1024;
+    let mut params = FftParams::default();
+    params.wide = true;
+    // One line, and lines side by side. FXC would take minutes over the first.
+    let shapes = [(16_384, 1), (1 << 18, 2)].into_iter().skip(gpu.has_fxc().into());
+    for (len, passes) in shapes {
+        let plan = Case { params: Some(params), ..Case::of(len, 2, false) }.check(&gpu.full);
+        assert_eq!(plan.matches('[').count() == passes, is_roomy, "{plan}");
     }
 }
 

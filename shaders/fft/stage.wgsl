@@ -86,11 +86,15 @@ fn weigh_S(thread: u32) {
     }
 }
 
+// A butterfly's points all go to one half of the line, and come from both.
 fn send_S(thread: u32, part: u32) {
+    if HALVES > 1u && part == 0u {
+        leaving = values;
+    }
     for (var turn = 0u; turn < ROUNDS_S; turn++) { // unroll
-        if busy_S(thread, turn) {
-            let j = butterfly_S(thread, turn);
-            let first = j / DONE_S * DONE_S * RADIX_S + j % DONE_S;
+        let j = butterfly_S(thread, turn);
+        if busy_S(thread, turn) && (HALVES == 1u || j * HALVES / BUTTERFLIES_S == part % HALVES) {
+            let first = j / DONE_S * DONE_S * RADIX_S + j % DONE_S - part % HALVES * (LEN / HALVES);
             let base = seat(thread, ACROSS_S).x * PITCH + spaced(first, BLOCK_S, GAP_S);
             for (var point = 0u; point < RADIX_S; point++) { // unroll
                 send(base + spaced(point * DONE_S, BLOCK_S, GAP_S), turn * RADIX_S + point, part);
@@ -105,7 +109,10 @@ fn receive_S(thread: u32, part: u32, block: u32, gap: u32) {
         if busy_S(thread, turn) {
             let base = seat(thread, ACROSS_S).x * PITCH + spaced(butterfly_S(thread, turn), block, gap);
             for (var point = 0u; point < RADIX_S; point++) { // unroll
-                receive(base + spaced(point * BUTTERFLIES_S, block, gap), turn * RADIX_S + point, part);
+                if point * HALVES / RADIX_S == part % HALVES {
+                    let offset = spaced(point * BUTTERFLIES_S % (LEN / HALVES), block, gap);
+                    receive(base + offset, turn * RADIX_S + point, part);
+                }
             }
         }
     }

@@ -21,7 +21,7 @@ impl Checked for FftKernel {
     }
 
     fn timed(&self, size: usize) -> Problems {
-        let lens: &[usize] = if size >= 512 { &[512, 3000, 4096, 65_536] } else { &[1024] };
+        let lens: &[usize] = if size >= 512 { &[512, 3000, 4096, 16_384, 65_536] } else { &[1024] };
         match self {
             Self::Plain => boxed(lens.iter().map(|&len| Signals::filling(size, [1, len]))),
             Self::Filter => {

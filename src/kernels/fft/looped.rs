@@ -56,7 +56,7 @@ pub(super) fn stages(
     let (last, first_radix, last_radix) =
         (stages.len() - 1, stages[0].radix, stages[stages.len() - 1].radix);
     let mut between = String::new();
-    for part in 0..=usize::from(pass.split) {
+    for part in 0..pass.parts() {
         let send = call("stage", "send", &format!("thread, {part}u"));
         let receive = call("stage + 1u", "receive", &format!("thread, {part}u, {block}u, {gap}u"));
         let _ = writeln!(between, "workgroupBarrier();\n{send}\nworkgroupBarrier();\n{receive}");

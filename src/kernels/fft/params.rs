@@ -39,11 +39,22 @@ pub struct FftParams {
     /// Whether real and imaginary parts are exchanged in turn, in half the workgroup memory.
     /// They are anyway where only that fits.
     pub split: bool,
+    /// Whether a long power of two may take the largest workgroups, and exchange half of a line at
+    /// a time, where that saves a pass over memory.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wide: bool,
 }
 
 impl Default for FftParams {
     fn default() -> Self {
-        Self { strategy: FftStrategy::Stockham, radix: 8, threads: 256, lines: 8, split: false }
+        Self {
+            strategy: FftStrategy::Stockham,
+            radix: 8,
+            threads: 256,
+            lines: 8,
+            split: false,
+            wide: false,
+        }
     }
 }
 
@@ -86,22 +97,24 @@ impl Tunable for FftKernel {
     }
 
     fn is_short(&self, params: FftParams) -> bool {
-        params.radix <= 8
+        params.radix <= 8 && !params.wide
     }
 
     fn place(params: FftParams) -> (Vec<u32>, Vec<bool>) {
-        let FftParams { strategy, radix, threads, lines, split } = params;
-        (vec![radix, threads, lines], vec![strategy == FftStrategy::Radix2, split])
+        let FftParams { strategy, radix, threads, lines, split, wide } = params;
+        (vec![radix, threads, lines], vec![strategy == FftStrategy::Radix2, split, wide])
     }
 }
 
 impl FftParams {
-    /// The filter's rows are adjacent and real, so `lines` and radix 2 are for the plain FFT alone.
+    /// The filter's rows are adjacent and real, so `lines`, `wide` and radix 2 are for the plain FFT
+    /// alone. `wide` is for cards with many registers, which like radix 16 too.
     fn space(plain: bool) -> impl Iterator<Item = Self> {
         let lines = if plain { &LINES[..] } else { &[8] };
         let radix2 = Self { strategy: FftStrategy::Radix2, ..Self::default() };
-        combinations!(radix: RADICES, threads: THREADS, lines: lines, split: [false, true])
+        combinations!(radix: RADICES, threads: THREADS, lines: lines, split: [false, true], wide: [false, true])
             .into_iter()
+            .filter(move |own| !own.wide || plain && own.split && own.radix == 16)
             .chain(plain.then_some(radix2))
     }
 }

@@ -9,6 +9,8 @@ pub(crate) struct Budget {
     params: FftParams,
     threads: usize,
     memory: usize,
+    /// 2 if a line may be exchanged in halves, and otherwise 1.
+    most_halves: usize,
 }
 
 /// One pass: a workgroup transforms `lines` lines of `len` points, with `team` threads on each.
@@ -21,6 +23,8 @@ pub(super) struct Pass {
     /// Entries of workgroup memory from one line to the next.
     pub(super) pitch: usize,
     pub(super) split: bool,
+    /// 2 where the exchange holds half of each line at a time, and otherwise 1.
+    pub(super) halves: usize,
     /// Whether the exchange has gaps against bank conflicts.
     pub(super) spaced: bool,
 }
@@ -48,6 +52,11 @@ impl Pass {
         if self.spaced && done < banks { ((done * radix).max(banks), done) } else { (1, 0) }
     }
 
+    /// The turns that one exchange takes.
+    pub(super) fn parts(&self) -> usize {
+        (1 + usize::from(self.split)) * self.halves
+    }
+
     /// Entries of workgroup memory. A single stage exchanges nothing.
     pub(super) fn exchange_len(&self) -> usize {
         if self.radices.len() > 1 { self.lines * self.pitch } else { 1 }
@@ -57,11 +66,27 @@ impl Pass {
 impl Budget {
     pub(crate) fn new(params: FftParams, limits: &wgpu::Limits) -> Self {
         let memory = limits.max_compute_workgroup_storage_size as usize;
-        Self { params, threads: max_threads(limits).min(1024) as usize, memory }
+        Self { params, threads: max_threads(limits).min(1024) as usize, memory, most_halves: 1 }
     }
 
     /// The fewest passes for a smooth length. `strided` says that its points are not adjacent.
     pub(super) fn passes(&self, len: usize, strided: bool) -> Vec<Pass> {
+        let usual = self.fewest(len, strided);
+        if !self.params.wide || !len.is_power_of_two() {
+            return usual;
+        }
+        // Both hold 16,384 points. The first is the quicker for one line, and the second for many.
+        let wide = |radix: u32, threads: u32| {
+            let threads = threads.min(self.threads as u32);
+            let params = FftParams { radix, threads, lines: 16, split: true, ..self.params };
+            Self { params, most_halves: 2, ..*self }
+        };
+        let whole = wide(32, 512).pass(len, false).filter(|_| !strided);
+        let passes = whole.map_or_else(|| wide(16, 1024).fewest(len, strided), |pass| vec![pass]);
+        if (1..usual.len()).contains(&passes.len()) { passes } else { usual }
+    }
+
+    fn fewest(&self, len: usize, strided: bool) -> Vec<Pass> {
         if let Some(pass) = self.pass(len, strided) {
             return vec![pass];
         }
@@ -88,7 +113,7 @@ impl Budget {
         let aim = self.params.threads as usize;
         let least_lines = if strided { self.params.lines as usize } else { 1 };
         let most_team = if strided { aim / least_lines } else { self.threads };
-        if len * 4 > self.memory {
+        if len * 4 > self.memory * self.most_halves {
             return None;
         }
         // Holding twice the points in each thread is still cheaper than another pass.
@@ -98,29 +123,41 @@ impl Budget {
 
         let lines = (aim / team).max(least_lines);
         let lines = if strided { 1 << lines.ilog2() } else { lines };
-        let fits = |&(lines, spaced, split): &(usize, bool, bool)| {
-            let mut pass =
-                Pass { len, radices: radices.clone(), team, lines, pitch: len, split, spaced };
+        let fits = |&(lines, (spaced, split, halves)): &(usize, (bool, bool, usize))| {
+            let (radices, held) = (&radices, len / halves);
+            let mut pass = Pass {
+                len,
+                radices: radices.clone(),
+                team,
+                lines,
+                pitch: held,
+                split,
+                halves,
+                spaced,
+            };
             // A convolution also runs the stages in reverse.
             let gaps = |order: &mut dyn Iterator<Item = &usize>| {
                 let mut done = 1;
                 let gaps = order.take(radices.len() - 1).map(|&radix| {
                     let (block, gap) = pass.spacing(done, radix);
                     done *= radix;
-                    len / block * gap
+                    held / block * gap
                 });
                 gaps.max().unwrap_or(0)
             };
-            let pitch = len + gaps(&mut radices.iter()).max(gaps(&mut radices.iter().rev()));
+            let pitch = held + gaps(&mut radices.iter()).max(gaps(&mut radices.iter().rev()));
             pass.pitch = pitch | usize::from(strided);
             (pass.exchange_len() * if split { 4 } else { 8 } <= self.memory).then_some(pass)
         };
         let (spaced, split) = (len.is_power_of_two() && !strided, self.params.split);
         let fewer =
             (0..=lines.ilog2()).map(|halvings| lines >> halvings).filter(|&n| n >= least_lines);
-        [(spaced, split), (spaced, true), (false, true)]
+        let halved =
+            [(spaced, true, 2), (false, true, 2)].into_iter().filter(|_| self.most_halves > 1);
+        [(spaced, split, 1), (spaced, true, 1), (false, true, 1)]
             .into_iter()
-            .flat_map(|(spaced, split)| fewer.clone().map(move |lines| (lines, spaced, split)))
+            .chain(halved)
+            .flat_map(|form| fewer.clone().map(move |lines| (lines, form)))
             .find_map(|choice| fits(&choice))
     }
 }

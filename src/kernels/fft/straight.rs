@@ -35,7 +35,7 @@ pub(super) fn stages(
         } else if Some(s) == middle {
             let _ = writeln!(run, "    weigh_{s}(thread);");
         } else {
-            for part in 0..=usize::from(pass.split) {
+            for part in 0..pass.parts() {
                 if std::mem::replace(&mut exchanged, true) {
                     run.push_str("    workgroupBarrier();\n");
                 }
