@@ -130,9 +130,10 @@ def jobs(command: Command, folder: Path) -> None:
     print(f"plain read and write: {', '.join(f'{each:.2f}' for each in copies)} s", flush=True)
 
     def job(name: str, source: Path, output: str, *options: object) -> None:
-        # One slab compiles the shaders, as any earlier job on the machine would have.
-        if source == scan and "--paganin" not in options:
-            command.recon(source, folder / output, *options, "--rows", "0:128", "--quiet")
+        # A first run compiles the shaders, as any earlier job on the machine would have.
+        if source == scan:
+            rows = () if "--paganin" in options else ("--rows", "0:128")
+            command.recon(source, folder / output, *options, *rows, "--quiet")
             remove(folder / output)
         seconds, peak = command.recon(source, folder / output, *options, "--quiet")
         print(f"| {name} | {seconds:.2f} | {seconds / min(copies):.1f} | {peak:.0f} |", flush=True)

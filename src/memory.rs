@@ -47,8 +47,8 @@ pub(crate) fn obtainable(mut wanted: usize, least: usize) -> Result<usize> {
     }
 }
 
-/// While it lives, freed buffers go back to the system. glibc would keep up to 64 MiB of them
-/// for each thread, which is more than a small budget.
+/// While it lives, freed buffers go back to the system if the budget is small. glibc would keep up
+/// to 64 MiB of them for each thread. A large budget has that from the start, which spares page faults.
 pub(crate) struct Thrift(bool);
 
 impl Thrift {
@@ -57,9 +57,8 @@ impl Thrift {
 
     pub(crate) fn new(budget: usize, threads: usize) -> Self {
         let is_needed = budget / threads < 8 * Self::LARGEST_KEPT;
-        if is_needed {
-            keep_at_most((budget / threads / 64).max(128 << 10));
-        }
+        let little = (budget / threads / 64).max(128 << 10);
+        keep_at_most(if is_needed { little } else { Self::LARGEST_KEPT });
         Self(is_needed)
     }
 }

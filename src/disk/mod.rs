@@ -39,16 +39,27 @@ pub(crate) fn write_at(file: &File, mut at: u64, mut bytes: &[u8]) -> io::Result
     Ok(())
 }
 
-/// Writes one of many files. It waits long enough to hear of a full server, and leaves the
-/// drive's cache to one [`sync_folder`] for them all.
+/// One of many files that are being written. Closing it waits long enough to hear of a full server,
+/// and leaves the drive's cache to one [`sync_folder`] for them all.
+pub(crate) struct OneOfMany(pub(crate) File);
+
+impl OneOfMany {
+    pub(crate) fn create(path: &Path) -> io::Result<Self> {
+        system::create(path).map(Self)
+    }
+
+    pub(crate) fn close(self) -> io::Result<()> {
+        unless_refused(system::hand_over(&self.0), || Ok(()))?;
+        system::close(self.0)
+    }
+}
+
 pub(crate) fn write_one_of_many(
     path: &Path,
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut file = system::create(path)?;
-    fill(&mut file)?;
-    unless_refused(system::hand_over(&file), || Ok(()))?;
-    system::close(file)
+    let mut file = OneOfMany::create(path)?;
+    fill(&mut file.0).and_then(|()| file.close())
 }
 
 /// Waits until a file is on the drive, or as near as its file system can promise.

@@ -1,6 +1,7 @@
 //! Makes pairs of opposite projections from a sinogram.
 
 use std::f64::consts::{PI, TAU};
+use std::ops::Range;
 
 use backray_math::Angles;
 use backray_math::fourier::{fast_len, root};
@@ -10,6 +11,7 @@ use rayon::prelude::*;
 use rustfft::FftPlanner;
 
 use super::mirror::Pair;
+use crate::frames::pieces;
 
 /// A 360° scan's pairs are averaged into at most this many. All of them count.
 const MOST_PAIRS: usize = 96;
@@ -83,13 +85,13 @@ impl Pairing {
         let step = PI / self.steps as f64;
         let count = (((self.span() - PI) / step) as usize + 1).min(self.steps);
         // Sums of mirror images are mirror images.
-        let sum = |steps: std::ops::Range<usize>, turn: f64| {
+        let sum = |steps: Range<usize>, turn: f64| {
             let lines = steps.map(|k| self.at(sinogram, columns, turn + k as f64 * step));
             lines.fold(vec![0.0; columns], |sum, line| {
                 sum.iter().zip(line).map(|(sum, value)| sum + value).collect()
             })
         };
-        let groups = crate::frames::pieces(0..count, count.div_ceil(MOST_PAIRS));
+        let groups = pieces(0..count, count.div_ceil(MOST_PAIRS));
         groups.map(|steps| Pair::new(&sum(steps.clone(), 0.0), &sum(steps, PI))).collect()
     }
 
@@ -122,11 +124,7 @@ impl Pairing {
             .map(|k| crate::kernels::narrow((Complex64::ONE - root(k, 2 * steps)).inv()))
             .collect();
 
-        let fit = |frequency: usize| {
-            let mut turns: Vec<_> =
-                spectra[frequency..].iter().step_by(len / 2 + 1).copied().collect();
-            turns.resize(2 * steps, Complex32::ZERO);
-            around.process(&mut turns);
+        let fit = |frequency: usize, turns: &[Complex32]| {
             let reach = 0.55 * columns as f64 * TAU * frequency as f64 / len as f64;
             let edge = (reach as usize + 4).min(steps / 2);
             let [difference, sum] = [0, 1].map(|parity| {
@@ -136,7 +134,18 @@ impl Pairing {
             });
             [(sum + difference) / 2.0, (sum - difference) / 2.0]
         };
-        let ends: Vec<_> = (0..=len / 2).into_par_iter().map(fit).collect();
+        // Several at a time, since a frequency's values lie a whole spectrum apart.
+        let fit_some = |some: Range<usize>| {
+            let mut turns = vec![Complex32::ZERO; some.len() * 2 * steps];
+            for (step, spectrum) in spectra.chunks(len / 2 + 1).enumerate() {
+                let own = turns.chunks_exact_mut(2 * steps).zip(&spectrum[some.clone()]);
+                own.for_each(|(turns, value)| turns[step] = *value);
+            }
+            around.process(&mut turns);
+            Vec::from_iter(some.zip(turns.chunks(2 * steps)).map(|(own, turns)| fit(own, turns)))
+        };
+        let bands = Vec::from_iter(pieces(0..len / 2 + 1, 8));
+        let ends: Vec<_> = bands.into_par_iter().flat_map_iter(fit_some).collect();
         let inverse = planner.plan_fft_inverse(len);
         Pair([0, 1].map(|end| {
             let mut line: Vec<_> = (0..len)

@@ -9,6 +9,7 @@ use wgpu::{Buffer, BufferUsages};
 use super::guard::guard;
 use super::late::Late;
 use super::pace::first_budget;
+use super::spares::Spares;
 use super::{Compiler, Pipeline, Shader, ShaderText, Slot};
 use crate::{Error, Result};
 
@@ -63,6 +64,7 @@ pub(crate) struct Gpu {
     pub(super) runner: Mutex<RunState>,
     /// Held while waiting for the runner, so that a busy thread cannot take it again and again.
     pub(super) turnstile: Mutex<()>,
+    pub(super) spares: Spares,
     pipelines: Mutex<HashMap<ShaderText, Arc<Pipeline>>>,
 }
 
@@ -82,6 +84,7 @@ impl Gpu {
             mode,
             late: Late::default(),
             turnstile: Mutex::default(),
+            spares: Mutex::default(),
             pipelines: Mutex::default(),
         }
     }

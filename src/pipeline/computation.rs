@@ -7,10 +7,11 @@ use rayon::prelude::*;
 use super::center::Finder;
 use super::loading::{LazyDevice, union};
 use super::pose::Pose;
+use crate::gpu::Keeping;
 use crate::io::Scan;
 use crate::io::volumes::Record;
 use crate::recon::{Output, Projections, Resources};
-use crate::settings::Settings;
+use crate::settings::{Direction, Settings};
 use crate::{Center, Notice, Report, Result};
 
 /// Slices are numbered as in the whole volume, whichever the job asks for.
@@ -21,6 +22,8 @@ pub(super) struct Computation<'a> {
     pub(super) resources: Resources<'a>,
     /// The projections with one pass to go, once deciding has brought them that far.
     pub(super) ready: Option<Projections<'static>>,
+    /// What keeps the buffers that were pinned ahead.
+    pub(super) keeping: Vec<Keeping>,
 }
 
 impl Computation<'_> {
@@ -35,8 +38,17 @@ impl Computation<'_> {
         let wanted = union(own, &sampled);
         let (attenuation, resources) = settings.attenuation(scan, resources)?;
         self.resources = resources;
-        let finder = Finder { settings, scan, resources };
-        let (pose, found) = finder.find(&attenuation, false)?;
+        // The driver pins memory on one thread, so it has a head start while the axis is found.
+        let aside =
+            Some(resources.memory / 4).filter(|&aside| aside > resources.least).unwrap_or(0);
+        let finder = Finder { settings, scan, resources: resources.without(aside) };
+        let (found, keeping) = std::thread::scope(|scope| {
+            let pinning = scope.spawn(|| self.pin(&attenuation, own.len(), aside));
+            (finder.find(&attenuation, false), pinning.join())
+        });
+        self.keeping =
+            keeping.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).unwrap_or_default();
+        let (pose, found) = found?;
         if let Some(Center { center, confidence, .. }) = found {
             let text =
                 format!("the rotation axis is at column {center} (confidence {confidence:.2})");
@@ -64,6 +76,26 @@ impl Computation<'_> {
             input_digest: Some(digest.clone()),
             revision: Record::REVISION,
         })
+    }
+
+    /// Pins what `count` slices will need, wherever the axis is. A failure is met again later.
+    fn pin(
+        &self,
+        attenuation: &Projections<'static>,
+        count: usize,
+        memory: usize,
+    ) -> Option<Vec<Keeping>> {
+        let &Self { settings, scan, .. } = self;
+        let searches = !settings.searched_rows(scan).ok()?.is_empty();
+        (searches && count > 0 && settings.method.solver().is_none() && !settings.half_acquisition)
+            .then_some(())?;
+        let center = (scan.columns.start + scan.columns.end) as f64 / 2.0;
+        let pose = Pose { center, tilt: settings.given_tilt()?, direction: Direction::Forward };
+        let work =
+            settings.reconstruction(scan, pose).ok()?.after(attenuation, scan.rows.clone()).ok()?;
+        let device = (self.device)().ok()?;
+        let keeping = device.gpus().iter().map(|context| Keeping::new(&context.gpu)).collect();
+        self.resources.clock.time("pin", || work.pin(&device, count, memory)).ok().map(|()| keeping)
     }
 
     fn prepare(

@@ -89,8 +89,14 @@ impl Settings {
             None if state.as_ref().is_some_and(|record| record.is_outdated(scan.info())) => state = workspace.renew(request, scan.info(), monitor)?,
             None => {}
         }
-        let computation =
-            Computation { settings: self, scan: &scan, device, resources, ready: None };
+        let computation = Computation {
+            settings: self,
+            scan: &scan,
+            device,
+            resources,
+            ready: None,
+            keeping: Vec::new(),
+        };
         Run { request, target, workspace, is_own: earlier.is_some(), writers }
             .complete(computation, state)
     }

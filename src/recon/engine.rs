@@ -1,5 +1,7 @@
 //! A pass compiled for one GPU: its steps' programs, joined and bound to as few buffers as will do.
 
+use std::sync::Mutex;
+
 use rayon::prelude::*;
 use wgpu::{Buffer, BufferUsages};
 
@@ -53,6 +55,8 @@ pub(super) struct Engine {
     pub(super) sums: bool,
     /// The steps that count bad pixels, with their counters.
     counters: Vec<(usize, Buffer)>,
+    /// Held by the worker that is filling its upload.
+    pub(super) uploading: Mutex<()>,
 }
 
 impl Engine {
@@ -116,7 +120,15 @@ impl Engine {
                 *dispatches = plan.bind(homes[*reads].slice(..), homes[writes].slice(..))?;
             }
         }
-        Ok(Self { context: context.clone(), operations, homes, sizes, sums, counters })
+        Ok(Self {
+            context: context.clone(),
+            operations,
+            homes,
+            sizes,
+            sums,
+            counters,
+            uploading: Mutex::default(),
+        })
     }
 
     pub(super) fn lane(&self) -> Result<Lane> {

@@ -1,15 +1,18 @@
 //! Takes blocks to a GPU and back. A block stays there from raw samples to result.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
-use super::Resources;
 use super::engine::{Engine, Lane, READABLE};
+use super::planner::Pass;
 use super::reader::Reader;
+use super::sizing::{at_a_time, choose};
 use super::stash::Stash;
 use super::worker::{Assignment, Transfer, Worker};
+use super::{Device, Resources};
 use crate::frames::{Sample, pieces};
 use crate::gpu::{Batch, Gpu};
 use crate::kernels::Context;
@@ -17,12 +20,18 @@ use crate::steps::{Shape, Steps};
 use crate::threads::on_pool;
 use crate::{Error, Result};
 
+const WRITABLE: BufferUsages = BufferUsages::MAP_WRITE.union(BufferUsages::COPY_SRC);
+/// This many threads that only copy keep the bus full.
+const COPIERS: usize = 6;
+
 /// One thread's mapped buffers. While one worker computes, the others read and write.
 pub(super) struct GpuWorker {
     engine: Arc<Engine>,
     lane: Lane,
     upload: Pinned,
     download: Pinned,
+    /// How many threads fill the next upload.
+    hands: usize,
 }
 
 /// A buffer in the host's memory. Pinning that is slow, so it waits until the buffer is needed, by
@@ -37,7 +46,7 @@ impl Pinned {
     fn get(&self, gpu: &Gpu) -> Result<&Buffer> {
         match self.buffer.get() {
             Some(buffer) => Ok(buffer),
-            None => gpu.buffer(self.bytes, self.usage).map(|own| self.buffer.get_or_init(|| own)),
+            None => gpu.spare(self.bytes, self.usage).map(|own| self.buffer.get_or_init(|| own)),
         }
     }
 }
@@ -58,8 +67,9 @@ impl GpuWorker {
             Ok(Self {
                 engine: engine.clone(),
                 lane: engine.lane()?,
-                upload: pinned(input, BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC),
+                upload: pinned(input, WRITABLE),
                 download: pinned(4 * results as u64, READABLE),
+                hands: usize::MAX,
             })
         };
         (0..count).map(worker).collect()
@@ -100,7 +110,46 @@ impl GpuWorker {
     }
 }
 
-fn fill(upload: &Buffer, reader: &Reader<'_>) -> Result<()> {
+/// Leaves each GPU the spare buffers that the first of these passes fills and the last is fetched in.
+pub(super) fn pin_ahead(
+    mut passes: Vec<Pass>,
+    sample: Sample,
+    device: &Device,
+    [count, memory]: [usize; 2],
+) -> Result<()> {
+    let mut wanted = Vec::new();
+    for (index, usage) in [(passes.len() - 1, READABLE), (0, WRITABLE)] {
+        let pass = &mut passes[index];
+        let (len, workers) = choose(pass, sample, device, [count, usize::MAX, usize::MAX])?;
+        let bytes = match usage {
+            READABLE => 4 * at_a_time(pass, len),
+            _ => pass.shapes(len)[0].iter().product::<usize>() * sample.bytes(),
+        };
+        let workers = workers.min(pass.count(count).div_ceil(len));
+        wanted.extend(std::iter::repeat_n((bytes as u64, usage), workers));
+    }
+    let each: u64 = wanted.iter().map(|(bytes, _)| bytes).sum();
+    let fits = each * device.gpus().len() as u64 <= memory as u64;
+    for Context { gpu, .. } in device.gpus().iter().filter(|_| fits) {
+        for &(bytes, usage) in &wanted {
+            gpu.hand_back(gpu.buffer(bytes, usage)?);
+        }
+    }
+    Ok(())
+}
+
+impl Drop for GpuWorker {
+    fn drop(&mut self) {
+        let buffers = [&mut self.upload, &mut self.download].map(|own| own.buffer.take());
+        buffers.into_iter().flatten().for_each(|own| self.engine.context.gpu.hand_back(own));
+    }
+}
+
+/// Fills a buffer on at most `hands` threads, and returns how many should fill the next.
+///
+/// The buffer may lie on the card. Threads beyond those that read and those that keep the bus full
+/// would then only stall, while there are slices to write.
+fn fill(upload: &Buffer, reader: &Reader<'_>, hands: usize) -> Result<usize> {
     let mut view = upload.get_mapped_range_mut(..).map_err(Error::gpu)?;
     let (mut rest, mut parts) = (view.slice(..), Vec::new());
     for _ in 0..reader.parts() {
@@ -109,10 +158,22 @@ fn fill(upload: &Buffer, reader: &Reader<'_>) -> Result<()> {
         parts.push(part);
         rest = later;
     }
-    parts.into_par_iter().enumerate().try_for_each_init(Vec::new, |scratch, (part, mut out)| {
-        reader
-            .load(part, scratch, |at, bytes| out.slice(at..at + bytes.len()).copy_from_slice(bytes))
-    })
+    let (parts, start) = (Mutex::new(parts.into_iter().enumerate()), Instant::now());
+    let next = || parts.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let work = |_| {
+        let (mut scratch, mut reading) = (Vec::new(), Duration::ZERO);
+        while let Some((part, mut out)) = next() {
+            let mut began = Some(Instant::now());
+            reader.load(part, &mut scratch, |at, bytes| {
+                reading += began.take().map_or(Duration::ZERO, |began| began.elapsed());
+                out.slice(at..at + bytes.len()).copy_from_slice(bytes);
+            })?;
+        }
+        Ok(reading)
+    };
+    let hands = (0..hands.min(rayon::current_num_threads())).into_par_iter();
+    let reading: Duration = hands.map(work).sum::<Result<_>>()?;
+    Ok((reading.div_duration_f64(start.elapsed()).round() as usize).saturating_add(COPIERS))
 }
 
 impl Worker for GpuWorker {
@@ -122,8 +183,11 @@ impl Worker for GpuWorker {
         let (gpu, stash) = (&context.gpu, Stash::of(frames).filter(|stash| stash.is_on(context)));
         if stash.is_none() {
             let upload = clock.time("pin", || self.upload.get(gpu))?;
-            gpu.mapped(upload, MapMode::Write, || {
-                clock.time("read", || on_pool(|| fill(upload, &assignment.reader())))
+            // Uploads share the bus, so they take turns, unless one has too few parts to fill it.
+            let reader = assignment.reader();
+            let _turn = (reader.parts() >= 4 * COPIERS).then(|| self.engine.uploading.lock());
+            self.hands = gpu.mapped(upload, MapMode::Write, || {
+                clock.time("read", || on_pool(|| fill(upload, &reader, self.hands)))
             })?;
         }
         if keep.is_none() {

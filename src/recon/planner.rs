@@ -66,6 +66,11 @@ fn cut_for(needs: Needs<'_>) -> Option<Cut> {
 }
 
 impl Pass {
+    /// How many rows, slices or frames it is cut along, to give this many rows or slices.
+    pub(super) fn count(&self, rows: usize) -> usize {
+        if self.cut == Cut::Angles { self.input()[0] } else { rows }
+    }
+
     fn new(steps: Steps, input: Shape) -> Self {
         let (mut whole, mut height) = (vec![input], input[1]);
         for (index, step) in steps.iter().enumerate() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::applied::{Applied, Picked};
+use super::gpu::pin_ahead;
 use super::iterative::Ending;
 use super::planner::{Pass, passes, runs};
 use super::report::Tally;
@@ -143,6 +144,13 @@ impl<'a> Projections<'a> {
         let work = |&(index, (frames, rows)): &(usize, &(Range<usize>, Range<usize>))| {
             monitor.check()?;
             monitor.report("decoding", index, parts.len());
+            // With several bands to a frame, their threads would wait for each other.
+            if frames.len() == 1 && bands.len() == 1 {
+                let read = |out: &mut [u8]| self.frames.read(frames.clone(), rows.clone(), out);
+                if let Some(filled) = store.fill(frames.start, rows.clone(), read) {
+                    return filled;
+                }
+            }
             let size = rows.len() * shape[2] * sample.bytes();
             let mut bytes = zeros(frames.len() * size)?;
             self.frames.read(frames.clone(), rows.clone(), &mut bytes)?;
@@ -246,6 +254,12 @@ impl<'a> Projections<'a> {
         ready.make(&pass, rows, device, resources)?;
         let report = ready.report.and(&ready.tally.total(&counted, ready.frames.shape()[0]));
         Ok((Self { held: ready.held, ..Self::new(ready.frames, Vec::new()) }, report))
+    }
+
+    /// Pins the buffers that `count` rows or slices will go up and come down in, unless they take
+    /// more than `memory` bytes.
+    pub(crate) fn pin(&self, device: &Device, count: usize, memory: usize) -> Result<()> {
+        pin_ahead(self.passes(), self.frames.sample(), device, [count, memory])
     }
 
     /// Plans the one pass that is left, for `count` rows or slices and at most `most` at a time.

@@ -21,7 +21,7 @@ impl Reader<'_> {
         self.angles.len().div_ceil(self.angles_per_part())
     }
 
-    /// Reads one part of the angles, and gives `put` each row with its offset in bytes.
+    /// Reads one part of the angles, and gives `put` each run of rows with its offset in bytes.
     pub(super) fn load(
         &self,
         part: usize,
@@ -44,11 +44,10 @@ impl Reader<'_> {
             let frame = frames
                 .borrow(angle, rows.clone())
                 .unwrap_or_else(|| &scratch[(angle - wanted.start) * frame_bytes..]);
-            for (place, row) in self.rows.iter().enumerate() {
-                put(
-                    (index * self.rows.len() + place) * row_bytes,
-                    &frame[(row - rows.start) * row_bytes..][..row_bytes],
-                );
+            let mut at = index * self.frame_bytes();
+            for run in self.rows.chunk_by(|a, b| a + 1 == *b) {
+                put(at, &frame[(run[0] - rows.start) * row_bytes..][..run.len() * row_bytes]);
+                at += run.len() * row_bytes;
             }
         }
         Ok(())

@@ -20,14 +20,15 @@ const SUM_BYTES: usize = (2 << 30) - 1;
 /// Its blocks of views grow to this many, since each reads and writes the whole slab.
 const VIEWS_BYTES: usize = 256 << 20;
 
-/// The length of a block along the cut, and the workers for each device, for `count` rows or angles
-/// in blocks of at most `most`, within `memory` bytes.
+/// The length of a block along the cut, and the workers for each device, for `rows` rows or slices,
+/// at most `most` at a time, within `memory` bytes.
 pub(super) fn choose(
     pass: &mut Pass,
     sample: Sample,
     device: &Device,
-    [count, most, memory]: [usize; 3],
+    [rows, most, memory]: [usize; 3],
 ) -> Result<(usize, usize)> {
+    let (count, most) = (pass.count(rows), if pass.cut == Cut::Angles { usize::MAX } else { most });
     if pass.cut == Cut::Both {
         return choose_slabs(pass, sample, device, [count, most, memory]);
     }

@@ -87,6 +87,23 @@ impl Store<'_> {
         (&shelves[index % shelves.len()], row * self.row_bytes() as u64)
     }
 
+    /// Lets `read` put these rows of a frame in their place, if they are all kept in memory.
+    pub(super) fn fill<T>(
+        &self,
+        frame: usize,
+        rows: Range<usize>,
+        read: impl FnOnce(&mut [u8]) -> T,
+    ) -> Option<T> {
+        match self.place(frame, self.rows.slot(rows.clone()).ok()?) {
+            (Shelf::Memory(shelf), at) => {
+                let mut shelf = shelf.write().unwrap_or_else(PoisonError::into_inner);
+                Some(read(&mut shelf[at as usize..][..rows.len() * self.row_bytes()]))
+            }
+            #[cfg(feature = "io")]
+            (Shelf::File(_), _) => None,
+        }
+    }
+
     /// Keeps what it wants of these rows of a frame.
     pub(super) fn put(&self, frame: usize, rows: Range<usize>, bytes: &[u8]) -> Result<()> {
         let size = self.row_bytes();

@@ -68,11 +68,10 @@ impl Stream {
         mut pass: Pass,
         sample: Sample,
         device: &Device,
-        [rows, most, memory]: [usize; 3],
+        sizes: [usize; 3],
     ) -> Result<Self> {
-        let [count, most] =
-            if pass.cut != Cut::Angles { [rows, most] } else { [pass.input()[0], usize::MAX] };
-        let (mut len, workers) = sizing::choose(&mut pass, sample, device, [count, most, memory])?;
+        let (mut len, workers) = sizing::choose(&mut pass, sample, device, sizes)?;
+        let count = pass.count(sizes[0]);
         loop {
             match on_pool(|| open(&pass, sample, device, len, workers.min(count.div_ceil(len)))) {
                 // wgpu does not tell how much memory an adapter has, so the only way is to try.

@@ -132,7 +132,7 @@ impl Format {
             Self::Slices => stored.min(PIECE),
             // A row of chunks, one of those compressed, and the next level.
             Self::Zarr => 3 * stored,
-            _ => stored.min(Flat::WINDOW + PIECE),
+            _ => stored.min(2 * Flat::WINDOW),
         }
     }
 }

@@ -5,6 +5,7 @@
 //! every volume's are: its own store would flush the drive for each.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,7 +17,9 @@ use zarrs::array::{self, Array, ArrayBuilder, ChunkRepresentation};
 use zarrs::group::GroupBuilder;
 
 use super::files::{write_file, write_shared};
+use super::sink::PIECE;
 use super::{Feed, Header, Sink};
+use crate::disk::OneOfMany;
 use crate::error::InFile;
 use crate::frames::pieces;
 use crate::memory::zeros;
@@ -25,6 +28,8 @@ use crate::threads::on_pool;
 use crate::{Error, Result, disk};
 
 const MOST_CHUNK: usize = 1024;
+/// The most chunks that a thread has open.
+const MOST_OPEN: usize = 4;
 /// Levels are added until a side is at most this.
 const SMALLEST: usize = 128;
 /// gzip's level. Higher ones gain little on measured values.
@@ -158,23 +163,46 @@ impl Pyramid {
     fn write_level(&self, level: &Level, index: usize, slice: &mut dyn Feed) -> Result<Vec<u8>> {
         let [line, pitch] = [level.sides[1], level.chunk[1]].map(|len| len * self.dtype.bytes());
         let (chunks, across) = (Vec::from_iter(self.chunks(level, index)), line.div_ceil(pitch));
-        let (mut band, size) = (zeros(across * level.chunk[0] * pitch)?, level.chunk[0] * pitch);
+        // A plain chunk is just its bytes, so those are written while they are in the cache.
+        let is_streamed = !self.is_compressed && across <= MOST_OPEN;
+        let tall = if is_streamed { PIECE / pitch } else { usize::MAX }.min(level.chunk[0]);
+        let mut band = zeros(across * tall * pitch)?;
+        let mut files = Vec::from_iter((0..across).map(|_| None));
         self.halved(level, slice, |row, values| {
-            let at = row % level.chunk[0] * pitch;
-            for (chunk, part) in band.chunks_mut(size).zip(values.chunks(pitch)) {
-                chunk[at..][..part.len()].copy_from_slice(part);
+            let within = row % level.chunk[0];
+            let end = (within % tall + 1) * pitch;
+            for (chunk, part) in band.chunks_mut(tall * pitch).zip(values.chunks(pitch)) {
+                chunk[end - pitch..][..part.len()].copy_from_slice(part);
             }
             let own = &chunks[row / level.chunk[0] * across..][..across];
-            if row + 1 < own[0].1.end {
+            let is_last = row + 1 == own[0].1.end;
+            if end < tall * pitch && !is_last {
                 return Ok(());
             }
-            fs::create_dir_all(own[0].0.with_file_name("")).in_file(&own[0].0)?;
-            band.chunks_mut(size).zip(own).try_for_each(|(plain, (path, ..))| {
-                plain[at + pitch..].fill(0);
-                let stored =
-                    level.array.codecs().encode((&*plain).into(), &level.form, &self.options);
-                write_file(path, &[&stored.in_file(path)?])
-            })
+            if within < tall {
+                fs::create_dir_all(own[0].0.with_file_name("")).in_file(&own[0].0)?;
+            }
+            for ((plain, (path, ..)), open) in
+                band.chunks_mut(tall * pitch).zip(own).zip(&mut files)
+            {
+                if !is_streamed {
+                    plain[end..].fill(0);
+                    let stored =
+                        level.array.codecs().encode((&*plain).into(), &level.form, &self.options);
+                    write_file(path, &[&stored.in_file(path)?])?;
+                    continue;
+                }
+                let mut file =
+                    open.take().map_or_else(|| OneOfMany::create(path), Ok).in_file(path)?;
+                file.0.write_all(&plain[..end]).in_file(path)?;
+                if is_last {
+                    let padding = vec![0; (level.chunk[0] - 1 - within) * pitch];
+                    file.0.write_all(&padding).and_then(|()| file.close()).in_file(path)?;
+                } else {
+                    *open = Some(file);
+                }
+            }
+            Ok(())
         })
     }
 
