@@ -64,15 +64,15 @@ def phantoms() -> None:
         clean += 2 * value * np.sqrt(np.maximum(radius**2 - offsets**2, 0))
     fbp = backray.Reconstructor(WIDTH, THETA)
     truth, soft, faint = fbp(clean), [], []
-    for _ in range(5):
+    for _ in range(24):
         places, widths = random.uniform(60, 340, (16, 1)), random.uniform(1.5, 4, (16, 1))
         heights = random.choice([-1, 1], 16) * random.uniform(0.01, 0.03, 16)
         striped = clean + heights @ np.exp(-0.5 * ((columns - places) / widths) ** 2)
         soft.append(rings(fbp(ours(striped)) - truth, 61) / rings(fbp(striped) - truth, 61))
         striped = clean + random.normal(0, 0.005, WIDTH)
         faint.append(rms(fbp(ours(striped)) - truth) / rms(fbp(striped) - truth))
-    print(f"soft rings left: {min(soft):.0%} to {max(soft):.0%}")
-    print(f"error of faint stripes left: {min(faint):.0%} to {max(faint):.0%}")
+    for name, left in (("soft rings", soft), ("error of faint stripes", faint)):
+        print(f"{name} left: median {np.median(left):.0%}, from {min(left):.0%} to {max(left):.0%}")
     print(f"change of a clean slice: {rms(fbp(ours(clean)) - truth) / rms(truth):.2%}")
 
 

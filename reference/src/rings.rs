@@ -147,6 +147,21 @@ mod tests {
     }
 
     #[test]
+    fn a_faint_tube_with_one_wall_in_view_is_no_stripe() {
+        let geometry = geometry().with_center(349.5).unwrap();
+        for thickness in [4.0, 6.0, 12.0, 16.0, 24.0] {
+            let tube =
+                Phantom::disc(0.0, 0.0, 250.0, 1e-3).with_disc(0.0, 0.0, 250.0 - thickness, -1e-3);
+            let mut random = Random::new(1);
+            let mut clean = tube.with_disc(30.0, -40.0, 75.0, 8e-3).sinogram(&geometry, 0.0);
+            clean.iter_mut().for_each(|value| *value += 0.003 * random.normal());
+            let found = remove_stripes(&clean, WIDTH, 1.0);
+            let harm = (80..140).map(|at| (found[at] - clean[at]).abs()).fold(0.0, f64::max);
+            assert!(harm < 0.005, "{harm} in a wall of {thickness}");
+        }
+    }
+
+    #[test]
     fn fine_and_wide_stripes_go() {
         let offset = |column: usize| {
             let mut random = Random::new(column as u64);

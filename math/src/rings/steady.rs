@@ -62,10 +62,11 @@ impl Steady {
     }
 }
 
-/// Around each column, the share of the `lines` that hold most of `shared`.
+/// Around each column, the share of the `lines` that hold most of `shared`. It looks far,
+/// since the crest of a broad stripe has no third difference to hold.
 fn support(lines: &[Vec<f64>], shared: &[f64]) -> Vec<f64> {
     let held = |line: &[f64]| {
-        smoothed(&Vec::from_iter(line.iter().zip(shared).map(|(own, shared)| own * shared)), 3)
+        smoothed(&Vec::from_iter(line.iter().zip(shared).map(|(own, shared)| own * shared)), 8)
     };
     let (whole, mut support) = (held(shared), vec![0.0; shared.len()]);
     for line in lines {

@@ -50,7 +50,7 @@ static SHAPES: LazyLock<Shapes> = LazyLock::new(|| {
     let chord = |x: f64| (x + 0.5).max(0.0).powf(1.5) - (x - 0.5).max(0.0).powf(1.5);
     // The half thickness, how much less the inside attenuates, and the blur.
     let solid = [(0.0, 0.0, 0), (0.0, 0.0, 2)];
-    let hollow = [1.0, 2.0, 4.0, 8.0].map(|half| (half, 1.0, 0));
+    let hollow = [1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0].map(|half| (half, 1.0, 0));
     let filled = [4.0, 8.0].map(|half| (half, 0.5, 0));
     let both_ways = |(half, less, blur): (f64, f64, usize)| {
         [1.0, -1.0].map(|inward| {
