@@ -9,7 +9,6 @@ use wgpu::{Buffer, BufferUsages};
 use super::guard::guard;
 use super::late::Late;
 use super::pace::first_budget;
-use super::spares::Spares;
 use super::{Compiler, Pipeline, Shader, ShaderText, Slot};
 use crate::{Error, Result};
 
@@ -64,7 +63,8 @@ pub(crate) struct Gpu {
     pub(super) runner: Mutex<RunState>,
     /// Held while waiting for the runner, so that a busy thread cannot take it again and again.
     pub(super) turnstile: Mutex<()>,
-    pub(super) spares: Spares,
+    /// Buffers that were handed back, or `None` while none is to be kept.
+    pub(super) spares: Mutex<Option<Vec<Buffer>>>,
     pipelines: Mutex<HashMap<ShaderText, Arc<Pipeline>>>,
 }
 

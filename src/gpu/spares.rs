@@ -1,14 +1,11 @@
 //! Buffers that the host can map, kept from one pass to the next, since pinning memory is slow.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, MutexGuard, PoisonError};
 
 use wgpu::{Buffer, BufferUsages};
 
 use super::Gpu;
 use crate::Result;
-
-/// `None` while nothing is to be kept.
-pub(super) type Spares = Mutex<Option<Vec<Buffer>>>;
 
 /// While it lives, a GPU keeps the buffers that are handed back.
 pub(crate) struct Keeping(Arc<Gpu>);

@@ -106,10 +106,12 @@ test("a bad value gets its message, and the last good slice stays", async () => 
 
 test("a search that fails leaves no centre behind", async () => {
   await press("Use the centre that was found");
-  const found = await settled();
+  await settled();
+  const found = await field("Centre").inputValue();
   await type("Binning", "10");
   await page.locator("#warnings").getByText("axis was not found").waitFor();
-  assert.equal(await type("Binning", ""), found);
+  await type("Binning", "");
+  assert.equal(await field("Centre").inputValue(), found);
   await type("Centre", "65");
   await type("Centre", "66");
 });
