@@ -29,7 +29,7 @@ struct View {
 @group(0) @binding(4) var<storage, read_write> destination: array<f32>;
 @group(0) @binding(5) var<storage, read> views: array<View>;
 @group(0) @binding(6) var<storage, read> placement: Placement;
-// Each row's first kept column.
+// Each row's first kept column, and then the x² + y² in half voxels from which on each slice is zero.
 @group(0) @binding(7) var<storage, read> mask: array<u32>;
 
 var<private> sums: array<f32, RUN>;
@@ -78,9 +78,12 @@ fn run(group: u32, thread: u32) {
         if has_work {
             sum_views(position(corner, first), position(pixel, first), thread, kept && stored > 0u);
         }
+        let halves = 2u * pixel + 1u - SIZE;
+        let reach = halves.x * halves.x + halves.y * halves.y;
         for (var k = 0u; k < RUN; k++) { // unroll
             if first + k - start < stored {
-                destination[at + (first + k - start) * (WIDTH * HEIGHT)] = select(0.0, sums[k], kept);
+                let is_seen = kept && reach < mask[SIZE + first + k];
+                destination[at + (first + k - start) * (WIDTH * HEIGHT)] = select(0.0, sums[k], is_seen);
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Memory that is asked for in ways that can fail, and that is given back once it is free.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use bytemuck::Zeroable;
 
 use crate::{Error, Result};
@@ -49,13 +51,25 @@ pub(crate) fn obtainable(mut wanted: usize, least: usize) -> Result<usize> {
 
 /// While it lives, freed buffers go back to the system if the budget is small. glibc would keep up
 /// to 64 MiB of them for each thread. A large budget has that from the start, which spares page faults.
-pub(crate) struct Thrift(bool);
+///
+/// glibc has no way back to its own limits, so only the command's process is tuned, and no host's.
+pub(crate) struct MallocTrimGuard(bool);
 
-impl Thrift {
+static OWNS_PROCESS: AtomicBool = AtomicBool::new(false);
+
+/// Says that the process is the command's own.
+pub(crate) fn claim_process() {
+    OWNS_PROCESS.store(true, Ordering::Relaxed);
+}
+
+impl MallocTrimGuard {
     /// What glibc's own limit grows to.
     const LARGEST_KEPT: usize = 32 << 20;
 
     pub(crate) fn new(budget: usize, threads: usize) -> Self {
+        if !OWNS_PROCESS.load(Ordering::Relaxed) {
+            return Self(false);
+        }
         let is_needed = budget / threads < 8 * Self::LARGEST_KEPT;
         let little = (budget / threads / 64).max(128 << 10);
         keep_at_most(if is_needed { little } else { Self::LARGEST_KEPT });
@@ -63,7 +77,7 @@ impl Thrift {
     }
 }
 
-impl Drop for Thrift {
+impl Drop for MallocTrimGuard {
     fn drop(&mut self) {
         if self.0 {
             keep_at_most(Self::LARGEST_KEPT);

@@ -7,6 +7,8 @@ use crate::{Beam, Geometry, GeometryError, MAX_WIDTH};
 
 /// Rows are counted as needed from this near, since a kernel's f32 position may be that far out.
 const ROUNDING: f64 = 0.01;
+/// A voxel is kept if shifts take it off either end of the detector in at most this share of the views.
+const MISSED: f64 = 0.01;
 
 /// How one projection sees the volume: a 3×4 matrix, kept in factors so that f32 holds it well.
 ///
@@ -133,8 +135,45 @@ impl Acquisition {
         first..last + 1
     }
 
+    /// For each slice, the x² + y² in half voxels from which on the mask is zero. A voxel that leaves
+    /// the detector's rows in some views would hold only a part of its value, and so is masked.
+    pub fn seen_reaches(&self) -> Vec<u32> {
+        let mut shifts = Vec::from_iter(self.beam.shifts().iter().map(|shift| shift[1]));
+        shifts.sort_by(f64::total_cmp);
+        let spared = (MISSED * shifts.len() as f64) as usize;
+        let [up, down] = [shifts.get(spared), shifts.iter().rev().nth(spared)]
+            .map(|shift| shift.copied().unwrap_or(0.0));
+        let is_seen = |slice: usize, squared: u32| {
+            let [low, high] =
+                self.steady_shadow([slice as f64; 2], f64::from(squared).sqrt() / 2.0);
+            low + up >= -1.0 && high + down <= self.height as f64
+        };
+        let reach = |slice: usize| {
+            let whole = (self.geometry.size() as u64).pow(2).min(u32::MAX.into()) as u32;
+            if !self.geometry.is_masked() || is_seen(slice, whole) {
+                return u32::MAX;
+            }
+            let longer = |kept: u32, bit: u32| {
+                if kept | 1 << bit < whole && is_seen(slice, kept | 1 << bit) {
+                    kept | 1 << bit
+                } else {
+                    kept
+                }
+            };
+            // One more, so that zero keeps nothing.
+            (0..u32::BITS).rev().fold(0, longer) + u32::from(is_seen(slice, 0))
+        };
+        (0..self.height).map(reach).collect()
+    }
+
     /// The lowest and the highest row that see a cylinder about the axis, between two slices.
     pub(crate) fn shadow(&self, slices: [f64; 2], radius: f64) -> [f64; 2] {
+        let [low, high] = self.steady_shadow(slices, radius);
+        [low - self.largest_shift - ROUNDING, high + self.largest_shift + ROUNDING]
+    }
+
+    /// The same with no shifts.
+    fn steady_shadow(&self, slices: [f64; 2], radius: f64) -> [f64; 2] {
         let ((lean, upright), (sin, cos)) =
             (self.beam.lamino().sin_cos(), self.beam.tilt().sin_cos());
         let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
@@ -144,7 +183,7 @@ impl Acquisition {
             let depth = 1.0 + (w * upright + z * lean) * self.beam.curvature();
             let magnification = 1.0 / depth.max(1e-6);
             let row = self.center_row() + magnification * (z * upright - w * lean) * cos;
-            let spread = magnification * radius * sin.abs() + self.largest_shift + ROUNDING;
+            let spread = magnification * radius * sin.abs();
             (low, high) = (low.min(row - spread), high.max(row + spread));
         }
         [low, high]

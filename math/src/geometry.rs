@@ -127,6 +127,12 @@ impl Geometry {
         index as f64 - (self.size - 1) as f64 / 2.0
     }
 
+    /// A pixel's x² + y² from the axis, in half pixels.
+    #[doc(hidden)]
+    pub fn squared_reach(&self, column: usize, row: usize) -> u64 {
+        [column, row].iter().map(|index| ((2 * index + 1).abs_diff(self.size) as u64).pow(2)).sum()
+    }
+
     /// The columns of `row` that the mask keeps, in the whole slice's coordinates.
     #[doc(hidden)]
     pub fn kept_columns(&self, row: usize) -> Range<usize> {

@@ -18,7 +18,7 @@ Path = str | os.PathLike[str]
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Scan:
-    """A scan in memory, as float32 and with the values that it stored."""
+    """A scan in memory, as float32 counts that `normalize` can take."""
 
     projections: Floats
     """(angles, rows, columns)."""
@@ -75,10 +75,11 @@ def run(
     device: DeviceChoice,
     progress: Progress = False,
     decide_only: bool = False,
+    default_memory: int | None = None,
 ) -> Summary:
     paths = (input, output, options.get("preview") or None)
     settings = encode({**options, "preview": None})
-    text = _native.recon(open_device(device), paths, settings, decide_only, Watcher(progress))
+    text = _native.recon(open_device(device), paths, settings, decide_only, default_memory, Watcher(progress))
     fields: dict[str, Any] = json.loads(text)
     fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
     return Summary(**fields)
@@ -115,8 +116,26 @@ def info(input: Path, **options: Any) -> dict[str, Any]:
     return dict(describe(input, options, False)[0]["info"])
 
 
+def _level(projections: Floats, flats: Floats, darks: Floats, doses: dict[str, Any]) -> None:
+    """Scales each frame to one dose, and each projection to the mean of all the flats."""
+    dark = darks.mean(0) if darks.size else 0
+    flats -= dark
+    flats /= np.concatenate(doses["flats"])[:, None, None]
+    ends = np.cumsum([len(series) for series in doses["flats"]])
+    gains, mean = [series.mean(0) for series in np.split(flats, ends[:-1])], flats.mean(0)
+    flats += dark
+    for frame, (dose, between) in zip(projections, doses["projections"], strict=True):
+        before, after = gains[int(between)], gains[min(int(between) + 1, len(gains) - 1)]
+        gain = before + between % 1 * (after - before)
+        drift = np.divide(mean, gain, out=np.ones_like(mean), where=gain > 0)
+        frame[...] = dark + (frame - dark) * drift / dose
+
+
 def read(input: Path, *, progress: Progress = True, **options: Any) -> Scan:
     """Reads a scan into memory. It takes `recon`'s input options, such as `rows` and `bin`.
+
+    The values are as stored, unless the file gives exposure times or doses that differ. Then every
+    frame is scaled to one dose, so that `normalize` gives the attenuation that `recon` uses.
 
     A bin is the plain mean of its pixels, bad ones too, and every series of flats is in one stack.
     `recon` does better on both counts. A centre found in binned arrays counts binned columns.
@@ -128,6 +147,8 @@ def read(input: Path, *, progress: Progress = True, **options: Any) -> Scan:
         raise TypeError("shifts move the frames, and `read` returns them as they are stored")
     found, arrays = describe(input, options, True, progress)
     projections, flats, darks = (array.reshape(-1, *found["shape"][1:]) for array in arrays)
+    if found["doses"]:
+        _level(projections, flats, darks, found["doses"])
     size = found["info"]["geometry"]["pixel_size"]
     return Scan(
         projections=projections,

@@ -90,6 +90,7 @@ def recon(
     paths: tuple[_Path, _Path, _Path | None],
     options: str,
     decide_only: bool,
+    default_memory: int | None,
     watcher: Watcher,
 ) -> str: ...
 def read(

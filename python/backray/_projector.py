@@ -29,18 +29,20 @@ class Operator:
     def __init__(
         self,
         inner: _native.Projector,
+        recipe: tuple[tuple[Any, ...], dict[str, Any]],
         volume: tuple[int, int, int],
         projections: tuple[int, int, int],
         transposed: bool,
     ) -> None:
         self._inner, self._shapes, self._transposed = inner, (volume, projections), transposed
+        self._recipe = recipe
         self.domain, self.range = (projections, volume) if transposed else (volume, projections)
         self.shape = (math.prod(self.range), math.prod(self.domain))
 
     @property
     def T(self) -> "Operator":
         """The exact transpose."""
-        return Operator(self._inner, *self._shapes, not self._transposed)
+        return Operator(self._inner, self._recipe, *self._shapes, not self._transposed)
 
     def _take(self, name: str, values: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
         """What it is applied to, and the result's shape. A single row's axis may be left out."""
@@ -74,6 +76,10 @@ class Operator:
 
     def __matmul__(self, values: ArrayLike) -> Floats:
         return self.matvec(values) if np.ndim(values) == 1 else self(values)
+
+    def __reduce__(self) -> tuple[Callable[..., "Operator"], tuple[Any, ...]]:
+        """A copy, or another process, opens the device anew."""
+        return _again, (*self._recipe, self._transposed)
 
     def __repr__(self) -> str:
         return f"<backray.{type(self).__name__} from {self.domain} to {self.range}>"
@@ -123,18 +129,14 @@ class Projector(Operator):
         radians = _arrays.angles(theta)
         beam = {"source_to_axis": source_to_axis, "pixel_size": pixel_size}
         beam |= {"center_row": center_row, "tilt": tilt, "lamino": lamino}
-        self._arguments = (shape, radians, center, method, device)
-        self._keywords = {"size": size, "mask": mask} | beam
+        recipe = (shape, radians, center, method, device), {"size": size, "mask": mask} | beam
         axis = None if center is None else float(center)
         options = encode({"center": axis, "mask": bool(mask)} | _beam(**beam))
         sides, fourier = (rows, columns, side), method == "fourier"
         inner = _native.Projector(open_device(device), radians, sides, fourier, options, Watcher())
-        super().__init__(inner, (rows, side, side), (len(radians), rows, columns), False)
-
-    def __reduce__(self) -> tuple[Callable[..., "Projector"], tuple[Any, ...]]:
-        """A copy, or another process, opens the device anew."""
-        return _again, (self._arguments, self._keywords)
+        super().__init__(inner, recipe, (rows, side, side), (len(radians), rows, columns), False)
 
 
-def _again(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Projector:
-    return Projector(*arguments, **keywords)
+def _again(arguments: tuple[Any, ...], keywords: dict[str, Any], transposed: bool = False) -> Operator:
+    projector = Projector(*arguments, **keywords)
+    return projector.T if transposed else projector

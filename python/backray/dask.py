@@ -153,13 +153,21 @@ def _unfinished_shards(output: str) -> int | None:
     return None
 
 
+def _memory() -> int | None:
+    """A task's share of half its worker's limit, since Dask pauses a worker well below the whole."""
+    worker = distributed.get_worker()
+    limit = worker.memory_manager.memory_limit
+    usual = distributed.system.MEMORY_LIMIT // 4
+    return int(min(usual, limit // 2 // worker.state.nthreads)) if limit else None
+
+
 def _shard(
     input: str, output: str, options: dict[str, Any], decide_only: bool = False
 ) -> tuple[Summary, list[str]]:
     options = dict(options)
     device = _own(options.pop("device", "auto"))
     with _notices() as notices:
-        return _files.run(input, output, options, device, decide_only=decide_only), notices
+        return _files.run(input, output, options, device, False, decide_only, _memory()), notices
 
 
 def recon(
@@ -228,8 +236,10 @@ def recon(
         summaries.append(heard(call(_shard, input, output, parts[0])))
     return replace(
         decided,
+        # The last shard widens it if any voxel lay outside.
+        range=next((summary.range for summary in summaries if summary.complete), decided.range),
         complete=any(summary.complete for summary in summaries),
-        computed=sum(summary.computed for summary in summaries),
+        computed=min(decided.shape[0], sum(summary.computed for summary in summaries)),
         filled_pixels=sum(summary.filled_pixels for summary in summaries),
         unfilled_pixels=sum(summary.unfilled_pixels for summary in summaries),
     )

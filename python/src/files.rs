@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use backray::settings::Settings;
+use backray::settings::{Settings, drop_switched_off};
 use backray::threads::on_pool;
 use backray::{Angles, Error, Monitor, Notice, Scan, ScanInfo};
 use numpy::{IntoPyArray, PyArray1};
@@ -14,16 +14,33 @@ use crate::running::{run, spell};
 
 /// Settings from the JSON that the Python layer makes of keyword arguments.
 pub fn settings(json: &str) -> backray::Result<Settings> {
-    settings_for(json, &[])
+    Settings::from_values(&values(json)?)
 }
 
+fn values(json: &str) -> backray::Result<Map<String, Value>> {
+    serde_json::from_str(json)
+        .map_err(|why| Error::Parameter(format!("an option is not valid text: {why}")))
+}
+
+/// The same for a job on files, over any that are stored.
 fn settings_for(json: &str, inputs: &[PathBuf]) -> backray::Result<Settings> {
-    let mut given: Map<String, Value> = serde_json::from_str(json)
-        .map_err(|why| Error::Parameter(format!("an option is not valid text: {why}")))?;
-    given.retain(|_, value| !value.is_null());
-    let Some(file) = given.remove("settings") else { return Settings::from_values(&given) };
-    let named = Settings::from_values(&Map::from_iter([("input".into(), file)]))?;
-    Settings::from_values(&Settings::stored(&named.scan.input, given, inputs)?.0)
+    let mut given = values(json)?;
+    // A record has every keyword, and there `zingers` is false if only a size turned them on.
+    let is_record = ["zinger_size", "zinger_threshold", "input_kind", "pad"]
+        .iter()
+        .all(|name| given.contains_key(*name));
+    given.retain(|name, value| {
+        !(value.is_null() || is_record && name == "zingers" && *value == false)
+    });
+    let Some(file) = given.remove("settings") else {
+        drop_switched_off(&mut given);
+        return Settings::from_values(&given);
+    };
+    let file = Settings::from_values(&Map::from_iter([("input".into(), file)]))?.scan.input;
+    let mut settings = Settings::from_values(&Settings::stored(&file, given, inputs)?.0)?;
+    settings.also_read =
+        [file].into_iter().filter(|file| Settings::is_hand_written(file)).collect();
+    Ok(settings)
 }
 
 /// The name of each setting, and whether it describes a scan.
@@ -39,6 +56,7 @@ pub fn recon(
     paths: (PathBuf, PathBuf, Option<PathBuf>),
     options: &str,
     decide_only: bool,
+    default_memory: Option<usize>,
     watcher: &Bound<'_, PyAny>,
 ) -> PyResult<String> {
     let open = device.get()?;
@@ -46,6 +64,7 @@ pub fn recon(
         let mut job = settings_for(options, std::slice::from_ref(&paths.0))?;
         (job.scan.input, job.output, job.preview) = (paths.0, paths.1, paths.2.or(job.preview));
         job.decide_only = decide_only;
+        job.memory = job.memory.or(default_memory);
         let backray::Summary { shape, center, range, computed, complete, report, .. } =
             open.using(monitor, |device| job.run(device, monitor))?;
         let fields = json!({
@@ -63,9 +82,7 @@ pub fn recon(
 
 /// What someone who takes a scan's arrays should hear.
 fn warnings(ScanInfo { assumptions, survey, .. }: &ScanInfo) -> impl Iterator<Item = String> {
-    let doses = ["exposure", "monitor"].into_iter().filter_map(|name| survey.mended.get(name));
-    let doses = doses.map(|text| format!("these arrays are as stored, and only in recon {text}"));
-    assumptions.iter().chain(&survey.warnings).cloned().chain(doses)
+    assumptions.iter().chain(&survey.warnings).cloned()
 }
 
 /// What a scan holds as JSON, and with `pixels` its projections, flats and darks.
@@ -84,7 +101,7 @@ pub fn read<'py>(
             warnings(scan.info()).for_each(|text| monitor.relay(&Notice::warning(text)));
         }
         let theta = scan.angles().map(Angles::radians);
-        let text = json!({"info": scan.info().spelt(spell), "shape": scan.shape(), "theta": theta});
+        let text = json!({"info": scan.info().spelt(spell), "shape": scan.shape(), "theta": theta, "doses": scan.doses()});
         let reads = [Scan::read_projections, Scan::read_flats, Scan::read_darks]
             .into_iter()
             .filter(|_| pixels);

@@ -18,19 +18,24 @@ pub fn backproject(
     let rows = projections.len() / angles.len() / columns;
     let ((sin_phi, cos_phi), (sin_tau, cos_tau)) = (beam.lamino().sin_cos(), beam.tilt().sin_cos());
     let (z, (xs, ys)) = (slice as f64 - acquisition.center_row(), geometry.roi());
+    let reach = acquisition.seen_reaches()[slice];
     let mut result = vec![0.0; geometry.slice_len()];
     result.par_chunks_mut(xs.len()).zip(ys).for_each(|(line, i)| {
         let kept = geometry.kept_columns(i);
+        let is_kept = |j: &usize| kept.contains(j) && geometry.squared_reach(*j, i) < reach.into();
         for (index, (frame, angle)) in projections.chunks(rows * columns).zip(angles).enumerate() {
             let ((sin, cos), [right, below]) = (angle.sin_cos(), beam.shift(index));
-            for (voxel, j) in line.iter_mut().zip(xs.clone()).filter(|(_, j)| kept.contains(j)) {
+            for (voxel, j) in line.iter_mut().zip(xs.clone()).filter(|(_, j)| is_kept(j)) {
                 let (x, y) = (geometry.offset(j), -geometry.offset(i));
                 let (u, w) = (x * cos + y * sin, y * cos - x * sin);
                 let (w, v) = (w * cos_phi + z * sin_phi, z * cos_phi - w * sin_phi);
                 let m = beam.source_to_axis().map_or(1.0, |source| source / (source + w));
                 let column = geometry.center() + right + m * (u * cos_tau + v * sin_tau);
                 let row = acquisition.center_row() + below + m * (v * cos_tau - u * sin_tau);
-                *voxel += m * m * bilinear(frame, columns, column, row - first_row as f64);
+                // The first and the last row stand for one more each, and then fade.
+                let (row, last) = (row - first_row as f64, (rows - 1) as f64);
+                let fade = (2.0 - (-row).max(row - last)).clamp(0.0, 1.0);
+                *voxel += fade * m * m * bilinear(frame, columns, column, row.clamp(0.0, last));
             }
         }
     });

@@ -31,13 +31,15 @@ fn stage(index: u32, thread: u32) {
     let window = windows[index];
     let column = window.x + i32(thread % LANES);
     let first = window.y - placement.first_row + i32(thread / LANES);
-    let end = clamp(window.w + 1 - placement.first_row, 0, placement.rows);
+    // The first and the last row stand for one more each.
+    let end = clamp(window.w + 2 - placement.first_row, 0, placement.rows + 2);
     let limit = select(0u, u32(end), column <= window.z && u32(column) < COLUMNS);
-    let at = (index * ROWS + u32(first)) * COLUMNS + u32(column);
+    let at = index * ROWS * COLUMNS + u32(column);
     for (var fill = 0u; fill < FILLS; fill++) { // unroll
+        let row = first + i32(fill * ROW_STEP);
         staged[fill] = 0.0;
-        if u32(first) + fill * ROW_STEP < limit {
-            staged[fill] = source[at + fill * ROW_STEP * COLUMNS];
+        if u32(row + 1) < limit {
+            staged[fill] = source[at + u32(clamp(row, 0, placement.rows - 1)) * COLUMNS];
         }
     }
 }

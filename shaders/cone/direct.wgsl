@@ -2,10 +2,11 @@
 
 fn sample_at(view: u32, column: i32, row: i32) -> f32 {
     let own = row - placement.first_row;
-    if u32(column) >= COLUMNS || u32(own) >= u32(placement.rows) {
+    // The first and the last row stand for one more each.
+    if u32(column) >= COLUMNS || u32(own + 1) >= u32(placement.rows + 2) {
         return 0.0;
     }
-    return source[(view * ROWS + u32(own)) * COLUMNS + u32(column)];
+    return source[(view * ROWS + u32(clamp(own, 0, placement.rows - 1))) * COLUMNS + u32(column)];
 }
 
 fn sum_views(corner: vec3<f32>, point: vec3<f32>, thread: u32, wanted: bool) {

@@ -1,6 +1,5 @@
 //! `backray recon` on several scans, one after another on one device.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
@@ -10,7 +9,7 @@ use super::recon::{interrupted, open};
 use super::report;
 use super::terminal::{self, print, table};
 use crate::io::scans_in;
-use crate::io::volumes::Format;
+use crate::pipeline::guard_batch;
 use crate::settings::Settings;
 use crate::settings::names::{escape, unescape};
 use crate::{Device, Error, Monitor, Result};
@@ -41,7 +40,22 @@ fn named(value: &Value, name: &str) -> Value {
     }
 }
 
-/// Each input's job, which is `common` with its name filled in.
+/// The job of one input, which is `common` with its name filled in.
+pub(super) fn job(
+    input: PathBuf,
+    values: &Map<String, Value>,
+    common: &Settings,
+) -> Result<Settings> {
+    let name = name(&input);
+    let values = values.iter().map(|(key, value)| (key.clone(), named(value, &name)));
+    let mut job = Settings::from_values(&values.collect())?;
+    job.output = unescape(&escape(common.output.as_os_str()).replace(NAME, &name));
+    job.scan.input = input;
+    job.profile = common.profile;
+    job.also_read = common.also_read.clone();
+    Ok(job)
+}
+
 fn jobs(
     inputs: &[PathBuf],
     values: &Map<String, Value>,
@@ -56,43 +70,9 @@ fn jobs(
         )));
     }
     common.check()?;
-    let job = |input: PathBuf| {
-        let name = name(&input);
-        let mut job = Settings::from_values(
-            &values.iter().map(|(key, value)| (key.clone(), named(value, &name))).collect(),
-        )?;
-        job.output = unescape(&escape(common.output.as_os_str()).replace(NAME, &name));
-        (job.scan.input, job.profile) = (input, common.profile);
-        Ok(job)
-    };
-    let mut jobs =
-        inputs.iter().flat_map(|input| scans_in(input)).map(job).collect::<Result<Vec<_>>>()?;
-    // A pattern may match what an earlier run wrote.
-    let outputs: Vec<_> = jobs
-        .iter()
-        .filter_map(|job| Some((job.output.canonicalize().ok()?, job.scan.input.clone())))
-        .collect();
-    let is_output = |input: &PathBuf| {
-        outputs
-            .iter()
-            .any(|(output, of)| of != input && input.canonicalize().is_ok_and(|own| own == *output))
-    };
-    let is_volume = |input: &PathBuf| Format::of(input).record(input).is_some();
-    let mut inputs = jobs.iter().map(|job| &job.scan.input);
-    if let Some(scan) = inputs.find(|input| is_output(input) && !is_volume(input)) {
-        let scan = scan.display();
-        return Err(Error::Parameter(format!(
-            "{scan} is a scan, and another's volume would be written there"
-        )));
-    }
-    jobs.retain(|job| !is_output(&job.scan.input));
-    let mut taken = HashMap::new();
-    for Settings { scan, output, .. } in &jobs {
-        if let Some(other) = taken.insert(output, &scan.input) {
-            let [a, b, output] = [other, &scan.input, output].map(|path| path.display());
-            return Err(Error::Parameter(format!("{a} and {b} would both be written to {output}")));
-        }
-    }
+    let scans = inputs.iter().flat_map(|input| scans_in(input));
+    let mut jobs = scans.map(|input| job(input, values, common)).collect::<Result<Vec<_>>>()?;
+    guard_batch(&mut jobs)?;
     Ok(jobs)
 }
 

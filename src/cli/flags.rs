@@ -9,7 +9,7 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_pars
 use serde_json::{Map, Value, json};
 
 use crate::Result;
-use crate::settings::{self, Setting, Settings, Syntax};
+use crate::settings::{self, Setting, Settings, Syntax, drop_switched_off};
 
 /// The sets of flags: the input with every setting, the input with those that describe a scan,
 /// those of the beam alone, every setting with an input that may be left out, and what a search
@@ -41,15 +41,28 @@ impl<const SET: u8> Flags<SET> {
     pub(super) fn values(&self) -> Result<(Map<String, Value>, Option<String>)> {
         match &self.stored {
             Some(path) => Settings::stored(path, self.values.clone(), &self.inputs),
-            None => Ok((self.values.clone(), None)),
+            None => {
+                let mut values = self.values.clone();
+                drop_switched_off(&mut values);
+                Ok((values, None))
+            }
         }
     }
 
     pub(super) fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::from_values(&self.values()?.0)?;
         settings.scan.input = self.inputs.first().cloned().unwrap_or_default();
+        settings.also_read =
+            self.stored.iter().filter(|path| Settings::is_hand_written(path)).cloned().collect();
         Ok(settings)
     }
+}
+
+/// The flag that turns a switch off again.
+fn negation(setting: &Setting) -> Option<String> {
+    let name = setting.name.replace('_', "-");
+    let negation = name.strip_prefix("no-").map_or(format!("no-{name}"), String::from);
+    matches!(setting.syntax, Syntax::Switch).then_some(negation)
 }
 
 fn flag(setting: &Setting, defaults: &Map<String, Value>) -> Arg {
@@ -92,11 +105,22 @@ impl<const SET: u8> Args for Flags<SET> {
             .value_name("FILE")
             .value_parser(value_parser!(PathBuf));
         let stored = stored.help(
-            "Take settings from a TOML file, or from a volume or its record. Flags come first",
+            "Take settings from a TOML file, or from a volume or its record. Flags come first, and each switch has a --no- form",
         );
         let defaults = Settings::default().values();
         let flags = Self::declared().map(|setting| flag(setting, &defaults));
+        let negations = Self::declared().filter_map(|setting| {
+            let name = negation(setting)?;
+            Some(
+                Arg::new(name.clone())
+                    .long(name)
+                    .action(ArgAction::SetTrue)
+                    .overrides_with(setting.name)
+                    .hide(true),
+            )
+        });
         command
+            .args(negations)
             .args(
                 [input, stored]
                     .into_iter()
@@ -128,7 +152,11 @@ impl<const SET: u8> FromArgMatches for Flags<SET> {
         let is_typed = |setting: &&Setting| {
             matches.value_source(setting.name) == Some(ValueSource::CommandLine)
         };
-        let values = Self::declared().filter(is_typed).filter_map(given).collect();
+        let is_negated =
+            |setting: &&Setting| negation(setting).is_some_and(|name| matches.get_flag(&name));
+        let off =
+            Self::declared().filter(is_negated).map(|setting| (setting.name.into(), false.into()));
+        let values = Self::declared().filter(is_typed).filter_map(given).chain(off).collect();
         Ok(Self { inputs: paths("input").collect(), stored: paths("settings").next_back(), values })
     }
 

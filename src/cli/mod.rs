@@ -31,6 +31,7 @@ use crate::{Device, Error, Monitor, Result};
 
 /// Runs a command line, and returns its exit status: 0 done, 1 failed, 2 wrong usage.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    crate::memory::claim_process();
     let result = match Line::try_parse_from(arguments) {
         Ok(line) => run(line.command, line.verbose, &terminal::start(line.quiet, line.verbose)),
         Err(error)
@@ -74,7 +75,7 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
             if flags.inputs.len() > 1 || batch::has_name(&job.output) {
                 batch::run(&flags.inputs, &values, &job, &device, monitor)?;
             } else {
-                recon(&job, &device, monitor)?;
+                recon(&batch::job(job.scan.input.clone(), &values, &job)?, &device, monitor)?;
             }
         }
         #[cfg(feature = "view")]
@@ -109,12 +110,14 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                 job.try_centers(&trials.0, &open(&device.choice(input.values()?.1))?, monitor)?;
                 print(job.output.join("contact_sheet.png").display());
             } else {
-                let found = input.settings()?.find_center(json, monitor)?;
+                let (found, is_checked) = input.settings()?.find_center(json, monitor)?;
+                let check =
+                    is_checked.then(|| format!("; a second method gives {}", found.cross_check));
+                let rows = found.rows.len().max(1);
                 log::info!(
-                    "confidence {:.2}, from {} rows; a second method gives {}",
+                    "confidence {:.2}, from {rows} rows{}",
                     found.confidence,
-                    found.rows.len().max(1),
-                    found.cross_check
+                    check.unwrap_or_default()
                 );
                 print(if json { format!("{:#}", json!(found)) } else { found.center.to_string() });
             }

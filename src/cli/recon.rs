@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::report;
 use super::terminal::print;
 use crate::settings::Settings;
-use crate::{Device, Error, Monitor, Result, Scan};
+use crate::{Device, Error, Monitor, Result};
 
 pub(super) fn open(choice: &str) -> Result<Device> {
     let device = Device::open(choice);
@@ -44,7 +44,7 @@ pub(super) fn recon(job: &Settings, choice: &str, monitor: &Monitor) -> Result<(
     let start = Instant::now();
     // A mistyped name needs no driver, nor a word about it.
     if !job.scan.input.exists() {
-        Scan::assemble(&job.scan)?;
+        job.describe_scan()?;
     }
     let (opened, started) = (OnceLock::new(), OnceLock::new());
     let device = || {

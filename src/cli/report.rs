@@ -43,8 +43,10 @@ pub(super) fn info(scan: &Scan) -> String {
         ("source to axis", "source_to_axis", geometry.source_to_axis.map(length_text)),
         ("source to detector", "source_to_detector", geometry.source_to_detector.map(length_text)),
         ("centre row", "center_row", geometry.center_row.map(|row| row.to_string())),
+        ("tilt", "tilt", geometry.tilt.map(|degrees| format!("{}°", degrees as f32))),
+        ("laminography", "lamino", geometry.lamino.map(|degrees| format!("{}°", degrees as f32))),
         ("direction", "direction", geometry.direction.map(|way| format!("{way:?}").to_lowercase())),
-        ("shifts", "shifts", scan.shifts.as_ref().map(|_| "one for each projection".into())),
+        ("shifts", "shifts", scan.shifts().map(|_| "one for each projection".into())),
     ];
     lines.extend(
         stated.into_iter().filter_map(|(label, name, text)| Some((label, from(name, text?)))),

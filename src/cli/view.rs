@@ -12,7 +12,7 @@ use crate::error::InFile;
 use crate::pipeline::simulate::{PIXEL_SIZE, Simulation};
 use crate::settings::Settings;
 use crate::view::{Front, Server, Session};
-use crate::{Monitor, Result, Scan};
+use crate::{Monitor, Result};
 
 pub(super) fn run(
     View { output, no_open, port, flags, device }: View,
@@ -24,6 +24,7 @@ pub(super) fn run(
         Settings { output: output.unwrap_or_default(), ..flags.settings()? },
     );
     given.check()?;
+    stop_on_termination(monitor);
     let here = Path::new(".");
     let folder = flags
         .inputs
@@ -46,7 +47,7 @@ pub(super) fn run(
         simulation.write(&given.scan.input, false, monitor)?;
     }
     // A scan that cannot be read needs no page to say so.
-    Scan::assemble(&given.scan)?.complete()?;
+    given.describe_scan()?.complete()?;
 
     let running = ["memory", "shard", "preview"]
         .map(|name| Some((name.to_owned(), values.get(name)?.clone())));
@@ -57,12 +58,44 @@ pub(super) fn run(
         (Server::new(port)?, Session::new(values, given, open(&choice)?, front)?);
     print(server.address());
     log::info!("the page is served until Ctrl-C");
-    if !no_open && open::that_detached(server.address()).is_err() {
+    let opener = (!no_open).then(|| server.opener().ok()).flatten();
+    if !no_open && opener.as_ref().is_none_or(|file| open::that_detached(file).is_err()) {
         log::info!("no browser could be started; open that address in one");
     }
     server.serve(session, monitor);
     Ok(())
 }
+
+/// Lets SIGTERM and SIGHUP end the server as Ctrl-C does, so that it removes its files.
+#[cfg(unix)]
+fn stop_on_termination(monitor: &Monitor) {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use nix::libc::{SIG_IGN, SIGHUP, SIGTERM, c_int, sighandler_t, signal};
+
+    static IS_ENDED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn note(_: c_int) {
+        IS_ENDED.store(true, Ordering::Relaxed);
+    }
+    for number in [SIGTERM, SIGHUP] {
+        // SAFETY: the handler only stores to an atomic. A signal that `nohup` ignores stays ignored.
+        unsafe {
+            if signal(number, note as extern "C" fn(c_int) as sighandler_t) == SIG_IGN {
+                signal(number, SIG_IGN);
+            }
+        }
+    }
+    let monitor = monitor.clone();
+    std::thread::spawn(move || {
+        while !IS_ENDED.load(Ordering::Relaxed) {
+            std::thread::sleep(std::time::Duration::from_millis(100));
+        }
+        monitor.stop();
+    });
+}
+
+#[cfg(not(unix))]
+fn stop_on_termination(_: &Monitor) {}
 
 /// The line for a POSIX shell that runs a job.
 fn command(job: &Settings, more: &[(String, Value)]) -> String {

@@ -15,7 +15,7 @@ const STRETCH: usize = 16;
 /// Up to this magnification, the voxels of a group lie within four rows of successive ones.
 const MOST_MAGNIFIED: f64 = 1.9;
 /// Zeros before and after each column, so that a group which touches the frame needs no test.
-const BORDER: usize = 2 * GROUP + 2;
+const BORDER: usize = 2 * GROUP + 3;
 
 type Group = [f32; GROUP];
 const STEPS: Group = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
@@ -30,9 +30,9 @@ struct Frame {
 }
 
 /// Adds filtered projections, (angles, `held` rows, columns), to slices. The three ranges say which
-/// angles, rows and slices those are; the arrays may be larger.
+/// angles, rows and slices those are; the arrays may be larger. `reaches` are [`Acquisition::seen_reaches`].
 pub(crate) fn backproject(
-    acquisition: &Acquisition,
+    (acquisition, reaches): (&Acquisition, &[u32]),
     (projections, held): (&[f32], usize),
     [angles, rows, slices]: [Range<usize>; 3],
     sums: &mut [f32],
@@ -48,6 +48,11 @@ pub(crate) fn backproject(
                 .step_by(pitch)
                 .zip(line)
                 .for_each(|(out, value)| *out = *value);
+        }
+        // The first and the last row stand for one more each.
+        for column in values.chunks_mut(pitch) {
+            column[BORDER - 1] = column[BORDER];
+            column[BORDER + rows.len()] = column[BORDER + rows.len() - 1];
         }
         Frame {
             view: acquisition.view(index),
@@ -99,10 +104,12 @@ pub(crate) fn backproject(
                 },
             );
             for (slice, line) in lines.iter_mut().enumerate() {
-                line[own.clone()]
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(pixel, sum)| *sum = runs.as_flattened()[voxel(pixel, slice)]);
+                let reach = reaches[slices.start + slice];
+                for (pixel, sum) in line[own.clone()].iter_mut().enumerate() {
+                    let is_seen = reach == u32::MAX
+                        || geometry.squared_reach(stretch.start + pixel, row) < reach.into();
+                    *sum = if is_seen { runs.as_flattened()[voxel(pixel, slice)] } else { 0.0 };
+                }
             }
         }
         Ok(())

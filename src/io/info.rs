@@ -58,10 +58,24 @@ pub struct ScanGeometry {
     pub pixel_size: Option<f64>,
     /// The detector row that is level with the source.
     pub center_row: Option<f64>,
+    /// How far the axis is turned on the detector, in degrees.
+    pub tilt: Option<f64>,
+    /// How far it leans along the beam, in degrees.
+    pub lamino: Option<f64>,
     /// Which way the sample turns. It counts only if the data cannot tell.
     pub direction: Option<Direction>,
     /// Where each of those came from, by its name, and under "shifts" where the frames' shifts did.
     pub origins: BTreeMap<String, String>,
+}
+
+impl ScanGeometry {
+    /// The origin of a value that a setting gave.
+    pub(crate) const GIVEN: &str = "given";
+
+    /// Whether a value is from the scan's files.
+    pub(crate) fn is_stated(&self, name: &str) -> bool {
+        self.origins.get(name).is_some_and(|origin| origin != Self::GIVEN)
+    }
 }
 
 /// What is wrong with a scan's data, as far as a few rows of every frame show, and what is mended.
@@ -89,7 +103,7 @@ pub struct Survey {
 impl ScanInfo {
     /// Whether two readings of one input give the same slices. They may be different releases'.
     pub(crate) fn reads_as(&self, other: &Self) -> bool {
-        let [own, other] =
+        let [own_frames, other_frames] =
             [self, other].map(|Self { shape, flats, darks, geometry, survey, .. }| {
                 let left_out = [&survey.left_out, &survey.flats_left_out, &survey.darks_left_out];
                 let mended =
@@ -104,7 +118,21 @@ impl ScanInfo {
                     mended,
                 )
             });
-        own == other
+        // The first records have no geometry.
+        let is_near = |own: Option<f64>, other: Option<f64>| {
+            own.zip(other).is_none_or(|(a, b)| (a - b).abs() <= 1e-9 * a.abs())
+        };
+        let end = |info: &Self, end: usize| info.angle_range.map(|ends| ends[end]);
+        let [own_pose, other_pose] = [self, other].map(|Self { geometry, .. }| {
+            [("tilt", geometry.tilt), ("lamino", geometry.lamino)]
+                .map(|(name, angle)| angle.filter(|_| geometry.is_stated(name)).unwrap_or(0.0))
+        });
+        own_frames == other_frames
+            && self.dtype == other.dtype
+            && own_pose == other_pose
+            && (0..2).all(|k| is_near(end(self, k), end(other, k)))
+            && is_near(self.geometry.center_row, other.geometry.center_row)
+            && is_near(self.geometry.pixel_size, other.geometry.pixel_size)
     }
 
     /// The same, with `spell` applied to what is missing, which names settings.

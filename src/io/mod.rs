@@ -12,6 +12,7 @@ pub(crate) mod volumes;
 pub(crate) use containers::pattern::scans_in;
 pub use info::{ScanGeometry, ScanInfo, Survey};
 pub use scan::Scan;
+pub(crate) use scanners::GivenBeam;
 
 /// The parsers that are our own, for their property tests and fuzz targets.
 #[doc(hidden)]
@@ -19,11 +20,10 @@ pub mod parsers {
     pub use super::containers::edf::parse_header as edf_header;
     pub use super::containers::fits::parse_header as fits_header;
     pub use super::containers::ini::Ini;
-    pub use super::containers::list::parse as list;
+
     pub use super::containers::logs::parse as log;
     pub use super::containers::mrc::parse_header as mrc_header;
-    pub use super::containers::pairs::parse as pairs;
-    pub use super::containers::table::{Column, parse as table};
+    pub use super::containers::table::{Column, angles, per_image, shifts};
     pub use super::containers::tiff::description::images as tiff_images;
     pub use super::containers::xradia::shape as xradia_shape;
     pub use crate::units::{angle_unit, bytes, kev, length_text, metres, quantity};

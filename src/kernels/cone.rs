@@ -149,9 +149,8 @@ pub(crate) fn plan(
         placement: gpu.storage(size_of::<Placement>() as u64)?,
     };
     let mut builder = PlanBuilder::new(gpu);
-    let mask = builder.table(&Vec::from_iter(
-        (0..geometry.size()).map(|row| geometry.kept_columns(row).start as u32),
-    ))?;
+    let starts = (0..geometry.size()).map(|row| geometry.kept_columns(row).start as u32);
+    let mask = builder.table(&Vec::from_iter(starts.chain(acquisition.seen_reaches())))?;
     for region in
         split(gpu, [slices], [run], &[output]).or_else(|_| split(gpu, [slices], [1], &[output]))?
     {

@@ -2,12 +2,14 @@
 
 use backray_math::Beam;
 
-use crate::io::{Scan, ScanGeometry};
+use crate::io::{GivenBeam, Scan, ScanGeometry};
 use crate::settings::{BeamKind, Direction, Settings, Tilt};
 use crate::threads::on_pool;
 use crate::{Error, Monitor, Result};
 
-const GIVEN: &str = "given";
+const GIVEN: &str = ScanGeometry::GIVEN;
+/// In pixels.
+const SLIGHT_MOVE: f64 = 0.25;
 const NO_PIXEL: &str =
     "a cone beam needs `pixel_size`, or `detector_pixel_size` and `source_to_detector`";
 
@@ -19,10 +21,29 @@ impl Settings {
     }
 
     /// The same with no survey yet.
-    pub(super) fn describe_scan(&self) -> Result<Scan> {
+    pub(crate) fn describe_scan(&self) -> Result<Scan> {
         self.check()?;
-        let mut scan = on_pool(|| Scan::assemble(&self.scan))?;
-        let info = &mut scan.info;
+        let given = GivenBeam {
+            kind: self.beam,
+            source_to_axis: self.source_to_axis,
+            source_to_detector: self.source_to_detector,
+            pixel_size: self.pixel_size,
+            detector_pixel_size: self.detector_pixel_size,
+        };
+        let mut scan = on_pool(|| Scan::assemble(&self.scan, given))?;
+        let (info, readings) = (&mut scan.info, &mut scan.readings);
+        // A turn that moves no pixel noticeably is not worth the slower kernels.
+        let reach = (info.shape[1] as f64).hypot(info.shape[2] as f64) / 2.0;
+        let is_slight = |degrees: &f64| degrees.to_radians().abs() * reach < SLIGHT_MOVE;
+        for (name, stated, readings) in [
+            ("tilt", &mut info.geometry.tilt, &mut readings.tilt),
+            ("lamino", &mut info.geometry.lamino, &mut readings.lamino),
+        ] {
+            if readings.iter().all(is_slight) {
+                (*stated, *readings) = (None, Vec::new());
+                info.geometry.origins.remove(name);
+            }
+        }
         if let (None, Some(size)) = (info.geometry.pixel_size, info.pixel_size) {
             let has_own = self.pixel_size.or(self.detector_pixel_size).is_some();
             if self.source_to_detector.is_some() && !has_own {
@@ -34,13 +55,8 @@ impl Settings {
             info.geometry.origins.insert("pixel_size".into(), "the file".into());
         }
         self.overrule(&mut info.geometry)?;
-        let geometry = &mut info.geometry;
-        let is_plain = geometry.source_to_axis.is_none() && self.lamino.unwrap_or(0.0) == 0.0;
-        if is_plain && self.direction == Direction::Auto {
-            // A plain parallel beam is always taken to turn forward.
-            geometry.direction = None;
-            geometry.origins.remove("direction");
-        }
+        let geometry = &info.geometry;
+        let is_plain = geometry.source_to_axis.is_none() && geometry.lamino.unwrap_or(0.0) == 0.0;
         if !is_plain
             && geometry.center_row.is_some_and(|row| !(-0.5..info.shape[1] as f64).contains(&row))
         {
@@ -58,15 +74,17 @@ impl Settings {
         self.check()?;
         let mut geometry = ScanGeometry { pixel_size, ..ScanGeometry::default() };
         self.overrule(&mut geometry)?;
-        let tilt =
-            self.given_tilt().ok_or(Error::Parameter("`tilt` must be a number here".into()))?;
+        if self.tilt == Some(Tilt::Auto) {
+            return Err(Error::Parameter("`tilt` must be a number here".into()));
+        }
+        let tilt = geometry.tilt.unwrap_or(0.0);
         Ok((self.beam(&geometry, tilt, None, [1, 1])?, geometry.pixel_size))
     }
 
     /// In degrees, or `None` if it is to be found.
-    pub(super) fn given_tilt(&self) -> Option<f64> {
+    pub(super) fn given_tilt(&self, scan: &Scan) -> Option<f64> {
         match self.tilt {
-            None => Some(0.0),
+            None => Some(scan.info().geometry.tilt.unwrap_or(0.0)),
             Some(Tilt::Degrees(degrees)) => Some(degrees),
             Some(Tilt::Auto) => None,
         }
@@ -76,7 +94,7 @@ impl Settings {
     pub(super) fn beam_of(&self, scan: &Scan, tilt: f64) -> Result<Beam> {
         let [down, across] = scan.bin.map(|factor| factor as f64);
         let shifts =
-            Vec::from_iter(scan.shifts.iter().flatten().map(|[x, y]| [x / across, y / down]));
+            Vec::from_iter(scan.shifts().iter().flatten().map(|[x, y]| [x / across, y / down]));
         Ok(self
             .beam(&scan.info().geometry, tilt, Some(scan.info().shape[1]), scan.bin)?
             .with_shifts(&shifts))
@@ -98,7 +116,9 @@ impl Settings {
         {
             beam = beam.with_center_row((row + 0.5) / down as f64 - 0.5);
         }
-        Ok(beam.with_tilt(tilt.to_radians()).with_lamino(self.lamino.unwrap_or(0.0).to_radians()))
+        Ok(beam
+            .with_tilt(tilt.to_radians())
+            .with_lamino(geometry.lamino.unwrap_or(0.0).to_radians()))
     }
 
     fn overrule(&self, geometry: &mut ScanGeometry) -> Result<()> {
@@ -107,11 +127,32 @@ impl Settings {
             |geometry: &ScanGeometry| Some(geometry.source_to_detector? / geometry.source_to_axis?);
         let stored =
             magnification(geometry).zip(geometry.pixel_size).map(|(times, size)| times * size);
-        let ScanGeometry { source_to_axis, source_to_detector, center_row, origins, .. } = geometry;
+        let given_tilt =
+            if let Some(Tilt::Degrees(degrees)) = self.tilt { Some(degrees) } else { None };
+        if self.tilt.is_some() {
+            geometry.tilt = None;
+            geometry.origins.remove("tilt");
+        }
+        if self.beam == Some(BeamKind::Parallel) && geometry.source_to_axis.is_some() {
+            // It was stated for the cone.
+            geometry.direction = None;
+            geometry.origins.remove("direction");
+        }
+        let ScanGeometry {
+            source_to_axis,
+            source_to_detector,
+            center_row,
+            tilt,
+            lamino,
+            origins,
+            ..
+        } = geometry;
         for (name, given, value) in [
             ("source_to_axis", self.source_to_axis, source_to_axis),
             ("source_to_detector", self.source_to_detector, source_to_detector),
             ("center_row", self.center_row, center_row),
+            ("tilt", given_tilt, tilt),
+            ("lamino", self.lamino, lamino),
         ] {
             if given.is_some() {
                 *value = given;

@@ -34,7 +34,9 @@ impl Finder<'_> {
         let evidence = Evidence {
             frames: &*decoded.frames,
             angles: self.scan.complete()?,
-            beam: self.settings.beam_of(self.scan, self.settings.given_tilt().unwrap_or(0.0))?,
+            beam: self
+                .settings
+                .beam_of(self.scan, self.settings.given_tilt(self.scan).unwrap_or(0.0))?,
             direction: self.settings.direction,
             range,
             memory: self.resources.memory - decoded.held,
@@ -63,16 +65,18 @@ impl Finder<'_> {
             Err(Error::Data(_)) => return Ok(()),
             tilt => tilt?,
         };
-        let drift = tilt.tan() * self.scan.info().shape[1] as f64;
+        // What the file states has been applied.
+        let left = tilt - evidence.beam.tilt();
+        let drift = left.tan() * self.scan.info().shape[1] as f64;
         found.tilt = Some(degrees(tilt));
         found.drift =
-            found.drift.or((drift.abs() > 1.5 && degrees(tilt).abs() > 0.1).then_some(drift));
+            found.drift.or((drift.abs() > 1.5 && degrees(left).abs() > 0.1).then_some(drift));
         Ok(())
     }
 
     fn look(&self, mut evidence: Evidence<'_>) -> Result<(Pose, Option<Center>)> {
         let (settings, monitor) = (self.settings, self.resources.monitor);
-        let tilt = match settings.given_tilt() {
+        let tilt = match settings.given_tilt(self.scan) {
             Some(tilt) => tilt,
             None => {
                 let tilt = degrees(evidence.tilt()?);
@@ -115,9 +119,9 @@ impl Finder<'_> {
         };
         match (self.settings.direction, shown) {
             (Direction::Auto, _)
-                if !self.scan.is_cone() && self.settings.lamino.unwrap_or(0.0) == 0.0 =>
+                if !self.scan.is_cone() && (!self.scan.is_laminography() || stated.is_some()) =>
             {
-                Direction::Forward
+                stated.unwrap_or(Direction::Forward)
             }
             (Direction::Auto, Some(shown)) => {
                 monitor.tell(Notice::remark(format!(
@@ -162,10 +166,6 @@ impl Finder<'_> {
 }
 
 impl Scan {
-    fn is_cone(&self) -> bool {
-        self.info().geometry.source_to_axis.is_some()
-    }
-
     /// Finds the rotation axis as [`find_center`](crate::find_center) does, in the detector's own
     /// columns, and in the beam that the scan's files describe.
     pub fn find_center(&self, monitor: &Monitor) -> Result<Center> {
@@ -180,7 +180,7 @@ impl Settings {
     fn may_hide_cone(&self, scan: &Scan) -> bool {
         let is_full =
             scan.angles().is_some_and(|angles| angles.over_full_turn().missing_wedge().is_none());
-        is_full && !scan.is_cone() && self.beam.is_none() && self.lamino.unwrap_or(0.0) == 0.0
+        is_full && !scan.is_cone() && self.beam.is_none() && !scan.is_laminography()
     }
 
     pub(super) fn needs_direction(&self, scan: &Scan) -> bool {
@@ -197,7 +197,7 @@ impl Settings {
     /// The rows that the search reads. They do not depend on which slices are wanted, so that every part
     /// of a volume gets the same axis.
     pub(super) fn searched_rows(&self, scan: &Scan) -> Result<Vec<usize>> {
-        let (height, tilt) = (scan.height(), self.given_tilt());
+        let (height, tilt) = (scan.height(), self.given_tilt(scan));
         let looks = self.center.is_none() || self.may_hide_cone(scan) || self.needs_direction(scan);
         Ok(match tilt {
             Some(_) if !looks => Vec::new(),
@@ -207,15 +207,20 @@ impl Settings {
     }
 
     /// Opens the scan and finds its axis. With `tries_tilt`, a tilt that the settings do not ask
-    /// for is measured too, if it can be.
-    pub(crate) fn find_center(&self, tries_tilt: bool, monitor: &Monitor) -> Result<Center> {
+    /// for is measured too, if it can be. It also says whether the cross-check is by another method.
+    pub(crate) fn find_center(
+        &self,
+        tries_tilt: bool,
+        monitor: &Monitor,
+    ) -> Result<(Center, bool)> {
         let (clock, folder) = (Clock::default(), std::env::temp_dir());
         let (settings, mut scan) = (Self { center: None, ..self.clone() }, self.describe_scan()?);
         scan.admit(monitor)?;
         let rows = settings.searched_rows(&scan)?;
         let resources =
             settings.load(&mut scan, &rows, Resources::usual(monitor, &clock, &folder))?;
-        settings.search(&scan, tries_tilt, resources)
+        let found = settings.search(&scan, tries_tilt, resources)?;
+        Ok((found, !scan.is_cone() && !scan.is_laminography()))
     }
 
     fn search(&self, scan: &Scan, tries_tilt: bool, resources: Resources<'_>) -> Result<Center> {

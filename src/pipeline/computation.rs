@@ -5,13 +5,14 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::center::Finder;
+use super::levels::{Extremes, SPARE};
 use super::loading::{LazyDevice, union};
 use super::pose::Pose;
 use crate::gpu::Keeping;
 use crate::io::Scan;
-use crate::io::volumes::Record;
+use crate::io::volumes::{Record, SOFTWARE};
 use crate::recon::{Output, Projections, Resources};
-use crate::settings::{Direction, Settings};
+use crate::settings::{DataType, Direction, Settings};
 use crate::{Center, Notice, Report, Result};
 
 /// Slices are numbered as in the whole volume, whichever the job asks for.
@@ -20,24 +21,64 @@ pub(super) struct Computation<'a> {
     pub(super) scan: &'a Scan,
     pub(super) device: LazyDevice<'a>,
     pub(super) resources: Resources<'a>,
-    /// The projections with one pass to go, once deciding has brought them that far.
-    pub(super) ready: Option<Projections<'static>>,
+    attenuation: Option<Projections<'static>>,
+    /// The projections with one pass to go, and the slices that they were brought that far for.
+    ready: Option<(Projections<'static>, Vec<usize>)>,
     /// What keeps the buffers that were pinned ahead.
-    pub(super) keeping: Vec<Keeping>,
+    keeping: Vec<Keeping>,
+    /// What `resources` were before the flats took their share.
+    budget: Resources<'a>,
+    has_told: bool,
 }
 
-impl Computation<'_> {
+impl<'a> Computation<'a> {
+    pub(super) fn new(
+        settings: &'a Settings,
+        scan: &'a Scan,
+        device: LazyDevice<'a>,
+        resources: Resources<'a>,
+    ) -> Self {
+        Self {
+            settings,
+            scan,
+            device,
+            resources,
+            attenuation: None,
+            ready: None,
+            keeping: Vec::new(),
+            budget: resources,
+            has_told: false,
+        }
+    }
+
+    /// Gives back all the memory that it holds.
+    pub(super) fn release(&mut self) {
+        *self = Self {
+            has_told: self.has_told,
+            ..Self::new(self.settings, self.scan, self.device, self.budget)
+        };
+    }
+
+    fn attenuation(&mut self) -> Result<Projections<'static>> {
+        if let Some(attenuation) = &self.attenuation {
+            return Ok(attenuation.clone());
+        }
+        let attenuation;
+        (attenuation, self.resources) = self.settings.attenuation(self.scan, self.budget)?;
+        Ok(self.attenuation.insert(attenuation).clone())
+    }
+
     /// Settles the centre and the range, on the way to computing the slices `own`.
     pub(super) fn decide(
         &mut self,
         own: &[usize],
         [fingerprint, digest]: &[String; 2],
     ) -> Result<Record> {
+        let attenuation = self.attenuation()?;
         let &mut Self { settings, scan, resources, .. } = self;
         let (sampled, count) = (settings.range_slices(scan), scan.rows.len());
         let wanted = union(own, &sampled);
-        let (attenuation, resources) = settings.attenuation(scan, resources)?;
-        self.resources = resources;
+
         // The driver pins memory on one thread, so it has a head start while the axis is found.
         let aside =
             Some(resources.memory / 4).filter(|&aside| aside > resources.least).unwrap_or(0);
@@ -58,10 +99,10 @@ impl Computation<'_> {
         let range =
             if sampled.is_empty() { settings.range } else { Some(self.range(&ready, &sampled)?) };
         let [_, height, width] = ready.shape();
-        self.ready = Some(ready);
+        self.ready = Some((ready, wanted));
         Ok(Record {
             format: Record::FORMAT,
-            software: concat!("backray ", env!("CARGO_PKG_VERSION")).into(),
+            software: SOFTWARE.into(),
             device: (self.device)()?.to_string(),
             shape: [count, height, width],
             voxel_size_m: settings.voxel(scan),
@@ -90,7 +131,7 @@ impl Computation<'_> {
         (searches && count > 0 && settings.method.solver().is_none() && !settings.half_acquisition)
             .then_some(())?;
         let center = (scan.columns.start + scan.columns.end) as f64 / 2.0;
-        let pose = Pose { center, tilt: settings.given_tilt()?, direction: Direction::Forward };
+        let pose = Pose { center, tilt: settings.given_tilt(scan)?, direction: Direction::Forward };
         let work =
             settings.reconstruction(scan, pose).ok()?.after(attenuation, scan.rows.clone()).ok()?;
         let device = (self.device)().ok()?;
@@ -114,26 +155,25 @@ impl Computation<'_> {
 
     /// The range of these slices, with room for the rest.
     fn range(&self, ready: &Projections<'static>, slices: &[usize]) -> Result<[f64; 2]> {
-        let extremes = Mutex::new([f32::MAX, f32::MIN]);
+        let extremes = Mutex::new(Extremes::NONE);
         let note = |output: Output<'_>| {
             output.slices().for_each(|(_, slice)| {
-                let widen =
-                    |[low, high]: [f32; 2], value: &f32| [low.min(*value), high.max(*value)];
-                let own = slice.iter().fold([f32::MAX, f32::MIN], widen);
-                let mut extremes = extremes.lock().unwrap_or_else(PoisonError::into_inner);
-                *extremes = own.iter().fold(*extremes, widen);
+                let (found, mut all) =
+                    (Extremes::of(slice), extremes.lock().unwrap_or_else(PoisonError::into_inner));
+                *all = all.and(found);
             });
             Ok(())
         };
+        // Sixteen bits have levels to spare, which make it rare that an untried slice does not fit.
+        let is_sample = slices.len() < self.scan.rows.len();
+        let spare =
+            if is_sample && self.settings.dtype == DataType::U16 { 5.0 * SPARE } else { SPARE };
         let (projections, slices) = match ready.picked(slices) {
             Some(picked) => (picked, (0..slices.len()).collect()),
             None => (ready.clone(), slices.to_vec()),
         };
         projections.run(&(self.device)()?, &slices, "finding the range", self.resources, &note)?;
-        let [low, high] =
-            extremes.into_inner().unwrap_or_else(PoisonError::into_inner).map(f64::from);
-        let room = if high > low { (high - low) / 20.0 } else { 1.0 };
-        Ok([low - room, high + room])
+        Ok(extremes.into_inner().unwrap_or_else(PoisonError::into_inner).range(spare))
     }
 
     pub(super) fn reconstruct(
@@ -146,17 +186,22 @@ impl Computation<'_> {
             return Ok(Report::default());
         }
         let &mut Self { settings, scan, .. } = self;
-        let ready = match self.ready.take() {
+        let serves = |(_, prepared): &(_, Vec<usize>)| {
+            slices.iter().all(|slice| prepared.binary_search(slice).is_ok())
+        };
+        let ready = match self.ready.take().filter(serves) {
             Some(ready) => ready,
             None => {
-                let attenuation;
-                (attenuation, self.resources) = settings.attenuation(scan, self.resources)?;
-                self.prepare(&attenuation, pose, slices)?
+                let attenuation = self.attenuation()?;
+                (self.prepare(&attenuation, pose, slices)?, slices.into())
             }
         };
+        let (ready, _) = self.ready.insert(ready);
         let resources = self.resources;
-        let notices = settings.reconstruction(scan, pose)?.notices();
-        notices.into_iter().for_each(|notice| resources.monitor.tell(notice));
+        if !std::mem::replace(&mut self.has_told, true) {
+            let notices = settings.reconstruction(scan, pose)?.notices();
+            notices.into_iter().for_each(|notice| resources.monitor.tell(notice));
+        }
         let deliver =
             |output: Output<'_>| output.slices().try_for_each(|(index, slice)| store(index, slice));
         ready.run(&(self.device)()?, slices, "reconstructing", resources, &deliver)

@@ -35,11 +35,7 @@ impl Journal {
     pub(super) fn entries(&mut self) -> Result<HashMap<usize, u32>> {
         let mut bytes = Vec::new();
         self.file.read_to_end(&mut bytes).in_file(&self.path)?;
-        let entry = |line: &str| {
-            let (index, checksum) = line.split_once(' ')?;
-            Some((index.parse().ok()?, u32::from_str_radix(checksum, 16).ok()?))
-        };
-        Ok(String::from_utf8_lossy(&bytes).lines().filter_map(entry).collect())
+        Ok(entries(&bytes))
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -51,4 +47,13 @@ impl Journal {
         let _turn = self.turn.lock();
         (&self.file).write_all(format!("\n{index} {checksum:08x}").as_bytes()).in_file(&self.path)
     }
+}
+
+/// The same from a journal's text.
+pub(super) fn entries(text: &[u8]) -> HashMap<usize, u32> {
+    let entry = |line: &str| {
+        let (index, checksum) = line.split_once(' ')?;
+        Some((index.parse().ok()?, u32::from_str_radix(checksum, 16).ok()?))
+    };
+    String::from_utf8_lossy(text).lines().filter_map(entry).collect()
 }

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use super::memory::default_budget;
 use super::pose::Pose;
+use super::readings::settle;
 use crate::estimate::axis::Evidence;
 use crate::frames::InMemory;
 use crate::io::Scan;
 use crate::io::volumes::{Format, Record};
 use crate::memory::obtainable;
 use crate::recon::{Projections, Resources, too_large, too_little};
-use crate::settings::{DataType, Direction, Settings};
+use crate::settings::{Direction, Settings};
 use crate::steps::Calibration;
 use crate::steps::normalize::Normalize;
 use crate::{Device, Error, Notice, Result, threads};
 
-/// An integer type's range is taken from at most this many slices, and then widened by a tenth.
+/// An integer type's range is taken from at most this many slices at first.
 const RANGE_SLICES: usize = 16;
 /// A tilt that is still to be found is planned for as this many degrees, at which frames are turned.
 const WIDE_TILT: f64 = 16.0;
@@ -24,11 +25,11 @@ const WIDE_TILT: f64 = 16.0;
 pub(crate) type LazyDevice<'a> = &'a (dyn Fn() -> Result<Device> + Sync);
 
 impl Settings {
-    /// The work about an axis that refuses no sound setting, since wrong ones should not wait for
-    /// the search. The `tilt` stands for one that is to be found.
+    /// A provisional plan, used to size memory and refuse wrong settings before the centre is
+    /// known. The `tilt` stands for one that is to be found.
     fn guess(&self, scan: &Scan, tilt: f64) -> Result<Projections<'static>> {
         let mut settings = self.clone();
-        let tilt = settings.given_tilt().unwrap_or(tilt);
+        let tilt = settings.given_tilt(scan).unwrap_or(tilt);
         let mut center = ((scan.columns.start + scan.columns.end) as f64 - 1.0) / 2.0;
         if settings.half_acquisition && settings.center.is_none() {
             // The slice is widest with the axis at an edge, which only a plain beam allows.
@@ -45,8 +46,7 @@ impl Settings {
     /// The slices that an integer type's range is to be taken from.
     pub(super) fn range_slices(&self, scan: &Scan) -> Vec<usize> {
         let (first, count) = (scan.rows.start, scan.rows.len());
-        let needs_range = self.dtype != DataType::F32 && self.range.is_none();
-        let tried = if needs_range { count.min(RANGE_SLICES) } else { 0 };
+        let tried = if self.finds_range() { count.min(RANGE_SLICES) } else { 0 };
         (0..tried).map(|k| first + (2 * k + 1) * count / (2 * tried)).collect()
     }
 
@@ -61,7 +61,7 @@ impl Settings {
     ) -> Result<(Resources<'a>, usize)> {
         let budget = self.memory.unwrap_or_else(default_budget);
         let mut plans = vec![self.guess(scan, 0.0)?];
-        if self.given_tilt().is_none() {
+        if self.given_tilt(scan).is_none() {
             plans.extend(
                 [1e-3, WIDE_TILT].into_iter().filter_map(|tilt| self.guess(scan, tilt).ok()),
             );
@@ -78,7 +78,7 @@ impl Settings {
         let decoding = sets.map(|set| Projections::decoding_bytes(&*set.frames)).max().unwrap_or(0);
         let (beam, [angles, _, columns]) = (self.beam_of(scan, 0.0)?, scan.shape());
         let looks = !self.searched_rows(scan)?.is_empty();
-        let sees_frames = self.given_tilt().is_none() || beam.source_to_axis().is_some();
+        let sees_frames = self.given_tilt(scan).is_none() || beam.source_to_axis().is_some();
         let search = Evidence::least_memory([angles, scan.height(), columns], &beam, sees_frames)
             * usize::from(looks);
         let least = |device: &Device| {
@@ -166,6 +166,8 @@ impl Settings {
         let resources = resources.without(decoded.held);
         clock.time("survey", || scan.survey(resources.memory, monitor))?;
 
+        scan.complete()?;
+        clock.time("survey", || settle(self, scan, resources))?;
         let survey = &scan.info.survey;
         survey.mended.values().for_each(|text| monitor.tell(Notice::remark(text)));
         scan.info.assumptions[told..]

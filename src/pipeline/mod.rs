@@ -4,14 +4,17 @@ mod beam;
 mod center;
 mod computation;
 mod fingerprint;
+mod guard;
 mod journal;
 mod levels;
 #[cfg(feature = "view")]
 mod live;
 mod loading;
+mod lock;
 mod memory;
 mod pose;
 mod preview;
+mod readings;
 mod recipe;
 mod replace;
 mod run;
@@ -21,12 +24,12 @@ mod stored;
 mod summary;
 mod target;
 mod trials;
-mod turn;
+
 mod workspace;
 mod writer;
 
-#[cfg(feature = "cli")]
-pub(crate) use memory::machine_memory;
 pub use summary::Summary;
+#[cfg(feature = "cli")]
+pub(crate) use {guard::guard_batch, memory::machine_memory};
 #[cfg(feature = "view")]
 pub(crate) use {live::Live, target::resolved};

@@ -31,7 +31,13 @@ impl Preview {
         }
     }
 
-    pub(super) fn wants(&self, index: usize) -> bool {
+    /// Reads the slices that it still needs.
+    pub(super) fn fill(&self, read: impl Fn(usize) -> Result<Vec<f32>>) -> Result<()> {
+        let mut wanted = (0..self.shape[0]).filter(|&index| self.wants(index));
+        wanted.try_for_each(|index| read(index).map(|slice| self.add(index, &slice)))
+    }
+
+    fn wants(&self, index: usize) -> bool {
         (index == self.shape[0] / 2 && self.middle.get().is_none())
             || (index.is_multiple_of(self.factor)
                 && self.lines[index / self.factor].get().is_none())

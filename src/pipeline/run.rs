@@ -5,27 +5,29 @@ use std::ops::Range;
 use super::Summary;
 use super::computation::Computation;
 use super::fingerprint::stamp;
-use super::levels::Levels;
+use super::guard::{Earlier, spare_inputs};
+use super::levels::{Extremes, Levels};
 use super::loading::LazyDevice;
 use super::pose::Pose;
 use super::preview::Preview;
 use super::target::Target;
-use super::workspace::{Request, Workspace};
+use super::workspace::{Ending, Request, Workspace};
 use super::writer::Writer;
 use crate::io::Scan;
-use crate::io::volumes::{Format, Header, Record, make_folder_of, tiff};
-use crate::memory::Thrift;
+use crate::io::volumes::{
+    Condition, Finished, Format, Header, Record, make_folder_of, stored_values, tiff,
+};
+use crate::memory::MallocTrimGuard;
 use crate::recon::{Clock, Profile, Resources};
 use crate::settings::Settings;
-use crate::{Device, Error, Monitor, Result, threads};
+use crate::{Device, Error, Monitor, Notice, Report, Result, threads};
 
 /// A job whose scan has been surveyed, with where its volume goes.
 struct Run<'a> {
     request: &'a Request<'a>,
     target: &'a Target,
-    workspace: &'a Workspace<'a>,
-    /// Whether what the target holds is this very job's, and may be replaced.
-    is_own: bool,
+    earlier: &'a Earlier,
+    draws_preview: bool,
     /// How many slices may be encoded at once.
     writers: usize,
 }
@@ -39,160 +41,258 @@ impl Settings {
 
     pub(crate) fn run_on(&self, device: LazyDevice<'_>, monitor: &Monitor) -> Result<Summary> {
         let clock = Clock::default();
-        let (summary, notices) = monitor.collect(|monitor| self.start(device, monitor, &clock))?;
+        let (summary, notices) = monitor.collect(|monitor| start(self, device, monitor, &clock))?;
         Ok(Summary { times: clock.totals(), notices, ..summary })
     }
+}
 
-    fn start(&self, device: LazyDevice<'_>, monitor: &Monitor, clock: &Clock) -> Result<Summary> {
-        let mut scan = clock.time("open", || self.describe_scan())?;
-        scan.admit(monitor)?;
-        let target = &Target::new(self, &scan.files)?;
-        let request = &Request { settings: self, stamp: clock.time("open", || stamp(&scan))? };
-        let workspace = &Workspace::new(target, self.shard.unwrap_or((0, 1)));
-        let folder = make_folder_of(workspace.folder())?;
+fn start(
+    job: &Settings,
+    device: LazyDevice<'_>,
+    monitor: &Monitor,
+    clock: &Clock,
+) -> Result<Summary> {
+    let mut scan = clock.time("open", || job.describe_scan())?;
+    scan.admit(monitor)?;
+    let target = &Target::new(job)?;
+    spare_inputs(&target.written(), || [&scan.all_files(), &job.also_read[..]].concat())?;
+    let request = &Request { settings: job, stamp: clock.time("open", || stamp(&scan))? };
+    let workspace = &Workspace::new(target, job.shard.unwrap_or((0, 1)));
+    let folder = make_folder_of(workspace.folder())?;
 
-        let turn = workspace.turn(monitor)?;
-        let earlier = target
-            .format
-            .record(&target.path)
-            .filter(|record| self.resume && record.difference(self, &request.stamp).is_none());
-        let is_whole = |record: &&Record| {
-            !workspace.folder().exists()
-                && target.format.is_whole(&target.path, &self.header(&scan, record))
+    let lock = workspace.lock(monitor)?;
+    let earlier = earlier(request, target, &scan);
+    let is_finished = matches!(earlier.condition, Condition::Whole | Condition::Edited)
+        && !workspace.folder().exists();
+    let finished = earlier.record.as_ref().filter(|_| is_finished);
+    if let Some(record) = finished.filter(|record| record.revision >= Record::REVISION) {
+        return already_done(job, target, &header(job, &scan, record), monitor);
+    }
+    let mut state = None;
+    if finished.is_none() {
+        earlier.check_free(target, job)?;
+        state = workspace.join(request)?;
+    }
+    drop(lock);
+    for preview in job.preview.iter().filter(|preview| !preview.starts_with(&job.output)) {
+        make_folder_of(preview)?;
+    }
+    if job.paganin.is_none() && job.energy.or(job.distance).is_some() {
+        monitor.warn("`energy` and `distance` do nothing without `paganin`");
+    }
+
+    let profile = if job.profile { Profile::Steps } else { Profile::Off };
+    let resources =
+        Resources { profile, folder: Some(folder), ..Resources::unbounded(monitor, clock) };
+    let (resources, writers) = job.budget(&scan, target.format, device, resources)?;
+    let _trim = MallocTrimGuard::new(resources.memory, threads::count()?);
+    let slices = own_slices(job, &scan, workspace).filter(|_| finished.is_none());
+    let rows = job.rows_to_read(&scan, &Vec::from_iter(slices), state.as_ref())?;
+    let resources = job.load(&mut scan, &rows, resources)?;
+
+    if let Some(record) = finished {
+        let header = &header(job, &scan, record);
+        let reader = Finished { path: &target.path, format: target.format, header }.reader()?;
+        if !record.is_outdated(scan.info())
+            && !may_have_clipped(job, header, |index| reader(index).ok())
+        {
+            return already_done(job, target, header, monitor);
+        }
+        monitor.warn("an earlier backray made this volume, and its result has since been corrected, so it is computed again");
+    } else if let Some(record) = &state {
+        let header = &header(job, &scan, record);
+        let sink = std::cell::LazyCell::new(|| target.format.open(&workspace.volume(), header));
+        let written = std::cell::LazyCell::new(|| workspace.written());
+        let stored = |index: usize| {
+            written.contains_key(&index).then_some(())?;
+            Some(stored_values(job.dtype, &sink.as_ref().ok()?.read(index).ok()?))
         };
-        let finished = earlier.as_ref().filter(is_whole);
-        if let Some(record) = finished.filter(|record| record.revision >= Record::REVISION) {
-            return Ok(self.already_done(record, monitor));
+        if record.is_outdated(scan.info()) || may_have_clipped(job, header, stored) {
+            drop(sink);
+            state = workspace.renew(request, record, monitor)?;
         }
-        target.check_free(self, earlier.is_some())?;
-        let mut state = workspace.join(request)?;
-        drop(turn);
-
-        for preview in self.preview.iter().filter(|preview| !preview.starts_with(&self.output)) {
-            make_folder_of(preview)?;
-        }
-        if self.paganin.is_none() && self.energy.or(self.distance).is_some() {
-            monitor.warn("`energy` and `distance` do nothing without `paganin`");
-        }
-        let profile = if self.profile { Profile::Steps } else { Profile::Off };
-        let resources =
-            Resources { profile, folder: Some(folder), ..Resources::unbounded(monitor, clock) };
-        let (resources, writers) = self.budget(&scan, target.format, device, resources)?;
-        let _thrift = Thrift::new(resources.memory, threads::count()?);
-        let own = self.own_slices(&scan, workspace).filter(|_| finished.is_none());
-        let rows = self.rows_to_read(&scan, &Vec::from_iter(own), state.as_ref())?;
-        let resources = self.load(&mut scan, &rows, resources)?;
-
-        match finished {
-            Some(record) if !record.is_outdated(scan.info()) => return Ok(self.already_done(record, monitor)),
-            Some(_) => monitor.warn("an earlier backray made this volume, and its result has since been corrected, so it is computed again"),
-            None if state.as_ref().is_some_and(|record| record.is_outdated(scan.info())) => state = workspace.renew(request, scan.info(), monitor)?,
-            None => {}
-        }
-        let computation = Computation {
-            settings: self,
-            scan: &scan,
-            device,
-            resources,
-            ready: None,
-            keeping: Vec::new(),
-        };
-        Run { request, target, workspace, is_own: earlier.is_some(), writers }
-            .complete(computation, state)
     }
+    let draws_preview = earlier.check_free(target, job)?;
+    let computation = Computation::new(job, &scan, device, resources);
+    Run { request, target, earlier: &earlier, draws_preview, writers }.complete(
+        workspace,
+        computation,
+        state,
+    )
+}
 
-    fn already_done(&self, record: &Record, monitor: &Monitor) -> Summary {
-        if self.preview.as_ref().is_some_and(|preview| !preview.exists()) {
-            monitor.warn("the output was complete already, so no preview was drawn");
-        }
-        Summary { complete: true, ..Summary::of(record) }
+fn earlier(request: &Request<'_>, target: &Target, scan: &Scan) -> Earlier {
+    let (job, format) = (request.settings, target.format);
+    let record = format.record(&target.path);
+    let record =
+        record.filter(|record| job.resume && record.difference(job, &request.stamp).is_none());
+    let condition = record.as_ref().map_or(Condition::Changed, |record| {
+        Finished { path: &target.path, format, header: &header(job, scan, record) }.condition()
+    });
+    Earlier { record, condition }
+}
+
+/// Whether a release that could clip unasked has left a slice at an end of its range.
+fn may_have_clipped(
+    job: &Settings,
+    header: &Header,
+    stored: impl Fn(usize) -> Option<Vec<f32>>,
+) -> bool {
+    let record = header.record.as_ref();
+    let Some(record) = record.filter(|record| record.revision < 3 && job.finds_range()) else {
+        return false;
+    };
+    let levels = Levels::new(job.dtype, record.range);
+    (0..header.shape[0]).filter_map(stored).any(|slice| levels.reach_an_end(&slice))
+}
+
+/// Draws the preview if that is all that is missing.
+fn already_done(
+    job: &Settings,
+    target: &Target,
+    header: &Header,
+    monitor: &Monitor,
+) -> Result<Summary> {
+    let summary = header.record.as_ref().map(Summary::of).unwrap_or_default();
+    if let Some(path) = target.preview.as_ref().filter(|path| !path.exists()) {
+        let reader = Finished { path: &target.path, format: target.format, header }.reader()?;
+        let (preview, levels) = (Preview::new(header.shape), Levels::new(job.dtype, summary.range));
+        preview.fill(|index| monitor.check().and_then(|()| Ok(levels.decode(reader(index)?))))?;
+        preview.save(path, header)?;
     }
+    Ok(Summary { complete: true, ..summary })
+}
 
-    /// This run's slices, as they are numbered in the whole volume.
-    fn own_slices(&self, scan: &Scan, workspace: &Workspace<'_>) -> Range<usize> {
-        let own = if self.decide_only { 0..0 } else { workspace.share(scan.rows.len()) };
-        scan.rows.start + own.start..scan.rows.start + own.end
-    }
+/// This run's slices, as they are numbered in the whole volume.
+fn own_slices(job: &Settings, scan: &Scan, workspace: &Workspace<'_>) -> Range<usize> {
+    let share = if job.decide_only { 0..0 } else { workspace.share(scan.rows.len()) };
+    scan.rows.start + share.start..scan.rows.start + share.end
+}
 
-    fn header(&self, scan: &Scan, record: &Record) -> Header {
-        Header {
-            shape: record.shape,
-            dtype: self.dtype,
-            first: scan.rows.start,
-            voxel: record.voxel_size_m.map(|metres| (metres * 1e15).round() / 1e9),
-            units: self.units.name(),
-            imagej: self.imagej,
-            compress: self.compress,
-            record: Some(record.clone()),
-        }
+fn header(job: &Settings, scan: &Scan, record: &Record) -> Header {
+    Header {
+        shape: record.shape,
+        dtype: job.dtype,
+        first: scan.rows.start,
+        voxel: record.voxel_size_m.map(|metres| (metres * 1e15).round() / 1e9),
+        units: job.units.name(),
+        imagej: job.imagej,
+        compress: job.compress,
+        record: Some(record.clone()),
     }
 }
 
 impl Run<'_> {
     /// Follows the `state` that another run set, or else decides one.
-    fn complete(&self, mut computation: Computation<'_>, state: Option<Record>) -> Result<Summary> {
-        let &Self { request, target, workspace, .. } = self;
-        let Computation { settings, scan, resources, .. } = computation;
-        let monitor = resources.monitor;
-        let record = match state {
+    fn complete(
+        &self,
+        workspace: &Workspace<'_>,
+        mut computation: Computation<'_>,
+        state: Option<Record>,
+    ) -> Result<Summary> {
+        let Computation { settings: job, scan, resources: Resources { monitor, .. }, .. } =
+            computation;
+        let mut record = match state {
             Some(record) => record,
             None => {
-                let slices: Vec<_> = settings.own_slices(scan, workspace).collect();
-                workspace.publish(request, computation.decide(&slices, &request.stamp)?)?
+                let slices = Vec::from_iter(own_slices(job, scan, workspace));
+                workspace
+                    .publish(self.request, computation.decide(&slices, &self.request.stamp)?)?
             }
         };
-        if settings.decide_only {
+        if job.decide_only {
             return Ok(Summary::of(&record));
         }
+        if self.target.format == Format::Stack
+            && tiff::is_big(&header(job, scan, &record), record.shape[0])
+        {
+            monitor.warn("a stack of 4 GB or more is written as BigTIFF, which plain ImageJ cannot open; `imagej=true` writes ImageJ's own form");
+        }
+        if job.preview.is_some() && !self.draws_preview {
+            monitor.tell(Notice::remark(
+                "the preview that is there is kept; `overwrite=true` draws it again",
+            ));
+        }
+
+        let (mut computed, report, mut ending) = self.fill(workspace, &mut computation, &record)?;
+        report.tell(monitor);
+        while let Ending::Widened(wider) = ending {
+            record = *wider;
+            let [low, high] = record.range.unwrap_or_default();
+            monitor.tell(Notice::remark(format!(
+                "some voxels lie outside the range of the slices that were tried, so every slice is computed again for {low:.4e} to {high:.4e}"
+            )));
+            (computed, ending) = (0, Ending::Waiting);
+            // The other shards have ended, so this one does their parts too.
+            for shard in workspace.every_shard() {
+                let (count, _, last) = self.fill(&shard, &mut computation, &record)?;
+                (computed, ending) = (computed + count, last);
+            }
+        }
+        Ok(Summary {
+            computed,
+            complete: matches!(ending, Ending::Placed),
+            report,
+            ..Summary::of(&record)
+        })
+    }
+
+    /// Computes what one shard lacks, and finishes the volume if it is the last.
+    fn fill(
+        &self,
+        workspace: &Workspace<'_>,
+        computation: &mut Computation<'_>,
+        record: &Record,
+    ) -> Result<(usize, Report, Ending)> {
+        let &mut Computation { settings: job, scan, resources, .. } = computation;
+        let (monitor, preview) =
+            (resources.monitor, self.target.preview.as_ref().filter(|_| self.draws_preview));
         let writer = Writer {
             workspace,
-            format: target.format,
-            levels: Levels::new(settings.dtype, record.range),
-            preview: settings.preview.as_ref().map(|_| Preview::new(record.shape)),
-            header: settings.header(scan, &record),
+            format: self.target.format,
+            levels: Levels::new(job.dtype, record.range),
+            may_clip: !job.finds_range(),
+            preview: preview.map(|_| Preview::new(record.shape)),
+            header: header(job, scan, record),
             at_once: self.writers,
             resources,
         };
-        if target.format == Format::Stack && tiff::is_big(&writer.header, record.shape[0]) {
-            monitor.warn("a stack of 4 GB or more is written as BigTIFF, which plain ImageJ cannot open; `imagej=true` writes ImageJ's own form");
-        }
         let mut journal = workspace.journal(monitor)?;
         let filled = writer.fill(
             &mut journal,
             workspace.share(scan.rows.len()),
-            Pose::of(&record),
-            &mut computation,
+            Pose::of(record),
+            computation,
         );
-        // What it holds is needed for the last checks.
-        drop(computation);
+        // What it holds is needed for the last checks, unless its slices are wanted again.
+        if !filled.as_ref().is_ok_and(|filled| filled.beyond != Extremes::NONE) {
+            computation.release();
+        }
+
         // An input that cannot be reached now may be back for a resumed run, which checks it again.
         let now = stamp(scan);
-        let has_changed = now.as_ref().is_ok_and(|now| *now != request.stamp);
+        let has_changed = now.as_ref().is_ok_and(|now| *now != self.request.stamp);
         let filled = filled.and_then(|filled| now.map(|_| filled));
         // With nothing stored yet, there is nothing to resume either.
-        if has_changed || filled.is_err() && settings.shard.is_none() && journal.is_empty() {
+        if has_changed || filled.is_err() && job.shard.is_none() && journal.is_empty() {
             drop(journal);
             workspace.abandon();
-            let changed = || {
-                Error::file(
-                    &settings.scan.input,
-                    "the input was changed during the run, so its slices are not kept; run it again",
-                )
-            };
-            return Err(filled.err().filter(|_| !has_changed).unwrap_or_else(changed));
+            let reason =
+                "the input was changed during the run, so its slices are not kept; run it again";
+            return Err(filled
+                .err()
+                .filter(|_| !has_changed)
+                .unwrap_or_else(|| Error::file(&job.scan.input, reason)));
         }
-        let (computed, report) = filled?;
-        report.tell(monitor);
+        let filled = filled?;
         writer.levels.tell(monitor);
-
-        let complete =
-            workspace.finish(journal, &writer.header.record_text(), monitor, |folder| {
-                target.check_free(settings, self.is_own)?;
-                writer.inspect(folder)
-            })?;
-        if let (Some(path), Some(preview), true) = (&settings.preview, &writer.preview, complete) {
+        let ending = workspace.finish(journal, record, filled.beyond, monitor, |folder| {
+            self.earlier.check_free(self.target, job)?;
+            writer.inspect(folder)
+        })?;
+        if let (Some(path), Some(preview), Ending::Placed) = (preview, &writer.preview, &ending) {
             preview.save(path, &writer.header)?;
         }
-        Ok(Summary { computed, complete, report, ..Summary::of(&record) })
+        Ok((filled.computed, filled.report, ending))
     }
 }

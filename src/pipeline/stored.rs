@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use crate::error::InFile;
-use crate::io::volumes::Format;
-use crate::settings::Settings;
+use crate::io::volumes::{Format, RECORD};
 use crate::settings::names::unescape;
+use crate::settings::{DETAILS, Settings, drop_switched_off, is_off};
 use crate::{Error, Result};
 
-const MOST_BYTES: u64 = 16 << 20;
+/// A parser takes a hundred times as much for a long list.
+const MOST_BYTES: u64 = 2 << 20;
 /// Python's keywords that are no settings. Whoever reads the file has those from elsewhere.
 const ASIDE: [&str; 4] = ["input", "output", "device", "progress"];
 /// Stored settings that are dropped when another choice, which has no use for them, is given.
@@ -69,8 +70,25 @@ impl Settings {
                 idle.into_iter().for_each(|name| drop(values.remove(*name)));
             }
         }
+        // A given size turns on what the file has switched off, and a given switch decides.
+        drop_switched_off(&mut values);
+        for (switch, details) in DETAILS {
+            if details.iter().any(|name| given.contains_key(*name)) && !given.contains_key(switch) {
+                values.retain(|name, value| name != switch || !is_off(value));
+            }
+        }
         values.extend(given);
+        drop_switched_off(&mut values);
         Ok((values, device))
+    }
+
+    /// Whether a file of settings is the user's own, and no record that a run may replace.
+    #[doc(hidden)]
+    pub fn is_hand_written(path: &Path) -> bool {
+        let is_volume = |path: &Path| Format::of(path).record(path).is_some();
+        let is_beside = path.extension().is_some_and(|end| end == "json")
+            && is_volume(&path.with_extension(""));
+        !is_volume(path) && !is_beside && !path.ends_with(RECORD)
     }
 }
 
@@ -95,6 +113,9 @@ fn refuse_foreign(values: &Map<String, Value>, given: &Map<String, Value>) -> Re
 
 /// How a volume's file was written says nothing of the next one's, which may be of another format.
 fn of_record(mut values: Map<String, Value>) -> Map<String, Value> {
+    // There a size alone has turned its correction on.
+    values
+        .retain(|name, value| *value != false || DETAILS.iter().all(|(switch, _)| switch != name));
     values.retain(|name, _| !["compress", "imagej"].contains(&&**name));
     values
 }
@@ -107,7 +128,7 @@ fn text(path: &Path) -> Result<String> {
     if bytes.len() as u64 > MOST_BYTES {
         return Err(Error::file(
             path,
-            "it is too long for settings, and is no volume of backray's",
+            "it is longer than the 2 MiB that settings may be, and is no volume of backray's",
         ));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())

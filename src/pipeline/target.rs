@@ -1,7 +1,7 @@
-//! Where a volume goes, and whether it may.
+//! Where a volume goes.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use crate::error::InFile;
 use crate::io::volumes::{Format, RECORD, is_litter};
@@ -14,6 +14,7 @@ pub(super) struct Target {
     /// With links resolved.
     pub(super) path: PathBuf,
     pub(super) format: Format,
+    pub(super) preview: Option<PathBuf>,
     /// What the workspace's name starts with.
     stem: PathBuf,
 }
@@ -34,15 +35,25 @@ pub(super) fn names(folder: &Path) -> Vec<String> {
 }
 
 /// Whether a name is one that the system, or a run of backray's, leaves in a folder unasked.
-fn is_incidental(name: &str) -> bool {
+pub(super) fn is_incidental(name: &str) -> bool {
     [".DS_Store", "Thumbs.db", "desktop.ini", "lost+found"].contains(&name)
         || ["._", ".nfs", INSIDE].iter().any(|start| name.starts_with(start))
         || is_litter(name)
 }
 
-fn is_taken(path: &Path) -> bool {
-    path.exists()
-        && (path.read_dir().is_err() || !names(path).iter().all(|name| is_incidental(name)))
+/// Refuses a name that only a shell would have taken for a home folder.
+pub(super) fn check_tilde(path: &Path) -> Result<()> {
+    let mut parts = path.components();
+    let Some(Component::Normal(first)) = parts.next() else { return Ok(()) };
+    let is_home =
+        first == "~" || first.as_encoded_bytes().starts_with(b"~") && parts.next().is_some();
+    if is_home && !Path::new(first).exists() {
+        let path = path.display();
+        return Err(Error::Parameter(format!(
+            "{path}: only a shell knows what ~ stands for; write the whole path"
+        )));
+    }
+    Ok(())
 }
 
 /// The workspace is inside a folder that the user made, where it has that folder's owner, mode
@@ -66,11 +77,12 @@ fn stem(path: &Path, format: Format) -> PathBuf {
 }
 
 impl Target {
-    /// Refuses anything that would harm one of the `inputs`.
-    pub(super) fn new(job: &Settings, inputs: &[PathBuf]) -> Result<Self> {
+    /// Refuses a name that does not suit the job.
+    pub(super) fn new(job: &Settings) -> Result<Self> {
         if job.output.as_os_str().is_empty() {
             return Err(Error::Parameter("the output has no name".into()));
         }
+        [&job.output].into_iter().chain(&job.preview).try_for_each(|path| check_tilde(path))?;
         let (path, mut format) = (resolved(&job.output)?, Format::of(&job.output));
         // An earlier release made folders of names that are now those of other formats.
         let is_begun = path.with_added_extension("partial").join("volume").join(RECORD).exists();
@@ -93,7 +105,7 @@ impl Target {
         }
         if Format::is_foreign(&job.output) && !path.is_dir() && !is_begun {
             return Err(Error::Parameter(format!(
-                "{}: that format is not written; the output is .h5, .nx, .mrc, .npy, .tif or .zarr, or else a folder of TIFFs",
+                "{}: that format is not written; the output is .h5, .nx, .mrc, .npy, .tif or .zarr, or else a folder of TIFFs, whose name may end in a slash",
                 job.output.display()
             )));
         }
@@ -103,24 +115,7 @@ impl Target {
         {
             return Err(Error::Parameter(format!("the preview cannot be {}", preview.display())));
         }
-        let written: Vec<_> = [Some(path.clone()), format.sidecar(&path), preview]
-            .into_iter()
-            .flatten()
-            .filter(|path| path.exists())
-            .collect();
-        for input in inputs
-            .iter()
-            .filter(|_| !written.is_empty())
-            .filter_map(|input| input.canonicalize().ok())
-        {
-            if let Some(path) = written.iter().find(|path| input.starts_with(path)) {
-                return Err(Error::file(
-                    path,
-                    "it is the input, or holds it, and is never overwritten",
-                ));
-            }
-        }
-        Ok(Self { stem: stem(&path, format), path, format })
+        Ok(Self { stem: stem(&path, format), path, format, preview })
     }
 
     /// The path of the workspace, or of another thing that goes with it.
@@ -128,34 +123,11 @@ impl Target {
         self.stem.with_added_extension(extension)
     }
 
-    /// Refuses to replace anything unasked, and ever to delete a folder of other things. A volume
-    /// that this very job made may be replaced, which `is_own` says.
-    pub(super) fn check_free(&self, job: &Settings, is_own: bool) -> Result<()> {
-        let (sidecar, preview) =
-            (self.format.sidecar(&self.path), job.preview.as_deref().map(resolved).transpose()?);
-        // A run that was killed while finishing may have left its sidecar.
-        let mut paths =
-            [Some(&self.path), sidecar.as_ref().filter(|_| !job.resume), preview.as_ref()]
-                .into_iter()
-                .flatten();
-        if let Some(path) = paths.find(|path| !job.overwrite && !is_own && is_taken(path)) {
-            return Err(Error::exists(path));
-        }
-        if self.path.exists() && !self.path.is_dir() && !self.path.is_file() {
-            return Err(Error::file(&self.path, "it is not a regular file or a folder"));
-        }
-        let has_record = self.path.is_dir() && self.format.record(&self.path).is_some();
-        for name in names(&self.path) {
-            if !(has_record && self.format.owns(&name)
-                || is_incidental(&name)
-                || Some(self.path.join(&name)) == preview)
-            {
-                return Err(Error::file(
-                    &self.path,
-                    format!("it holds {name}, which backray did not write, so it is not replaced"),
-                ));
-            }
-        }
-        Ok(())
+    /// Every path that the job may replace or remove.
+    pub(super) fn written(&self) -> Vec<PathBuf> {
+        let workspaces = ["partial", "finishing"].map(|extension| self.beside(extension));
+        let files =
+            [Some(self.path.clone()), self.format.sidecar(&self.path), self.preview.clone()];
+        files.into_iter().flatten().chain(workspaces).collect()
     }
 }

@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use super::center::Finder;
+use super::guard::spare_inputs;
 use super::pose::Pose;
+use super::target::{check_tilde, names};
 use crate::error::InFile;
 use crate::io::picture::{Legend, Panel, Picture, contrast};
 use crate::io::volumes::{Header, tiff, write_file};
@@ -31,6 +33,12 @@ impl Settings {
         }
         let (mut scan, folder) = (self.describe_scan()?, &self.output);
         scan.admit(monitor)?;
+        check_tilde(folder)?;
+        let is_trial = |name: &String| name.starts_with("center_") || name == "contact_sheet.png";
+        let replaced = Vec::from_iter(
+            names(folder).iter().filter(|name| is_trial(name)).map(|name| folder.join(name)),
+        );
+        spare_inputs(&replaced, || scan.all_files())?;
         if !self.overwrite
             && folder.exists()
             && folder.read_dir().map_or(true, |mut entries| entries.next().is_some())

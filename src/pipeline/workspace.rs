@@ -5,8 +5,9 @@
 //! | `state.json` | the [`State`] that every shard and every resumed run follows |
 //! | `volume` | the slices so far |
 //! | `shard-I.log` | a line of `index checksum` for each slice that shard I wrote |
-//! | `shard-I.done` | nothing: it marks that shard I has finished |
+//! | `shard-I.done` | marks that shard I has finished; it has the least and the greatest value of its slices that did not fit the range |
 
+use std::collections::HashMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::ops::Range;
@@ -14,20 +15,21 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::journal::Journal;
+use super::journal::{self, Journal};
+use super::levels::Extremes;
+use super::lock::WorkspaceLock;
 use super::replace::{EARLIER, REPLACED, replace, restore};
 use super::target::{Target, names};
-use super::turn::Turn;
 use crate::disk;
 use crate::error::InFile;
-use crate::io::ScanInfo;
+
 use crate::io::volumes::{Record, staged, write_whole};
 use crate::settings::Settings;
 use crate::{Error, Monitor, Result};
 
-/// The version of the workspace. That of 2 has a revision in its record, and a backray that knows
-/// only 1 must not add its uncorrected slices to it.
-const FORMAT: u64 = 2;
+/// The version of the workspace. It rises with [`Record::REVISION`], since an earlier backray must
+/// not add its uncorrected slices.
+const FORMAT: u64 = 3;
 
 /// Read first, since a later format's state may have any other fields.
 #[derive(Deserialize)]
@@ -49,6 +51,16 @@ pub(super) struct Request<'a> {
     pub(super) stamp: [String; 2],
 }
 
+/// What became of a volume when one of its shards finished.
+pub(super) enum Ending {
+    /// Other shards are unfinished.
+    Waiting,
+    /// It has its name.
+    Placed,
+    /// Some voxels did not fit its range. It has this record now, and no slices.
+    Widened(Box<Record>),
+}
+
 pub(super) struct Workspace<'a> {
     target: &'a Target,
     folder: PathBuf,
@@ -63,8 +75,8 @@ impl<'a> Workspace<'a> {
 
     /// Waits until no other run is starting or finishing, and undoes what one that was killed
     /// while finishing left half done.
-    pub(super) fn turn(&self, monitor: &Monitor) -> Result<Turn> {
-        let (turn, finishing) = (Turn::take(self.target, monitor)?, self.finishing());
+    pub(super) fn lock(&self, monitor: &Monitor) -> Result<WorkspaceLock> {
+        let (turn, finishing) = (WorkspaceLock::take(self.target, monitor)?, self.finishing());
         if finishing.join("state.json").exists() && restore(self.target, &finishing)? {
             fs::rename(&finishing, &self.folder).in_file(&finishing)?;
         } else if stranger(&finishing, &[REPLACED, EARLIER, "replaced.json"]).is_none() {
@@ -85,6 +97,17 @@ impl<'a> Workspace<'a> {
 
     pub(super) fn volume(&self) -> PathBuf {
         self.folder.join("volume")
+    }
+
+    /// The workspace as each of its shards sees it.
+    pub(super) fn every_shard(&self) -> impl Iterator<Item = Self> {
+        (0..self.shards).map(|shard| Self::new(self.target, (shard, self.shards)))
+    }
+
+    /// The checksum of each slice that any shard claims to have written.
+    pub(super) fn written(&self) -> HashMap<usize, u32> {
+        let texts = (0..self.shards).filter_map(|shard| fs::read(self.file(shard, "log")).ok());
+        texts.flat_map(|text| journal::entries(&text)).collect()
     }
 
     /// This shard's part of `count` slices.
@@ -109,7 +132,7 @@ impl<'a> Workspace<'a> {
         let (restart, whole) = (job.overwrite && !job.resume, self.shards == 1 || job.decide_only);
         let own = if whole { 0..self.shards } else { self.shard..self.shard + 1 };
         for shard in own.filter(|&shard| self.file(shard, "log").exists()) {
-            self.lock(shard)?;
+            self.open_journal(shard)?;
             if !job.resume && !job.overwrite {
                 return Err(Error::file(
                     &self.folder,
@@ -181,19 +204,19 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// Empties a workspace whose slices would now come out otherwise, unless another shard has.
+    /// Empties a workspace whose record is `outdated`, unless another shard has.
     pub(super) fn renew(
         &self,
         request: &Request<'_>,
-        scan: &ScanInfo,
+        outdated: &Record,
         monitor: &Monitor,
     ) -> Result<Option<Record>> {
-        let _turn = self.turn(monitor)?;
+        let _lock = self.lock(monitor)?;
         let state = self.state(request)?;
-        if !state.as_ref().is_some_and(|record| record.is_outdated(scan)) {
+        if state.as_ref().is_none_or(|record| record.text() != outdated.text()) {
             return Ok(state);
         }
-        (0..self.shards).try_for_each(|shard| self.lock(shard).map(drop))?;
+        (0..self.shards).try_for_each(|shard| self.open_journal(shard).map(drop))?;
         fs::remove_dir_all(&self.folder).in_file(&self.folder)?;
         let others = if self.shards > 1 { ", so every shard must run again" } else { "" };
         monitor.warn(format!("an earlier backray began this volume, and its result has since been corrected; its slices are computed again{others}"));
@@ -202,16 +225,16 @@ impl<'a> Workspace<'a> {
 
     /// Opens this shard's journal, and locks it against a second run.
     pub(super) fn journal(&self, monitor: &Monitor) -> Result<Journal> {
-        let _turn = self.turn(monitor)?;
+        let _lock = self.lock(monitor)?;
         if !self.folder.exists() {
             return Err(Error::file(&self.folder, "another run has just finished or removed it"));
         }
-        let journal = self.lock(self.shard)?;
+        let journal = self.open_journal(self.shard)?;
         let _ = fs::remove_file(self.file(self.shard, "done"));
         Ok(journal)
     }
 
-    fn lock(&self, shard: usize) -> Result<Journal> {
+    fn open_journal(&self, shard: usize) -> Result<Journal> {
         Journal::open(self.file(shard, "log"))
     }
 
@@ -224,29 +247,41 @@ impl<'a> Workspace<'a> {
         };
     }
 
-    /// Marks this shard as finished. If it is the last, lets `inspect` see the workspace under its
-    /// last name, gives the volume its own, and returns true.
+    /// Marks this shard as finished, with the values `beyond` the range that it met. If it is the
+    /// last and none did, `inspect` sees the workspace under its last name, and the volume gets its own.
     pub(super) fn finish(
         &self,
         journal: Journal,
-        record: &str,
+        record: &Record,
+        beyond: Extremes,
         monitor: &Monitor,
         inspect: impl FnOnce(&Path) -> Result<()>,
-    ) -> Result<bool> {
-        let _turn = self.turn(monitor)?;
+    ) -> Result<Ending> {
+        let _lock = self.lock(monitor)?;
         // Windows moves no folder that has a file open.
         drop(journal);
-        write_whole(&self.file(self.shard, "done"), "")?;
+        let note = if beyond == Extremes::NONE {
+            String::new()
+        } else {
+            serde_json::json!(beyond.0).to_string()
+        };
+        write_whole(&self.file(self.shard, "done"), note)?;
+        let notes = (0..self.shards).map(|shard| fs::read(self.file(shard, "done")).ok());
+        let Some(notes) = notes.collect::<Option<Vec<_>>>() else { return Ok(Ending::Waiting) };
+        let noted = notes.iter().filter_map(|note| serde_json::from_slice(note).ok()).map(Extremes);
+        if let Some(beyond) = noted.reduce(Extremes::and) {
+            let range = record.range.map(|range| beyond.widen(range));
+            return self.start_again(Record { range, ..record.clone() });
+        }
         // Of shards that finish together, only one can rename the folder.
         let finishing = self.finishing();
-        if !(0..self.shards).all(|shard| self.file(shard, "done").exists()) {
-            return Ok(false);
-        }
+
         match disk::rename(&self.folder, &finishing) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Ending::Waiting),
             renamed => renamed.in_file(&finishing)?,
         }
-        let placed = inspect(&finishing).and_then(|()| replace(self.target, &finishing, record));
+        let placed =
+            inspect(&finishing).and_then(|()| replace(self.target, &finishing, &record.text()));
         if let Err(error) = placed {
             // If the earlier volume could not even be put back, the next run does that.
             if ![REPLACED, EARLIER].iter().any(|name| finishing.join(name).exists()) {
@@ -258,7 +293,22 @@ impl<'a> Workspace<'a> {
             monitor
                 .warn(format!("{} is left over, and can be deleted: {error}", finishing.display()));
         }
-        Ok(true)
+        Ok(Ending::Placed)
+    }
+
+    /// Forgets every slice before the record changes, so that a kill cannot mix two ranges.
+    fn start_again(&self, record: Record) -> Result<Ending> {
+        for extension in ["done", "log"] {
+            for path in (0..self.shards).map(|shard| self.file(shard, extension)) {
+                fs::remove_file(&path).in_file(&path)?;
+            }
+        }
+        let path = self.folder.join("state.json");
+        let state = State { format: FORMAT, shards: self.shards, record };
+        write_whole(&path, serde_json::to_vec_pretty(&state).in_file(&path)?)?;
+        // A single file's header holds the record, and is laid out afresh without its seal.
+        let _ = fs::remove_file(self.folder.join(".seal"));
+        Ok(Ending::Widened(Box::new(state.record)))
     }
 
     pub(super) fn folder(&self) -> &Path {

@@ -3,16 +3,16 @@
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use super::computation::Computation;
 use super::journal::Journal;
-use super::levels::Levels;
+use super::levels::{Extremes, Levels};
 use super::pose::Pose;
 use super::preview::Preview;
 use super::target::names;
 use super::workspace::Workspace;
-use crate::io::volumes::{Format, Header, Sink, is_litter};
+use crate::io::volumes::{Format, Header, Sink, is_litter, stored_values};
 use crate::recon::Resources;
 use crate::threads::each;
 use crate::{Error, Notice, Report, Result};
@@ -23,21 +23,30 @@ pub(super) struct Writer<'a> {
     pub(super) format: Format,
     pub(super) header: Header,
     pub(super) levels: Levels,
+    /// Whether the range was given, so that what lies outside it is meant to be clipped.
+    pub(super) may_clip: bool,
     pub(super) preview: Option<Preview>,
     /// How many slices the budget allows to be encoded at once.
     pub(super) at_once: usize,
     pub(super) resources: Resources<'a>,
 }
 
+pub(super) struct Filled {
+    pub(super) computed: usize,
+    pub(super) report: Report,
+    /// The extremes that did not fit the range. From the first of them on, no slice is stored.
+    pub(super) beyond: Extremes,
+}
+
 impl Writer<'_> {
-    /// Computes what is missing of these slices, and returns how many that was.
+    /// Computes what is missing of these slices.
     pub(super) fn fill(
         &self,
         journal: &mut Journal,
         own: Range<usize>,
         pose: Pose,
         computation: &mut Computation<'_>,
-    ) -> Result<(usize, Report)> {
+    ) -> Result<Filled> {
         let Self { workspace, format, header, levels, preview, .. } = self;
         let Resources { monitor, clock, .. } = self.resources;
         let sink = format.open(&workspace.volume(), header)?;
@@ -48,17 +57,33 @@ impl Writer<'_> {
             monitor.tell(Notice::remark(text));
         }
         let gates: Vec<_> = (0..self.at_once).map(|_| Mutex::new(())).collect();
+        let beyond = Mutex::new(Extremes::NONE);
+        let so_far = || beyond.lock().unwrap_or_else(PoisonError::into_inner);
+        let measure = |slice: &[f32]| {
+            let (extremes, mut beyond) = (levels.beyond(slice), so_far());
+            *beyond = beyond.and(extremes);
+            Ok(())
+        };
         let store = |number: usize, slice: &[f32]| {
+            // Every slice will be needed again, so writing this one would only cost time.
+            if *so_far() != Extremes::NONE {
+                return measure(slice);
+            }
             let _gate = gates[rayon::current_thread_index().unwrap_or(0) % gates.len()].lock();
             let (index, mut bytes) = (number - header.first, levels.encode(slice));
             sink.write(index, &mut bytes)?;
+            if bytes.clipped > 0 && !self.may_clip {
+                return measure(slice);
+            }
+            levels.count_clipped(bytes.clipped);
             preview.iter().for_each(|preview| preview.add(index, slice));
             journal.add(index, bytes.checksum())
         };
         let numbers: Vec<_> = missing.iter().map(|index| header.first + index).collect();
         let report = computation.reconstruct(&numbers, pose, &store)?;
         clock.time("write", || sink.flush())?;
-        Ok((missing.len(), report))
+        let beyond = *so_far();
+        Ok(Filled { computed: missing.len(), report, beyond })
     }
 
     /// How many slices the budget allows to be read back at once.
@@ -111,12 +136,10 @@ impl Writer<'_> {
         if let Some(index) = self.workspace.share(count).find(|&index| !sink.holds(index)) {
             return fault(index, "this".into());
         }
-        for (preview, index) in
-            self.preview.iter().flat_map(|preview| (0..count).map(move |index| (preview, index)))
-        {
-            if preview.wants(index) {
-                preview.add(index, &self.levels.decode(&sink.read(index)?));
-            }
+        if let Some(preview) = &self.preview {
+            preview.fill(|index| {
+                Ok(self.levels.decode(stored_values(self.header.dtype, &sink.read(index)?)))
+            })?;
         }
         // A Zarr store's levels have small files too.
         let levels = names(&volume)

@@ -272,7 +272,7 @@ mod tests {
     fn a_block_of_slices_reads_the_rows_that_its_acquisition_names() {
         let geometry = Geometry::new(5, Angles::half_turn(2).unwrap()).unwrap();
         let shifted = Beam::parallel().with_shifts(&[[0.0, 1.5], [0.0, -1.5]]);
-        let slices = Arc::new(Cone(Acquisition::new(geometry, 20, shifted).unwrap()));
+        let slices = Arc::new(Cone::new(Acquisition::new(geometry, 20, shifted).unwrap()));
         let pass = &passes(&vec![Arc::new(NEAR), slices], [2, 20, 5])[0];
         let extent = pass.extent(0..2, 8..11, Some(3)).unwrap();
         assert_eq!(extent.rows[1][..7], Vec::from_iter(6..13));

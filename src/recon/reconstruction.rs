@@ -289,9 +289,9 @@ impl Reconstruction {
                 "the Fourier method has only linear interpolation".into(),
             ));
         }
-        // A parallel beam's frames can be moved back first, for the methods that know no shifts.
-        let peculiarity = self.beam.clone().with_shifts(&[]).peculiarity();
-        let moves_back = !self.beam.shifts().is_empty()
+        // A parallel beam's frames can be moved back and turned first, for the methods that cannot follow them.
+        let peculiarity = self.beam.clone().with_shifts(&[]).with_tilt(0.0).peculiarity();
+        let moves_back = self.beam.peculiarity().is_some()
             && (self.method == Method::Fourier || self.interpolation != Interpolation::Linear);
         match (peculiarity, self.method, self.interpolation) {
             (Some(what), Method::Fourier, _) => {
@@ -344,7 +344,7 @@ impl Reconstruction {
         }
         let acquisition = on(&geometry, &beam)?;
         steps.push(match self.method {
-            _ if !is_planar => Arc::new(Cone(acquisition)),
+            _ if !is_planar => Arc::new(Cone::new(acquisition)),
             Method::Fourier => Arc::new(Fourier::new(acquisition, self.scale)),
             _ => Arc::new(Backproject::new(acquisition, self.interpolation, self.scale)),
         });

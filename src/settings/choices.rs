@@ -33,10 +33,12 @@ pub enum InputLayout {
 #[non_exhaustive]
 pub enum Axis {
     /// Along the columns.
-    #[default]
     Vertical,
     /// Along the rows.
     Horizontal,
+    /// As the files state it, or else vertical.
+    #[default]
+    Auto,
 }
 
 /// What a volume's voxels are stored as.

@@ -1,5 +1,6 @@
 use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use backray_math::{Filter, Interpolation, MAX_WIDTH, Padding, Pair};
 use serde::de::Error as _;
@@ -42,10 +43,14 @@ settings! {
             #[serde(skip)]
             #[doc(hidden)]
             pub decide_only: bool,
+            /// Files that the run reads besides this scan's: its settings, and other scans' frames.
+            #[serde(skip)]
+            #[doc(hidden)]
+            pub also_read: Arc<[PathBuf]>,
         ]
         /// What the voxels are stored as.
         pub dtype: DataType => Output, forms::choice::<DataType>();
-        /// The values that an integer type's ends stand for. By default, some slices are tried.
+        /// The values that an integer type's ends stand for. By default they hold every voxel.
         pub range: Option<[f64; 2]> => Output, forms::ENDS;
         /// Compress a Zarr, HDF5 or NeXus volume, with no loss.
         pub compress: bool => Output, forms::SWITCH;
@@ -210,6 +215,11 @@ impl Settings {
             }
         }
         values
+    }
+
+    /// Whether an integer type's range is to be found.
+    pub(crate) fn finds_range(&self) -> bool {
+        self.dtype != DataType::F32 && self.range.is_none()
     }
 
     /// Refuses what is wrong whatever the scan is.

@@ -8,6 +8,7 @@ mod job;
 pub(crate) mod names;
 mod scan;
 mod spelling;
+mod switches;
 #[cfg(feature = "view")]
 mod typed;
 
@@ -16,5 +17,7 @@ pub use declare::{Setting, Syntax};
 pub use job::Settings;
 pub use scan::ScanOptions;
 pub use spelling::spell;
+pub use switches::drop_switched_off;
+pub(crate) use switches::{DETAILS, is_off};
 
 pub use crate::estimate::Direction;

@@ -30,7 +30,7 @@ settings! {
         ]
         /// The projections: a file, a folder, a pattern, /path in the input, or FILE::/path.
         pub data: Option<String> => Input, forms::SOURCE;
-        /// The flats. Given twice, they are those before the scan and those after it.
+        /// The flats, or the open beam's level as a number. Given twice, they are those before the scan and those after it.
         pub flats: Option<String> => Input, forms::SOURCES;
         /// The darks.
         pub darks: Option<String> => Input, forms::SOURCES;

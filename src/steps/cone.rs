@@ -1,5 +1,7 @@
 //! Backprojection along a cone or a tilted beam.
 
+use std::sync::OnceLock;
+
 use backray_math::Acquisition;
 
 use super::{Block, GpuForm, Needs, Program, Shape, Sizes, Step};
@@ -7,7 +9,16 @@ use crate::kernels::{self, Context};
 use crate::memory::zeros;
 use crate::{Result, cpu};
 
-pub(crate) struct Cone(pub(crate) Acquisition);
+pub(crate) struct Cone {
+    acquisition: Acquisition,
+    reaches: OnceLock<Vec<u32>>,
+}
+
+impl Cone {
+    pub(crate) fn new(acquisition: Acquisition) -> Self {
+        Self { acquisition, reaches: OnceLock::new() }
+    }
+}
 
 impl Step for Cone {
     fn name(&self) -> &'static str {
@@ -15,11 +26,11 @@ impl Step for Cone {
     }
 
     fn needs(&self) -> Needs<'_> {
-        Needs::Sum(&self.0)
+        Needs::Sum(&self.acquisition)
     }
 
     fn output(&self, _: Shape, slices: usize) -> Shape {
-        let [height, width] = self.0.geometry().slice_shape();
+        let [height, width] = self.acquisition.geometry().slice_shape();
         [slices, height, width]
     }
 
@@ -30,7 +41,7 @@ impl Step for Cone {
 
     fn add(&self, values: Vec<f32>, block: &Block<'_>, sums: &mut [f32]) -> Result<()> {
         cpu::cone::backproject(
-            &self.0,
+            (&self.acquisition, self.reaches.get_or_init(|| self.acquisition.seen_reaches())),
             (&values, block.input[1]),
             block.ranges(),
             sums,
@@ -45,7 +56,8 @@ impl Step for Cone {
 
 impl GpuForm for Cone {
     fn plan(&self, context: &Context, Sizes { input, output, .. }: Sizes) -> Result<Program> {
-        let (plan, locator) = kernels::cone::plan(context, &self.0, input, output[0], None)?;
+        let (plan, locator) =
+            kernels::cone::plan(context, &self.acquisition, input, output[0], None)?;
         let mut program = Program::default();
         program.host(self.name(), Program::INPUT, move |_, _, block| {
             locator.locate(block.ranges());

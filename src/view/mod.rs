@@ -1,6 +1,6 @@
 //! A page on this machine that shows a slice, and computes it again as its settings change.
 
-mod door;
+mod auth;
 mod http;
 mod routes;
 mod server;

@@ -103,6 +103,7 @@ impl Session {
             &self.values.clone().into_iter().chain(changes.clone()).collect(),
         )?;
         settings.scan.input = self.given.scan.input.clone();
+        settings.also_read = self.given.also_read.clone();
         Ok(settings)
     }
 

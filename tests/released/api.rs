@@ -29,15 +29,8 @@ use super::{Serde, Threads, Unwinds, Value};
 
 // backray
 
-same!(Angles, backray_reference::Angles);
-same!(Filter, backray_reference::Filter);
-same!(Geometry, backray_reference::Geometry);
-same!(GeometryError, backray_reference::GeometryError);
-same!(Interpolation, backray_reference::Interpolation);
-same!(Padding, backray_reference::Padding);
 same!(Result<u8>, std::result::Result<u8, Error>);
 same!(Result<u8, i8>, std::result::Result<u8, i8>);
-same!(Paganin, backray_reference::paganin::Paganin);
 same!(backray::wgpu::Device, ::wgpu::Device);
 const _: fn(&[f32], usize, &Angles) -> Result<Center> = backray::find_center;
 
@@ -191,7 +184,6 @@ const _: fn(&Adapter) -> &wgpu::Adapter = Adapter::wgpu;
 
 // backray::kernels
 
-same!(Matrix, backray_reference::transpose::Matrix);
 same!(backray::kernels::Element, Element);
 
 implements!(Backprojection: Clone, Debug, Threads, Unwinds);

@@ -66,4 +66,3 @@ macro_rules! variants {
 }
 
 mod api;
-mod reference_api;

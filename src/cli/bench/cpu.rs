@@ -59,11 +59,12 @@ fn project(work: &Work) -> Result<Row> {
 fn cone(problem: &Slab) -> Result<Row> {
     let (input, mut output) = (noise(problem.words()[0]), vec![0.0; problem.words()[1]]);
     let [angles, rows, _] = problem.input();
+    let reaches = problem.acquisition.seen_reaches();
     let seconds = repeat(|| {
         output.fill(0.0);
         let (start, ranges) = (Instant::now(), [0..angles, problem.rows(), problem.slices.clone()]);
         cpu::cone::backproject(
-            &problem.acquisition,
+            (&problem.acquisition, &reaches),
             (&input, rows),
             ranges,
             &mut output,

@@ -1,12 +1,12 @@
 //! Reads FITS files: headers of 80-letter cards in blocks of 2880 bytes, and big-endian pixels.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::limits::MAX_HEADER;
+use super::limits::{MAX_FRAMES, MAX_HEADER};
 use super::number::{Class, Number, Scaling};
-use super::pages::{Images, Storage};
+use super::pages::Images;
 use super::stack::Stack;
 use crate::error::InFile;
 use crate::{Error, Result};
@@ -18,7 +18,8 @@ const CARD: usize = 80;
 #[derive(Debug)]
 pub struct Header {
     pub shape: [usize; 3],
-    scaling: Scaling,
+    number: Number,
+    scaling: Option<Scaling>,
 }
 
 /// A card's value without its comment. Only cards that are needed are looked at, since real
@@ -46,7 +47,7 @@ pub fn parse_header(cards: &[u8]) -> Result<Option<Header>, String> {
         Some(_) if value(cards, "ZIMAGE").is_some() => {
             return Err("it is a compressed FITS file; unpack it with funpack".into());
         }
-        Some(_) => return Err("it holds a table, and no image".into()),
+        Some(_) => return Ok(None),
     }
     let lengths = (1..=whole("NAXIS")?.min(999))
         .map(|axis| whole(&format!("NAXIS{axis}")).map(|len| len.max(0) as u64));
@@ -67,32 +68,77 @@ pub fn parse_header(cards: &[u8]) -> Result<Option<Header>, String> {
         .ok_or("its BITPIX is not supported")?;
     let (scale, zero, blank) =
         (number("BSCALE")?.unwrap_or(1.0), number("BZERO")?.unwrap_or(0.0), number("BLANK")?);
-    let scaling = Scaling { stored, scale, zero, blank: blank.filter(|_| bits > 0) };
-    Ok(Some(Header { shape: Stack::three_axes(&lengths)?, scaling }))
+    let scaling = Some(Scaling { scale, zero, blank: blank.filter(|_| bits > 0) });
+    Ok(Some(Header { shape: Stack::three_axes(&lengths)?, number: stored, scaling }))
 }
 
-/// The first image of a file.
-pub(in crate::io) fn open(path: &Path) -> Result<Vec<Images>> {
-    let (file, len) = (File::open(path).in_file(path)?, path.metadata().in_file(path)?.len());
-    let (mut file, mut cards, mut start) = (BufReader::new(file).take(MAX_HEADER), Vec::new(), 0);
-    loop {
-        let mut block = [0; BLOCK];
-        let ended = |_| {
-            Error::file(path, "it has no image, is truncated, or has over 1 MiB of FITS headers")
-        };
-        file.read_exact(&mut block).map_err(ended)?;
+/// The bytes that follow a header, whatever they hold, without their padding.
+fn data_bytes(cards: &[u8]) -> Option<u64> {
+    let whole = |key: &str| Some(value(cards, key)?.parse::<i64>().ok()?.unsigned_abs());
+    let axes = whole("NAXIS")?.min(999);
+    let mut lengths = (1..=axes).map(|axis| whole(&format!("NAXIS{axis}")));
+    let values = lengths.try_fold(axes.min(1), |all, len| all.checked_mul(len?))?;
+    values.checked_add(whole("PCOUNT").unwrap_or(0))?.checked_mul(whole("BITPIX")? / 8)
+}
+
+/// The cards up to the next END.
+fn read_cards(file: &mut impl Read) -> Option<Vec<u8>> {
+    let (mut cards, mut block) = (Vec::new(), [0; BLOCK]);
+    while (cards.len() as u64) < MAX_HEADER {
+        file.read_exact(&mut block).ok()?;
         cards.extend(block);
-        start += BLOCK as u64;
-        if block.chunks(CARD).any(|card| card.starts_with(b"END     "))
-            && let Some(Header { shape, scaling }) =
-                parse_header(&std::mem::take(&mut cards)).in_file(path)?
-        {
-            let stored = Images::plain(path, len, start, shape, scaling.stored)?;
-            return Ok(vec![Images {
-                number: scaling.result(),
-                storage: Storage::Scaled(start, scaling),
-                ..stored
-            }]);
+        if block.chunks(CARD).any(|card| card.starts_with(b"END     ")) {
+            return Some(cards);
         }
     }
+    None
+}
+
+/// Each image of a file, with its extension's name less any number.
+fn images(path: &Path) -> Result<Vec<(String, Images)>> {
+    let mut file = BufReader::new(File::open(path).in_file(path)?);
+    let len = path.metadata().in_file(path)?.len();
+    let (mut images, mut start) = (Vec::new(), 0);
+    while images.len() < MAX_FRAMES {
+        // Whatever follows the last extension is padding.
+        let mut mark = [0; 8];
+        file.seek(SeekFrom::Start(start)).in_file(path)?;
+        if start > 0 && (file.read_exact(&mut mark).is_err() || &mark != b"XTENSION") {
+            break;
+        }
+        file.seek(SeekFrom::Start(start)).in_file(path)?;
+        let cards = read_cards(&mut file).ok_or_else(|| {
+            Error::file(path, "it is truncated, or has a FITS header of over 1 MiB")
+        })?;
+        start += cards.len() as u64;
+        if let Some(Header { shape, number, scaling }) = parse_header(&cards).in_file(path)? {
+            let name = value(&cards, "EXTNAME")
+                .unwrap_or_default()
+                .replace(|c: char| !c.is_alphabetic(), "");
+            images.push((
+                name,
+                Images { scaling, ..Images::plain(path, len, start, shape, number)? },
+            ));
+        }
+        let Some(bytes) = data_bytes(&cards).filter(|&bytes| bytes < len) else { break };
+        start += bytes.next_multiple_of(BLOCK as u64);
+    }
+    Ok(images)
+}
+
+/// The extensions that are a series of frames, or else the first image. Those that go with a frame,
+/// such as its errors and its mask, have other names.
+pub(in crate::io) fn open(path: &Path) -> Result<Vec<Images>> {
+    let mut images = images(path)?;
+    let Some((name, first)) = images.first() else {
+        return Err(Error::file(path, "it has no image"));
+    };
+    // A primary image has no name of its own, and may be the first of the extensions' series.
+    let (name, shape) = (name.clone(), first.shape);
+    let second = images.get(1).map(|(name, _)| name.clone()).filter(|_| name.is_empty());
+    images.retain(|(other, _)| *other == name || Some(other) == second.as_ref());
+    let is_pair =
+        images.len() == 2 && (name.is_empty() && images[1].0 != name || images[1].1.shape != shape);
+    images.truncate(if is_pair { 1 } else { usize::MAX });
+    Ok(images.into_iter().map(|(_, images)| images).collect())
 }

@@ -26,21 +26,43 @@ pub(in crate::io) struct Sorted {
     pub(in crate::io) is_reordered: bool,
     /// Whether two numbers count them, in different orders.
     pub(in crate::io) is_ambiguous: bool,
+    /// The error for a number that is missing, unless the numbers are not meant to be even.
+    pub(in crate::io) gap: Option<Error>,
+}
+
+/// Fewer files than this are no scan.
+const LEAST_SERIES: usize = 8;
+
+fn ends_in(path: &Path, ends: &[&str]) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    !name.starts_with('.') && ends.iter().any(|end| name.ends_with(end))
+}
+
+fn is_picture(path: &Path) -> bool {
+    ends_in(path, &[".png", ".bmp", ".jpg", ".jpeg"])
 }
 
 /// The images among `paths`, without those that macOS and editors hide. FITS files beside a series
 /// of TIFF or EDF files are copies of it.
 pub(in crate::io) fn images(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let ends_in = |path: &PathBuf, ends: [&str; 3]| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        !name.starts_with('.') && ends.iter().any(|end| name.ends_with(end))
-    };
     let (mut images, others): (Vec<_>, Vec<_>) =
-        paths.partition(|path| ends_in(path, [".tif", ".tiff", ".edf"]));
-    if images.len() < 8 {
-        images.extend(others.into_iter().filter(|path| ends_in(path, [".fits", ".fit", ".fts"])));
-    }
+        paths.partition(|path| ends_in(path, &[".tif", ".tiff", ".edf"]));
+    let takes_fits = images.len() < LEAST_SERIES;
+    let is_image = |path: &PathBuf| {
+        is_picture(path) || takes_fits && ends_in(path, &[".fits", ".fit", ".fts"])
+    };
+    images.extend(others.into_iter().filter(is_image));
+    drop_snapshots(&mut images);
     images
+}
+
+/// PNG, BMP and JPEG files beside a detector's own formats are previews, unless only they are a series.
+pub(in crate::io) fn drop_snapshots(images: &mut Vec<PathBuf>) {
+    let pictures = images.iter().filter(|path| is_picture(path)).count();
+    let others = images.len() - pictures;
+    if others >= LEAST_SERIES || others > 0 && pictures < LEAST_SERIES {
+        images.retain(|path| !is_picture(path));
+    }
 }
 
 pub(in crate::io) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
@@ -77,7 +99,7 @@ pub(in crate::io) fn in_order(files: Vec<PathBuf>, wanted: Kind) -> Vec<Vec<Path
 pub(in crate::io) fn holds_projections(files: &[PathBuf]) -> bool {
     groups(files.into())
         .iter()
-        .any(|group| group.files.len() >= 8 && kind(&group.words(None)) == Kind::Other)
+        .any(|group| group.files.len() >= LEAST_SERIES && kind(&group.words(None)) == Kind::Other)
 }
 
 fn without(mut words: Vec<String>, others: &[String]) -> Vec<String> {
@@ -85,7 +107,7 @@ fn without(mut words: Vec<String>, others: &[String]) -> Vec<String> {
     words
 }
 
-fn kind(words: &[String]) -> Kind {
+pub(super) fn kind(words: &[String]) -> Kind {
     let has = |parts: &[&str], whole: &[&str]| {
         words
             .iter()
@@ -183,7 +205,11 @@ pub(in crate::io) fn sort(root: &Path, files: Vec<PathBuf>, named: Vec<PathBuf>)
     };
     let projections =
         groups.remove((0..groups.len()).max_by_key(|&k| weight(&groups[k])).unwrap_or(0));
-    projections.check_complete(&groups.iter().chain(&named).collect::<Vec<_>>())?;
+    projections.check_distinct()?;
+    let gap = projections.gap(&Vec::from_iter(groups.iter().chain(&named)));
+    let gap = gap.map(|(path, gap)| {
+        Error::file(path, format!("{gap} missing from the series after this file"))
+    });
     let several = |a: &Path, b: &Path| {
         let (a, b) = (a.display(), b.display());
         Err(Error::file(
@@ -197,6 +223,7 @@ pub(in crate::io) fn sort(root: &Path, files: Vec<PathBuf>, named: Vec<PathBuf>)
         projections: projections.paths(),
         is_reordered: projections.is_reordered,
         is_ambiguous: projections.is_ambiguous,
+        gap,
         ..Sorted::default()
     };
     if let ([first, .., last], None) = (&sorted.projections[..], projections.counter()) {

@@ -174,8 +174,8 @@ impl Group {
         rising.min_by_key(|numbers| numbers[numbers.len() - 1] - numbers[0])
     }
 
-    /// Refuses a series with a file missing or doubled. Flats may fill a gap in the numbering.
-    pub(super) fn check_complete(&self, others: &[&Group]) -> Result<()> {
+    /// Refuses a series with a file doubled.
+    pub(super) fn check_distinct(&self) -> Result<()> {
         let is_double = |pair: &&[Numbered]| match self.is_measured {
             true => last_value(&pair[0].1) == last_value(&pair[1].1),
             false => pair[0].0 == pair[1].0,
@@ -186,7 +186,12 @@ impl Group {
                 format!("it has the same number as {}", pair[1].1.display()),
             ));
         }
-        let Some(numbers) = self.counter() else { return Ok(()) };
+        Ok(())
+    }
+
+    /// The file after which numbers are missing, and which those are. `others` may fill a gap.
+    pub(super) fn gap(&self, others: &[&Group]) -> Option<(&Path, String)> {
+        let numbers = self.counter()?;
         let step = numbers.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
         let fills = |group: &Group, gap: &[i128]| {
             let own = group.counter().unwrap_or_default();
@@ -195,15 +200,18 @@ impl Group {
                 && inside as i128 == gap[1] - gap[0] - 1
                 && own.iter().all(|number| numbers.binary_search(number).is_err())
         };
-        let missing =
-            |gap: &[i128]| gap[1] - gap[0] > step && !others.iter().any(|group| fills(group, gap));
-        let Some(k) = numbers.windows(2).position(missing) else { return Ok(()) };
+        // Rounded angles go in steps that differ by one.
+        let missing = |gap: &[i128]| {
+            gap[1] - gap[0] > step + i128::from(step > 1)
+                && !others.iter().any(|group| fills(group, gap))
+        };
+        let k = numbers.windows(2).position(missing)?;
         let (first, last) = (numbers[k] + step, numbers[k + 1] - step);
         let gap = if first >= last {
             format!("number {first} is")
         } else {
             format!("numbers {first} to {last} are")
         };
-        Err(Error::file(&self.files[k].1, format!("{gap} missing from the series after this file")))
+        Some((&self.files[k].1, gap))
     }
 }

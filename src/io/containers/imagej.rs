@@ -1,14 +1,41 @@
 //! The description that ImageJ puts in a TIFF file.
 
+use super::number::Scaling;
+
+fn value<'a>(description: &'a str, key: &str) -> Option<&'a str> {
+    let value = description.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
+    Some(value?.trim_matches(['\0', ' ', '\r']))
+}
+
+/// What the stored levels stand for. It is how ImageJ keeps signed values.
+pub(super) fn calibration(description: &str) -> Result<Option<Scaling>, String> {
+    const STRAIGHT_LINE: &str = "0";
+    const NONE: &str = "20";
+    let number =
+        |key| value(description, key)?.parse().ok().filter(|number: &f64| number.is_finite());
+    match (
+        value(description, "cf").filter(|_| description.starts_with("ImageJ=")),
+        number("c0"),
+        number("c1"),
+    ) {
+        (None | Some(NONE), ..) => Ok(None),
+        (Some(STRAIGHT_LINE), Some(zero), Some(scale)) => {
+            Ok(Some(Scaling { scale, zero, blank: None }))
+        }
+        _ => {
+            Err("its ImageJ calibration is no straight line; save it from ImageJ with 32 bits"
+                .into())
+        }
+    }
+}
+
 /// The number of images that an ImageJ description declares, or `None` for any other text.
 pub(super) fn images(description: &str) -> Result<Option<usize>, String> {
     if !description.starts_with("ImageJ=") {
         return Ok(None);
     }
     let count = |key: &str| {
-        let value = description.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
-        let parsed =
-            value.map_or(Some(1), |value| value.trim_matches(['\0', ' ', '\r']).parse().ok());
+        let parsed = value(description, key).map_or(Some(1), |value| value.parse().ok());
         parsed
             .filter(|&count: &usize| count > 0)
             .ok_or(format!("its ImageJ header has no count after {key}="))

@@ -5,23 +5,21 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use image::ImageFormat;
 use rayon::prelude::*;
 
 use super::hdf5::{self, Node};
 use super::limits::MAX_FRAMES;
-use super::list::{self, List};
 use super::pages::Pages;
 use super::stack::Stack;
+use super::table::{self, List};
 use super::xradia::Xradia;
-use super::{edf, fits, folder, logs, mrc, npy, pattern, text, tiff};
+use super::{edf, fits, folder, logs, mrc, npy, numbered, pattern, picture, tiff};
 use crate::error::InFile;
-use crate::frames::Shared;
+
 use crate::settings::names::{escape, unescape};
 use crate::units::AngleUnit;
 use crate::{Error, Result};
-
-/// A text file of numbers may be this long.
-const MAX_TEXT: u64 = 64 << 20;
 
 impl Stack {
     /// Files of images, at least one.
@@ -31,7 +29,11 @@ impl Stack {
             Signature::Edf => Ok((edf::open(path)?, None)),
             Signature::Fits => Ok((fits::open(path)?, None)),
             Signature::Mrc => Ok((mrc::open(path)?, None)),
-            _ => Err(Error::file(path, "it is not an HDF5, TIFF, EDF, FITS, MRC or npy file")),
+            Signature::Picture(format) => Ok((picture::open(path, format)?, None)),
+            _ => Err(Error::file(
+                path,
+                "it is not an HDF5, TIFF, EDF, FITS, MRC, npy, PNG, BMP or JPEG file",
+            )),
         };
         let runs: Vec<_> = files.par_iter().map(open).collect();
         let (runs, doubts): (Vec<_>, Vec<_>) = runs.into_iter().collect::<Result<_>>()?;
@@ -42,11 +44,16 @@ impl Stack {
             }
             _ => files[0].display().to_string(),
         };
-        let (number, frames): (_, Shared<'static>) = (pages.number(), Arc::new(pages));
+        let number = pages.number();
+        let orientation = pages.orientation();
+        let frames = orientation.apply(Arc::new(pages));
         let format = match format(&files[0])? {
             Signature::Edf => "EDF",
             Signature::Fits => "FITS",
             Signature::Mrc => "MRC",
+            Signature::Picture(ImageFormat::Png) => "PNG",
+            Signature::Picture(ImageFormat::Bmp) => "BMP",
+            Signature::Picture(_) => "JPEG",
             _ => "TIFF",
         };
         Ok(Self {
@@ -58,6 +65,8 @@ impl Stack {
             format,
             files,
             doubt: doubts.into_iter().flatten().next(),
+            orientation,
+            times: None,
         })
     }
 }
@@ -70,6 +79,7 @@ pub(in crate::io) enum Signature {
     Edf,
     Fits,
     Mrc,
+    Picture(ImageFormat),
     Compound,
     Other,
 }
@@ -91,6 +101,11 @@ pub(in crate::io) fn format(path: &Path) -> Result<Signature> {
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Signature::Npy,
         [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Signature::Tiff,
         [0xd0, 0xcf, 0x11, 0xe0, ..] => Signature::Compound,
+        [0x89, b'P', b'N', b'G', ..] => Signature::Picture(ImageFormat::Png),
+        [0xff, 0xd8, 0xff, 0xc0..=0xff, ..] => Signature::Picture(ImageFormat::Jpeg),
+        [b'B', b'M', _, _, _, _, _, _, _, _, _, _, _, 0, 12..=124, 0, 0, 0, ..] => {
+            Signature::Picture(ImageFormat::Bmp)
+        }
         [b'{', ..] if ends_in(&["edf"]) => Signature::Edf,
         // Old files lack the mark.
         _ if start.get(208..212) == Some(b"MAP ") && start[..16].contains(&0)
@@ -157,6 +172,7 @@ impl Location {
     /// Its frames. Of a folder with several kinds, it takes the `wanted` one.
     pub(in crate::io) fn stack(self, wanted: folder::Kind) -> Result<Stack> {
         match self {
+            Self::Hdf5(node) if node.is_group() => numbered::stack(&node, wanted),
             Self::Hdf5(node) => node.stack(),
             Self::File(path) if format(&path)? == Signature::Npy => npy::open(&path),
             Self::File(path) if format(&path)? == Signature::Compound => {
@@ -185,7 +201,7 @@ impl Location {
     pub(in crate::io) fn pairs(self) -> Result<(Vec<[f64; 2]>, PathBuf)> {
         match self {
             Self::File(path) if format(&path)? == Signature::Other => {
-                Ok((super::pairs::parse(&text::read(&path, MAX_TEXT)?).in_file(&path)?, path))
+                Ok((table::read(&path, table::shifts)?, path))
             }
             location => {
                 let stack = location.stack(folder::Kind::Other)?;
@@ -206,23 +222,22 @@ impl Location {
         }
     }
 
-    /// Its numbers, with their name and their file.
-    pub(in crate::io) fn list(self) -> Result<(List, String, PathBuf)> {
+    /// Its numbers, with their name and their file. `parse` takes them from a table.
+    pub(in crate::io) fn list(
+        self,
+        parse: fn(&[u8]) -> Result<List, String>,
+    ) -> Result<(List, String, PathBuf)> {
         let (path, list) = match self {
             Self::Hdf5(node) => return Ok((node.list()?, node.to_string(), node.file().into())),
             Self::Images(root, _) => return Err(Error::file(&root, "it is not a list of numbers")),
             Self::File(path) if format(&path)? == Signature::Npy => {
                 (path.clone(), List { values: npy::numbers(&path)?, unit: None })
             }
-            Self::File(path) if path.metadata().in_file(&path)?.len() > MAX_TEXT => {
-                return Err(Error::file(&path, "it is too long for a list of numbers"));
-            }
             Self::File(path) => {
-                let bytes = std::fs::read(&path).in_file(&path)?;
-                let list = match logs::parse(&bytes).in_file(&path)? {
-                    Some(log) => List { values: log.angles, unit: Some(AngleUnit::Degrees) },
-                    None => list::parse(&bytes).in_file(&path)?,
-                };
+                let list = table::read(&path, |bytes| match logs::parse(bytes)? {
+                    Some(log) => Ok(List { values: log.angles, unit: Some(AngleUnit::Degrees) }),
+                    None => parse(bytes),
+                })?;
                 (path, list)
             }
         };
@@ -231,5 +246,5 @@ impl Location {
 }
 
 pub(in crate::io) fn no_images(root: &Path) -> Error {
-    Error::file(root, "no TIFF, EDF or FITS files are there")
+    Error::file(root, "no TIFF, EDF, FITS, PNG, BMP or JPEG files are there")
 }

@@ -18,6 +18,15 @@ pub struct Log {
     pub doses: Vec<f64>,
     /// In metres.
     pub pixel_size: Option<f64>,
+    /// The tilt axis's angle from the columns, in degrees, as IMOD counts it.
+    pub axis_angle: Option<f64>,
+}
+
+/// The number after `name =` in a title that is in lower case.
+pub(super) fn titled_angle(title: &str, name: &str) -> Option<f64> {
+    let rest = title.split_once(name)?.1.trim_start().strip_prefix('=')?;
+    let word = rest.split_whitespace().next()?.trim_end_matches([',', ']', '\0']);
+    text::number(word).filter(|angle| angle.abs() <= 360.0)
 }
 
 /// `None` for any other text.
@@ -27,6 +36,9 @@ pub(in crate::io) fn read(path: &Path) -> Result<Option<Log>> {
 
 /// `None` for any other text.
 pub fn parse(bytes: &[u8]) -> Result<Option<Log>, String> {
+    if bytes.len() as u64 > MAX_BYTES {
+        return Ok(None);
+    }
     let decoded = encoding_rs::UTF_8.decode(bytes).0.to_lowercase();
     let lines = || text::lines(&decoded).zip(1..).filter(|(line, _)| !line.starts_with('#'));
     if lines().any(|(line, _)| line.starts_with("[zvalue")) {
@@ -52,7 +64,10 @@ fn in_order(numbered: BTreeMap<usize, f64>) -> Result<Vec<f64>, String> {
 
 fn mdoc<'a>(lines: impl Iterator<Item = (&'a str, usize)>) -> Result<Log, String> {
     let (mut tilts, mut image, mut pixel_size) = (BTreeMap::new(), None, None);
+    let (mut serial_em, mut tomo5, mut rotation) = (None, None, None);
     for (line, at) in lines {
+        serial_em = serial_em.or(titled_angle(line, "tilt axis angle"));
+        tomo5 = tomo5.or(titled_angle(line, "tiltaxisangle"));
         let Some((key, value)) = line.trim_matches(['[', ']']).split_once('=') else { continue };
         let number = || {
             text::number(value.trim())
@@ -67,15 +82,23 @@ fn mdoc<'a>(lines: impl Iterator<Item = (&'a str, usize)>) -> Result<Log, String
                 }
             }
             ("tiltangle", Some(image)) => drop(tilts.insert(image, number()?)),
+            ("rotationangle", _) => rotation = rotation.or(Some(number()?)),
             ("pixelspacing", _) => {
                 pixel_size = pixel_size.or(Some(number()? * 1e-10).filter(|&size| size > 0.0))
             }
             _ => {}
         }
     }
+    // SerialEM counts its RotationAngle from the rows. So does Tomo5 its title, with the other sign.
+    let of_tomo5 = tomo5.map(|title| match rotation {
+        Some(rotation) if (title - (rotation - 90.0)).abs() < 0.11 => title,
+        Some(rotation) if (title + (rotation - 90.0)).abs() < 0.11 => -title,
+        _ => -title - 90.0,
+    });
+    let axis_angle = serial_em.or(of_tomo5).or(rotation.map(|rotation| rotation - 90.0));
     match tilts.iter().find(|(_, tilt)| tilt.is_nan()) {
         Some((image, _)) => Err(format!("it has no TiltAngle for image {image}")),
-        None => Ok(Log { angles: in_order(tilts)?, doses: Vec::new(), pixel_size }),
+        None => Ok(Log { angles: in_order(tilts)?, doses: Vec::new(), pixel_size, axis_angle }),
     }
 }
 
@@ -103,5 +126,5 @@ fn imat<'a>(lines: impl Iterator<Item = (&'a str, usize)>) -> Result<Log, String
             doses.insert(image, field("after:")? - field("before:")?);
         }
     }
-    Ok(Log { angles: in_order(angles)?, doses: in_order(doses)?, pixel_size: None })
+    Ok(Log { angles: in_order(angles)?, doses: in_order(doses)?, ..Log::default() })
 }

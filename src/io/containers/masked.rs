@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::hdf5::Node;
 use crate::Result;
 use crate::frames::{Frames, Sample, Shared};
 use crate::memory::zeros;
@@ -82,6 +83,43 @@ impl Frames for Masked {
             }
             out.copy_from_slice(if self.marks { bytemuck::cast_slice(&values) } else { line });
         }
+        Ok(())
+    }
+}
+
+/// NeXus keeps the higher bits of a mask for remarks that do not make a pixel bad.
+pub(in crate::io) fn is_bad(mark: f64) -> bool {
+    mark as i64 & 0xffff != 0
+}
+
+/// Frames with a mask each, whose bad pixels become NaN.
+pub(in crate::io) struct EachMasked {
+    pub(in crate::io) inner: Shared<'static>,
+    /// A dataset of the frames' shape.
+    pub(in crate::io) masks: Node,
+}
+
+impl Frames for EachMasked {
+    fn shape(&self) -> [usize; 3] {
+        self.inner.shape()
+    }
+
+    fn sample(&self) -> Sample {
+        Sample::F32
+    }
+
+    fn granule(&self) -> [usize; 2] {
+        self.inner.granule()
+    }
+
+    fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
+        let mut values = self.inner.read_f32(frames.clone(), rows.clone())?;
+        let starts = [frames.start, rows.start, 0].map(|at| at as u64);
+        let counts = [frames.len(), rows.len(), self.shape()[2]].map(|len| len as u64);
+        for (value, mark) in values.iter_mut().zip(self.masks.values(&starts, &counts)?) {
+            *value = if is_bad(mark) { f32::NAN } else { *value };
+        }
+        out.copy_from_slice(bytemuck::cast_slice(&values));
         Ok(())
     }
 }

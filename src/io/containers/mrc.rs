@@ -5,7 +5,9 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use super::logs;
 use super::number::{Class, Number};
+use super::orientation::Orientation;
 use super::pages::Images;
 use crate::Result;
 use crate::error::InFile;
@@ -25,6 +27,22 @@ pub struct Header {
     pub pixel_size: Option<f64>,
     /// Each image's, in degrees.
     pub tilts: Option<Vec<f64>>,
+    /// The tilt axis's angle from the columns, in degrees, as IMOD counts it.
+    pub axis_angle: Option<f64>,
+    /// Whether a program has turned or moved the images since they were taken.
+    pub is_transformed: bool,
+    /// Whether IMOD would read the rows in reverse.
+    is_inverted: bool,
+}
+
+/// What the microscope noted of one image.
+#[derive(Clone, Copy, Default)]
+struct Record {
+    bytes: usize,
+    tilt: f64,
+    /// In metres, and before any binning. These two are zero if they were not noted.
+    pixel: f64,
+    axis_angle: f64,
 }
 
 /// A file's start, in its byte order.
@@ -57,31 +75,45 @@ impl Words<'_> {
         f32::from_le_bytes(self.at(at)).to_string().parse().unwrap_or(f64::NAN)
     }
 
-    /// The bytes of each image's record, with the tilt and the pixel size in the one at a place.
-    fn record(&self, at: usize) -> Option<(usize, f64, f64)> {
+    fn is_fei(&self) -> bool {
+        matches!(self.bytes.get(104..108), Some(b"FEI1" | b"FEI2"))
+    }
+
+    /// The header's ten titles, as lines.
+    fn labels(&self) -> String {
+        Vec::from_iter(self.bytes[224..HEADER].chunks(80).map(String::from_utf8_lossy)).join("\n")
+    }
+
+    fn record(&self, at: usize) -> Option<Record> {
         let [integers, reals] = [128, 130].map(|at| usize::try_from(self.short(at)).unwrap_or(0));
         // SerialEM's second count is instead a flag for each field, of these sizes.
         let sizes = [2, 6, 4, 2, 2, 4, 2, 4, 2, 4, 2].into_iter().enumerate();
         let flagged: usize =
             sizes.filter(|(bit, _)| reals >> bit & 1 == 1).map(|(_, size)| size).sum();
         match self.bytes.get(104..108)? {
-            b"FEI1" | b"FEI2" => {
-                let [tilt, pixel] = [100, 156].map(|field| f64::from_le_bytes(self.at(at + field)));
-                Some((
-                    usize::try_from(self.whole(HEADER)).ok().filter(|&size| size >= 164)?,
-                    tilt,
-                    pixel,
-                ))
+            _ if self.is_fei() => {
+                let [tilt, axis, pixel] =
+                    [100, 140, 156].map(|field| f64::from_le_bytes(self.at(at + field)));
+                let bytes = usize::try_from(self.whole(HEADER)).ok().filter(|&size| size >= 164)?;
+                Some(Record { bytes, tilt, pixel, axis_angle: -axis })
             }
             kind if kind == b"SERI" || kind != b"AGAR" && flagged == integers => {
-                (reals & 1 == 1).then(|| (integers, f64::from(self.short(at)) / 100.0, 0.0))
+                let tilt = f64::from(self.short(at)) / 100.0;
+                (reals & 1 == 1).then(|| Record { bytes: integers, tilt, ..Record::default() })
             }
             _ if reals == 0 => None,
-            _ => Some((
-                4 * (integers + reals),
-                self.real(at + 4 * integers),
-                if reals == 32 { self.real(at + 44) } else { 0.0 },
-            )),
+            _ => {
+                let real = |index: usize| self.real(at + 4 * (integers + index));
+                let [axis, pixel] =
+                    [10, 11].map(|index| if reals == 32 { real(index) } else { 0.0 });
+                let sign = if self.bytes[224..].starts_with(b"Fei ") { -1.0 } else { 1.0 };
+                Some(Record {
+                    bytes: 4 * (integers + reals),
+                    tilt: real(0),
+                    pixel,
+                    axis_angle: sign * axis,
+                })
+            }
         }
     }
 }
@@ -98,7 +130,7 @@ pub fn parse_header(bytes: &[u8]) -> Result<Header, String> {
         usize::try_from(words.whole(at)).map_err(|_| "its MRC header has a negative size")
     };
     let (shape, records) = ([count(8)?, count(4)?, count(0)?], count(92)?);
-    if ![[1, 2, 3], [0; 3]].contains(&[64, 68, 72].map(|at| words.whole(at))) {
+    if ![[1, 2, 3], [1, -2, 3], [0; 3]].contains(&[64, 68, 72].map(|at| words.whole(at))) {
         return Err(
             "its MRC header gives its axes in another order than x, y, z, which no tilt series has"
                 .into(),
@@ -124,16 +156,25 @@ pub fn parse_header(bytes: &[u8]) -> Result<Header, String> {
     ))?;
 
     let held = records.min(bytes.len() - HEADER);
-    let first =
-        words.record(HEADER).filter(|&(size, ..)| size > 0 && held / size >= shape[0].max(1));
-    let tilt = |at: usize| words.record(at).map_or(f64::NAN, |(_, tilt, _)| tilt);
+    let first = words.record(HEADER);
+    let first = first.filter(|first| first.bytes > 0 && held / first.bytes >= shape[0].max(1));
+    let tilt = |at: usize| words.record(at).map_or(f64::NAN, |record| record.tilt);
     let tilts = first
-        .map(|(size, ..)| Vec::from_iter((0..shape[0]).map(|image| tilt(HEADER + image * size))));
-    // A cell of 1 Å for each pixel is what writers put when they know none.
-    let cell =
-        Some(words.real(40) / f64::from(words.whole(28))).filter(|&angstroms| angstroms != 1.0);
-    let sizes = [first.map(|(.., pixel)| pixel), cell.map(|angstroms| angstroms * 1e-10)];
+        .map(|first| Vec::from_iter((0..shape[0]).map(|image| tilt(HEADER + image * first.bytes))));
+    // Writers that know no size put 1 Å for each pixel, which binning multiplies.
+    let cell = words.real(40) / f64::from(words.whole(28));
+    let noted = first.map_or(0.0, |first| first.pixel);
+    let is_binning = [1.0, 2.0, 3.0, 4.0].contains(&cell) && noted > 1.01 * cell * 1e-10;
+    let binned = (is_binning && !words.is_fei()).then_some(noted * cell);
+    let sizes = [binned, (cell != 1.0).then_some(cell * 1e-10), Some(noted)];
+    let labels = words.labels().to_lowercase();
+    let noted_axis =
+        first.map(|first| first.axis_angle).filter(|angle| *angle != 0.0 && angle.abs() <= 360.0);
+    let is_inverted = words.whole(68) == -2 || words.is_fei() && words.whole(108) == 20_140;
     Ok(Header {
+        axis_angle: logs::titled_angle(&labels, "tilt axis angle").or(noted_axis),
+        is_transformed: labels.contains("transformed"),
+        is_inverted: is_inverted && words.whole(152) != IMOD,
         shape,
         number,
         start: (HEADER + records) as u64,
@@ -154,6 +195,8 @@ pub(in crate::io) fn header(path: &Path) -> Result<Header> {
 }
 
 pub(in crate::io) fn open(path: &Path) -> Result<Vec<Images>> {
-    let Header { shape, number, start, .. } = header(path)?;
-    Ok(vec![Images::plain(path, path.metadata().in_file(path)?.len(), start, shape, number)?])
+    let Header { shape, number, start, is_inverted, .. } = header(path)?;
+    let images = Images::plain(path, path.metadata().in_file(path)?.len(), start, shape, number)?;
+    let orientation = Orientation { flips: [false, is_inverted], is_transposed: false };
+    Ok(vec![Images { orientation, ..images }])
 }

@@ -76,6 +76,8 @@ pub(in crate::io) fn open(path: &Path) -> Result<Stack> {
         format: "npy",
         files: vec![path.into()],
         doubt: None,
+        times: None,
+        orientation: Default::default(),
     })
 }
 

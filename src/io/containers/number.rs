@@ -95,7 +95,6 @@ impl Number {
 /// Stored numbers that stand for `zero + scale · stored`.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::io) struct Scaling {
-    pub(in crate::io) stored: Number,
     pub(in crate::io) scale: f64,
     pub(in crate::io) zero: f64,
     /// The stored number that stands for none.
@@ -104,8 +103,8 @@ pub(in crate::io) struct Scaling {
 
 impl Scaling {
     /// The type of what they stand for. An offset of half the range is how FITS stores unsigned ones.
-    pub(in crate::io) fn result(&self) -> Number {
-        let Self { stored, scale, zero, blank } = *self;
+    pub(in crate::io) fn result(&self, stored: Number) -> Number {
+        let Self { scale, zero, blank } = *self;
         match (scale, blank) {
             (1.0, None) if zero == 0.0 => stored,
             (1.0, None)
@@ -118,11 +117,25 @@ impl Scaling {
         }
     }
 
-    pub(in crate::io) fn convert(&self, raw: &[u8], sample: Sample, out: &mut [u8]) {
+    pub(in crate::io) fn convert(
+        &self,
+        stored: Number,
+        raw: &[u8],
+        sample: Sample,
+        out: &mut [u8],
+    ) {
+        if (stored.class, stored.bytes, self.result(stored).class)
+            == (Class::Signed, 8, Class::Unsigned)
+        {
+            // In f64 the offset would round small counts away.
+            let unsigned =
+                stored.each(raw).map(|bytes| (u64::from_ne_bytes(bytes) ^ 1 << 63) as f64);
+            return store(unsigned, sample, out);
+        }
         let meant = |value: f64| {
             if Some(value) == self.blank { f64::NAN } else { self.zero + self.scale * value }
         };
-        with_values!(self.stored, raw, |values| store(values.map(meant), sample, out))
+        with_values!(stored, raw, |values| store(values.map(meant), sample, out))
     }
 }
 

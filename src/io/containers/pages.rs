@@ -1,4 +1,4 @@
-//! Frames that are images in one file or in many: TIFF, EDF, FITS, MRC and npy.
+//! Frames that are images in one file or in many: TIFF, EDF, FITS, MRC, npy and pictures.
 
 use std::fs::File;
 use std::ops::Range;
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::number::{Number, Scaling};
+use super::orientation::Orientation;
 use crate::disk;
 use crate::error::InFile;
 use crate::frames::{Frames, Sample};
@@ -19,9 +20,7 @@ pub(in crate::io) trait Decode: Send + Sync {
 pub(in crate::io) enum Storage {
     /// As they are, from this byte on.
     Plain(u64),
-    /// The same, as numbers that are still to be scaled.
-    Scaled(u64, Scaling),
-    /// One compressed or tiled page of a TIFF file.
+    /// One image that is compressed or tiled.
     Coded(Arc<dyn Decode>),
 }
 
@@ -29,11 +28,43 @@ pub(in crate::io) enum Storage {
 pub(in crate::io) struct Images {
     pub(in crate::io) path: PathBuf,
     pub(in crate::io) shape: [usize; 3],
+    /// As it is stored.
     pub(in crate::io) number: Number,
     pub(in crate::io) storage: Storage,
+    /// What the stored numbers stand for, if not for themselves.
+    pub(in crate::io) scaling: Option<Scaling>,
+    pub(in crate::io) orientation: Orientation,
 }
 
 impl Images {
+    pub(in crate::io) fn new(
+        path: &Path,
+        shape: [usize; 3],
+        number: Number,
+        storage: Storage,
+    ) -> Self {
+        Self {
+            path: path.into(),
+            shape,
+            number,
+            storage,
+            scaling: None,
+            orientation: Orientation::default(),
+        }
+    }
+
+    /// The type of what it holds.
+    fn meant(&self) -> Number {
+        self.scaling.map_or(self.number, |scaling| scaling.result(self.number))
+    }
+
+    fn convert(&self, number: Number, raw: &[u8], sample: Sample, out: &mut [u8]) {
+        match self.scaling {
+            Some(scaling) => scaling.convert(number, raw, sample, out),
+            None => number.convert(raw, sample, out),
+        }
+    }
+
     /// Checks that a file of `len` bytes holds all of it.
     pub(in crate::io) fn plain(
         path: &Path,
@@ -54,7 +85,7 @@ impl Images {
                 format!("it is truncated: its header needs {end} bytes, and it has {len}"),
             ));
         }
-        Ok(Self { path: path.into(), shape, number, storage: Storage::Plain(offset) })
+        Ok(Self::new(path, shape, number, Storage::Plain(offset)))
     }
 }
 
@@ -79,7 +110,14 @@ impl Pages {
                 ),
             ));
         }
-        let narrow = runs.iter().all(|run| run.number.sample() == Sample::U16);
+        if let Some(odd) = runs.iter().find(|run| run.orientation != runs[0].orientation) {
+            let first = runs[0].path.display();
+            return Err(Error::file(
+                &odd.path,
+                format!("it is stored another way up than {first}"),
+            ));
+        }
+        let narrow = runs.iter().all(|run| run.meant().sample() == Sample::U16);
         let coded = runs.iter().any(|run| matches!(run.storage, Storage::Coded(..)));
         let mut count = 0;
         let mut place = |run: Images| {
@@ -92,7 +130,11 @@ impl Pages {
     }
 
     pub(in crate::io) fn number(&self) -> Number {
-        self.runs[0].1.number
+        self.runs[0].1.meant()
+    }
+
+    pub(in crate::io) fn orientation(&self) -> Orientation {
+        self.runs[0].1.orientation
     }
 }
 
@@ -116,35 +158,31 @@ impl Frames for Pages {
         for (frame, out) in frames.zip(out.chunks_mut(rows.len() * columns * self.sample.bytes())) {
             let (first, run) =
                 &self.runs[self.runs.partition_point(|(first, _)| *first <= frame) - 1];
-            let scaling =
-                if let Storage::Scaled(_, scaling) = &run.storage { Some(scaling) } else { None };
-            let row_bytes = columns * scaling.map_or(run.number, |scaling| scaling.stored).bytes;
+            let row_bytes = columns * run.number.bytes;
+            let is_ready = |number: Number| number.is(self.sample) && run.scaling.is_none();
             match &run.storage {
-                Storage::Plain(offset) | Storage::Scaled(offset, _) => {
+                Storage::Plain(offset) => {
                     let file = match open.take().filter(|(of, _)| of == first) {
                         Some((_, file)) => file,
                         None => File::open(&run.path).in_file(&run.path)?,
                     };
                     let at = offset + (((frame - first) * height + rows.start) * row_bytes) as u64;
-                    if run.number.is(self.sample) && scaling.is_none() {
+                    if is_ready(run.number) {
                         disk::read_at(&file, at, out).in_file(&run.path)?;
                     } else {
                         raw.resize(rows.len() * row_bytes, 0);
                         disk::read_at(&file, at, &mut raw).in_file(&run.path)?;
-                        match scaling {
-                            Some(scaling) => scaling.convert(&raw, self.sample, out),
-                            None => run.number.convert(&raw, self.sample, out),
-                        }
+                        run.convert(run.number, &raw, self.sample, out);
                     }
                     open = Some((*first, file));
                 }
-                Storage::Coded(image) if run.number.native().is(self.sample) => {
+                Storage::Coded(image) if is_ready(run.number.native()) => {
                     image.read(rows.clone(), out)?
                 }
                 Storage::Coded(image) => {
                     raw.resize(rows.len() * row_bytes, 0);
                     image.read(rows.clone(), &mut raw)?;
-                    run.number.native().convert(&raw, self.sample, out);
+                    run.convert(run.number.native(), &raw, self.sample, out);
                 }
             }
         }

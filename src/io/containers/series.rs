@@ -13,6 +13,8 @@ pub(in crate::io) struct Listing {
     folder: PathBuf,
     by_name: HashMap<String, PathBuf>,
     by_outline: HashMap<String, PathBuf>,
+    /// What its images' names end in.
+    pub(in crate::io) extensions: &'static [&'static str],
 }
 
 /// A name with one mark for each run of letters outside ASCII.
@@ -30,7 +32,12 @@ impl Listing {
         let by = |key: fn(&str) -> String| {
             names().map(|name| (key(&name.to_string_lossy()), folder.join(name))).collect()
         };
-        Ok(Self { folder: folder.into(), by_name: by(str::to_lowercase), by_outline: by(outline) })
+        Ok(Self {
+            folder: folder.into(),
+            by_name: by(str::to_lowercase),
+            by_outline: by(outline),
+            extensions: &["tif", "tiff"],
+        })
     }
 
     pub(in crate::io) fn beside(file: &Path) -> Result<Self> {
@@ -47,14 +54,14 @@ impl Listing {
         [self.folder.join(name), found.clone()].into_iter().find(|path| path.is_file())
     }
 
-    /// The TIFF file of a prefix and a number.
+    /// The image of a prefix and a number.
     fn image(&self, (prefix, digits): (&str, usize), number: usize) -> Option<PathBuf> {
-        ["tif", "tiff"]
+        self.extensions
             .iter()
             .find_map(|end| self.find(&format!("{prefix}{number:0digits$}.{end}")))
     }
 
-    /// The TIFF files with these `numbers`. Each of the `namings` is a prefix and a count of digits,
+    /// The images with these `numbers`. Each of the `namings` is a prefix and a count of digits,
     /// and the first that the folder uses is taken.
     pub(in crate::io) fn series(
         &self,
@@ -68,7 +75,8 @@ impl Listing {
         let (prefix, digits) = namings().find(is_used).or(namings().next()).unwrap_or_default();
         let image = |number| {
             self.image((prefix, digits), number).ok_or_else(|| {
-                let path = self.folder.join(format!("{prefix}{number:0digits$}.tif"));
+                let path =
+                    self.folder.join(format!("{prefix}{number:0digits$}.{}", self.extensions[0]));
                 let (place, count) = (number - numbers.start + 1, numbers.len());
                 let reason = format!("it is missing, and is image {place} of the scan's {count}");
                 Error::file_of_kind(ErrorKind::NotFound, &path, reason)

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use super::number::Number;
+use super::orientation::Orientation;
 use crate::frames::Shared;
 
 /// Frames in the order that their file has them.
@@ -15,8 +16,12 @@ pub(in crate::io) struct Stack {
     pub(in crate::io) name: String,
     pub(in crate::io) format: &'static str,
     pub(in crate::io) files: Vec<PathBuf>,
-    /// What its files say that is not heeded.
+    /// Why it may have lost frames.
     pub(in crate::io) doubt: Option<String>,
+    /// How its files say that it is stored. The frames have been brought upright.
+    pub(in crate::io) orientation: Orientation,
+    /// Each frame's seconds of exposure, if its file has them.
+    pub(in crate::io) times: Option<Vec<f64>>,
 }
 
 impl Stack {

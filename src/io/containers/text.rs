@@ -1,4 +1,4 @@
-//! What the scanners' text files have in common.
+//! What text files have in common.
 
 use std::fs::File;
 use std::io::Read;
@@ -18,10 +18,18 @@ pub(super) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Its lines, whatever ends them, with no padding.
+/// Its lines, whatever ends them.
+pub(super) fn raw_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split('\r'))
+}
+
+pub(super) fn is_padding(c: char) -> bool {
+    c.is_whitespace() || c.is_control() || c == '\u{feff}'
+}
+
+/// The same with no padding.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
-    let is_padding = |c: char| c.is_whitespace() || c.is_control() || c == '\u{feff}';
-    text.lines().flat_map(|line| line.split('\r')).map(move |line| line.trim_matches(is_padding))
+    raw_lines(text).map(|line| line.trim_matches(is_padding))
 }
 
 /// A finite number with a decimal point or comma.

@@ -95,27 +95,55 @@ impl Frames for Selected {
 }
 
 /// Stacks of frames of one shape, one after another.
-pub(in crate::io) struct Joined(pub(in crate::io) Vec<Shared<'static>>);
+pub(in crate::io) struct Joined {
+    /// Each with the number of its first frame.
+    parts: Vec<(usize, Shared<'static>)>,
+    shape: [usize; 3],
+    sample: Sample,
+    granule: [usize; 2],
+}
+
+impl Joined {
+    /// There must be at least one.
+    pub(in crate::io) fn new(stacks: Vec<Shared<'static>>) -> Self {
+        let [_, rows, columns] = stacks[0].shape();
+        let is_narrow = stacks.iter().all(|stack| stack.sample() == Sample::U16);
+        let granule = stacks.iter().map(|stack| stack.granule()).max().unwrap_or([1, 1]);
+        let (mut parts, mut count) = (Vec::new(), 0);
+        for stack in stacks {
+            let first = count;
+            count += stack.shape()[0];
+            parts.push((first, stack));
+        }
+        let sample = if is_narrow { Sample::U16 } else { Sample::F32 };
+        Self { parts, shape: [count, rows, columns], sample, granule }
+    }
+}
 
 impl Frames for Joined {
     fn shape(&self) -> [usize; 3] {
-        let [_, rows, columns] = self.0[0].shape();
-        [self.0.iter().map(|part| part.shape()[0]).sum(), rows, columns]
+        self.shape
     }
 
     fn sample(&self) -> Sample {
-        Sample::F32
+        self.sample
     }
 
     fn granule(&self) -> [usize; 2] {
-        self.0.iter().map(|part| part.granule()).max().unwrap_or([1, 1])
+        self.granule
     }
 
     fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let all = self.0.iter().flat_map(|part| (0..part.shape()[0]).map(move |k| (part, k)));
-        for ((part, k), out) in all.skip(frames.start).zip(out.chunks_mut(out.len() / frames.len()))
-        {
-            out.copy_from_slice(bytemuck::cast_slice(&part.read_f32(k..k + 1, rows.clone())?));
+        let bytes = out.len() / frames.len();
+        for (frame, out) in frames.zip(out.chunks_mut(bytes)) {
+            let (first, part) =
+                &self.parts[self.parts.partition_point(|(first, _)| *first <= frame) - 1];
+            let frame = frame - first..frame - first + 1;
+            if part.sample() == self.sample {
+                part.read(frame, rows.clone(), out)?;
+            } else {
+                out.copy_from_slice(bytemuck::cast_slice(&part.read_f32(frame, rows.clone())?));
+            }
         }
         Ok(())
     }

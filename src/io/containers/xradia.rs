@@ -108,8 +108,28 @@ impl Xradia {
         }
     }
 
+    /// A scan that was stopped has taken fewer images than it planned.
     pub(in crate::io) fn count(&self) -> Result<usize> {
-        self.length("ImageInfo/NoOfImages", MAX_ANGLES)
+        let planned = self.length("ImageInfo/NoOfImages", MAX_ANGLES)?;
+        let taken =
+            self.whole("ImageInfo/ImagesTaken")?.filter(|taken| (1..planned).contains(taken));
+        Ok(taken.unwrap_or(planned))
+    }
+
+    /// When each of `count` images was taken, as numbers from the year down to the second.
+    pub(in crate::io) fn dates(&self, name: &str, count: usize) -> Option<Vec<Vec<u32>>> {
+        const ENTRY: usize = 40;
+        let mut bytes = vec![0; ENTRY * count];
+        self.read(name, 0, &mut bytes).ok()?;
+        let date = |entry: &[u8]| {
+            let text = str::from_utf8(entry.split(|&byte| byte == 0).next()?).ok()?;
+            let numbers = text.split(['/', ' ', ':', '.']).filter(|part| !part.is_empty());
+            let mut numbers = numbers.map(|part| part.parse().ok()).collect::<Option<Vec<_>>>()?;
+            // The month and the day come before the year.
+            numbers.get_mut(..3)?.rotate_right(1);
+            Some(numbers)
+        };
+        bytes.chunks(ENTRY).map(date).collect()
     }
 
     pub(in crate::io) fn rows(&self) -> Result<usize> {
@@ -153,6 +173,13 @@ impl Xradia {
                 return Err(self.error("it is truncated: it is shorter than its images"));
             }
         }
+        let group = kind.trim_end_matches("DataType").trim_end_matches("ImageInfo/");
+        let names = ["ImageInfo/ExpTimes", "ImageInfo/ExpTime", "ExpTimes", "ExpTime"];
+        let times = names.iter().find_map(|name| {
+            let read = |count| self.reals(&format!("{group}{name}"), count).ok().flatten();
+            read(streams.len()).or_else(|| Some(read(1)?.repeat(streams.len())))
+        });
+        let times = times.filter(|times| times.iter().any(|&time| time != 0.0));
         let shape = [streams.len(), rows, columns];
         Ok(Stack {
             frames: Arc::new(Streams { file: self.clone(), streams, shape, number }),
@@ -163,6 +190,8 @@ impl Xradia {
             format: "Zeiss",
             files: vec![self.path.clone()],
             doubt: None,
+            times,
+            orientation: Default::default(),
         })
     }
 }

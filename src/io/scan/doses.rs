@@ -42,10 +42,11 @@ impl Lit<'_> {
             .chain(self.flats.iter_mut().flat_map(|(_, set)| &mut set.shots))
     }
 
-    pub(super) fn time(&mut self, found: &mut Found) {
+    /// Frames whose air `is_levelled` can do without their times.
+    pub(super) fn time(&mut self, found: &mut Found, is_levelled: bool) {
         let Some((list, name)) = found.times.take() else { return };
         let count = self.projections.shots.len();
-        let flats = found.flat_time.filter(|time| time.is_normal()).into_iter().cycle();
+        let flats = found.flat_times.iter().copied().filter(|time| time.is_normal()).cycle();
         let flats = flats.take(self.flats.iter().map(|(_, set)| set.shots.len()).sum());
         let times = self.values(&list).map(|own| Vec::from_iter(own.into_iter().chain(flats)));
         if is_steady(times.as_ref().unwrap_or(&list)) {
@@ -54,7 +55,10 @@ impl Lit<'_> {
         let Some(times) =
             times.filter(|times| times.iter().all(|&time| time.is_normal() && time > 0.0))
         else {
-            return found.assume(format!("{name} does not have a positive time for each frame, so the exposure times are not applied"));
+            if !is_levelled {
+                found.refuse(format!("{name} changes, but does not have a positive time for each frame; `air_columns=A:B` levels the frames without it"));
+            }
+            return;
         };
         let typical = median(times[..count].iter().copied());
         self.shots().zip(times).for_each(|(shot, time)| shot.time = time / typical);
@@ -66,7 +70,7 @@ impl Lit<'_> {
         let Monitored { counts, flats, is_rate, name } = found.monitor.take()?;
         let Some(mut counts) = self.values(&counts) else {
             found.assume(format!(
-                "{name} does not have a value for each frame, so the beam monitor is not applied"
+                "{name} does not have a value for each frame, so the beam monitor is passed over"
             ));
             return None;
         };

@@ -38,6 +38,11 @@ impl Fields {
         let fit = |what: &str, stack: &Stack| fit(what, stack, order, [rows, columns]);
         let level = |value: f32| Set::new(Arc::new(Level { value, frame: [rows, columns] }));
         let mut flats = Vec::new();
+        if let Some(value) = found.given_level {
+            (found.flats, found.flat_times, found.flat_angles) = Default::default();
+            found.needs_no_darks = true;
+            flats.push((0, level(value)));
+        }
         for (index, (before, stack)) in found.flats.iter().enumerate() {
             let before =
                 if found.spreads_flats { spread(index, found.flats.len(), count) } else { *before };
@@ -55,7 +60,7 @@ impl Fields {
         }
         let darks = found.darks.iter().chain(&found.later_darks).map(|stack| fit("darks", stack));
         let mut darks = match darks.collect::<Result<Vec<_>>>()? {
-            stacks if stacks.len() > 1 => Some(Set::new(Arc::new(Joined(stacks)))),
+            stacks if stacks.len() > 1 => Some(Set::new(Arc::new(Joined::new(stacks)))),
             mut stacks => stacks
                 .pop()
                 .map(Set::new)

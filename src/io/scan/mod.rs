@@ -17,7 +17,10 @@ use backray_math::Angles;
 
 use self::set::Set;
 use super::ScanInfo;
+use super::containers::hdf5::Node;
+use super::containers::location::{Signature, format};
 use super::containers::masked::Runs;
+use super::scanners::{Motion, Readings};
 use crate::{Error, Result};
 
 /// An open scan.
@@ -36,9 +39,12 @@ pub struct Scan {
     pub(crate) air_region: Option<[Range<usize>; 2]>,
     /// How many rows and columns make a binned pixel.
     pub(crate) bin: [usize; 2],
-    /// How far each projection's picture lies to the right of and below its place, in stored pixels.
-    pub(crate) shifts: Option<Vec<[f64; 2]>>,
+    /// What moves the pictures. Each has a value for every [`set::Shot::place`].
+    pub(crate) motions: Vec<Motion>,
+    pub(crate) readings: Readings,
+    /// The files that tell this input from another, and any others that were read.
     pub(crate) files: Vec<PathBuf>,
+    consulted: Vec<PathBuf>,
     pub(super) hints: Hints,
 }
 
@@ -79,10 +85,42 @@ impl Scan {
         self.info.shape[1] / self.bin[0]
     }
 
+    /// How far each projection's picture lies to the right of and below its place, in stored pixels.
+    pub(crate) fn shifts(&self) -> Option<Vec<[f64; 2]>> {
+        let shift = |shot: &set::Shot| {
+            let along = |axis: usize| {
+                self.motions
+                    .iter()
+                    .map(move |motion| motion.effect[axis] * motion.pixels[shot.place])
+            };
+            [0, 1].map(|axis| along(axis).fold(0.0, |sum, part| sum + part))
+        };
+        let moves = self.motions.iter().any(|motion| motion.effect != [0.0; 2]);
+        moves.then(|| self.projections.shots.iter().map(shift).collect())
+    }
+
+    pub(crate) fn is_cone(&self) -> bool {
+        self.info.geometry.source_to_axis.is_some()
+    }
+
+    pub(crate) fn is_laminography(&self) -> bool {
+        self.info.geometry.lamino.is_some_and(|degrees| degrees != 0.0)
+    }
+
+    /// Every file that it reads, or that one of its HDF5 files leads to.
+    pub(crate) fn all_files(&self) -> Vec<PathBuf> {
+        let mut all = [&self.files[..], &self.consulted].concat();
+        let is_hdf5 = |path: &&PathBuf| format(path).is_ok_and(|format| format == Signature::Hdf5);
+        let roots =
+            Vec::from_iter(all.iter().filter(is_hdf5).filter_map(|path| Node::open(path).ok()));
+        all.extend(roots.iter().flat_map(Node::linked_files));
+        all
+    }
+
     /// Leaves out all projections but those with these indices.
     pub(super) fn keep(&mut self, kept: &[usize]) -> Result<()> {
         self.projections = self.projections.only(kept);
-        self.shifts = self.shifts.take().map(|all| kept.iter().map(|&k| all[k]).collect());
+
         if let Some(angles) = &mut self.angles {
             let degrees: Vec<_> = kept.iter().map(|&k| angles.radians()[k].to_degrees()).collect();
             *angles = Angles::from_degrees(&degrees)?;

@@ -7,12 +7,13 @@ use super::doses::Lit;
 use super::fields::Fields;
 use super::keys::Keyed;
 use super::set::Set;
-use super::shifts::shifts;
+use super::shifts::motions;
 use super::{Hints, Scan};
 use crate::io::ScanInfo;
 use crate::io::containers::limits::MAX_FRAMES;
+use crate::io::containers::orientation::Orientation;
 use crate::io::containers::views::permuted;
-use crate::io::scanners::{Found, advice};
+use crate::io::scanners::{AngleSource, Found, GivenBeam, advice};
 use crate::settings::{InputKind, InputLayout, ScanOptions};
 use crate::{Error, Monitor, Result};
 
@@ -20,14 +21,15 @@ impl Scan {
     /// Opens a scan, checks that its parts agree, and surveys its frames. What it lacks, and what
     /// the survey found, is in [`Scan::info`].
     pub fn open(options: &ScanOptions) -> Result<Self> {
-        Self::assemble(options)?.surveyed(&Monitor::default())
+        Self::assemble(options, GivenBeam::default())?.surveyed(&Monitor::default())
     }
 
     /// A scan as its files describe it, which is still to be surveyed.
-    pub(crate) fn assemble(options: &ScanOptions) -> Result<Self> {
-        let mut found = Found::new(options)?;
+    pub(crate) fn assemble(options: &ScanOptions, given: GivenBeam) -> Result<Self> {
+        let mut found = Found::new(options, given)?;
         if let Some(root) = &found.unknown {
-            let opens = |tried: &_| Self::assemble(tried).is_ok_and(|scan| scan.complete().is_ok());
+            let opens =
+                |tried: &_| Self::assemble(tried, given).is_ok_and(|scan| scan.complete().is_ok());
             return Err(advice::refusal(root, options, opens));
         }
         let data = found
@@ -65,7 +67,19 @@ impl Scan {
         files.sort();
         files.dedup();
         let doubt = stacks().rev().find_map(|stack| stack.doubt.clone());
-        found.info.assumptions.extend(doubt);
+        let turned = stacks().rev().find(|stack| stack.orientation != Orientation::default());
+        if let Some(text) = turned.map(|stack| {
+            format!("{} is {}, as its header asks", stack.name, stack.orientation.deeds())
+        }) {
+            found.mend("orientation", text);
+        }
+        match (&data.doubt, &found.angles) {
+            // Even steps would be spread over too few frames.
+            (Some(doubt), Some(AngleSource::Span { .. })) => {
+                found.refuse(format!("{doubt}; give `angles` as a list"))
+            }
+            _ => found.info.assumptions.extend(doubt),
+        }
 
         let (all, keyed) = (Set::new(all), Keyed::new(&mut found, frames, options)?);
         let mut projections = all.only(&keyed.projections);
@@ -77,11 +91,12 @@ impl Scan {
         if options.input_kind == InputKind::Counts && !fields.flats.is_empty() {
             let (flats, shares_file) = (&mut fields.flats[..], fields.are_keyed);
             let mut lit = Lit { frames, projections: &mut projections, flats, shares_file };
-            lit.time(&mut found);
+            lit.time(&mut found, is_levelled);
             monitor = lit.beam(&mut found);
         }
         let projections = projections.only(&keyed.chosen);
-        let (count, shifts) = (keyed.chosen.len(), shifts(&mut found, options, frames, &keyed)?);
+        let count = keyed.chosen.len();
+        let motions = motions(&mut found, options, frames, &keyed)?;
         if let Some((degrees, angles)) = found.flat_angles.as_ref().zip(angles.as_ref()) {
             fields.cut_by(degrees, &projections, angles);
         }
@@ -122,11 +137,14 @@ impl Scan {
             air_columns: None,
             air_region: None,
             bin: [1, 1],
-            shifts,
+            motions,
+            readings: found.readings,
             files,
+            consulted: found.consulted,
             hints,
         };
-        scan.choose(options)?;
+        scan.flip(found.flips);
+        scan.choose(options, found.axis)?;
         scan.recount();
         Ok(scan)
     }

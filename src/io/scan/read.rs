@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::Scan;
-use super::set::Set;
+use super::set::{Set, Shot};
 use crate::frames::Shared;
 use crate::io::containers::views::Cropped;
 use crate::recon::Projections;
@@ -66,5 +66,30 @@ impl Scan {
             return frames;
         }
         Projections::new(frames, vec![Arc::new(Bin { factors: self.bin, keep: Keep::All })]).frames
+    }
+}
+
+/// How much beam each frame had, as a share of a typical projection's.
+#[doc(hidden)]
+#[derive(serde::Serialize)]
+pub struct Doses {
+    /// Each projection's, with where it lies among the series of flats.
+    projections: Vec<[f64; 2]>,
+    /// Each flat's, series by series.
+    flats: Vec<Vec<f64>>,
+}
+
+impl Scan {
+    /// `None` if all had the same.
+    #[doc(hidden)]
+    pub fn doses(&self) -> Option<Doses> {
+        let flats = Vec::from_iter(
+            self.flats.iter().map(|(_, set)| Vec::from_iter(set.shots.iter().map(Shot::dose))),
+        );
+        let shots = self.projections.shots.iter();
+        let projections =
+            Vec::from_iter(shots.map(|shot| [shot.dose(), self.between_flats(shot).into()]));
+        let mut all = projections.iter().map(|[dose, _]| dose).chain(flats.iter().flatten());
+        all.any(|&dose| dose != 1.0).then_some(Doses { projections, flats })
     }
 }

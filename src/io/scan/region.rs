@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::set::Set;
 use super::{Scan, binned_range};
 use crate::io::containers::masked::Runs;
+use crate::io::containers::orientation::Orientation;
 use crate::io::containers::views::{Cropped, permuted};
 use crate::settings::{Axis, ScanOptions};
 use crate::{Error, Result};
@@ -16,12 +17,34 @@ impl Scan {
         flats.chain(&mut self.darks).chain([&mut self.projections])
     }
 
+    /// Mirrors every frame as the detector's file asks, and its masks with them.
+    pub(super) fn flip(&mut self, flips: [bool; 2]) {
+        if flips == [false; 2] {
+            return;
+        }
+        let orientation = Orientation { flips, is_transposed: false };
+        self.sets().for_each(|set| set.frames = orientation.apply(set.frames.clone()));
+        let columns = self.info.shape[2];
+        for (_, runs) in &mut self.hints.masks {
+            if flips[1] {
+                runs.reverse();
+            }
+            for run in runs.iter_mut().flatten().filter(|_| flips[0]) {
+                *run = columns.saturating_sub(run.end)..columns.saturating_sub(run.start);
+            }
+        }
+
+        let text =
+            format!("the frames are {}, as the file marks the detector", orientation.deeds());
+        self.info.survey.mended.insert("flips".into(), text);
+    }
+
     /// Turns the frames if their axis is horizontal, and checks what the options choose of them.
-    pub(super) fn choose(&mut self, options: &ScanOptions) -> Result<()> {
+    pub(super) fn choose(&mut self, options: &ScanOptions, axis: Axis) -> Result<()> {
         let mut air_region = options.air_region.clone();
-        if options.axis == Axis::Horizontal {
+        if axis == Axis::Horizontal {
             self.sets().for_each(|set| set.frames = permuted(set.frames.clone(), [0, 2, 1]));
-            self.shifts.iter_mut().flatten().for_each(|shift| shift.reverse());
+            self.motions.iter_mut().for_each(|motion| motion.effect.reverse());
             air_region.iter_mut().for_each(|region| region.reverse());
             self.info.shape.swap(1, 2);
             let rows = self.info.shape[1];

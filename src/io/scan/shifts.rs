@@ -3,46 +3,48 @@
 use backray_math::MAX_WIDTH;
 
 use super::keys::Keyed;
-use crate::io::scanners::Found;
+use crate::io::scanners::{Found, Motion};
 use crate::settings::ScanOptions;
 use crate::{Error, Result};
 
-pub(super) fn shifts(
+/// The motions that move a chosen projection, each with one value for every projection of the file.
+pub(super) fn motions(
     found: &mut Found,
     options: &ScanOptions,
     frames: usize,
     Keyed { projections, chosen, .. }: &Keyed,
-) -> Result<Option<Vec<[f64; 2]>>> {
-    let Some(all) = found.shifts.take() else { return Ok(None) };
-    let origin = found.info.geometry.origins.remove("shifts").unwrap_or_default();
-    let kept: Vec<_> = match all.len() {
-        len if len == frames => chosen.iter().map(|&index| all[projections[index]]).collect(),
-        len if len == projections.len() => chosen.iter().map(|&index| all[index]).collect(),
-        len if len == chosen.len() => all,
-        len if options.shifts.is_some() => {
-            return Err(Error::Shape(format!(
-                "{origin} has {len} shifts for {} projections",
-                projections.len()
+) -> Result<Vec<Motion>> {
+    let mut motions = std::mem::take(&mut found.motions);
+    let remedy = if options.shifts.is_none() { "; `shifts=none` does without them" } else { "" };
+    for Motion { name, pixels, .. } in &mut motions {
+        *pixels = match pixels.len() {
+            len if len == frames => projections.iter().map(|&frame| pixels[frame]).collect(),
+            len if len == projections.len() => pixels.clone(),
+            len if len == chosen.len() => {
+                let mut all = vec![0.0; projections.len()];
+                chosen.iter().zip(&*pixels).for_each(|(&place, &shift)| all[place] = shift);
+                all
+            }
+            len => {
+                let count = projections.len();
+                return Err(Error::Shape(format!(
+                    "{name} has {len} shifts for {count} projections{remedy}"
+                )));
+            }
+        };
+        if !chosen.iter().all(|&place| pixels[place].abs() <= MAX_WIDTH as f64) {
+            return Err(Error::Data(format!(
+                "{name}: a shift must be a number of at most {MAX_WIDTH} pixels{remedy}"
             )));
         }
-        len => {
-            found.assume(format!(
-                "{origin}: there are {len} shifts for {frames} frames, so they are not applied"
-            ));
-            return Ok(None);
-        }
-    };
-    if !kept.as_flattened().iter().all(|shift| shift.abs() <= MAX_WIDTH as f64) {
-        return Err(Error::Data(format!(
-            "{origin}: a shift must be a number of at most {MAX_WIDTH} pixels"
-        )));
     }
-    if kept.iter().all(|&shift| shift == [0.0; 2]) {
-        return Ok(None);
+    motions.retain(|motion| chosen.iter().any(|&place| motion.pixels[place] != 0.0));
+    if !motions.is_empty() {
+        let mut names = Vec::from_iter(motions.iter().map(|motion| &*motion.name));
+        names.dedup();
+        found.info.geometry.origins.insert("shifts".into(), names.join(" and "));
     }
-    found.info.geometry.origins.insert("shifts".into(), origin);
-    found.info.assumptions.extend(found.doubt_of_shifts.take());
-    Ok(Some(kept))
+    Ok(motions)
 }
 
 #[cfg(test)]
@@ -92,11 +94,11 @@ mod tests {
         std::fs::write(&keys, "0 3 0").unwrap();
         let options =
             ScanOptions { keys: keys.to_str().map(Into::into), ..ScanOptions::new(&path) };
-        assert_eq!(Scan::open(&options).unwrap().shifts, Some(vec![[-1.5, 0.0], [2.0, -0.25]]));
+        assert_eq!(Scan::open(&options).unwrap().shifts(), Some(vec![[-1.5, 0.0], [2.0, -0.25]]));
 
         txrm(&path, [0.0, 7.0, 0.0, 9.0], [0.0; 4]);
         let scan = Scan::open(&options).unwrap();
-        assert!(scan.shifts.is_none() && !scan.info.geometry.origins.contains_key("shifts"));
+        assert!(scan.shifts().is_none() && !scan.info.geometry.origins.contains_key("shifts"));
     }
 
     #[test]
@@ -112,7 +114,7 @@ mod tests {
             image.write_image::<Gray16>(2, 1, &[1, 2]).unwrap();
         }
         let scan = Scan::open(&ScanOptions::new(folder.path())).unwrap();
-        assert_eq!(scan.shifts, Some(vec![[-0.5, 1.5], [-0.25, 0.0]]));
+        assert_eq!(scan.shifts(), Some(vec![[-0.5, 1.5], [-0.25, 0.0]]));
         assert_eq!(scan.files, ["a.log", "a0000.tif", "a0001.tif", "a_TS.csv"].map(path));
     }
 }

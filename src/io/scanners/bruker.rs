@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::found::Found;
-use super::laboratory::{FAR, helical, origin};
+use super::laboratory::{FAR, StatedBeam, helical, or_give, origin, per_image};
 use crate::Result;
 use crate::io::containers::ini::{Ini, Section};
 use crate::io::containers::series::Listing;
-use crate::io::containers::table::{self, Column};
+use crate::io::containers::table::Column;
 use crate::settings::Direction;
 
 /// Later sections repeat some of this one's keys, for the reconstructed slices.
@@ -16,6 +16,7 @@ const AXIS: &str = "Object to Source (mm)";
 const DETECTOR: &str = "Camera to Source (mm)";
 const PIXEL: &str = "Image Pixel Size (um)";
 const STEP: &str = "Rotation Step (deg)";
+const ROW: &str = "Optical Axis (line)";
 const LEVEL: &str = "Reference Intensity";
 
 pub(super) fn is_own(file: &Ini) -> bool {
@@ -57,15 +58,16 @@ fn is(value: &str, word: &str) -> bool {
 }
 
 pub(super) fn read(found: &mut Found, file: &Ini) -> Result<()> {
-    let (scan, path, listing) = (file.section(SCAN), &file.path, Listing::beside(&file.path)?);
+    let (scan, path) = (file.section(SCAN), &file.path);
+    let mut listing = Listing::beside(path)?;
     check_orbit(found, file)?;
     found.info.format = "Bruker SkyScan".into();
-    read_beam(found, scan)?;
+    let is_cone = read_beam(found, scan)?;
 
     let count = || scan.need("Number of Files", Section::count);
     let mut is_one_short = false;
     found.set_images(scan, ["Number of Rows", "Number of Columns"], || {
-        let files = images(scan, &listing, count()?)?;
+        let files = images(scan, &mut listing, count()?)?;
         is_one_short = files.len() < count()?;
         Ok(files)
     })?;
@@ -78,22 +80,36 @@ pub(super) fn read(found: &mut Found, file: &Ini) -> Result<()> {
         found.set_steps(start, step, count, origin(path, STEP));
     }
     read_level(found, scan)?;
-    if let Some(table) = name(file).ok().and_then(|name| listing.find(&format!("{name}_TS.csv"))) {
+    let drift = name(file).ok().and_then(|name| listing.find(&format!("{name}_TS.csv")));
+    if let Some(table) = drift.clone().filter(|_| !found.has_given_shifts) {
         read_shifts(found, scan, table)?;
     }
     if let Some(offset) = file.section("Reconstruction").number("Postalignment").ok().flatten() {
         found.set_center_offset(offset);
     }
 
-    let mut unused = scan.other_than(0.0, &["Image Rotation"]);
-    if !scan.text("Geometrical Correction")?.is_some_and(|state| is(state, "ON")) {
-        unused
-            .extend(file.section("System").other_than(1.0, &["CameraXYRatio", "Camera X/Y Ratio"]));
+    if let Some(line) = scan.number(ROW)?.filter(|_| is_cone) {
+        found.set_center_row(origin(path, ROW), &[found.rows() - line, line]);
     }
-    if let (Some(table), None) = (scan.text("TS modified according to")?, &found.shifts) {
-        unused.push(format!("the shifts in {}", table.rsplit('/').next().unwrap_or(table)));
+    // The scanner may have turned its images already.
+    if let Some(turn) = scan.number("Image Rotation")? {
+        found.set_tilt(origin(path, "Image Rotation"), &[0.0, turn, -turn]);
     }
-    found.pass_over(path, &unused);
+    let is_corrected = scan.text("Geometrical Correction")?.is_some_and(|state| is(state, "ON"));
+    for key in ["CameraXYRatio", "Camera X/Y Ratio"].into_iter().filter(|_| !is_corrected) {
+        if let Ok(Some(ratio)) = file.section("System").positive(key) {
+            found.check_square(&origin(path, key), ratio);
+        }
+    }
+    if let (Some(table), None, false) =
+        (scan.text("TS modified according to")?, drift, found.has_given_shifts)
+    {
+        let table = table.rsplit('/').next().unwrap_or(table);
+        found.assume(origin(
+            path,
+            &format!("the drift that the scanner found, from {table}, is not among its files"),
+        ));
+    }
     Ok(())
 }
 
@@ -104,50 +120,52 @@ fn binning(scan: Section) -> Result<f64> {
     factor.filter(|&factor| factor > 0).map(f64::from).ok_or_else(wrong)
 }
 
-fn read_beam(found: &mut Found, scan: Section) -> Result<()> {
+/// Returns whether it is a cone.
+fn read_beam(found: &mut Found, scan: Section) -> Result<bool> {
     let path = &scan.file.path;
-    let length = |key| scan.need(key, Section::positive).map(|mm| (mm * 1e-3, key));
-    let (axis, mut magnification) = (length(AXIS)?, 1.0);
+    let length =
+        |key, metres: f64| scan.need(key, Section::positive).map(|length| (length * metres, key));
+    let axis = length(AXIS, 1e-3);
+    let pixel = scan.text(PIXEL)?.map(|_| length(PIXEL, 1e-6)).transpose();
+    let pitch = match scan.file.section("System").positive("Camera Pixel Size (um)") {
+        Ok(Some(pitch)) => binning(scan)
+            .map(|factor| (pitch * 1e-6 * factor, "Camera Pixel Size (um) and Camera binning")),
+        _ => length(PIXEL, 1e-6),
+    };
     // Synchrotron scans are given such logs too, so that Bruker's software will take them.
-    if axis.0 < FAR {
-        let detector = length(DETECTOR)?;
-        magnification = detector.0 / axis.0;
-        found.set_cone(path, axis, Some(detector))?;
-        found.set_center_row(scan, "Optical Axis (line)")?;
-        // Tomviz found a real CC scan to be sharp with what is forward here.
-        found.info.geometry.direction = match scan.text("Rotation Direction")? {
-            Some(way) if is(way, "CC") || is(way, "CCW") => Some(Direction::Forward),
-            Some(way) if is(way, "CW") => Some(Direction::Reverse),
-            _ => None,
-        };
-        if found.info.geometry.direction.is_some() {
-            found.credit("direction", path, "Rotation Direction");
+    if axis.as_ref().is_ok_and(|(metres, _)| *metres >= FAR) {
+        if let Ok(pixel) = pixel.transpose().unwrap_or(pitch) {
+            found.set_pixel(path, pixel)?;
         }
+        return Ok(false);
     }
-    let pixel =
-        match (scan.text(PIXEL)?, scan.file.section("System").positive("Camera Pixel Size (um)")) {
-            (None, Ok(Some(pitch))) => (
-                pitch * 1e-6 * binning(scan)? / magnification,
-                "Camera Pixel Size (um) and Camera binning, over the magnification",
-            ),
-            _ => (scan.need(PIXEL, Section::positive)? * 1e-6, PIXEL),
-        };
-    found.set_pixel(path, pixel)
+    found.set_beam(path, StatedBeam { axis, detector: length(DETECTOR, 1e-3), pixel, pitch })?;
+    // Tomviz found a real CC scan to be sharp with what is forward here.
+    found.info.geometry.direction = match scan.text("Rotation Direction")? {
+        Some(way) if is(way, "CC") || is(way, "CCW") => Some(Direction::Forward),
+        Some(way) if is(way, "CW") => Some(Direction::Reverse),
+        _ => None,
+    };
+    if found.info.geometry.direction.is_some() {
+        found.credit("direction", path, "Rotation Direction");
+    }
+    Ok(true)
 }
 
-fn images(scan: Section, listing: &Listing, count: usize) -> Result<Vec<PathBuf>> {
-    if let Some(format) =
-        scan.text("Image Format")?.filter(|format| !format.to_lowercase().contains("tif"))
-    {
-        return Err(scan
-            .file
-            .error(format!("its Image Format is {format}, and only TIFF is supported")));
-    }
+fn images(scan: Section, listing: &mut Listing, count: usize) -> Result<Vec<PathBuf>> {
+    let format = scan.text("Image Format")?.unwrap_or("TIFF");
+    let formats: [&[&str]; 4] = [&["tif", "tiff"], &["bmp"], &["png"], &["jpg", "jpeg"]];
+    let is_stated =
+        |extensions: &&[&str]| extensions.iter().any(|end| format.to_lowercase().contains(end));
+    listing.extensions = formats.into_iter().find(is_stated).ok_or_else(|| {
+        scan.file.error(format!("its Image Format is {format}, and not TIFF, BMP, PNG or JPG"))
+    })?;
     let prefix = name(scan.file)?;
     let digits = scan.count("Filename Index Length")?.into_iter().chain(4..=8);
     let namings: Vec<_> = digits.map(|digits| (prefix, digits)).collect();
     // Older models count a picture for the archive among the files.
-    let has_arc = count > 1 && listing.find(&format!("{prefix}_arc.tif")).is_some();
+    let has_arc =
+        count > 1 && listing.find(&format!("{prefix}_arc.{}", listing.extensions[0])).is_some();
     listing.series(&namings, 0..count).or_else(|missing| {
         has_arc.then(|| listing.series(&namings, 0..count - 1).ok()).flatten().ok_or(missing)
     })
@@ -177,16 +195,11 @@ fn read_shifts(found: &mut Found, scan: Section, file: PathBuf) -> Result<()> {
     let (count, factor) =
         (found.data.as_ref().map_or(0, |data| data.frames.shape()[0]), binning(scan)?);
     let column = |place| {
-        let moves = table::read(&file, Column::At(place), count)?;
-        Ok(moves.into_iter().map(|pixels| pixels / factor).collect())
+        let moves = per_image(&file, Column::At(place), count);
+        let moves = moves.map_err(|error| or_give(error, "`shifts=none` to do without it"))?;
+        Ok::<_, crate::Error>(moves.into_iter().map(|pixels| pixels / factor).collect())
     };
-    match column(1).and_then(|x| Ok([x, column(2)?])) {
-        Ok(moves) => found.set_moves(moves, &file, "columns 2 and 3, whose sign is unconfirmed"),
-        // The scan is whole without it, and its layout is known only at second hand.
-        Err::<_, crate::Error>(error) => {
-            found.assume(format!("{error}, so its shifts are not applied"))
-        }
-    }
+    found.set_moves([column(1)?, column(2)?], &file, "columns 2 and 3");
     found.files.push(file);
     Ok(())
 }

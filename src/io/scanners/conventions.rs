@@ -64,7 +64,9 @@ impl Found {
         }
         match &entries[..] {
             [] => {
-                self.unknown = self.data.is_none().then(|| root.clone());
+                if self.data.is_none() && !self.take_numbered(root)? {
+                    self.unknown = Some(root.clone());
+                }
                 Ok(())
             }
             [(Convention::Exchange, _, entry)] => self.read_exchange(entry, options),

@@ -1,14 +1,13 @@
 //! What an HDF5 scan says of each frame's exposure, and of its detector's bad pixels.
 
+use std::sync::Arc;
+
 use super::found::{Found, Monitored};
 use crate::Result;
 use crate::frames::pieces;
 use crate::io::containers::hdf5::Node;
-use crate::io::containers::masked::{Runs, runs};
+use crate::io::containers::masked::{EachMasked, Runs, is_bad, runs};
 use crate::units;
-
-/// NeXus keeps the higher bits of a mask for remarks that do not make a pixel bad.
-const BAD_BITS: i64 = 0xffff;
 
 /// Times with no unit are in seconds.
 pub(super) fn seconds(node: &Node) -> Option<Vec<f64>> {
@@ -57,13 +56,23 @@ impl Found {
             let Some(shape) = node.shape().filter(|shape| {
                 shape.ends_with(&frame[1..]) && shape.len() <= 3 && !shape.contains(&0)
             }) else {
-                self.assume(format!("{node} does not have the frames' shape, and is not applied"));
+                self.refuse_field(&node, "is a mask of another shape than the frames");
                 continue;
             };
-            if shape.len() == 3 && shape[0] > 1 {
-                self.assume(format!("{node} has a mask for each frame; only what the first and the last share is applied"));
+            match &mut self.data {
+                Some(data) if shape == frame && shape[0] > 1 => {
+                    data.frames =
+                        Arc::new(EachMasked { inner: data.frames.clone(), masks: node.clone() });
+                    self.mend(
+                        "masks",
+                        format!("each frame's bad pixels are filled, as {node} marks them"),
+                    );
+                }
+                _ if shape.len() == 3 && shape[0] > 1 => {
+                    self.refuse_field(&node, "has a mask for only some frames")
+                }
+                _ => self.masks.push((node.to_string(), marked(&node, &shape)?)),
             }
-            self.masks.push((node.to_string(), marked(&node, &shape)?));
         }
         Ok(())
     }
@@ -73,16 +82,10 @@ fn marked(node: &Node, shape: &[u64]) -> Result<Runs> {
     let (axes, mut all) = (shape.len(), Runs::new());
     let [rows, columns] = [shape[axes - 2], shape[axes - 1]].map(|len| len as usize);
     for band in pieces(0..rows, ((1 << 18) / columns).max(1)) {
-        let read = |frame: u64| {
-            let (starts, counts) =
-                ([frame, band.start as u64, 0], [1, band.len(), columns].map(|len| len as u64));
-            node.values(&starts[3 - axes..], &counts[3 - axes..])
-        };
-        let first = read(0)?;
-        let last = if axes == 3 { read(shape[0] - 1)? } else { first.clone() };
-        let is_bad = |value: &f64| *value as i64 & BAD_BITS != 0;
-        let bad: Vec<_> = first.iter().zip(&last).map(|(a, b)| is_bad(a) && is_bad(b)).collect();
-        all.extend(bad.chunks(columns).map(|row| runs(row, |&is_bad| is_bad)));
+        let starts = [0, band.start as u64, 0];
+        let counts = [1, band.len(), columns].map(|len| len as u64);
+        let marks = node.values(&starts[3 - axes..], &counts[3 - axes..])?;
+        all.extend(marks.chunks(columns).map(|row| runs(row, |&mark| is_bad(mark))));
     }
     Ok(all)
 }

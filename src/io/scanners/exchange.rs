@@ -2,27 +2,17 @@
 
 use super::detector::seconds;
 use super::found::{AngleSource, Found, KEV};
-use super::unheeded::{Field, Sign};
+use super::laboratory::{helical, origin};
+use super::motion::{ALONG_BEAM, DOWN, RIGHT, UP};
 use crate::Result;
 use crate::io::containers::hdf5::Node;
-use crate::io::containers::list::List;
 use crate::io::containers::location::Location;
 use crate::io::containers::stack::Stack;
+use crate::io::containers::table::List;
 use crate::settings::ScanOptions;
 use crate::units::{self, AngleUnit};
 
 const DETECTOR: &str = "/measurement/instrument/detector";
-
-const UNHEEDED: &[Field] = &[
-    ("/process/acquisition/sample_image_shift_x", Sign::Shifts),
-    ("/process/acquisition/sample_image_shift_y", Sign::Shifts),
-    ("/process/acquisition/sample_position_x", Sign::Moves),
-    ("/process/acquisition/sample_position_y", Sign::Moves),
-    ("/process/acquisition/sample_position_z", Sign::Moves),
-    ("/process/acquisition/scan_type", Sign::Says("helical")),
-    ("/measurement/instrument/sample_motor_stack/setup/lamino_angle", Sign::Leans),
-    ("data_dark_post", Sign::Frames),
-];
 
 fn is_placeholder(stack: &Stack) -> Result<bool> {
     let [count, rows, _] = stack.frames.shape();
@@ -50,6 +40,9 @@ impl Found {
         }
         if self.darks.is_none() {
             self.darks = stack("data_dark")?;
+            let later =
+                stack("data_dark_post")?.filter(|darks| is_placeholder(darks).is_ok_and(|is| !is));
+            self.later_darks.extend(later);
         }
         if self.angles.is_none() {
             self.read_exchange_angles(entry)?;
@@ -57,38 +50,37 @@ impl Found {
         self.read_exchange_levels(entry, options)?;
         self.read_exchange_optics(entry);
         entry.any(&[DETECTOR]).iter().try_for_each(|detector| self.read_masks(detector))?;
-        self.read_exchange_shifts(entry)?;
-        self.pass_over_fields(entry, UNHEEDED);
-        Ok(())
+        self.read_exchange_motions(entry)
     }
 
-    fn read_exchange_shifts(&mut self, entry: &Node) -> Result<()> {
-        let mut lists = [Vec::new(), Vec::new()];
-        for (name, list) in ["data_shift_x", "data_shift_y"].into_iter().zip(&mut lists) {
-            let Some(node) = entry.any(&[name]) else { continue };
-            // With no unit they are pixels.
-            let metres = node.unit().and_then(|unit| units::metres(&unit));
-            match (
-                node.numbers(),
-                metres.map_or(Some(1.0), |metres| Some(metres / self.info.pixel_size?)),
-            ) {
-                (Ok(values), Some(scale)) if values.iter().all(|own| own.is_finite()) => {
-                    *list = values.iter().map(|own| own * scale).collect()
-                }
-                _ => self.assume(format!(
-                    "{node} cannot be had in pixels, so these shifts are not applied"
-                )),
-            }
+    fn read_exchange_motions(&mut self, entry: &Node) -> Result<()> {
+        let noted = |name: &str| entry.any(&[&format!("/process/acquisition/{name}")]);
+        if let Some(kind) = noted("scan_type")
+            .filter(|kind| kind.text().is_some_and(|text| text.eq_ignore_ascii_case("helical")))
+        {
+            return Err(helical(entry.file(), &format!("{kind} says so")));
         }
-        if lists.iter().any(|list| list.iter().any(|&own| own != list[0])) {
-            let shift =
-                |frame: usize| lists.each_ref().map(|list| list.get(frame).copied().unwrap_or(0.0));
-            self.shifts = Some((0..lists[0].len().max(lists[1].len())).map(shift).collect());
-            self.credit("shifts", entry.file(), "data_shift_x and data_shift_y");
-            // Some stages have made these moves already.
-            self.doubt_of_shifts = Some(format!(
-                "the frames are moved back by {entry}/data_shift_x and data_shift_y; if that blurs the slices, give `shifts=none`"
-            ));
+        // Each of these describes the same moves, so only the first that has any is taken.
+        self.read_shift(entry.any(&["data_shift_x"]), RIGHT);
+        self.read_shift(entry.any(&["data_shift_y"]), DOWN);
+        if self.motions.is_empty() {
+            self.read_shift(noted("sample_image_shift_x"), RIGHT);
+            self.read_shift(noted("sample_image_shift_y"), DOWN);
+        }
+        let shifts = self.motions.len();
+        for (name, effect) in [("x", RIGHT), ("y", UP), ("z", ALONG_BEAM)] {
+            self.read_position(noted(&format!("sample_position_{name}")), effect)?;
+        }
+        self.motions.truncate(if shifts > 0 { shifts } else { usize::MAX });
+
+        let path = "/measurement/instrument/sample_motor_stack/setup/lamino_angle";
+        if let Some((angle, unit)) = entry.any(&[path]).and_then(|node| node.quantity()) {
+            let is_radians =
+                unit.and_then(|unit| units::angle_unit(&unit)) == Some(AngleUnit::Radians);
+            self.set_lamino(
+                origin(entry.file(), path),
+                if is_radians { angle.to_degrees() } else { angle },
+            );
         }
         Ok(())
     }
@@ -135,7 +127,7 @@ impl Found {
         if let Some(own) =
             names.into_iter().find_map(field).filter(|_| !says("different_flat_exposure", "same"))
         {
-            self.flat_time = seconds(&own).and_then(|times| times.first().copied());
+            self.flat_times.extend(seconds(&own).and_then(|times| times.first().copied()));
         }
         if let [(_, flats)] = &self.flats[..] {
             let count = flats.frames.shape()[0];
@@ -182,7 +174,7 @@ impl Found {
             ["pixel_size_x", "pixel_size_y"],
             ["binning_x", "binning_y"],
         ] {
-            self.check_square(entry, [x, y].map(|name| format!("{DETECTOR}/{name}")));
+            self.check_square_fields(entry, [x, y].map(|name| format!("{DETECTOR}/{name}")));
         }
     }
 

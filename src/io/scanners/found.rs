@@ -3,15 +3,16 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
+use super::motion::{DOWN, Motion, RIGHT};
 use crate::io::ScanInfo;
 use crate::io::containers::folder::Kind;
 use crate::io::containers::hdf5::Node;
-use crate::io::containers::list::List;
 use crate::io::containers::location::Location;
 use crate::io::containers::masked::Runs;
 use crate::io::containers::stack::Stack;
-use crate::settings::ScanOptions;
+use crate::io::containers::table::{self, List};
 use crate::settings::names::unescape;
+use crate::settings::{Axis, BeamKind, ScanOptions};
 use crate::units::{self, AngleUnit};
 use crate::{Error, Result};
 
@@ -41,8 +42,29 @@ pub(in crate::io) enum AngleSource {
     },
 }
 
+/// What the settings say of the beam, which stands in for what a scanner's file lacks. In metres.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct GivenBeam {
+    pub(crate) kind: Option<BeamKind>,
+    pub(crate) source_to_axis: Option<f64>,
+    pub(crate) source_to_detector: Option<f64>,
+    pub(crate) pixel_size: Option<f64>,
+    pub(crate) detector_pixel_size: Option<f64>,
+}
+
+/// What each value of a file may mean, where its sign or its origin is unconfirmed. The first holds
+/// unless the frames plainly fit another.
+#[derive(Clone, Default)]
+pub(crate) struct Readings {
+    /// In degrees.
+    pub(crate) tilt: Vec<f64>,
+    pub(crate) lamino: Vec<f64>,
+    pub(crate) center_row: Vec<f64>,
+}
+
 #[derive(Default)]
 pub(in crate::io) struct Found {
+    pub(super) given: GivenBeam,
     pub(in crate::io) data: Option<Stack>,
     /// Each series with the number of the projection that it precedes.
     pub(in crate::io) flats: Vec<(usize, Stack)>,
@@ -56,8 +78,8 @@ pub(in crate::io) struct Found {
     pub(in crate::io) dark_level: Option<f32>,
     /// The seconds of exposure for all frames or for each, and where they are from.
     pub(in crate::io) times: Option<(Vec<f64>, String)>,
-    /// Those of flats that are a stack of their own.
-    pub(in crate::io) flat_time: Option<f64>,
+    /// Those of flats that are stacks of their own: one for all, or one for each.
+    pub(in crate::io) flat_times: Vec<f64>,
     pub(in crate::io) monitor: Option<Monitored>,
     /// The pixels that the file marks as bad, and where.
     pub(in crate::io) masks: Vec<(String, Runs)>,
@@ -73,29 +95,46 @@ pub(in crate::io) struct Found {
     pub(in crate::io) why_no_flats: Option<String>,
     /// Whether the scanner has taken the dark off its images.
     pub(in crate::io) needs_no_darks: bool,
-    /// One for each frame, as in `Scan`.
-    pub(in crate::io) shifts: Option<Vec<[f64; 2]>>,
-    /// What to tell if they are applied.
-    pub(in crate::io) doubt_of_shifts: Option<String>,
+    /// The open beam's value that the options give, in place of any flats.
+    pub(in crate::io) given_level: Option<f32>,
+    /// Those that the options give, or else those that the files state.
+    pub(in crate::io) motions: Vec<Motion>,
+    pub(super) has_given_shifts: bool,
+    /// Whether the detector stores its columns, and its rows, in reverse.
+    pub(in crate::io) flips: [bool; 2],
+    /// How the axis lies in the pictures.
+    pub(in crate::io) axis: Axis,
+    pub(in crate::io) readings: Readings,
+    /// Whether pixels that are not square have been met.
+    pub(super) is_oblong: bool,
     pub(in crate::io) keys: Option<Vec<f64>>,
     pub(in crate::io) angles: Option<AngleSource>,
     unit_given: bool,
+    /// Those that tell this input from another.
     pub(in crate::io) files: Vec<PathBuf>,
+    /// Any others that were read.
+    pub(in crate::io) consulted: Vec<PathBuf>,
     pub(in crate::io) info: ScanInfo,
 }
 
 impl Found {
     /// What the options name, and then what the input holds besides.
-    pub(in crate::io) fn new(options: &ScanOptions) -> Result<Self> {
+    pub(in crate::io) fn new(options: &ScanOptions, given: GivenBeam) -> Result<Self> {
         let (mut found, input) = (Self::default(), Location::find(&options.input, None)?);
         found.unit_given = options.angle_unit.is_some();
+        found.has_given_shifts = options.shifts.is_some();
+        found.axis = options.axis;
+        found.given = given;
         let root = if let Location::Hdf5(node) = &input { Some(node.root()) } else { None };
         found.files.extend(root.iter().map(|root| root.file().into()));
         let locate = |name: &String| Location::find(&unescape(name), root.as_ref());
         let find = |name: &Option<String>| name.as_ref().map(locate).transpose();
 
         let mut series = Vec::new();
-        for name in options.flats.iter().chain(&options.later_flats) {
+        found.given_level = open_beam(options)?;
+        for name in
+            options.flats.iter().chain(&options.later_flats).filter(|_| found.given_level.is_none())
+        {
             series.extend(locate(name)?.series()?);
         }
         found.spreads_flats = series.len() > 1;
@@ -105,7 +144,7 @@ impl Found {
         found.darks = darks.next().transpose()?;
         found.later_darks = darks.collect::<Result<_>>()?;
         found.keys = find(&options.keys)?
-            .map(|keys| found.list(keys))
+            .map(|keys| found.list(keys, table::keys))
             .transpose()?
             .map(|(keys, _)| keys.values);
         let ends = options.angles.as_ref().and_then(|text| text.split_once(':'));
@@ -138,18 +177,14 @@ impl Found {
                 }
             }
         }
-        match &options.shifts {
-            Some(name) if name == "none" => {
-                (found.shifts, found.doubt_of_shifts) = (None, None);
-                found.info.geometry.origins.remove("shifts");
-            }
-            Some(name) => {
-                let (shifts, file) = locate(name)?.pairs()?;
-                (found.shifts, found.doubt_of_shifts) = (Some(shifts), None);
-                found.info.geometry.origins.insert("shifts".into(), name.clone());
-                found.files.push(file);
-            }
-            None => {}
+        if let Some(name) = options.shifts.as_ref().filter(|name| *name != "none") {
+            let (shifts, file) = locate(name)?.pairs()?;
+            found.motions = Vec::from_iter([0, 1].map(|axis| Motion {
+                name: name.clone(),
+                pixels: shifts.iter().map(|shift| shift[axis]).collect(),
+                effect: [RIGHT, DOWN][axis],
+            }));
+            found.files.push(file);
         }
         Ok(found)
     }
@@ -158,12 +193,26 @@ impl Found {
         self.info.assumptions.push(assumption.into());
     }
 
+    /// Leaves the scan open to be looked at, but not to be reconstructed.
+    pub(in crate::io) fn refuse(&mut self, reason: impl Into<String>) {
+        self.info.missing.push(reason.into());
+    }
+
+    /// A pixel's size at the sample, as given or as stated.
+    pub(super) fn pixel_size(&self) -> Option<f64> {
+        self.given.pixel_size.or(self.info.pixel_size).or(self.given.detector_pixel_size)
+    }
+
     pub(in crate::io) fn mend(&mut self, name: &str, text: impl Into<String>) {
         self.info.survey.mended.insert(name.into(), text.into());
     }
 
-    pub(super) fn list(&mut self, location: Location) -> Result<(List, String)> {
-        let (list, name, file) = location.list()?;
+    pub(super) fn list(
+        &mut self,
+        location: Location,
+        parse: fn(&[u8]) -> Result<List, String>,
+    ) -> Result<(List, String)> {
+        let (list, name, file) = location.list(parse)?;
         self.files.push(file);
         Ok((list, name))
     }
@@ -174,7 +223,9 @@ impl Found {
         {
             return Err(node.error(format!("its unit, '{unit}', is not degrees or radians; give `angle_unit` if it is one of them")));
         }
-        self.angles = Some(self.list(location).map(|(list, name)| AngleSource::List(list, name))?);
+        self.angles = Some(
+            self.list(location, table::angles).map(|(list, name)| AngleSource::List(list, name))?,
+        );
         Ok(())
     }
 
@@ -203,5 +254,16 @@ impl Found {
             self.assume(format!("{node} is {value} in no known unit, and is not used"));
         }
         Some(value * scale?)
+    }
+}
+
+/// The number that `flats` is, unless a file has that name.
+fn open_beam(options: &ScanOptions) -> Result<Option<f32>> {
+    let name = options.flats.as_ref().filter(|name| !unescape(name).exists());
+    match name.and_then(|name| name.trim().parse::<f32>().ok()) {
+        Some(level) if !level.is_normal() || level < 0.0 || !options.later_flats.is_empty() => {
+            Err(Error::Parameter("as a number, `flats` must be one positive level".into()))
+        }
+        level => Ok(level),
     }
 }

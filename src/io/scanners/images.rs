@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::found::{AngleSource, Found};
 use crate::Result;
-use crate::io::containers::edf;
 use crate::io::containers::folder::{self, Kind};
-use crate::io::containers::list::List;
+use crate::io::containers::hdf5::Node;
 use crate::io::containers::location::{Location, Signature, format, no_images};
 use crate::io::containers::stack::Stack;
+use crate::io::containers::table::List;
+use crate::io::containers::{edf, numbered};
 use crate::io::volumes::Format;
 use crate::settings::{InputKind, ScanOptions};
 use crate::units::AngleUnit;
@@ -19,7 +20,7 @@ impl Found {
         if let Location::File(path) = &location
             && format(path)? == Signature::Mrc
         {
-            self.read_tilt_series(path)?;
+            self.read_tilt_series(path, options)?;
         }
         let Location::Images(root, mut files) = location else {
             return location.stack(Kind::Other).map(|data| self.data = Some(data));
@@ -31,13 +32,14 @@ impl Found {
             {
                 files.extend(folder::images(folder::list(&inner)?.into_iter()));
             }
+            folder::drop_snapshots(&mut files);
         }
         // IMAT's flats and darks are beside the folder of projections.
-        let needs_flats = self.flats.is_empty()
+        let needs_flats = options.flats.is_none()
             && options.input_kind == InputKind::Counts
             && options.air_columns.is_none()
             && options.air_region.is_none();
-        if needs_flats && root.is_dir() && lower_name(&root) == "tomo" {
+        if needs_flats && root.is_dir() && ["tomo", "grtomo"].contains(&&*lower_name(&root)) {
             let is_field = |path: &PathBuf| {
                 ["flat", "dark"].iter().any(|kind| lower_name(path).starts_with(kind))
                     && path.is_dir()
@@ -109,8 +111,58 @@ impl Found {
             self.read_esrf_info(file, &mut sorted.projections);
         }
         self.read_imat_logs(&sorted.projections[0])?;
+        // Files may be numbered by uneven angles, and none is lost if each has its own in a list.
+        let is_listed = self.lists_angles(sorted.projections.len());
+        if let Some(gap) = sorted.gap.filter(|_| !is_listed) {
+            return Err(gap);
+        }
         self.data = Some(Stack::of_images(sorted.projections)?);
         Ok(())
+    }
+
+    /// Takes a group's series of datasets, if it has one that can be the projections.
+    pub(super) fn take_numbered(&mut self, group: &Node) -> Result<bool> {
+        let mut all = numbered::series(group).unwrap_or_default();
+        let longest = all.iter().find(|series| series.kind == Kind::Other);
+        if longest.is_none_or(|series| series.datasets.len() < 8) {
+            return Ok(false);
+        }
+        let mut take = |kind| numbered::take(group, &mut all, kind);
+        let Some(projections) = take(Kind::Other)? else { return Ok(false) };
+        // Flats and darks may also be one stack each.
+        let members = group.walk(4);
+        let stacked = |words: &[&str], axes: usize| {
+            let is_called =
+                |name: &str| words.iter().any(|word| name.to_lowercase().contains(word));
+            let mut found = members.iter().filter(|(name, node)| {
+                is_called(name) && node.shape().is_some_and(|shape| shape.len() == axes)
+            });
+            found.next().filter(|_| found.next().is_none()).map(|(_, node)| node.clone())
+        };
+        let mut field = |kind, words| match take(kind)? {
+            Some(series) => series.stack().map(Some),
+            None => stacked(words, 3).map(|node| node.stack()).transpose(),
+        };
+        if self.flats.is_empty() {
+            self.flats.extend(field(Kind::Flat, &["flat", "white"])?.map(|flats| (0, flats)));
+        }
+        if self.darks.is_none() {
+            self.darks = field(Kind::Dark, &["dark"])?;
+        }
+        if let (None, Some(angles)) = (&self.angles, stacked(&["theta", "angle"], 1)) {
+            self.set_angles(Location::Hdf5(angles))?;
+        }
+        let is_listed = self.lists_angles(projections.datasets.len());
+        if let Some(gap) = projections.gap.as_ref().filter(|_| !is_listed) {
+            return Err(group.error(gap));
+        }
+        self.data = Some(projections.stack()?);
+        Ok(true)
+    }
+
+    /// Whether a list gives exactly this many angles.
+    fn lists_angles(&self, count: usize) -> bool {
+        matches!(&self.angles, Some(AngleSource::List(list, _)) if list.values.len() == count)
     }
 
     /// The text file that the ESRF's software leaves beside a scan.
@@ -127,7 +179,7 @@ impl Found {
         self.info.distance = number("Distance").map(|millimetres| millimetres * 1e-3);
         self.info.energy = number("Energy");
         let Some(count) = number("TOMO_N").map(|count| (count as usize).max(1)) else { return };
-        let listed = matches!(&self.angles, Some(AngleSource::List(list, _)) if list.values.len() == projections.len());
+        let listed = self.lists_angles(projections.len());
         if projections.len() > count && !listed {
             self.assume(format!(
                 "the {} frames after the {count} projections are for alignment, and are not used",

@@ -12,7 +12,7 @@ fn log_of(image: &Path) -> Result<Option<(Log, PathBuf)>> {
     let lower = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let Ok(own) = image.with_file_name(".").canonicalize() else { return Ok(None) };
     let (name, mut found) = (lower(&own), Vec::new());
-    if !name.starts_with("tomo") && !name.starts_with("flat") {
+    if !["tomo", "grtomo", "flat"].iter().any(|start| name.starts_with(start)) {
         return Ok(None);
     }
     for path in own.ancestors().take(2).flat_map(|folder| folder::list(folder).unwrap_or_default())
@@ -37,7 +37,8 @@ impl Found {
             self.set_degrees(angles, name.clone());
         }
         let of_flats = self.flats.iter().map(|(_, flats)| {
-            let (log, _) = log_of(&flats.files[0]).ok()??;
+            let (log, path) = log_of(&flats.files[0]).ok()??;
+            self.consulted.push(path);
             Some(log.doses).filter(|doses| doses.len() == flats.frames.shape()[0])
         });
         let flats = of_flats.collect::<Option<Vec<_>>>().unwrap_or_default().concat();

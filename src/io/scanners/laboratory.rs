@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::found::{AngleSource, Found};
+use super::motion::{LEFT, Motion, UP};
 use crate::io::containers::ini::Section;
-use crate::io::containers::list::List;
+
 use crate::io::containers::stack::Stack;
-use crate::io::containers::table::{self, Column};
+use crate::io::containers::table::{self, Column, List};
+use crate::settings::BeamKind;
 use crate::units::{AngleUnit, length_text};
 use crate::{Error, Result};
 
@@ -15,6 +17,27 @@ pub(super) const FAR: f64 = 10.0;
 
 /// A length in metres, and the keys that gave it.
 pub(super) type Length<'a> = (f64, &'a str);
+
+/// What a file says of a cone beam, or else why it does not.
+pub(super) struct StatedBeam<'a> {
+    /// From the source to the axis, and to the detector.
+    pub(super) axis: Result<Length<'a>>,
+    pub(super) detector: Result<Length<'a>>,
+    /// A pixel's size at the axis, if the file has that.
+    pub(super) pixel: Result<Option<Length<'a>>>,
+    /// Its size on the detector.
+    pub(super) pitch: Result<Length<'a>>,
+}
+
+/// An error that also names the setting which would stand in.
+pub(super) fn or_give(error: Error, setting: &str) -> Error {
+    match error {
+        Error::File { path, reason, kind } => {
+            Error::file_of_kind(kind, &path, format!("{reason}; give {setting}"))
+        }
+        error => error,
+    }
+}
 
 /// Such as "part.xtekct: SrcToObject".
 pub(super) fn origin(file: &Path, keys: &str) -> String {
@@ -34,21 +57,70 @@ pub(super) fn spread(values: &[f64]) -> f64 {
         - values.iter().copied().fold(f64::MAX, f64::min)
 }
 
+/// A column that a scanner's table must have.
+pub(super) fn per_image(file: &Path, column: Column, count: usize) -> Result<Vec<f64>> {
+    let lack = || match column {
+        Column::Named(name) => format!("it has no column named {name}"),
+        Column::At(place) => format!("it has no column {}", place + 1),
+    };
+    table::read(file, |bytes| table::per_image(bytes, column, count)?.ok_or_else(lack))
+}
+
 impl Found {
     pub(super) fn credit(&mut self, field: &str, file: &Path, keys: &str) {
         self.info.geometry.origins.insert(field.into(), origin(file, keys));
     }
 
-    /// The distances from the source to the axis and to the detector.
-    pub(super) fn set_cone(
-        &mut self,
-        file: &Path,
-        axis: Length,
-        detector: Option<Length>,
-    ) -> Result<()> {
-        if !axis.0.is_normal() {
-            return Err(Error::file(file, format!("its {} puts the source on the axis", axis.1)));
+    /// What the file lacks is an error only if it is needed, and the settings do not give it.
+    pub(super) fn set_beam(&mut self, file: &Path, stated: StatedBeam<'_>) -> Result<()> {
+        let given = self.given;
+        let or_given = |stated: Result<Length<'_>>, given: Option<f64>| {
+            stated.map(|(metres, _)| metres).or_else(|error| given.ok_or(error))
+        };
+        let stated_detector = stated.detector.as_ref().ok().copied();
+        let axis = match stated.axis {
+            Ok(axis) => self.set_cone(file, axis, stated_detector).map(|()| Ok(axis.0))?,
+            Err(error)
+                if given.source_to_axis.is_none() && given.kind != Some(BeamKind::Parallel) =>
+            {
+                return Err(or_give(error, "`source_to_axis`"));
+            }
+            Err(error) => {
+                if let Some((detector, keys)) =
+                    stated_detector.filter(|_| given.source_to_axis.is_some())
+                {
+                    self.info.geometry.source_to_detector = Some(detector);
+                    self.credit("source_to_detector", file, keys);
+                }
+                given.source_to_axis.ok_or(error)
+            }
+        };
+        let over_magnification = || {
+            let detector = or_given(stated.detector, given.source_to_detector);
+            let detector = detector?;
+            let (pitch, keys) = stated
+                .pitch
+                .or_else(|error| given.detector_pixel_size.map(|pitch| (pitch, "")).ok_or(error))?;
+            Ok((pitch * axis? / detector, format!("{keys}, over the magnification")))
+        };
+        let pixel = match stated.pixel {
+            Ok(Some((pixel, keys))) => Ok((pixel, keys.into())),
+            Ok(None) => over_magnification(),
+            Err(error) => Err(error),
+        };
+        match pixel {
+            Ok((pixel, keys)) => self.set_pixel(file, (pixel, &keys)),
+            Err(_) if given.pixel_size.is_some() || given.kind == Some(BeamKind::Parallel) => {
+                Ok(())
+            }
+            Err(_) if given.detector_pixel_size.is_some() && stated_detector.is_some() => Ok(()),
+
+            Err(error) => Err(or_give(error, "that, or `pixel_size`")),
         }
+    }
+
+    /// The distances from the source to the axis and to the detector.
+    fn set_cone(&mut self, file: &Path, axis: Length, detector: Option<Length>) -> Result<()> {
         self.info.geometry.source_to_axis = Some(axis.0);
         self.credit("source_to_axis", file, axis.1);
         let Some((distance, keys)) = detector else { return Ok(()) };
@@ -74,12 +146,34 @@ impl Found {
         Ok(())
     }
 
-    pub(super) fn set_center_row(&mut self, section: Section, key: &str) -> Result<()> {
-        if let Some(row) = section.number(key)? {
-            self.info.geometry.center_row = Some(row);
-            self.credit("center_row", &section.file.path, key);
+    /// The row that is level with the source, by each of its [`Readings`](super::Readings).
+    pub(super) fn set_center_row(&mut self, origin: String, readings: &[f64]) {
+        self.info.geometry.center_row = readings.first().copied();
+        self.info.geometry.origins.insert("center_row".into(), origin);
+        self.readings.center_row = readings.into();
+    }
+
+    /// The same of the tilt, in degrees.
+    pub(super) fn set_tilt(&mut self, origin: String, readings: &[f64]) {
+        if readings.iter().any(|&tilt| tilt != 0.0) {
+            self.info.geometry.tilt = readings.first().copied();
+            self.info.geometry.origins.insert("tilt".into(), origin);
+            self.readings.tilt = readings.into();
         }
-        Ok(())
+    }
+
+    /// The laminography angle in degrees, which may have either sign.
+    pub(super) fn set_lamino(&mut self, origin: String, degrees: f64) {
+        if degrees != 0.0 {
+            self.info.geometry.lamino = Some(degrees);
+            self.info.geometry.origins.insert("lamino".into(), origin);
+            self.readings.lamino = vec![degrees, -degrees];
+        }
+    }
+
+    /// The images' rows.
+    pub(super) fn rows(&self) -> f64 {
+        self.data.as_ref().map_or(0.0, |data| data.frames.shape()[1] as f64)
     }
 
     /// The axis, in pixels from the detector's middle.
@@ -119,7 +213,10 @@ impl Found {
                     .file
                     .error(format!("{reason}; to use them still, give `data`")));
             }
-            self.assume(origin(&section.file.path, &format!("{reason}, so check `pixel_size`")));
+            if self.given.pixel_size.or(self.given.detector_pixel_size).is_none() {
+                self.refuse(origin(&section.file.path, &format!("{reason}, so give `pixel_size`")));
+                break;
+            }
         }
         Ok(())
     }
@@ -146,21 +243,16 @@ impl Found {
         column: Column,
         count: usize,
     ) -> Result<()> {
-        self.set_degrees(table::read(&file, column, count)?, file.display().to_string());
+        self.set_degrees(per_image(&file, column, count)?, file.display().to_string());
         self.files.push(file);
         Ok(())
     }
 
     /// Takes how far each picture is to be moved to the right and down, which undoes its shift.
     pub(super) fn set_moves(&mut self, [x, y]: [Vec<f64>; 2], file: &Path, keys: &str) {
-        self.shifts = Some(x.iter().zip(y).map(|(x, y)| [0.0 - x, 0.0 - y]).collect());
-        self.credit("shifts", file, keys);
-    }
-
-    /// Tells of corrections that the scanner's own software would make.
-    pub(super) fn pass_over(&mut self, file: &Path, stated: &[String]) {
-        if !stated.is_empty() {
-            self.assume(origin(file, &format!("{}: not applied", stated.join(", "))));
+        for (pixels, effect) in [(x, LEFT), (y, UP)].into_iter().filter(|_| !self.has_given_shifts)
+        {
+            self.motions.push(Motion { name: origin(file, keys), pixels, effect });
         }
     }
 

@@ -10,12 +10,16 @@ mod found;
 mod images;
 mod imat;
 mod laboratory;
+mod motion;
 mod nexus;
 mod nexus_cone;
+mod nexus_pose;
 mod nikon;
-mod unheeded;
+mod unsupported;
 mod vendors;
 mod waygate;
 mod zeiss;
 
 pub(super) use found::{AngleSource, Found, Monitored};
+pub(crate) use found::{GivenBeam, Readings};
+pub(crate) use motion::Motion;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::found::Found;
-use super::laboratory::{helical, origin};
+use super::laboratory::{StatedBeam, helical, origin, per_image};
 use crate::io::containers::ini::{Ini, Section};
 use crate::io::containers::series::Listing;
 use crate::io::containers::table::Column;
@@ -35,11 +35,14 @@ pub(super) fn read(found: &mut Found, file: &Ini) -> Result<()> {
     let scale = units::metres(unit)
         .ok_or_else(|| file.error(format!("its Units, {unit}, is not a unit of length")))?;
     let length = |key| scan.need(key, Section::positive).map(|length| (length * scale, key));
-    let (axis, detector) = (length("SrcToObject")?, length("SrcToDetector")?);
-    found.set_cone(path, axis, Some(detector))?;
-    let (pitch, _) = length("DetectorPixelSizeX")?;
-    let pixel = pitch * axis.0 / detector.0;
-    found.set_pixel(path, (pixel, "DetectorPixelSizeX, over the magnification"))?;
+    let pitch = scan.positive("DetectorPixelSizeX").ok().flatten();
+    let beam = StatedBeam {
+        axis: length("SrcToObject"),
+        detector: length("SrcToDetector"),
+        pixel: Ok(None),
+        pitch: length("DetectorPixelSizeX"),
+    };
+    found.set_beam(path, beam)?;
 
     let count = || scan.need("Projections", Section::count);
     found.set_images(scan, ["DetectorPixelsY", "DetectorPixelsX"], || {
@@ -53,23 +56,39 @@ pub(super) fn read(found: &mut Found, file: &Ini) -> Result<()> {
     }
     found.set_white_level(scan, "WhiteLevel");
 
-    let [top, bottom] =
-        [scan.number("CentreOfRotationTop")?, scan.number("CentreOfRotationBottom")?];
-    let at_detector = top.zip(bottom).map(|(top, bottom)| (top + bottom) / 2.0 / pitch);
-    let at_axis = scan.number("ObjectOffsetX")?.map(|offset| offset / pixel);
-    // Both are zero until the scanner's software has looked for the axis.
-    if let Some(offset) = at_axis.into_iter().chain(at_detector).find(|&offset| offset != 0.0) {
-        found.set_center_offset(offset * scale);
+    if let Some((width, height)) = pitch.zip(scan.positive("DetectorPixelSizeY")?) {
+        found.check_square(&origin(path, "DetectorPixelSizeY"), height / width);
     }
-    let places =
-        ["ObjectRoll", "ObjectTilt", "ObjectOffsetY", "DetectorOffsetX", "DetectorOffsetY"];
-    let unused = [
-        scan.other_than(0.0, &places),
-        scan.other_than(top.unwrap_or(0.0), &["CentreOfRotationBottom"]),
-        scan.other_than(scan.need("DetectorPixelSizeX", Section::number)?, &["DetectorPixelSizeY"]),
-        scan.other_than(0.0, &["Scattering", "CoefX2", "CoefX3", "CoefX4"]),
-    ];
-    found.pass_over(path, &unused.concat());
+    let pitch = pitch.or(found.given.detector_pixel_size.map(|metres| metres / scale));
+    read_pose(found, scan, pitch, scale)
+}
+
+/// `pitch` is in the file's unit, of which `scale` is the metres. Readers disagree on every sign.
+fn read_pose(found: &mut Found, scan: Section, pitch: Option<f64>, scale: f64) -> Result<()> {
+    let path = &scan.file.path;
+    let stated = |key| Ok::<_, crate::Error>(scan.number(key)?.filter(|&value| value != 0.0));
+    let ends = scan.number("CentreOfRotationTop")?.zip(scan.number("CentreOfRotationBottom")?);
+    let ends = ends.zip(pitch).map(|((top, bottom), pitch)| [top / pitch, bottom / pitch]);
+    let at_axis = stated("ObjectOffsetX")?.zip(found.info.pixel_size);
+    let at_axis = at_axis.map(|(offset, pixel)| offset * scale / pixel);
+    // Both are zero until the scanner's software has looked for the axis.
+    let at_detector =
+        ends.map(|[top, bottom]| (top + bottom) / 2.0).filter(|&offset| offset != 0.0);
+    if let Some(offset) = at_axis.or(at_detector) {
+        found.set_center_offset(offset);
+    }
+
+    if let Some(roll) = stated("ObjectRoll")? {
+        found.set_tilt(origin(path, "ObjectRoll"), &[roll, -roll]);
+    } else if let Some([top, bottom]) = ends {
+        let roll = ((bottom - top) / found.rows()).atan().to_degrees();
+        found.set_tilt(origin(path, "CentreOfRotationTop and Bottom"), &[roll, -roll]);
+    }
+    found.set_lamino(origin(path, "ObjectTilt"), stated("ObjectTilt")?.unwrap_or(0.0));
+    if let Some((offset, pitch)) = stated("DetectorOffsetY")?.zip(pitch) {
+        let (middle, rows) = ((found.rows() - 1.0) / 2.0, offset / pitch);
+        found.set_center_row(origin(path, "DetectorOffsetY"), &[middle + rows, middle - rows]);
+    }
     Ok(())
 }
 
@@ -95,7 +114,20 @@ fn read_angles(found: &mut Found, scan: Section, count: usize) -> Result<()> {
     ];
     for listing in [Listing::beside(path)?, Listing::new(&image_folder(scan)?)?] {
         if let Some(table) = tables.iter().find_map(|table| listing.find(table)) {
-            return found.read_degrees(table, Column::At(1), count);
+            let mut degrees = per_image(&table, Column::At(1), count)?;
+            // That table counts from the scan's start, and the other has the stage's own angles.
+            let is_relative = !table.extension().is_some_and(|end| end.eq_ignore_ascii_case("ang"));
+            let start = scan
+                .number("InitialAngle")?
+                .filter(|start| is_relative && degrees[0].abs() < (degrees[0] - start).abs());
+            let step = scan.number("AngularStep")?.unwrap_or(0.0);
+            let is_opposed = is_relative && step * (degrees[degrees.len() - 1] - degrees[0]) < 0.0;
+            for angle in &mut degrees {
+                *angle = start.unwrap_or(0.0) + if is_opposed { -*angle } else { *angle };
+            }
+            found.set_degrees(degrees, table.display().to_string());
+            found.files.push(table);
+            return Ok(());
         }
     }
     let start = scan.need("InitialAngle", Section::number)?;

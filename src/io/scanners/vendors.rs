@@ -103,7 +103,7 @@ impl Found {
         match &description {
             Description::Nikon(file) => nikon::read(self, file),
             Description::Bruker(file) => bruker::read(self, file),
-            Description::Waygate(file) => waygate::read(self, file),
+            Description::Waygate(file) => waygate::read(self, file, options),
             Description::Zeiss(path) => zeiss::read(self, path, options),
         }?;
         Ok(true)

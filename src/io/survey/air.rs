@@ -43,11 +43,12 @@ impl View {
         flat.filter(|own| own[3] - own[0] < 0.03 * (self.highest - self.lowest)).map(|own| own[1])
     }
 
-    /// The air's transmission, if it is far from 1.
-    fn wrong_air(&self) -> Option<f64> {
+    /// The air's transmission, if it is far from 1. A plate that fills the view is as flat as air.
+    fn wrong_air(&self, may_fill_view: bool) -> Option<f64> {
         let [top, step] = self.brightest();
         let is_air = |level: f64| level > top - 0.1 * (top - self.lowest);
-        let is_low = top < 1.0 - NEAR && (self.plateaus().any(is_air) || top < 0.003);
+        let is_low =
+            top < 1.0 - NEAR && (!may_fill_view && self.plateaus().any(is_air) || top < 0.003);
         (is_low || top > 1.0 + NEAR + (4.0 * step).min(NEAR)).then_some(top)
     }
 }
@@ -80,8 +81,9 @@ impl Scan {
                 .or(is_counts.then_some(whole.highest))
             {
                 Some(air) if air.abs() <= range / 4.0 => None,
-                Some(air) if is_inverted(air) => Some(format!(
-                    "the air is at {air:.3} and the sample below it, but in attenuation air is 0; if the values are transmission or counts, say so with `input_kind`"
+ Some(air) if self.is_laminography() && air > 0.0 && !is_counts => None,
+                Some(air) if is_inverted(air) => return self.info.missing.push(format!(
+                    "the air is at {air:.3} and the sample below it, but in attenuation air is 0; if the values are transmission or counts, say so with `input_kind`, or else level them with `air_columns=A:B`"
                 )),
                 Some(air) => Some(format!(
                     "the air's attenuation is {air:.3} and not 0; `air_columns=A:B` levels it"
@@ -91,7 +93,7 @@ impl Scan {
         } else if kind == InputKind::Transmission
             && whole.plateaus().any(|air| air.abs() < 0.05 * range)
         {
-            Some("the air is near 0 and the sample above it, but in transmission air is 1; if the values are attenuation, say so with `input_kind=attenuation`".into())
+            return self.info.missing.push("the air is near 0 and the sample above it, but in transmission air is 1; if the values are attenuation, say so with `input_kind=attenuation`".into());
         } else {
             self.info.survey.air =
                 Some((whole.brightest()[0] * 1e3).round() / 1e3).filter(|air| air.is_finite());
@@ -104,7 +106,9 @@ impl Scan {
         let len = part_length(profiles);
         let parts = profiles.chunks(len).zip(self.projections.shots.chunks(len));
         let wrong: Vec<_> = parts
-            .filter_map(|(own, shots)| Some((View::new(own, bins).wrong_air()?, shots)))
+            .filter_map(|(own, shots)| {
+                Some((View::new(own, bins).wrong_air(self.is_laminography())?, shots))
+            })
             .collect();
         let (first, last) = (wrong.first()?.1[0].number, wrong.last()?.1.last()?.number);
         let (air, _) = wrong.iter().max_by(|a, b| a.0.ln().abs().total_cmp(&b.0.ln().abs()))?;

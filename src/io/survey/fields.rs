@@ -6,7 +6,6 @@ use super::glance::{Glance, level, quantile, ranked, typical, wide};
 use crate::frames::{listed, pieces};
 use crate::io::Scan;
 use crate::io::containers::folder::spread;
-use crate::io::scan::set::Set;
 
 /// A dark with this share of the beam in it, or a flat that differs from the rest by as much, is
 /// unlike them.
@@ -50,7 +49,11 @@ impl Scan {
 
     /// Cuts flats into their series, leaves out those unlike the rest, and returns each series'
     /// profile. Both the `signals` and those are less the dark, and for a dose of 1.
-    pub(super) fn judge_flats(&mut self, mut signals: Vec<Vec<Vec<f32>>>) -> Vec<Vec<f32>> {
+    pub(super) fn judge_flats(
+        &mut self,
+        mut signals: Vec<Vec<Vec<f32>>>,
+        projections: &[Vec<f32>],
+    ) -> Vec<Vec<f32>> {
         if let ([(0, flats)], false) = (&self.flats[..], self.hints.flats_are_keyed)
             && let Some(series) = series(&signals[0])
         {
@@ -74,10 +77,22 @@ impl Scan {
         }
         let brightest =
             quantile(&ranked(signals.iter().flatten().map(|own| level(wide(own)))), 0.9);
+        // The flat that is least like any projection.
+        let lit = signals.iter().flatten().filter(|flat| level(wide(flat)) >= 0.1 * brightest);
+        let lit = Vec::from_iter(lit);
+        let tried = lit
+            .iter()
+            .step_by(lit.len().div_ceil(16).max(1))
+            .map(|flat| (nearest(flat, projections), &flat[..]));
+        let clearest = tried.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, flat)| flat);
         let (mut kept, mut profiles, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
         for ((before, flats), signals) in std::mem::take(&mut self.flats).into_iter().zip(&signals)
         {
-            let sound = self.alike(&flats, signals, brightest);
+            let is_clear = |k: &usize| {
+                clearest.is_none_or(|clear| !shows_sample(&signals[*k], clear, projections))
+            };
+            let mut sound = alike(signals, brightest);
+            sound.retain(is_clear);
             left_out.extend(flats.numbers(&Vec::from_iter(
                 (0..signals.len()).filter(|k| sound.binary_search(k).is_err()),
             )));
@@ -92,38 +107,38 @@ impl Scan {
                 .warnings
                 .push(format!("flats {} are unlike the rest, and are left out", listed(&left_out)));
         }
-        let differs = |pair: &[Vec<f32>]| distance_in_shape(&pair[0], &pair[1]) > 2.0 * UNLIKE;
-        if let Some(k) = profiles.windows(2).position(differs) {
-            let [one, other] = [k, k + 1]
-                .map(|k| listed(&Vec::from_iter(kept[k].1.shots.iter().map(|shot| shot.number))));
-            self.info.survey.warnings.push(format!(
-                "flats {one} and flats {other} show different pictures, and both are used; if some had the sample in view, give the others as `flats`"
-            ));
-        }
         (self.flats, self.info.survey.flats_left_out) = (kept, left_out);
         profiles
     }
+}
 
-    /// The flats of a series that have beam, and are like most that do.
-    fn alike(&mut self, flats: &Set, signals: &[Vec<f32>], brightest: f64) -> Vec<usize> {
-        let is_unlit = |k: &usize| brightest > 0.0 && level(wide(&signals[*k])) < 0.1 * brightest;
-        let mut lit: Vec<_> = (0..signals.len()).filter(|k| !is_unlit(k)).collect();
-        let usual = typical(&Vec::from_iter(lit.iter().map(|&k| &signals[k][..])));
-        // A beam may flicker by more than it changes its shape.
-        let apart = |&k: &usize| {
-            distance_in_shape(&signals[k], &usual).max(distance(&signals[k], &usual) / 1.5)
-        };
-        let most = UNLIKE.max(6.0 * quantile(&ranked(lit.iter().map(apart)), 0.5));
-        match lit[..] {
-            [a, b] if distance(&signals[a], &signals[b]) > 4.0 * UNLIKE => self.info.survey.warnings.push(format!(
-                "flats {} are unlike each other, and are averaged; give the right one as `flats`",
-                listed(&flats.numbers(&lit))
-            )),
-            [_, _, _, ..] => lit.retain(|k| apart(k) <= most || apart(k).is_nan()),
-            _ => {}
-        }
-        lit
+/// How far a flat's shape is from that of the projection which is most like it.
+fn nearest(flat: &[f32], projections: &[Vec<f32>]) -> f64 {
+    let tried =
+        projections.iter().step_by(projections.len().div_ceil(256)).chain(projections.last());
+    tried.map(|projection| distance_in_shape(flat, projection)).fold(f64::MAX, f64::min)
+}
+
+/// Whether a flat is unlike a `clear` one, and far more like a projection. A beam that drifts is not.
+fn shows_sample(flat: &[f32], clear: &[f32], projections: &[Vec<f32>]) -> bool {
+    let apart = distance_in_shape(flat, clear);
+    apart > UNLIKE && nearest(flat, projections) < apart / 3.0
+}
+
+/// The flats of a series that have beam, and are like most that do.
+fn alike(signals: &[Vec<f32>], brightest: f64) -> Vec<usize> {
+    let is_unlit = |k: &usize| brightest > 0.0 && level(wide(&signals[*k])) < 0.1 * brightest;
+    let mut lit: Vec<_> = (0..signals.len()).filter(|k| !is_unlit(k)).collect();
+    let usual = typical(&Vec::from_iter(lit.iter().map(|&k| &signals[k][..])));
+    // A beam may flicker by more than it changes its shape.
+    let apart = |&k: &usize| {
+        distance_in_shape(&signals[k], &usual).max(distance(&signals[k], &usual) / 1.5)
+    };
+    let most = UNLIKE.max(6.0 * quantile(&ranked(lit.iter().map(apart)), 0.5));
+    if lit.len() > 2 {
+        lit.retain(|k| apart(k) <= most || apart(k).is_nan());
     }
+    lit
 }
 
 /// The series in one stack of flats, if they change at even intervals or only once.

@@ -35,9 +35,7 @@ impl Scan {
         let (mut bad, mut causes) = (vec![Vec::new(); rows], Vec::new());
         for (name, marked) in std::mem::take(&mut self.hints.masks) {
             if marked.len() != rows || marked.iter().flatten().any(|run| run.end > columns) {
-                self.info
-                    .assumptions
-                    .push(format!("{name} does not have the frames' shape, and is not applied"));
+                self.info.missing.push(format!("{name} does not have the frames' shape"));
             } else if marked.iter().any(|runs| !runs.is_empty()) {
                 bad.iter_mut().zip(marked).for_each(|(all, own)| all.extend(own));
                 causes.push(format!("are masked by {name}"));

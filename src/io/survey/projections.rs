@@ -29,7 +29,7 @@ impl Scan {
         darks: Vec<Glance>,
         bins: usize,
     ) -> Result<Vec<Vec<f32>>> {
-        self.warn_of_copies(&projections, bins);
+        let copies = self.copies(&projections, bins);
         let bright =
             ranked(flats.iter().flatten().chain(&projections).map(|own| level(wide(&own.profile))));
         let dark = self.judge_darks(&darks, quantile(&bright, 1.0)).unwrap_or_default();
@@ -46,7 +46,7 @@ impl Scan {
             .into_iter()
             .zip(&self.flats)
             .map(|(glances, (_, set))| glances.into_iter().zip(&set.shots).map(dosed).collect());
-        let gains = self.judge_flats(signals.collect());
+        let gains = self.judge_flats(signals.collect(), &shares);
 
         let lit = gains.first().map(|gain| quantile(&ranked(wide(gain)), 0.9) as f32 / 4.0);
         for (profile, shot) in
@@ -63,6 +63,7 @@ impl Scan {
         }
         let left_out =
             if shares.len() < LEAST_FRAMES { Vec::new() } else { self.faults(&shares, bins) };
+        let left_out = merged(left_out, copies);
         if !left_out.is_empty() {
             self.info.survey.left_out = self.projections.numbers(&left_out);
             let kept: Vec<_> =
@@ -88,8 +89,8 @@ impl Scan {
         }
     }
 
-    /// Warns of noisy frames that equal the one before, as from a detector that has stalled.
-    fn warn_of_copies(&mut self, glances: &[Glance], bins: usize) {
+    /// The frames that equal the one before, as from a detector that has stalled. It warns of them.
+    fn copies(&mut self, glances: &[Glance], bins: usize) -> Vec<usize> {
         let is_copy =
             |&k: &usize| glances[k].unlike > 0 && glances[k].profile == glances[k - 1].profile;
         let copies: Vec<_> = (1..glances.len()).filter(is_copy).collect();
@@ -101,13 +102,14 @@ impl Scan {
                     && !is_leaving(&glances[run[0] - 1].profile, bins)
         };
         let runs = copies.chunk_by(|a, b| a + 1 == *b).filter(|run| is_stalled(run));
-        let numbers = self.projections.numbers(&Vec::from_iter(runs.flatten().copied()));
-        if !numbers.is_empty() && !is_mostly(&copies) {
+        let stalled = Vec::from_iter(runs.flatten().copied().filter(|_| !is_mostly(&copies)));
+        if !stalled.is_empty() {
             self.info.survey.warnings.push(format!(
-                "frames {} are copies of the frame before, so the detector may have stalled; {} leaves them out",
-                listed(&numbers), skipping(&numbers)
+                "frames {} are copies of the frame before, as from a detector that has stalled, and are left out with their angles",
+                listed(&self.projections.numbers(&stalled))
             ));
         }
+        stalled
     }
 
     /// Keeps the beam monitor's doses only if the frames bear them out.
@@ -141,7 +143,7 @@ impl Scan {
             );
         } else {
             survey.warnings.push(format!(
-                "the beam monitor, {name}, does not follow the frames' levels, and is not applied"
+                "the beam monitor, {name}, does not follow the frames' levels, and is passed over"
             ));
         }
     }
@@ -250,5 +252,6 @@ impl Scan {
 fn merged(mut some: Vec<usize>, others: Vec<usize>) -> Vec<usize> {
     some.extend(others);
     some.sort_unstable();
+    some.dedup();
     some
 }

@@ -35,10 +35,10 @@ impl Scan {
     }
 
     /// Judges every frame, and leaves out those that are certainly wrong. What only later reads
-    /// can show is told to the monitor then.
+    /// can show makes those fail.
     pub(crate) fn survey(&mut self, memory: usize, monitor: &Monitor) -> Result<()> {
         if self.look(memory, monitor)? && self.info.input_kind == InputKind::Attenuation {
-            self.projections.frames = Arc::new(Watched::new(self.projections.clone(), monitor));
+            self.projections.frames = Arc::new(Watched(self.projections.clone()));
         }
         Ok(())
     }

@@ -1,63 +1,53 @@
-//! Notices rows that were never written, wherever they are, as they are read.
+//! Refuses rows that were never written, wherever they are, as they are read.
 
 use std::ops::Range;
-use std::sync::Once;
 
 use crate::frames::{Frames, Sample};
 use crate::io::scan::set::Set;
-use crate::{Monitor, Result};
+use crate::{Error, Result};
 
 /// Noisy attenuation. In counts a zero is a bad pixel, and is told of as one.
-pub(super) struct Watched {
-    set: Set,
-    monitor: Monitor,
-    told: Once,
-}
+pub(super) struct Watched(pub(super) Set);
 
 impl Watched {
-    pub(super) fn new(set: Set, monitor: &Monitor) -> Self {
-        Self { set, monitor: monitor.clone(), told: Once::new() }
-    }
-
-    fn watch(&self, frames: Range<usize>, rows: Range<usize>, read: &[u8]) {
+    fn check(&self, frames: Range<usize>, rows: Range<usize>, read: &[u8]) -> Result<()> {
         let mut lines = read.chunks(self.shape()[2] * self.sample().bytes());
-        let Some(line) = lines.position(|line| line.iter().all(|&byte| byte == 0)) else { return };
-        let frame = self.set.shots[frames.start + line / rows.len()].number;
-        self.told.call_once(|| {
-            self.monitor.warn(format!(
-                "row {} of frame {frame} holds only zeros, and others may too; if they were never written, their slices are wrong",
-                rows.start + line % rows.len()
-            ))
-        });
+        let Some(line) = lines.position(|line| line.iter().all(|&byte| byte == 0)) else {
+            return Ok(());
+        };
+        let frame = self.0.shots[frames.start + line / rows.len()].number;
+        Err(Error::Data(format!(
+            "row {} of frame {frame} holds only zeros among noisy values, so it was never written; leave it out with `rows` or `skip`",
+            rows.start + line % rows.len()
+        )))
     }
 }
 
 impl Frames for Watched {
     fn shape(&self) -> [usize; 3] {
-        self.set.frames.shape()
+        self.0.frames.shape()
     }
 
     fn sample(&self) -> Sample {
-        self.set.frames.sample()
+        self.0.frames.sample()
     }
 
     fn granule(&self) -> [usize; 2] {
-        self.set.frames.granule()
+        self.0.frames.granule()
     }
 
     fn decoding_bytes(&self) -> usize {
-        self.set.frames.decoding_bytes()
+        self.0.frames.decoding_bytes()
     }
 
     fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        self.set.frames.read(frames.clone(), rows.clone(), out)?;
-        self.watch(frames, rows, out);
-        Ok(())
+        self.0.frames.read(frames.clone(), rows.clone(), out)?;
+        self.check(frames, rows, out)
     }
 
     fn borrow(&self, frame: usize, rows: Range<usize>) -> Option<&[u8]> {
-        let read = self.set.frames.borrow(frame, rows.clone())?;
-        self.watch(frame..frame + 1, rows, read);
-        Some(read)
+        let read = self.0.frames.borrow(frame, rows.clone())?;
+        // The caller then reads them, and gets the error.
+        self.check(frame..frame + 1, rows, read).ok().map(|()| read)
     }
 }

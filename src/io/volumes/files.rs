@@ -1,7 +1,7 @@
 //! Writes files so that they are on the disk, and whole.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use crate::Result;
@@ -57,4 +57,12 @@ pub(crate) fn staged(path: &Path, content: &[u8]) -> Result<tempfile::NamedTempF
 /// Made as any other file is, since temporary ones are private to their owner.
 fn create(path: &Path) -> std::io::Result<File> {
     File::create_new(path)
+}
+
+/// Whether a file starts with these bytes, as far as it goes.
+pub(super) fn starts_as(path: &Path, expected: &[u8]) -> bool {
+    let mut start = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(expected.len() as u64).read_to_end(&mut start));
+    read.is_ok() && expected.starts_with(&start)
 }

@@ -11,14 +11,15 @@ use super::mrc::Mrc;
 use super::sink::PIECE;
 use super::{Flat, Header, RECORD, Record, Sink, single, tiff, zarr};
 use crate::Result;
-use crate::io::containers::folder::Kind;
+
 use crate::io::containers::hdf5::Node;
-use crate::io::containers::location::Location;
+
 use crate::settings::DataType;
 
-/// How the names of other formats of volumes and pictures end.
-const NOT_WRITTEN: &str = "am bin bmp btf cbf dat dcm dicom edf em fit fits gz hdf4 hdr he5 img ims jp2 \
-    jpeg jpg mat mha mhd mrcs n5 nc nhdr nii npz nrrd ozx png raw rec tf8 vgi vol vti vtk zip";
+/// The extensions of formats that do not have two to four letters.
+const LONG_EXTENSIONS: [&str; 7] = ["dicom", "nifti", "vtkhdf", "vgproj", "n5", "3mf", "7z"];
+/// No record is longer.
+const MOST_RECORD: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -46,10 +47,14 @@ impl Format {
     /// Whether a name promises a format that is not written. One that ends in a slash is a folder.
     pub(crate) fn is_foreign(path: &Path) -> bool {
         let is_folder = path.to_string_lossy().ends_with(std::path::is_separator);
+        let end = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        // Such as `stl` and `jp2`, but not `v2`, nor the `5um` of `0.5um`.
+        let is_short = (2..=4).contains(&end.len())
+            && end.bytes().take(2).all(|letter| letter.is_ascii_alphabetic())
+            && end.bytes().all(|letter| letter.is_ascii_alphanumeric());
         !is_folder
-            && path
-                .extension()
-                .is_some_and(|end| NOT_WRITTEN.split(' ').any(|own| end.eq_ignore_ascii_case(own)))
+            && Self::of(path) == Self::Slices
+            && (is_short || LONG_EXTENSIONS.contains(&&*end))
     }
 
     pub(crate) fn is_folder(self) -> bool {
@@ -64,7 +69,10 @@ impl Format {
 
     /// The record of a finished volume.
     pub(crate) fn record(self, path: &Path) -> Option<Record> {
-        let json = |path: PathBuf| serde_json::from_slice::<Value>(&fs::read(path).ok()?).ok();
+        let json = |path: PathBuf| {
+            path.metadata().ok().filter(|file| file.is_file() && file.len() <= MOST_RECORD)?;
+            serde_json::from_slice::<Value>(&fs::read(path).ok()?).ok()
+        };
         let record = match self {
             Self::Slices => json(path.join(RECORD)),
             Self::Zarr => Some(json(path.join("zarr.json"))?["attributes"].get("backray")?.clone()),
@@ -106,23 +114,6 @@ impl Format {
             Self::Mrc => Box::new(Mrc::open(path, header)?),
             Self::Npy => Box::new(single::open(path, header, single::npy)?),
         })
-    }
-
-    /// Whether a finished volume still opens, and has every slice at its full length.
-    pub(crate) fn is_whole(self, path: &Path, header: &Header) -> bool {
-        let holds = |sink: &dyn Sink| (0..header.shape[0]).all(|index| sink.holds(index));
-        let stack = match self {
-            Self::Slices => return tiff::Slices::new(path, header).is_ok_and(|sink| holds(&sink)),
-            Self::Zarr => {
-                return zarr::Pyramid::new(path, header)
-                    .is_ok_and(|sink| sink.is_described() && holds(&sink));
-            }
-            Self::Hdf5(tree) => {
-                Node::open(path).and_then(|root| root.need(tree.paths()[0])?.stack())
-            }
-            Self::Stack | Self::Npy | Self::Mrc => Location::File(path.into()).stack(Kind::Other),
-        };
-        stack.is_ok_and(|stack| stack.frames.shape() == header.shape)
     }
 
     /// The bytes that it takes to write a slice, besides the slice as f32.

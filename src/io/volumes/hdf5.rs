@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Feed, Flat, Header, Sink, single};
 use crate::error::InFile;
-use crate::io::containers::hdf5::{Content, Layout};
+use crate::io::containers::hdf5::{Content, Layout, Node};
 use crate::{Monitor, Result, disk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,17 @@ impl Tree {
             Self::Exchange => ["exchange/data", "process/backray"],
             Self::Nexus => ["entry/data/data", "entry/backray/record/data"],
         }
+    }
+
+    /// Whether a file has no dataset that backray would not have written.
+    pub(super) fn is_all_of(self, root: &Node) -> bool {
+        let is_own = |name: &str| {
+            let is_axis = name
+                .strip_prefix("entry/data/")
+                .is_some_and(|axis| ["x", "y", "z"].contains(&axis));
+            self.paths().contains(&name) || is_axis || name.starts_with("entry/backray/")
+        };
+        root.walk(8).iter().all(|(name, node)| node.shape().is_none() || is_own(&name[1..]))
     }
 
     pub(super) fn open(self, path: &Path, header: &Header) -> Result<Box<dyn Sink>> {

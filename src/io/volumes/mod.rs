@@ -1,6 +1,7 @@
 //! Volumes on disk. Every format takes its slices in any order and from any thread.
 
 mod files;
+mod finished;
 mod flat;
 mod format;
 mod hdf5;
@@ -12,8 +13,9 @@ pub(crate) mod tiff;
 mod zarr;
 
 pub(crate) use files::{is_litter, make_folder_of, staged, write_file, write_whole};
+pub(crate) use finished::{Condition, Finished, stored_values};
 pub(crate) use flat::Flat;
 pub(crate) use format::Format;
 pub(crate) use hdf5::Tree;
-pub(crate) use record::{RECORD, Record};
+pub(crate) use record::{RECORD, Record, SOFTWARE};
 pub(crate) use sink::{Feed, Header, Sink};

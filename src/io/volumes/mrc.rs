@@ -31,6 +31,11 @@ impl Mrc {
     }
 }
 
+/// The first bytes of its header.
+pub(super) fn shape_and_mode(header: &Header) -> Vec<u8> {
+    start(header, [0.0; 4])[..16].into()
+}
+
 /// The header, with the least, the greatest and the mean value, and the standard deviation.
 fn start(header: &Header, [least, greatest, mean, deviation]: [f64; 4]) -> [u8; HEADER] {
     let mut bytes = [0; HEADER];

@@ -9,6 +9,8 @@ use crate::settings::{Direction, Settings};
 /// The name of the record in a folder of slices.
 pub(crate) const RECORD: &str = "backray.json";
 
+pub(crate) const SOFTWARE: &str = concat!("backray ", env!("CARGO_PKG_VERSION"));
+
 /// A field that is added must have a default, so that earlier releases' records still open.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Record {
@@ -47,14 +49,25 @@ fn forward() -> Direction {
 impl Record {
     pub(crate) const FORMAT: u64 = 1;
     /// It rises when a release corrects a result, and [`Record::is_outdated`] says for which runs.
-    pub(crate) const REVISION: u64 = 2;
+    pub(crate) const REVISION: u64 = 3;
 
     /// Whether its slices would come out otherwise now, for a scan that is now read so.
     pub(crate) fn is_outdated(&self, scan: &ScanInfo) -> bool {
         let is_on = |name: &str| {
             self.parameters.get(name).is_some_and(|value| !value.is_null() && *value != false)
         };
-        !self.scan.reads_as(scan) || (self.revision < 2 && (is_on("rings") || is_on("zingers")))
+        let geometry = &scan.geometry;
+        let is_planar =
+            geometry.source_to_axis.or(geometry.lamino.filter(|&angle| angle != 0.0)).is_none()
+                && self.tilt == 0.0
+                && !geometry.origins.contains_key("shifts");
+        let method = self.parameters.get("method").and_then(Value::as_str).unwrap_or_default();
+        let is_solved = ["sirt", "cgls", "tv"].contains(&method);
+        let has_new_ends =
+            if is_solved { is_on("rows") && (!is_planar || method == "tv") } else { !is_planar };
+        !self.scan.reads_as(scan)
+            || self.revision < 2 && (is_on("rings") || is_on("zingers"))
+            || self.revision < 3 && (has_new_ends || is_on("shifts") && !is_planar)
     }
 
     pub(crate) fn text(&self) -> String {
@@ -72,7 +85,16 @@ impl Record {
         let earlier = |name: &String| self.parameters.get(name).or(defaults.get(name));
         // The fingerprint tells whether other names lead to the same files.
         let mut compared = settings.values().into_iter().filter(|(name, _)| name != "input");
-        match compared.find(|(name, value)| earlier(name) != Some(value)) {
+        // Before revision 3 the axis was vertical by default.
+        let was_default = |name: &str, value: &Value| {
+            self.revision < 3
+                && name == "axis"
+                && value == "auto"
+                && self.parameters.get(name).is_some_and(|axis| axis == "vertical")
+        };
+        match compared
+            .find(|(name, value)| earlier(name) != Some(value) && !was_default(name, value))
+        {
             Some((name, _)) => Some(format!("`{name}` has changed")),
             None if self.input_fingerprint != *fingerprint
                 || self.input_digest.as_ref().is_some_and(|own| own != digest) =>

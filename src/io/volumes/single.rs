@@ -60,11 +60,15 @@ pub(super) fn stack(path: &Path, header: &Header) -> Result<u64> {
 }
 
 pub(super) fn npy(path: &Path, header: &Header) -> Result<u64> {
+    let start = npy_start(header);
+    write_file(path, &[&start]).map(|()| start.len() as u64)
+}
+
+pub(super) fn npy_start(header: &Header) -> Vec<u8> {
     let (kind, [slices, height, width]) =
         (["<f4", "<u2", "|u1"][header.dtype as usize], header.shape);
     let text = format!(
         "{{'descr': '{kind}', 'fortran_order': False, 'shape': ({slices}, {height}, {width}), }}"
     );
-    write_file(path, &[b"\x93NUMPY\x01\x00\x76\x00", format!("{text:117}\n").as_bytes()])
-        .map(|()| 128)
+    [b"\x93NUMPY\x01\x00\x76\x00", format!("{text:117}\n").as_bytes()].concat()
 }

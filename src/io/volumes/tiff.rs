@@ -8,7 +8,8 @@ use tiff::TiffResult;
 use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
 use tiff::tags::Tag;
 
-use super::files::write_shared;
+use super::files::{starts_as, write_shared};
+use super::record::SOFTWARE;
 use super::sink::PIECE;
 use super::{Feed, Header, RECORD, Sink};
 use crate::disk;
@@ -68,7 +69,10 @@ fn encode<K: TiffKind>(header: &Header, pages: usize, start: u64) -> TiffResult<
         if page == 0 {
             directory
                 .write_tag(Tag::ImageDescription, imagej::describe(pages, header.voxel).as_str())?;
-            directory.write_tag(Tag::Software, concat!("backray ", env!("CARGO_PKG_VERSION")))?;
+            directory.write_tag(
+                Tag::Software,
+                header.record.as_ref().map_or(SOFTWARE, |record| &record.software),
+            )?;
         }
         directory.finish()?;
     }
@@ -97,6 +101,13 @@ impl Slices {
             directory: directories(header, 1).in_file(folder)?,
             bytes: header.slice_bytes(),
         })
+    }
+
+    /// Whether each of `count` slices is missing, or starts as it was written.
+    pub(super) fn is_as_written(&self, count: usize) -> bool {
+        (0..count)
+            .map(|index| self.path(index))
+            .all(|path| !path.exists() || starts_as(&path, &self.directory))
     }
 
     fn path(&self, index: usize) -> PathBuf {

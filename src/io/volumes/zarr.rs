@@ -104,6 +104,19 @@ impl Pyramid {
         })
     }
 
+    /// Whether no level says that it is another array than was written.
+    pub(super) fn is_as_written(&self) -> bool {
+        self.levels.iter().enumerate().all(|(number, level)| {
+            let text =
+                fs::read(self.folder.join(format!("{number}/zarr.json"))).unwrap_or_default();
+            let written = json!(level.array.metadata());
+            let is_same = |found: Value| {
+                ["shape", "data_type", "chunk_grid"].iter().all(|key| found[key] == written[key])
+            };
+            serde_json::from_slice(&text).map_or(true, is_same)
+        })
+    }
+
     /// Whether each level says what it is.
     pub(super) fn is_described(&self) -> bool {
         let read = |level: usize| {

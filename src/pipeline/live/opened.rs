@@ -8,7 +8,7 @@ use crate::estimate::center::NOT_FOUND;
 use crate::frames::Frames;
 use crate::io::Scan;
 use crate::io::volumes::Format;
-use crate::memory::Thrift;
+use crate::memory::MallocTrimGuard;
 use crate::pipeline::center::Finder;
 use crate::pipeline::fingerprint::fingerprint;
 use crate::pipeline::pose::Pose;
@@ -40,7 +40,7 @@ pub(super) struct Opened {
     notices: Vec<Notice>,
     found: Option<Found>,
     corrected: Option<Corrected>,
-    _thrift: Thrift,
+    _trim: MallocTrimGuard,
 }
 
 struct Found {
@@ -74,7 +74,7 @@ impl Opened {
         device: &Device,
         resources: Resources<'_>,
     ) -> Result<Self> {
-        let ((scan, slices, attenuation, held, fingerprint, _thrift), notices) =
+        let ((scan, slices, attenuation, held, fingerprint, _trim), notices) =
             resources.monitor.collect(|monitor| {
                 let mut scan = settings.describe_scan()?;
                 scan.admit(monitor)?;
@@ -86,11 +86,11 @@ impl Opened {
                     &|| Ok(device.clone()),
                     Resources { monitor, ..resources },
                 )?;
-                let thrift = Thrift::new(whole.memory, threads::count()?);
+                let trim = MallocTrimGuard::new(whole.memory, threads::count()?);
                 let rows = Vec::from_iter(0..scan.height());
                 let left = settings.load(&mut scan, &rows, whole)?;
                 let (attenuation, left) = settings.attenuation(&scan, left)?;
-                Ok((scan, slices, attenuation, whole.memory - left.memory, fingerprint, thrift))
+                Ok((scan, slices, attenuation, whole.memory - left.memory, fingerprint, trim))
             })?;
         Ok(Self {
             key: key(settings),
@@ -102,7 +102,7 @@ impl Opened {
             notices,
             found: None,
             corrected: None,
-            _thrift,
+            _trim,
         })
     }
 
@@ -133,7 +133,7 @@ impl Opened {
     ) -> Result<(Pose, Option<f64>)> {
         let key = json!([settings.center_range, settings.tilt, settings.half_acquisition]);
         let is_given = settings.center.is_some()
-            && settings.given_tilt().is_some()
+            && settings.given_tilt(&self.scan).is_some()
             && !settings.needs_direction(&self.scan);
         let found = match self.found.take().filter(|found| found.key == key || is_given) {
             Some(found) => found,
@@ -143,8 +143,10 @@ impl Opened {
             }
         };
         let Found { pose, is_sure, .. } = *self.found.insert(found);
-        let (center, tilt) =
-            (settings.center.unwrap_or(pose.center), settings.given_tilt().unwrap_or(pose.tilt));
+        let (center, tilt) = (
+            settings.center.unwrap_or(pose.center),
+            settings.given_tilt(&self.scan).unwrap_or(pose.tilt),
+        );
         Ok((Pose { center, tilt, ..pose }, is_sure.then_some(pose.center)))
     }
 

@@ -62,6 +62,8 @@ impl Node {
             format: "HDF5",
             files,
             doubt: None,
+            times: None,
+            orientation: Default::default(),
         })
     }
 }

@@ -5,13 +5,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rust_hdf5::{DatatypeMessage, H5Dataset, H5Group, LinkClass};
+use rust_hdf5::{DatatypeMessage, H5Attribute, H5Dataset, H5Group, LinkClass};
 
 use super::file::Opened;
 use crate::error::InFile;
 use crate::io::containers::limits::{MAX_FRAMES, MAX_HEADER, MAX_LINKS};
-use crate::io::containers::list::List;
 use crate::io::containers::number::{Class, Number};
+use crate::io::containers::table::List;
 use crate::memory::zeros;
 use crate::units;
 use crate::{Error, Result};
@@ -57,6 +57,25 @@ impl Node {
     fn group(&self) -> Option<H5Group> {
         let root = self.opened.file.root_group();
         if self.path.is_empty() { Some(root) } else { root.group(&self.path[1..]).ok() }
+    }
+
+    pub(in crate::io) fn is_group(&self) -> bool {
+        self.dataset().is_err() && self.group().is_some()
+    }
+
+    /// Every file that it leads to, by links or as virtual sources, as far as those open.
+    pub(in crate::io) fn linked_files(&self) -> Vec<PathBuf> {
+        let mut files = self.files();
+        for (_, node) in self.walk(MAX_LINKS) {
+            files.extend(node.files());
+            if let Ok(dataset) = node.dataset() {
+                // What was collected before a fault counts too.
+                let _ = node.sources(&dataset, &mut files, 0);
+            }
+        }
+        files.sort();
+        files.dedup();
+        files
     }
 
     pub(in crate::io) fn dataset(&self) -> Result<H5Dataset> {
@@ -159,13 +178,30 @@ impl Node {
     /// Every object within `depth` levels, nearest first, by its name from here. Broken links are
     /// passed over.
     pub(in crate::io) fn walk(&self, depth: usize) -> Vec<(String, Self)> {
+        self.visit(depth, MOST_VISITED)
+    }
+
+    /// The same, where none may be left out.
+    pub(in crate::io) fn walk_whole(&self, depth: usize) -> Result<Vec<(String, Self)>> {
+        let found = self.visit(depth, MOST_VISITED + 1);
+        let too_many = || {
+            self.error(format!(
+                "it holds more than {MOST_VISITED} objects; name one as FILE::/path"
+            ))
+        };
+        (found.len() <= MOST_VISITED).then_some(found).ok_or_else(too_many)
+    }
+
+    fn visit(&self, depth: usize, most: usize) -> Vec<(String, Self)> {
         let (mut found, mut waiting) =
             (Vec::new(), VecDeque::from([(String::new(), self.clone(), 0)]));
         let mut seen = std::collections::HashSet::new();
         while let Some((path, node, level)) = waiting.pop_front() {
             let is_new = level < depth && seen.insert(node.to_string());
             for name in if is_new { node.names() } else { Vec::new() } {
-                if let (true, Ok(Some(child))) = (found.len() < MOST_VISITED, node.get(&name)) {
+                if found.len() < most
+                    && let Ok(Some(child)) = node.get(&name)
+                {
                     found.push((format!("{path}/{name}"), child.clone()));
                     waiting.push_back((format!("{path}/{name}"), child, level + 1));
                 }
@@ -180,9 +216,21 @@ impl Node {
         self.number(&dataset).ok().and(dataset.shape().ok())
     }
 
+    fn attr(&self, name: &str) -> Option<H5Attribute> {
+        self.dataset()
+            .map_or_else(|_| self.group()?.attr(name).ok(), |dataset| dataset.attr(name).ok())
+    }
+
     pub(in crate::io) fn attribute(&self, name: &str) -> Option<String> {
-        let attribute = self.dataset().ok()?.attr(name).ok()?;
-        Some(attribute.read_strings_lossy().ok()?.join(":"))
+        Some(self.attr(name)?.read_strings_lossy().ok()?.join(":"))
+    }
+
+    pub(in crate::io) fn attribute_numbers(&self, name: &str) -> Option<Vec<f64>> {
+        let attribute = self.attr(name)?;
+        let wholes = || {
+            attribute.read_numeric_as::<i32>().map(|all| all.into_iter().map(f64::from).collect())
+        };
+        attribute.read_numeric_as().or_else(|_| wholes()).ok()
     }
 
     pub(in crate::io) fn unit(&self) -> Option<String> {

@@ -8,26 +8,20 @@ use tiff::tags::{ByteOrder, Tag};
 use super::description;
 use super::strips::{Codec, Reader, Strips, explain, reader};
 use crate::error::InFile;
+use crate::io::containers::imagej;
 use crate::io::containers::limits::{MAX_FRAMES, MAX_HEADER};
 use crate::io::containers::number::{Class, Number};
+use crate::io::containers::orientation::Orientation;
 use crate::io::containers::pages::{Images, Storage};
 use crate::{Error, Result};
 
 /// No codec of TIFF's packs tighter, so a header that claims more is false.
 const BEST_RATIO: u128 = 4096;
 
-/// Every page of a file, thumbnails apart, and what there is to say of them.
+/// Every page of a file, thumbnails apart, and why it may have lost some.
 pub(in crate::io) fn open(path: &Path) -> Result<(Vec<Images>, Option<String>)> {
     let (mut reader, len) = (reader(path)?, path.metadata().in_file(path)?.len());
-    let orientation = reader.find_tag_unsigned::<u16>(Tag::Orientation).ok().flatten();
-    let doubt = orientation.filter(|turn| (2..=8).contains(turn)).map(|turn| {
-        let result =
-            if turn > 4 { "with rows for columns" } else { "so the volume may be a mirror image" };
-        format!(
-            "{}: its Orientation is {turn}, but frames are read as stored, {result}",
-            path.display()
-        )
-    });
+    let mut scaling = None;
     let (mut runs, mut declared, mut is_binding) = (Vec::new(), 0, false);
     for index in 0..MAX_FRAMES {
         if !matches!(reader.find_tag_unsigned::<u32>(Tag::NewSubfileType), Ok(Some(kind)) if kind & 1 == 1 && index > 0)
@@ -55,7 +49,17 @@ pub(in crate::io) fn open(path: &Path) -> Result<(Vec<Images>, Option<String>)> 
             if index == 0 && (is_imagej || !is_single) {
                 (declared, is_binding) = (count, is_imagej);
             }
-            runs.push(run);
+            if index == 0 {
+                // ImageJ gives true signed samples that calibration only once it has offset them.
+                scaling = imagej::calibration(&text)
+                    .in_file(path)?
+                    .filter(|_| run.number.class == Class::Unsigned);
+            }
+            let tag = reader.find_tag_unsigned(Tag::Orientation).ok().flatten();
+            let orientation = tag
+                .map(Orientation::of_tag)
+                .or(runs.first().map(|first: &Images| first.orientation));
+            runs.push(Images { scaling, orientation: orientation.unwrap_or_default(), ..run });
         }
         if !reader.more_images() {
             return match runs.iter().map(|run| run.shape[0]).sum::<usize>() {
@@ -71,7 +75,7 @@ pub(in crate::io) fn open(path: &Path) -> Result<(Vec<Images>, Option<String>)> 
                         Ok((runs, Some(format!("{error}, so it may have been cut short"))))
                     }
                 }
-                _ => Ok((runs, doubt)),
+                _ => Ok((runs, None)),
             };
         }
         reader.next_image().map_err(explain).in_file(path)?;
@@ -109,7 +113,7 @@ fn page(reader: &mut Reader, path: &Path, len: u64) -> Result<Images> {
         );
         return Err(Error::file(path, reason));
     }
-    Ok(Images { path: path.into(), shape, number, storage: Storage::Coded(Arc::new(strips)) })
+    Ok(Images::new(path, shape, number, Storage::Coded(Arc::new(strips))))
 }
 
 fn layout(reader: &mut Reader, path: &Path) -> Result<Strips, String> {

@@ -9,9 +9,9 @@ use super::target::Target;
 use crate::{Monitor, Result, disk};
 
 /// A locked file beside the workspace, which is there only while someone has the turn.
-pub(super) struct Turn(Option<(File, PathBuf)>);
+pub(super) struct WorkspaceLock(Option<(File, PathBuf)>);
 
-impl Turn {
+impl WorkspaceLock {
     /// Waits for it. Where there are no locks, or nothing can be written, everyone has it.
     pub(super) fn take(target: &Target, monitor: &Monitor) -> Result<Self> {
         let path = target.beside("partial.lock");
@@ -32,7 +32,7 @@ impl Turn {
     }
 }
 
-impl Drop for Turn {
+impl Drop for WorkspaceLock {
     fn drop(&mut self) {
         // The mark tells those who wait on this file that its name has gone.
         if let Some((file, path)) = &mut self.0

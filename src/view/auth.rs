@@ -3,13 +3,13 @@
 use super::http::{Reply, Request};
 use crate::{Error, Result};
 
-pub(super) struct Door {
+pub(super) struct Auth {
     pub(super) token: String,
     /// A browser shares cookies between ports, so each server has its own name for one.
     name: String,
 }
 
-impl Door {
+impl Auth {
     pub(super) fn new(port: u16) -> Result<Self> {
         let mut bytes = [0; 16];
         getrandom::fill(&mut bytes)

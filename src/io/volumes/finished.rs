@@ -1,0 +1,111 @@
+//! Looks at a volume that has its name, and changes nothing of it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use super::files::starts_as;
+use super::{Format, Header, Sink, mrc, single, tiff, zarr};
+use crate::Result;
+use crate::frames::Sample;
+use crate::io::containers::folder::Kind;
+use crate::io::containers::hdf5::Node;
+use crate::io::containers::location::Location;
+use crate::io::containers::stack::Stack;
+use crate::settings::DataType;
+
+/// Files that are copied together may differ in their dates by this much.
+const SAME_TIME: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Condition {
+    /// Every slice is there at its full length, and nothing shows that it was touched.
+    Whole,
+    /// The same, but someone has saved it again or added to it.
+    Edited,
+    /// It has lost its end or some of its files, and what is left is as it was written.
+    CutShort,
+    /// It is something else now, such as a cropped copy.
+    Changed,
+}
+
+/// A finished volume, by the header that its record gives.
+pub(crate) struct Finished<'a> {
+    pub(crate) path: &'a Path,
+    pub(crate) format: Format,
+    pub(crate) header: &'a Header,
+}
+
+/// Reads one slice, as the levels or the values that are stored.
+pub(crate) type SliceReader = Box<dyn Fn(usize) -> Result<Vec<f32>> + Sync>;
+
+impl Finished<'_> {
+    fn stack(&self) -> Result<Stack> {
+        match self.format {
+            Format::Hdf5(tree) => Node::open(self.path)?.need(tree.paths()[0])?.stack(),
+            _ => Location::File(self.path.into()).stack(Kind::Other),
+        }
+    }
+
+    pub(crate) fn condition(&self) -> Condition {
+        let Self { path, header, .. } = *self;
+        let holds = |sink: &dyn Sink| (0..header.shape[0]).all(|index| sink.holds(index));
+        let opens = || self.stack().is_ok_and(|stack| stack.frames.shape() == header.shape);
+        let (is_whole, is_as_written) = match self.format {
+            Format::Slices => tiff::Slices::new(path, header)
+                .map_or((false, false), |sink| (holds(&sink), sink.is_as_written(header.shape[0]))),
+            Format::Zarr => zarr::Pyramid::new(path, header).map_or((false, false), |sink| {
+                (sink.is_described() && holds(&sink), sink.is_as_written())
+            }),
+            // Its record has been found in it, so one that does not open has lost its end.
+            Format::Hdf5(tree) => {
+                (opens(), Node::open(path).map_or(true, |root| opens() && tree.is_all_of(&root)))
+            }
+            Format::Stack => (
+                opens(),
+                tiff::directories(header, header.shape[0])
+                    .is_ok_and(|start| starts_as(path, &start)),
+            ),
+            Format::Npy => (opens(), starts_as(path, &single::npy_start(header))),
+            Format::Mrc => (opens(), starts_as(path, &mrc::shape_and_mode(header))),
+        };
+        match (is_whole, is_as_written) {
+            (true, true) if !self.is_newer_than_record() => Condition::Whole,
+            (true, _) => Condition::Edited,
+            (false, true) => Condition::CutShort,
+            (false, false) => Condition::Changed,
+        }
+    }
+
+    /// A record beside a volume is written after it.
+    fn is_newer_than_record(&self) -> bool {
+        let date = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+        let record = self.format.sidecar(self.path).and_then(|sidecar| date(&sidecar));
+        date(self.path).zip(record).is_some_and(|(volume, record)| volume > record + SAME_TIME)
+    }
+
+    pub(crate) fn reader(&self) -> Result<SliceReader> {
+        let (dtype, rows) = (self.header.dtype, self.header.shape[1]);
+        let sink: Box<dyn Sink> = match self.format {
+            Format::Slices => Box::new(tiff::Slices::new(self.path, self.header)?),
+            Format::Zarr => Box::new(zarr::Pyramid::new(self.path, self.header)?),
+            _ => {
+                let frames = self.stack()?.frames;
+                return Ok(Box::new(move |index| frames.read_f32(index..index + 1, 0..rows)));
+            }
+        };
+        Ok(Box::new(move |index| Ok(stored_values(dtype, &sink.read(index)?))))
+    }
+}
+
+/// A slice's bytes as the numbers that they are.
+pub(crate) fn stored_values(dtype: DataType, bytes: &[u8]) -> Vec<f32> {
+    match dtype {
+        DataType::F32 => bytemuck::pod_collect_to_vec(bytes),
+        DataType::U8 => bytes.iter().map(|&byte| byte.into()).collect(),
+        DataType::U16 => {
+            let mut values = vec![0.0; bytes.len() / 2];
+            Sample::U16.to_f32(bytes, &mut values);
+            values
+        }
+    }
+}
