@@ -3,8 +3,8 @@
 use std::io::{Cursor, Write};
 
 use backray::parsers::{
-    Column, Ini, angle_unit, bytes, edf_header, fits_header, kev, length_text, list, log, metres,
-    mrc_header, pairs, quantity, table, tiff_images, xradia_shape,
+    Column, Ini, angle_unit, angles, bytes, edf_header, fits_header, kev, length_text, log, metres,
+    mrc_header, per_image, quantity, shifts, tiff_images, xradia_shape,
 };
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -46,7 +46,7 @@ fn lists_survive_any_way_of_saving() {
         let fields: Vec<_> =
             values.iter().map(|value| format!("{value:.3}").replace('.', mark)).collect();
         assert_eq!(
-            list(format!("{start}{}", fields.join(separator)).as_bytes()).unwrap().values,
+            angles(format!("{start}{}", fields.join(separator)).as_bytes()).unwrap().values,
             values
         );
     });
@@ -138,7 +138,7 @@ fn nothing_makes_a_parser_panic() {
     ];
     for_all(20_000, prop::collection::vec(select(PIECES), 0..14), |pieces| {
         let text = pieces.concat();
-        assert!(list(text.as_bytes()).map_or(true, |list| list.values.len() <= text.len()));
+        assert!(angles(text.as_bytes()).map_or(true, |list| list.values.len() <= text.len()));
         assert!(edf_header(&text).map_or(true, |header| {
             header
                 .shape
@@ -196,10 +196,10 @@ fn tables_survive_any_way_of_saving() {
         let text = format!("{title}{}{rows}", line(["Nr", "U", "ROTPOS"].map(String::from)));
         for column in [Column::At(2), Column::Named("RotPos")] {
             assert_eq!(
-                table(text.as_bytes(), column, values.len() - 1).unwrap(),
+                per_image(text.as_bytes(), column, values.len() - 1).unwrap().unwrap(),
                 values[..values.len() - 1]
             );
-            assert!(table(text.as_bytes(), column, values.len() + 1).is_err());
+            assert!(per_image(text.as_bytes(), column, values.len() + 1).is_err());
         }
     });
 }
@@ -233,8 +233,13 @@ fn scanners_text_gives_finite_numbers_or_an_error() {
         let file = Ini::parse("a".as_ref(), text.as_bytes()).unwrap();
         assert!(file.section("s").number("k").ok().flatten().is_none_or(f64::is_finite));
         for column in [Column::At(1), Column::Named("k")] {
-            let values = table(text.as_bytes(), column, 1);
-            assert!(values.map_or(true, |values| values.len() == 1 && values[0].is_finite()));
+            let values = per_image(text.as_bytes(), column, 1);
+            assert!(
+                values
+                    .ok()
+                    .flatten()
+                    .is_none_or(|values| values.len() == 1 && values[0].is_finite())
+            );
         }
     });
 }
@@ -322,12 +327,12 @@ fn logs_survive_any_way_of_saving() {
                 k + 50
             )
         });
-        let shifts = text(&|k, angle| format!("{angle:.2}{gap}{k}.5"));
+        let pairs = text(&|k, angle| format!("{angle:.2}{gap}{k}.5"));
         assert_eq!(log(mdoc.as_bytes()).unwrap().unwrap().angles, angles);
         let read = log(imat.as_bytes()).unwrap().unwrap();
         assert_eq!((&read.angles, read.doses), (&angles, vec![50.0; angles.len()]));
         assert_eq!(
-            Vec::from_iter(pairs(shifts.as_bytes()).unwrap().iter().map(|pair| pair[0])),
+            Vec::from_iter(shifts(pairs.as_bytes()).unwrap().iter().map(|pair| pair[0])),
             angles
         );
         for whole in [mdoc, imat] {

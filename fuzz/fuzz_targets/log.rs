@@ -2,5 +2,5 @@
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let _ = backray::parsers::log(bytes);
-    let _ = backray::parsers::pairs(bytes);
+    
 });

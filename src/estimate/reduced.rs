@@ -166,7 +166,7 @@ fn path(angles: &Angles) -> Vec<(f64, usize)> {
 }
 
 /// Reading between pixels smooths noise too, and would else make half pixels look like a match.
-fn smoothed(mut values: Vec<f32>, columns: usize) -> Vec<f32> {
+pub(crate) fn smoothed(mut values: Vec<f32>, columns: usize) -> Vec<f32> {
     let rows = values.len() / columns;
     for (stride, len) in [(1, columns), (columns, rows)].repeat(2) {
         let blur = |at: usize| {

@@ -119,7 +119,8 @@ impl Finder<'_> {
         };
         match (self.settings.direction, shown) {
             (Direction::Auto, _)
-                if !self.scan.is_cone() && (!self.scan.is_laminography() || stated.is_some()) =>
+                if self.scan.is_laminography() && stated.is_some()
+                    || !self.scan.is_cone() && !self.scan.is_laminography() =>
             {
                 stated.unwrap_or(Direction::Forward)
             }

@@ -2,6 +2,7 @@
 
 mod beam;
 mod center;
+mod coarse;
 mod computation;
 mod fingerprint;
 mod guard;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use backray_math::{Geometry, Paganin, median};
 
+use super::memory::default_budget;
 use super::pose::Pose;
 use crate::io::scan::binned_range;
 use crate::io::scan::set::{Set, Shot};
@@ -158,6 +159,9 @@ impl Settings {
         if scan.bin != [1, 1] {
             // They have gone before binning.
             reconstruction = reconstruction.zingers(false).zinger_size(None).zinger_threshold(None);
+        }
+        if self.method.solver().is_some() && scan.rows.len() < scan.height() {
+            reconstruction.surroundings = Some(self.memory.unwrap_or_else(default_budget));
         }
         Ok(reconstruction.scale(scale).paganin(paganin).beam(self.beam_of(scan, pose.tilt)?))
     }

@@ -308,13 +308,13 @@ impl<'a> Projections<'a> {
             Self { ending: None, report: Report::default(), held: 0, ..self.clone() },
             self.frames.shape()[2],
         );
-        let fetch = |band: Range<usize>, resources: Resources<'_>, out: &Lines<'_>| {
+        let fetch = |band: &[usize], resources: Resources<'_>, out: &Lines<'_>| {
             let put = |output: Output<'_>| {
-                let first = (output.rows.start - band.start) * columns;
+                let first = band.partition_point(|&row| row < output.rows.start) * columns;
                 output.frames().for_each(|(angle, values)| out.put(angle, first, values));
                 Ok(())
             };
-            rows.run(device, &Vec::from_iter(band.clone()), "correcting", resources, &put)
+            rows.run(device, band, "correcting", resources, &put)
         };
         let take = |slice: usize, values: &[f32]| {
             deliver(Output::slice(slice, ending.kept.slice_shape(), values))

@@ -86,6 +86,8 @@ pub struct Reconstruction {
     method: Method,
     /// With its pair, for an iterative method.
     solver: Option<(Recipe, Pair)>,
+    /// The memory in which it may also solve for the slices around those that are asked for.
+    pub(crate) surroundings: Option<usize>,
     scale: f64,
     remedies: Remedies,
     half_acquisition: bool,
@@ -104,6 +106,7 @@ impl Reconstruction {
             interpolation,
             method,
             solver: None,
+            surroundings: None,
             scale: 1.0,
             remedies: Remedies::default(),
             half_acquisition: false,
@@ -270,8 +273,9 @@ impl Reconstruction {
         let mut steps = self.remedies.steps(height)?;
         steps.push(Arc::new(Sinograms));
         let mut projections = attenuation.then(steps);
+        let ending = Ending::new(recipe.checked()?, pair, whole, kept, slices, self.scale);
         projections.ending =
-            Some(Ending::new(recipe.checked()?, pair, whole, kept, slices, self.scale));
+            Some(self.surroundings.into_iter().fold(ending, Ending::with_surroundings));
         Ok(projections)
     }
 
@@ -279,7 +283,7 @@ impl Reconstruction {
     #[cfg(feature = "view")]
     pub(crate) fn parted(self, height: usize) -> Result<(Steps, String, Self)> {
         let (steps, key) = (self.remedies.steps(height)?, format!("{:?}", self.remedies));
-        Ok((steps, key, Self { remedies: Remedies::default(), ..self }))
+        Ok((steps, key, Self { remedies: Remedies::default(), surroundings: None, ..self }))
     }
 
     /// A backprojection's steps from attenuation to slices, on a detector of `height` rows.

@@ -26,9 +26,15 @@ impl Reconstruction {
     /// Checks the settings. Plans are compiled at the first run, and kept while the number of rows
     /// stays the same.
     pub fn prepare(&self, device: &Device) -> Result<Reconstructor> {
+        let reconstructor = self.prepare_quietly(device)?;
+        self.notices().into_iter().for_each(|notice| reconstructor.monitor.tell(notice));
+        Ok(reconstructor)
+    }
+
+    /// The same with no warnings about the geometry.
+    pub(crate) fn prepare_quietly(&self, device: &Device) -> Result<Reconstructor> {
         let [_, height, width] = self.of(&[], 1, 0..0)?.shape();
         let monitor = Monitor::default();
-        self.notices().into_iter().for_each(|notice| monitor.tell(notice));
         Ok(Reconstructor {
             settings: self.clone(),
             device: device.clone(),

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use backray_math::{Acquisition, Geometry, Pair, System};
 
 use super::measured::{Measured, most_room};
+use super::methods::Algorithm;
 use super::solve::{Recipe, Solve, task, too_large};
 use super::solver::{crop, extension};
 use super::space::Take;
@@ -18,10 +19,14 @@ use crate::threads::on_pool;
 
 /// Rows that do not affect each other are corrected about this many bytes at a time.
 const BAND_BYTES: usize = 512 << 20;
+/// The penalty of total variation is felt this many slices away.
+const PENALTY_REACH: usize = 8;
+/// The rows that stand for a whole detector, of which only a part is solved for.
+const SAMPLED_ROWS: usize = 16;
 
-/// Fills (angles, rows, columns) with these corrected rows, within some resources, and
+/// Fills (angles, rows, columns) with these ascending corrected rows, within some resources, and
 /// returns their bad pixels.
-pub(crate) type Fetch<'a> = &'a dyn Fn(Range<usize>, Resources<'_>, &Lines<'_>) -> Result<Report>;
+pub(crate) type Fetch<'a> = &'a dyn Fn(&[usize], Resources<'_>, &Lines<'_>) -> Result<Report>;
 
 #[derive(Clone)]
 pub(crate) struct Ending {
@@ -52,6 +57,47 @@ impl Ending {
         Self { recipe, pair, system, kept, scale: scale as f32, solved: Arc::default() }
     }
 
+    /// Also solves for the slices around its own, so that those come out as in the whole volume.
+    /// Each step of CGLS depends on every ray, so it takes all slices if they fit this `memory`.
+    pub(crate) fn with_surroundings(self, memory: usize) -> Self {
+        if self.separates() {
+            return self;
+        }
+        let scan = &self.system.acquisition;
+        let [first, end] =
+            [self.system.slices.start, self.system.slices.end].map(|slice| slice as usize);
+        let reach = |slice: usize| PENALTY_REACH + 2 * scan.rows_for(slice..slice + 1).len();
+        let near = first.saturating_sub(reach(first))..scan.height().min(end + reach(end - 1));
+        let over = |slices| {
+            Self::new(
+                self.recipe,
+                self.pair,
+                scan.clone(),
+                self.kept.clone(),
+                slices,
+                self.scale.into(),
+            )
+        };
+        let whole = over(0..scan.height());
+        let [rows, work] = whole.memory(&Device::cpu())[1];
+        if self.recipe.algorithm == Algorithm::Cgls && rows.saturating_add(work) <= memory / 2 {
+            whole
+        } else {
+            over(near)
+        }
+    }
+
+    fn is_part(&self) -> bool {
+        !self.separates() && self.system.rows.len() < self.system.acquisition.height()
+    }
+
+    /// Those that a part's penalty and width are taken from, so that they are the whole's.
+    fn sampled_rows(&self) -> Vec<usize> {
+        let height = self.system.acquisition.height();
+        let count = if self.is_part() { height.min(SAMPLED_ROWS) } else { 0 };
+        (0..count).map(|k| (2 * k + 1) * height / (2 * count)).collect()
+    }
+
     /// Whether each slice is found from its own row alone.
     pub(crate) fn separates(&self) -> bool {
         self.recipe.separates(&self.system)
@@ -62,7 +108,10 @@ impl Ending {
         if self.separates() || slices.is_empty() {
             slices.into()
         } else {
-            self.system.rows.clone().collect()
+            let mut rows = Vec::from_iter(self.system.rows.clone().chain(self.sampled_rows()));
+            rows.sort_unstable();
+            rows.dedup();
+            rows
         }
     }
 
@@ -108,8 +157,7 @@ impl Ending {
             let done = done.fetch_add(rows, Ordering::Relaxed) + rows;
             monitor.report(&task(residual), done / count, self.recipe.iterations);
         };
-        let mut report = Report::default();
-        let mut read = |rows: Range<usize>, resources: Resources<'_>| {
+        let read = |rows: &[usize], resources: Resources<'_>| {
             let shape = [geometry.angles().len(), rows.len(), geometry.width()];
             let mut values = zeros(shape.iter().product())?;
             let Some(memory) = resources.memory.checked_sub(4 * values.len()) else {
@@ -119,8 +167,8 @@ impl Ending {
                 ));
             };
             let lines = Lines::new(&mut values, shape[1] * shape[2]);
-            report = report.and(&fetch(rows, Resources { memory, ..resources }, &lines)?);
-            Ok((values, shape, memory))
+            let met = fetch(rows, Resources { memory, ..resources }, &lines)?;
+            Ok((values, shape, memory, met))
         };
         let told = OnceLock::new();
         let solve = |own: &System,
@@ -147,8 +195,18 @@ impl Ending {
         };
 
         if !self.separates() {
-            let (values, shape, memory) = read(self.system.rows.clone(), resources)?;
-            let measured = Measured::new(&values, shape);
+            let mut whole = None;
+            if self.is_part() {
+                let (values, shape, ..) = read(&self.sampled_rows(), resources)?;
+                whole =
+                    Some(on_pool(|| Ok(Measured::new(&values, shape).character(&self.system)))?);
+                if self.recipe.algorithm == Algorithm::Cgls {
+                    monitor.warn("CGLS has too little `memory` for the whole volume, so these `rows` may differ from that by a few percent");
+                }
+            }
+            let (values, shape, memory, report) =
+                read(&Vec::from_iter(self.system.rows.clone()), resources)?;
+            let measured = Measured { whole, ..Measured::new(&values, shape) };
             let system = on_pool(|| Ok(measured.room_for(&self.system)))?;
             // An integer type's range is taken from a few slices, and the rest are wanted next.
             let len = self.system.slices.len() * self.kept.slice_len();
@@ -181,11 +239,13 @@ impl Ending {
             .min(resources.memory / 4)
             .min(BAND_BYTES);
         let len = (room / row).max(1);
+        let mut report = Report::default();
         let quiet = monitor.clone().on_progress(|_, _, _| {});
         let runs = slices.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[0] + run.len());
         for band in runs.flat_map(|run| pieces(run, if len > 16 { len / 16 * 16 } else { len })) {
-            let (values, shape, memory) =
-                read(band.clone(), Resources { monitor: &quiet, ..resources })?;
+            let (values, shape, memory, met) =
+                read(&Vec::from_iter(band.clone()), Resources { monitor: &quiet, ..resources })?;
+            report = report.and(&met);
             let (measured, one) = (Measured::new(&values, shape), self.system.block(0..1, 0..1));
             // Each row decides its own width, so that no slice depends on the cut.
             let room = |row: usize| (row, measured.part(row..row + 1).room_for(&one));

@@ -13,14 +13,26 @@ const WIDER: f64 = 1.5;
 /// Some rows of attenuation that is stored as (angles, rows, columns).
 #[derive(Clone)]
 pub(crate) struct Measured<'a> {
-    values: &'a [f32],
-    shape: [usize; 3],
-    rows: Range<usize>,
+    pub(super) values: &'a [f32],
+    pub(super) shape: [usize; 3],
+    pub(super) rows: Range<usize>,
+    /// That of the whole detector, if these are only some of its rows.
+    pub(super) whole: Option<Character>,
+}
+
+/// What a solver's settings are chosen by.
+#[derive(Clone, Copy)]
+pub(super) struct Character {
+    /// The root mean square of the values, and of their noise.
+    pub(super) size: f64,
+    pub(super) noise: f64,
+    /// Whether the sample passes the edge of the view.
+    is_wide: bool,
 }
 
 impl<'a> Measured<'a> {
     pub(crate) fn new(values: &'a [f32], shape: [usize; 3]) -> Self {
-        Self { values, shape, rows: 0..shape[1] }
+        Self { values, shape, rows: 0..shape[1], whole: None }
     }
 
     /// Some of its rows.
@@ -64,6 +76,13 @@ impl<'a> Measured<'a> {
         }
     }
 
+    pub(super) fn character(&self, system: &System) -> Character {
+        let squares: f64 = self.sizes().iter().map(|[_, squares]| squares).sum();
+        let size = (squares / (self.rows.len() * system.geometry().sinogram_len()) as f64).sqrt();
+        let is_wide = self.room_for(system).geometry().size() > system.geometry().size();
+        Character { size, noise: self.noise(), is_wide }
+    }
+
     /// The system with room for all that these rays cross: wider slices if the sample passes the
     /// edge of the view, and more of them if it passes an end.
     pub(super) fn room_for(&self, system: &System) -> System {
@@ -95,7 +114,8 @@ impl<'a> Measured<'a> {
             [center, last - center].map(|own| if is_full { far } else { own }.min(scan.radius()));
         let [left, right] =
             [center - left + 2.5, center + right - 0.5].map(|edge| (edge as usize).min(columns));
-        let is_wide = means.iter().any(|means| shows(&means[..left]) || shows(&means[right..]));
+        let is_wide = self.whole.is_some_and(|whole| whole.is_wide)
+            || means.iter().any(|means| shows(&means[..left]) || shows(&means[right..]));
         let acquisition = is_wide.then(|| widened(scan)).flatten().unwrap_or_else(|| scan.clone());
 
         lengthened(

@@ -297,7 +297,10 @@ impl Solve<'_> {
         };
         let penalty = (recipe.algorithm == Algorithm::Tv).then(|| {
             let size = (total / (system.rows.len() * geometry.sinogram_len()) as f64).sqrt();
-            let noise = measured.noise().hypot(MODEL_ERROR * size) / unit(0);
+            let (noise, size) = measured
+                .whole
+                .map_or_else(|| (measured.noise(), size), |whole| (whole.noise, whole.size));
+            let noise = noise.hypot(MODEL_ERROR * size) / unit(0);
             recipe.tv_weight * PENALTY * noise * (geometry.angles().len() as f64).sqrt()
         });
         let floor = if recipe.nonnegative { 0.0 } else { UNBOUNDED };

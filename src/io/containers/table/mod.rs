@@ -27,3 +27,6 @@ pub(in crate::io) fn read<T>(
 ) -> Result<T> {
     parse(&text::read(path, MAX_BYTES)?).in_file(path)
 }
+
+#[cfg(test)]
+mod tests;
