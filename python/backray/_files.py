@@ -79,7 +79,9 @@ def run(
 ) -> Summary:
     paths = (input, output, options.get("preview") or None)
     settings = encode({**options, "preview": None})
-    text = _native.recon(open_device(device), paths, settings, decide_only, default_memory, Watcher(progress))
+    text = _native.recon(
+        open_device(device), paths, settings, decide_only, default_memory, Watcher(progress)
+    )
     fields: dict[str, Any] = json.loads(text)
     fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
     return Summary(**fields)

@@ -137,6 +137,8 @@ class Projector(Operator):
         super().__init__(inner, recipe, (rows, side, side), (len(radians), rows, columns), False)
 
 
-def _again(arguments: tuple[Any, ...], keywords: dict[str, Any], transposed: bool = False) -> Operator:
+def _again(
+    arguments: tuple[Any, ...], keywords: dict[str, Any], transposed: bool = False
+) -> Operator:
     projector = Projector(*arguments, **keywords)
     return projector.T if transposed else projector

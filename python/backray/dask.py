@@ -154,7 +154,7 @@ def _unfinished_shards(output: str) -> int | None:
 
 
 def _memory() -> int | None:
-    """A task's share of half its worker's limit, since Dask pauses a worker well below the whole."""
+    """A task's share of half its worker's limit, since Dask pauses a worker well below it."""
     worker = distributed.get_worker()
     limit = worker.memory_manager.memory_limit
     usual = distributed.system.MEMORY_LIMIT // 4

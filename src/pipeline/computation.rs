@@ -13,7 +13,7 @@ use crate::io::Scan;
 use crate::io::volumes::{Record, SOFTWARE};
 use crate::recon::{Output, Projections, Resources};
 use crate::settings::{DataType, Direction, Settings};
-use crate::{Center, Notice, Report, Result};
+use crate::{Center, Error, Notice, Report, Result};
 
 /// Slices are numbered as in the whole volume, whichever the job asks for.
 pub(super) struct Computation<'a> {
@@ -96,6 +96,7 @@ impl<'a> Computation<'a> {
             resources.monitor.tell(Notice::remark(text));
         }
         let ready = self.prepare(&attenuation, pose, &wanted)?;
+        self.check_seen(pose)?;
         let range =
             if sampled.is_empty() { settings.range } else { Some(self.range(&ready, &sampled)?) };
         let [_, height, width] = ready.shape();
@@ -117,6 +118,23 @@ impl<'a> Computation<'a> {
             input_digest: Some(digest.clone()),
             revision: Record::REVISION,
         })
+    }
+
+    /// Says so if the mask takes most of the volume, which may be why a thin scan looks empty.
+    fn check_seen(&self, pose: Pose) -> Result<()> {
+        let &Self { settings, scan, .. } = self;
+        let seen =
+            settings.reconstruction(scan, pose)?.seen_share(scan.height(), scan.rows.clone())?;
+        let why = "the detector's rows in some views; `no_mask=true` keeps the part of each value that was seen";
+        if seen == 0.0 {
+            return Err(Error::Data(format!("every voxel of these slices leaves {why}")));
+        } else if seen < 0.5 {
+            let masked = 100.0 * (1.0 - seen);
+            self.resources
+                .monitor
+                .warn(format!("{masked:.0}% of the voxels are set to 0, since they leave {why}"));
+        }
+        Ok(())
     }
 
     /// Pins what `count` slices will need, wherever the axis is. A failure is met again later.

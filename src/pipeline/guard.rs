@@ -77,7 +77,14 @@ impl Earlier {
                 || is_incidental(name)
                 || Some(path.join(name)) == *preview)
         };
-        if let Some(name) = names(path).into_iter().find(is_foreign) {
+        let in_levels =
+            names(path).into_iter().filter(|name| format.owns(name)).flat_map(|level| {
+                let names = names(&path.join(&level)).into_iter();
+                let foreign = names
+                    .filter(|name| !["zarr.json", "c"].contains(&&**name) && !is_incidental(name));
+                foreign.map(move |name| format!("{level}/{name}"))
+            });
+        if let Some(name) = names(path).into_iter().filter(is_foreign).chain(in_levels).next() {
             let reason =
                 format!("it holds {name}, which backray did not write, so it is not replaced");
             return Err(Error::file(path, reason));

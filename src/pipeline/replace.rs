@@ -21,6 +21,11 @@ type Move = (PathBuf, PathBuf, PathBuf);
 
 /// Moves the workspace's volume to the target. If that fails, what was there is there again.
 pub(super) fn replace(target: &Target, workspace: &Path, record: &str) -> Result<()> {
+    if target.format.is_folder() {
+        // The record's date tells a later run which slices have been edited since.
+        let own = workspace.join("volume").join(target.format.record_name());
+        write_whole(&own, fs::read(&own).in_file(&own)?)?;
+    }
     let fills = target.format.is_folder() && target.path.is_dir();
     let moves = if fills {
         into_folder(target, workspace)?

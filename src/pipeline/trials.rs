@@ -63,8 +63,9 @@ impl Settings {
         };
         let rows = attenuation.then(steps(centers[0])?).rows_for(&middle);
         let attenuation = attenuation.kept(rows, resources)?;
-        // What there is to warn of is said once.
-        let notices = settings.reconstruction(&scan, pose)?.notices();
+        // What there is to warn of is said once, and nothing of an axis that is only being tried.
+        let center = (scan.columns.start + scan.columns.end - 1) as f64 / 2.0;
+        let notices = settings.reconstruction(&scan, Pose { center, ..pose })?.notices();
         notices.into_iter().for_each(|notice| monitor.tell(notice));
         let digits = (2..6)
             .find(|&digits| {

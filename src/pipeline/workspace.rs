@@ -140,6 +140,10 @@ impl<'a> Workspace<'a> {
                 ));
             }
         }
+        // A run writes its state before its slices.
+        if !job.overwrite && self.volume().exists() && !self.folder.join("state.json").exists() {
+            return Err(Error::exists(&self.volume()));
+        }
         if restart && whole && self.folder.exists() {
             fs::remove_dir_all(&self.folder).in_file(&self.folder)?;
         }

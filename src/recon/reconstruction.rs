@@ -286,6 +286,28 @@ impl Reconstruction {
         Ok((steps, key, Self { remedies: Remedies::default(), surroundings: None, ..self }))
     }
 
+    /// Whether the frames are moved back and turned before they are filtered.
+    fn sets_upright(&self) -> bool {
+        let can_follow =
+            self.method != Method::Fourier && self.interpolation == Interpolation::Linear;
+        self.beam.peculiarity().is_some() && !can_follow
+            || self.beam.tilt().abs() > SLIGHT_TILT.to_radians()
+    }
+
+    /// The share of these slices' voxels that is not masked for leaving the detector's rows.
+    pub(crate) fn seen_share(&self, height: usize, slices: Range<usize>) -> Result<f64> {
+        let mut beam = self.beam.clone();
+        if self.sets_upright() {
+            beam = beam.with_tilt(0.0).with_shifts(&[]);
+        }
+        if self.solver.is_some() || beam.peculiarity().is_none() {
+            return Ok(1.0);
+        }
+        let reaches = Acquisition::new(self.geometry.clone(), height, beam)?.seen_reaches();
+        let (whole, count) = ((self.geometry.size() as f64).powi(2), slices.len() as f64);
+        Ok(reaches[slices].iter().map(|&reach| (f64::from(reach) / whole).min(1.0) / count).sum())
+    }
+
     /// A backprojection's steps from attenuation to slices, on a detector of `height` rows.
     pub(crate) fn steps(&self, height: usize) -> Result<Steps> {
         if self.method == Method::Fourier && self.interpolation != Interpolation::Linear {
@@ -295,8 +317,6 @@ impl Reconstruction {
         }
         // A parallel beam's frames can be moved back and turned first, for the methods that cannot follow them.
         let peculiarity = self.beam.clone().with_shifts(&[]).with_tilt(0.0).peculiarity();
-        let moves_back = self.beam.peculiarity().is_some()
-            && (self.method == Method::Fourier || self.interpolation != Interpolation::Linear);
         match (peculiarity, self.method, self.interpolation) {
             (Some(what), Method::Fourier, _) => {
                 return Err(Error::Parameter(format!(
@@ -314,7 +334,7 @@ impl Reconstruction {
         };
         // Only the slices' own extent says whether the source is inside them.
         let detector = self.geometry.clone().with_size(1)?;
-        if moves_back || beam.tilt().abs() > SLIGHT_TILT.to_radians() {
+        if self.sets_upright() {
             steps.push(Arc::new(Upright(on(&detector, &beam)?)));
             beam = beam.with_tilt(0.0).with_shifts(&[]);
         }

@@ -1,5 +1,6 @@
 """Many scans in one command, and settings that are kept in a file."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -101,3 +102,30 @@ def test_a_volumes_record_serves_as_settings(output, source):
     command("recon", "scan.h5", "-o", "stored.npy", "--settings", source, "--device", "cpu")
     assert np.array_equal(np.load("given.npy"), np.load("stored.npy"))
     assert json.loads(Path("stored.npy.json").read_text())["parameters"]["filter"] == "hann"
+
+
+def test_off_means_off():
+    plain = recon(exchange())
+    Path("off.toml").write_text("rings = false\nring_size = 9\n")
+    np.testing.assert_array_equal(recon("scan.h5", "--settings", "off.toml"), plain)
+    Path("on.toml").write_text("rings = true\nring_size = 9\nzingers = true\nno_mask = true\n")
+    assert not np.array_equal(recon("scan.h5", "--settings", "on.toml"), plain)
+    undone = recon("scan.h5", "--settings", "on.toml", "--no-rings", "--no-zingers", "--mask")
+    np.testing.assert_array_equal(undone, plain)
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "text"),
+    [
+        ("--angles", "a.txt", "1\n" * 9_000_000),
+        ("--shifts", "a.txt", "1," * 9_000_000),
+        ("--settings", "a.toml", "skip = [" + "1," * 9_000_000 + "]"),
+    ],
+    ids=["angles", "shifts", "settings"],
+)
+def test_a_list_that_is_too_long_is_refused_in_little_memory(flag, name, text):
+    resource = pytest.importorskip("resource")
+    Path(name).write_text(text)
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_AS, (1 << 30,) * 2)
+    line = ("recon", exchange(), "-o", "v", "--device", "cpu", flag, name)
+    assert name in refusal(*line, preexec_fn=limit)

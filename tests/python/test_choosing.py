@@ -105,7 +105,7 @@ def test_shifts_down_move_the_rows_back():
 def test_a_files_own_shifts_are_applied_and_named():
     scan = exchange(frames(BEAM * np.exp(-soft(SHIFTS))), more={"exchange/data_shift_x": SHIFTS})
     expected = plain_fbp(soft(0 * SHIFTS)[:, None], DEGREES, AXIS)[0]
-    assert "--shifts none" in said(scan)
+    assert "moved back by scan.h5::/exchange/data_shift_x" in said(scan)
     assert error(np.load("out.npy")[2], expected) < 0.03
     said(scan, "--shifts", "none")
     assert error(np.load("out.npy")[2], expected) > 0.1

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from skimage.io import imread
 
-from support import check, command, discs, error, exchange, recon, refusal, refused
+from support import DEGREES, check, command, discs, error, exchange, recon, refusal, refused
 
 NO_DRIVER = {**os.environ, "WGPU_BACKEND": "noop"}
 
@@ -252,3 +252,8 @@ def test_a_half_acquisition_is_noticed_and_joined():
     command(*arguments, "--half-acquisition")
     assert json.loads(Path("out.npy.json").read_text())["center"] == pytest.approx(22.4, abs=0.25)
     assert np.load("out.npy").shape == (3, 274, 274)
+
+
+def test_trials_say_nothing_of_an_axis_that_is_only_tried():
+    line = ("center", exchange(theta=2 * DEGREES), "--columns", "10:34", "--try", "8:22:2")
+    assert "axis" not in command(*line, "-o", "trials", "--device", "cpu").stderr

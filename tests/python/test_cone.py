@@ -257,4 +257,7 @@ def test_a_zeiss_file_has_its_shifts_taken_out(device):
     scan = zeiss(streams, 120 * np.exp(-np.array(list(moved))))
     volume, record, _ = run([scan], "--device", device)
     assert record["center"] == pytest.approx(AXIS, abs=0.15)
-    assert error(volume, run(save(FULL, project(FULL, 220), 0), *CONE)[0]) < 0.01
+    # The shifts take three more rows at each end out of some views.
+    still = run(save(FULL, project(FULL, 220), 0), *CONE)[0]
+    assert np.count_nonzero(volume) > 0.85 * np.count_nonzero(still)
+    assert error(volume, still * (volume != 0)) < 0.01

@@ -69,3 +69,20 @@ def test_the_workers_notices_reach_the_caller(client):
     with pytest.warns(backray.Notice, match="1 bad pixel"):
         summary = backray.dask.recon(exchange(data=counts), "out", shards=2, **options)
     assert (summary.filled_pixels, seen[-1]) == (1, ("shards", 2, 2))
+
+
+def test_a_job_keeps_within_its_workers_limit(client):
+    def limit(size, dask_worker):
+        manager = dask_worker.memory_manager
+        before, manager.memory_limit = manager.memory_limit, size
+        manager.memory_pause_fraction = manager.memory_spill_fraction = False
+        return before
+
+    [before, _] = client.run(limit, 1000).values()
+    try:
+        with pytest.raises(ValueError, match="memory"):
+            backray.dask.recon(
+                Path(exchange()).resolve(), Path("v").resolve(), device="cpu", retries=0
+            )
+    finally:
+        client.run(limit, before)

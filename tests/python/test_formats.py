@@ -88,6 +88,9 @@ def test_imat_folders_take_angles_and_doses_from_the_log(separator, log, write):
     for source in ("scan", "scan/tomo"):
         assert "beam monitor" in right(source, limit=0.03)
         assert (info(source)["flats"], info(source)["darks"]) == ([4, 4], 4)
+    Path("scan/tomo").rename("scan/GRtomo")
+    for source in ("scan", "scan/GRtomo"):
+        assert "beam monitor" in right(source, limit=0.03)
 
 
 def mrc(values=VALUES.astype("i2"), name="a.mrc"):  # noqa: B008

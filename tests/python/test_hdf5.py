@@ -228,7 +228,7 @@ def test_links_and_virtual_sources_resolve_from_their_own_file():
         "master.nx", frames=h5py.ExternalLink("scan/virtual.nx", "entry/instrument/detector/data")
     )
     check(recon("master.nx"))
-    assert "is the input" in refusal("recon", "master.nx", "-o", "scan/raw/b.h5", "--overwrite")
+    assert "is an input" in refusal("recon", "master.nx", "-o", "scan/raw/b.h5", "--overwrite")
     os.remove("scan/raw/a.h5")
     assert "raw/a.h5, which is missing" in refused("master.nx")
     os.remove("scan/virtual.nx")

@@ -182,3 +182,15 @@ def test_a_measured_wedge_predicts_its_other_views(scans):
         np.corrcoef(np.ravel(x > threshold_otsu(x)), truth.ravel())[0, 1] for x in slices
     )
     assert ours > plain + 0.05
+
+
+@pytest.mark.parametrize(
+    ("method", "beam"), [("tv", ()), ("tv", CONE), ("sirt", CONE), ("cgls", CONE)]
+)
+def test_rows_of_a_coupled_solver_are_those_of_the_whole(method, beam):
+    heights = np.linspace(-1, 1, 48)
+    rows = [discs(40, 2 * THETA, [(5 * z, 2, 13 - 6 * z * z, 0.02)]) for z in heights]
+    lines = np.stack(rows, 1) + np.random.default_rng(0).normal(0, 0.01, (36, 48, 40))
+    options = ("--input-kind", "attenuation", "--angles", "0:360", "--method", method, *beam)
+    whole = recon(saved(lines), *options)
+    assert error(recon("scan.npy", *options, "--rows", "30:34"), whole[30:34]) < 0.01

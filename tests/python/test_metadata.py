@@ -1,4 +1,4 @@
-"""What a file says that changes its slices is applied, or it is named."""
+"""What a file says that changes its slices is applied, or else the scan is refused."""
 
 import shlex
 
@@ -17,6 +17,7 @@ from beamline import (
     LIGHT,
     ROWS,
     WIDTH,
+    depth,
     drifting,
     exchange,
     fields,
@@ -26,7 +27,7 @@ from beamline import (
     right,
     said,
 )
-from support import info, refusal
+from support import error, info, refusal, refused
 
 FLAT_FIELDS = "process/acquisition/flat_fields"
 DETECTOR = "instrument/detector"
@@ -44,8 +45,8 @@ def test_exposure_times(device):
     assert "exposure times" in text
     assert "warning" not in text
     right(scan, "--bin", "1", "--air-columns", "0:10", device=device)
-    with pytest.warns(backray.Notice, match="as stored"):
-        backray.read(scan)
+    read = backray.read(scan)
+    assert error(backray.normalize(read.projections, read.flats, read.darks)[:, 0], depth()) < 0.01
 
 
 @pytest.mark.parametrize(("word", "factor"), [("Different", 4), ("Same", 1)])
@@ -74,7 +75,7 @@ def test_a_monitor_that_saw_the_beam_go_and_one_that_is_wrong():
     scan = nxtomo(frames(dose[:, None] * LIGHT), more={"control/data": np.r_[[1] * 8, dose]})
     assert "frames 58 " in right(scan, limit=0.03)
     for counts in (np.r_[[1] * 8, DOSE], np.r_[[1] * 8, dose > 0], DOSE[:7]):
-        assert "not applied" in right(nxtomo(more={"control/data": counts * 1.0}))
+        assert "passed over" in right(nxtomo(more={"control/data": counts * 1.0}))
 
 
 def test_levels_in_place_of_darks_and_flats():
@@ -103,7 +104,14 @@ def test_a_pixel_mask(name):
     data[..., 45] //= 2
     mask[:, 45] |= 4
     assert "720 bad pixels" in right(nxtomo(data, more={f"{DETECTOR}/{name}": mask}), limit=0.03)
-    assert "not applied" in said(nxtomo(more={f"{DETECTOR}/{name}": mask[:2]}))
+    assert "another shape" in refused(nxtomo(more={f"{DETECTOR}/{name}": mask[:2]}))
+
+
+def test_a_mask_for_each_frame():
+    data, mask = COUNTS.copy(), np.zeros((128, ROWS, WIDTH), "u4")
+    data[30:50, :, 45] //= 4
+    mask[38:58, :, 45] = 4
+    assert "120 bad pixels" in right(nxtomo(data, more={f"{DETECTOR}/pixel_mask": mask}))
 
 
 MOVING = np.linspace(0, 1, 128)
@@ -113,38 +121,36 @@ PIXEL = {f"{DETECTOR}/x_pixel_size": (10, "um")}
 @pytest.mark.parametrize(
     ("path", "matters", "does_not"),
     [
-        ("sample/x_translation", (MOVING, "mm"), (np.r_[[5] * 8, MOVING[8:] / 1000], "mm")),
-        ("sample/y_translation", (MOVING, "mm"), (0 * MOVING, "mm")),
+        ("sample/y_translation", (MOVING, "mm"), (np.r_[[5] * 8, 0 * MOVING[8:]], "mm")),
         (f"{DETECTOR}/y_pixel_size", (20, "um"), (0.01, "mm")),
-        (f"{DETECTOR}/distance", (1 + MOVING, "m"), (1 + 0 * MOVING, "m")),
         (f"{DETECTOR}/polar_angle", (3, "deg"), (0, "deg")),
-        (f"{DETECTOR}/transformations/roll", (2, "deg"), (0, "deg")),
         (f"{DETECTOR}/x_pixel_offset", MOVING**2, MOVING),
         (f"{DETECTOR}/countrate_correction_lookup_table", MOVING, 0 * MOVING),
-        (f"{DETECTOR}/underload_value", 5, 0),
     ],
 )
-def test_nxtomo_fields_that_are_not_applied(path, matters, does_not):
-    [text] = info(nxtomo(more=PIXEL | {path: matters}))["assumptions"]
-    assert path in text
-    assert info(nxtomo(more=PIXEL | {path: does_not}))["assumptions"] == []
+def test_nxtomo_fields_that_cannot_be_applied_are_refused(path, matters, does_not):
+    assert path in refused(nxtomo(more=PIXEL | {path: matters}))
+    assert "warning" not in right(nxtomo(more=PIXEL | {path: does_not}))
+
+
+def test_a_detector_that_moves_matters_only_in_a_cone():
+    more = PIXEL | {f"{DETECTOR}/distance": (1 + MOVING, "m")}
+    right(nxtomo(more=more))
+    assert "changes the cone" in refused(
+        nxtomo(more=more | {"instrument/source/distance": (1, "m")})
+    )
 
 
 def test_a_saturation_value():
     assert "saturated at 19000" in said(nxtomo(more={f"{DETECTOR}/saturation_value": 19000}))
 
 
-@pytest.mark.parametrize(
-    ("path", "value"),
-    [
-        ("process/acquisition/sample_image_shift_x", 4 * DOSE),
-        ("exchange/data_dark_post", DARKS),
-        ("process/acquisition/scan_type", "Helical"),
-        ("measurement/instrument/sample_motor_stack/setup/lamino_angle", 20.0),
-    ],
-)
-def test_data_exchange_fields_that_are_not_applied(path, value):
-    assert path in said(exchange(more={path: value}))
+def test_data_exchange_fields_of_tomoscan():
+    assert "helical" in refused(exchange(more={"process/acquisition/scan_type": "Helical"}))
+    angle = {"measurement/instrument/sample_motor_stack/setup/lamino_angle": 20.0}
+    assert info(exchange(more=angle))["geometry"]["lamino"] == 20
+    later = {"exchange/data_dark_post": DARKS + 300}
+    right(exchange(COUNTS + 150, FLATS + 150, DARKS, more=later))
 
 
 def test_energies_and_distances():

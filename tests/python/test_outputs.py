@@ -169,8 +169,8 @@ def test_inputs_and_other_peoples_files_are_never_overwritten():
     before = Path(exchange("data/scan.h5")).read_bytes()
     line = ("recon", "data/scan.h5", "--device", "cpu", "--center", 19.5, "--overwrite")
     for name in ("data/scan.h5", "data/../data/scan.h5", "data", "."):
-        assert "is the input" in refusal(*line, "-o", name)
-    assert "is the input" in refusal(*line, "-o", "out", "--preview", "data/scan.h5")
+        assert "is an input" in refusal(*line, "-o", name)
+    assert "is an input" in refusal(*line, "-o", "out", "--preview", "data/scan.h5")
     command(*line, "-o", "out", "--preview", "out/look.png")
     command(*line, "-o", "out", "--preview", "out/look.png")
     Path("out/slice_00002_segmented.tif").write_text("years")

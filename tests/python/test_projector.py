@@ -1,5 +1,6 @@
 """The projector, the solvers on arrays, and `radon`."""
 
+import copy
 import pickle
 import subprocess
 import sys
@@ -114,3 +115,10 @@ def test_radon_is_scikit_images(device):
 def test_torch_is_not_imported_unasked():
     code = "import sys, backray; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_transposed_projector_is_copied_and_pickled():
+    theta = np.radians(np.arange(0, 180, 10))
+    back, sinogram = backray.Projector(32, theta, device="cpu").T, phantom(32, theta)[0].ravel()
+    for twin in (copy.deepcopy(back), pickle.loads(pickle.dumps(back))):
+        np.testing.assert_array_equal(twin @ sinogram, back @ sinogram)

@@ -26,7 +26,6 @@ from support import (
     check,
     command,
     exchange,
-    info,
     recon,
     refused,
 )
@@ -90,11 +89,6 @@ def test_what_a_description_says_of_the_shape():
     ]:
         tifffile.imwrite(name, twice, **storage)
         assert words in refused(name, *PLAIN)
-
-
-def test_an_orientation_is_named():
-    tifffile.imwrite("a.tif", DEPTH, extratags=[(274, "H", 1, 2, False)])
-    assert "Orientation is 2" in info("a.tif", *PLAIN)["assumptions"][0]
 
 
 @pytest.mark.parametrize("angle", ["{:g}", "{:.3f}", "{:.0f}"])

@@ -1,7 +1,4 @@
-"""What release 0.1.0 promised: its files still serve, and its flags and arguments remain.
-
-Later releases may add to any of this, but take nothing away.
-"""
+"""What the release e09b905 stored still serves, and its documented flags and arguments remain."""
 
 import dataclasses
 import inspect
@@ -32,8 +29,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::backray.Notice")
 
 @pytest.fixture
 def volumes():
-    """Unpacks the release's files with their dates, which a scan's fingerprint includes."""
-    with tarfile.open(RELEASED / "volumes.tar.xz") as archive:
+    unpack("volumes.tar.xz")
+
+
+def unpack(name):
+    """Unpacks a release's files with their dates, which a scan's fingerprint includes."""
+    with tarfile.open(RELEASED / name) as archive:
         for member in archive:
             path = Path(member.name)
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -412,7 +413,8 @@ INPUT_FORMS = [
     *forms("angle_unit", "deg", "deg", "DEG"),
     *forms("angle_unit", "rad", "rad", angles="0:3.14"),
     *choices("input_kind", "counts"),
-    *choices("input_kind", "transmission", "attenuation", input="counts.npy", angles="0:180"),
+    *choices("input_kind", "transmission", input="counts.npy", angles="0:180"),
+    *choices("input_kind", "attenuation", input="depth.npy", angles="0:180"),
     *choices("layout", "projections"),
     *choices("layout", "sinograms", input="turned.npy", angles="0:180", input_kind="attenuation"),
     *forms("air_columns", span(0, 3), "0:3", ":3", (0, 3), (None, 3), slice(3), range(3)),
@@ -471,6 +473,7 @@ def sources():
     turned, every = attenuation().swapaxes(0, 1), np.concatenate([DARKS, FLATS, COUNTS])
     for name, array in {"counts": COUNTS, "f": FLATS, "d": DARKS, "all": every}.items():
         np.save(name, array)
+    np.save("depth", attenuation())
     np.save("turned", np.ascontiguousarray(turned))
     np.savetxt("keys.txt", [2] * len(DARKS) + [1] * len(FLATS) + [0] * len(COUNTS), "%d")
     np.savetxt("angles.txt", DEGREES)

@@ -13,7 +13,7 @@ import tifffile
 from nxtomo import NXtomo
 
 import backray
-from support import COUNTS, DARKS, DEGREES, FLATS, check, command, info, recon, refusal
+from support import COUNTS, DARKS, DEGREES, FLATS, check, command, info, recon, refusal, refused
 
 STEPS = np.arange(36) * 10.0
 MEASURED = np.arange(37) * 10.0 + np.arange(37) % 3 * 0.25
@@ -206,7 +206,7 @@ def check_scan(source, degrees=STEPS, **options):
     ("kind", "key", "row", "direction"),
     [
         ("xtekct", "SrcToObject", None, None),
-        ("log", "Object to Source (mm)", 3, "reverse"),
+        ("log", "Object to Source (mm)", 2, "reverse"),
         ("pca", "FOD", 3, None),
         ("txrm", "ImageInfo/StoRADistance", None, None),
     ],
@@ -313,7 +313,7 @@ def test_the_first_missing_image_is_named(kind, lost):
         ("log", "=ROUND", "=SPIRAL", "helical scan (Scanning Trajectory=SPIRAL)"),
         ("log", "=ROUND", "=ROUND\nNumber of connected scans=3", "stacked scan (3 connected"),
         ("log", "=part\n", "=part~00\n", "stacked"),
-        ("log", "=TIFF", "=BMP", "Image Format is BMP"),
+        ("log", "=TIFF", "=BMP", "part0000.bmp: it is missing"),
         ("pca", "FOD=50.0", "", "no FOD in [Geometry]"),
         ("pca", "NumberImages=36", "", "no NumberImages in [CT]"),
         ("pca", "FOD=50.0", "FOD=0", "FOD is 0"),
@@ -348,17 +348,31 @@ def test_no_open_beam_matters_only_if_nothing_else_gives_it(kind, old, new, caus
     assert info(path, "--air-columns", "0:3")["missing"] == []
 
 
+def test_pixels_that_are_not_square_are_refused():
+    path = described("xtekct", "DetectorPixelSizeY=0.1", "DetectorPixelSizeY=0.2")
+    assert "not square" in refused(path)
+
+
 @pytest.mark.parametrize(
-    ("kind", "old", "new"),
+    ("kind", "key", "flags"),
     [
-        ("xtekct", "ObjectRoll=0.0", "ObjectRoll=-0.08"),
-        ("xtekct", "DetectorPixelSizeY=0.1", "DetectorPixelSizeY=0.2"),
-        ("log", "Image Rotation=0.0", "Image Rotation=0.17"),
-        ("pca", "Tilt=0.0", "Tilt=0.002"),
+        ("xtekct", "SrcToObject=50.0", ["--source-to-axis", "50mm"]),
+        ("xtekct", "AngularStep=10.0", ["--angles", "0:360"]),
+        ("log", "Object to Source (mm)=50.000", ["--source-to-axis", "50mm"]),
+        ("pca", "FOD=50.0", ["--source-to-axis", "50mm"]),
     ],
 )
-def test_what_is_not_applied_is_told(kind, old, new):
-    assert info(described(kind, old, new))["assumptions"] == [f"part.{kind}: {new}: not applied"]
+def test_a_flag_gives_what_the_file_lacks(kind, key, flags):
+    expected = recon(described(kind))
+    check(recon(described(kind, key, ""), *flags), expected)
+
+
+@pytest.mark.parametrize("first", [0, 359.999])
+def test_nikon_has_one_orientation_with_or_without_its_table(first):
+    path = described("xtekct", "InitialAngle=0", "InitialAngle=90")
+    rows = "".join(f"{k}\t{(first + angle) % 360}\t7\n" for k, angle in enumerate(STEPS, 1))
+    Path("scan/_ctdata.txt").write_text("Projection\tAngle(deg)\tTime(s)\n" + rows)
+    assert info(path)["angle_range"] == pytest.approx([90, 440], abs=0.01)
 
 
 @pytest.mark.parametrize(("kind", "key"), [("log", "Image Pixel Size"), ("pca", "VoxelSizeX")])
@@ -408,7 +422,8 @@ def test_bruker_shifts_come_only_from_their_own_table():
     Path("scan/part_TS.csv").write_text("".join(rows))
     assert "part_TS.csv" in check_scan(path)["geometry"]["origins"]["shifts"]
     Path("scan/part_TS.csv").write_text("".join(rows[:9]))
-    assert "shifts are not applied" in info(path)["assumptions"][0]
+    assert "9 rows for 36 images" in refusal("info", path)
+    check_scan(path, shifts="none")
 
 
 def test_a_white_level_divides_the_counts():
@@ -445,6 +460,47 @@ def test_zeiss_references():
     path = zeiss({"ReferenceData/Image": None})
     assert "no ReferenceData/Image" in info(path)["missing"][0]
     assert info(path, "--flats", zeiss(images=FLATS, path="flat.xrm"))["flats"] == [3]
+
+
+def dates(minutes):
+    texts = (f"12/30/2019 10:{minute:02}:00.000".encode().ljust(40, b"\0") for minute in minutes)
+    return np.frombuffer(b"".join(texts), "<u2")
+
+
+def test_zeiss_exposure_times_scale_frames_and_reference():
+    expected, times = recon(zeiss()), np.where(np.arange(36) % 2, 2.0, 4.0)
+    more = {"ImageInfo/ExpTimes": times, "ReferenceData/ImageInfo/ExpTimes": [1.0]}
+    check(recon(zeiss(more, (COUNTS * times[:, None, None]).astype("u2"))), expected)
+
+
+def test_zeiss_references_are_placed_by_their_dates():
+    expected = recon(zeiss())
+    # The beam fades by half over the first 12 frames, and then stays.
+    fading = np.maximum(1 - (np.arange(36) + 0.5) / 24, 0.5)
+    more = {
+        "MultiReferenceData/DataType": 10,
+        "ImageInfo/Date": dates([*range(1, 13), *range(14, 38)]),
+    }
+    more["MultiReferenceData/ImageInfo/Date"] = dates([0, 13, 50])
+    for k, level in enumerate([120.0, 60.0, 60.0], 1):
+        more[f"MultiReferenceData/Image{k}"] = np.full((5, 40), level)
+    check(recon(zeiss(more, (COUNTS * fading[:, None, None]).astype("f4"))), expected)
+
+
+def test_a_zeiss_scan_that_stopped_early():
+    path = zeiss({"ImageInfo/NoOfImages": 40, "ImageInfo/ImagesTaken": 36})
+    with pytest.warns(match="stopped after 36 of its 40"):
+        np.testing.assert_array_equal(backray.read(path).projections, COUNTS)
+
+
+def test_waygate_has_an_open_beam_for_each_image():
+    path = described("pca")
+    expected, levels = recon(path), np.random.default_rng(0).uniform(0.7, 1, 36)
+    for number, (image, level) in enumerate(zip(COUNTS, levels, strict=True), 1):
+        tifffile.imwrite(f"scan/part{number:05}.tif", (level * image).astype("f4"))
+    rows = (f"{k + 1}\t{STEPS[k]}\t{120 * levels[k]}\n" for k in range(36))
+    Path("scan/part.pcp").write_text("ImgNr\tRotPos\tMeanGV\n" + "".join(rows))
+    check(recon(path), expected)
 
 
 def test_a_zeiss_folder():
@@ -501,9 +557,7 @@ def test_nexus_with_a_near_source_is_a_cone():
     found = info(nexus(-50))
     assert [*lengths(found), found["pixel_size"]] == pytest.approx([0.05, 0.2, 25e-6, 25e-6])
     assert lengths(info(nexus(50, None, 30))) == pytest.approx([0.05, None, 30e-6])
-    found = info(nexus(-50, None))
-    assert lengths(found) == [None, None, pytest.approx(1e-4)]
-    assert "taken for parallel" in found["assumptions"][0]
+    assert "no instrument/detector/distance" in refusal("info", nexus(-50, None))
 
 
 @pytest.mark.parametrize("source", [None, -56_000, 145_000])

@@ -9,6 +9,7 @@ import pytest
 
 import backray
 from beamline import (
+    AXIS,
     BEAM,
     COUNTS,
     DARKS,
@@ -26,7 +27,7 @@ from beamline import (
     right,
     said,
 )
-from support import command, discs, info, refused
+from support import command, discs, error, info, refused
 
 PLAIN = ("--angles", "0:180", "--input-kind")
 
@@ -146,13 +147,17 @@ def test_a_beam_that_fades_and_values_of_another_kind():
     assert "to 119" in said(exchange(frames(np.linspace(1, 0.7, 120)[:, None] * LIGHT)))
     for values, kind, option in [
         (100 * np.exp(-depth()), "transmission", "--air-columns"),
-        (np.exp(-depth()), "attenuation", "--input-kind"),
-        (LIGHT, "attenuation", "--input-kind"),
         (depth() + 0.5, "attenuation", "--air-columns"),
-        (depth(), "transmission", "--input-kind attenuation"),
     ]:
         np.save("scan.npy", values)
         assert option in said("scan.npy", *PLAIN, kind)
+    for values, kind, option in [
+        (np.exp(-depth()), "attenuation", "--input-kind"),
+        (LIGHT, "attenuation", "--input-kind"),
+        (depth(), "transmission", "--input-kind attenuation"),
+    ]:
+        np.save("scan.npy", values)
+        assert option in refused("scan.npy", *PLAIN, kind)
 
 
 @pytest.mark.parametrize("most", [4095, 65535])
@@ -232,7 +237,7 @@ def noisy(light):
 
 def test_a_later_series_of_flats_with_the_sample_in_it():
     more = {"exchange/data_white_post": fields(LIGHT[-1])}
-    assert "flats 0 to 3 and flats 4 to 7 show different pictures" in said(exchange(more=more))
+    assert "flats 4 to 7 are unlike the rest, and are left out" in right(exchange(more=more))
 
 
 def test_two_series_of_different_lengths_in_one_stack():
@@ -243,7 +248,18 @@ def test_two_series_of_different_lengths_in_one_stack():
 def test_a_stalled_detector():
     counts = noisy(LIGHT)
     counts[60:90] = counts[59]
-    assert "--skip 60:90" in said(exchange(counts))
+    assert "frames 60 to 89 are copies" in said(exchange(counts))
+    found = np.load("out.npy")
+    said(exchange(noisy(LIGHT)), "--skip", "60:90")
+    assert error(found, np.load("out.npy")) < 0.01
+
+
+def test_frames_that_are_alike_in_most_rows_are_no_copies():
+    values = np.repeat(discs(WIDTH, np.radians(DEGREES), [(0, 0, 30, 0.01)], AXIS)[:, None], 12, 1)
+    values[:, 5] = 0.1 * depth()
+    values[:60, 4::2] *= np.linspace(1, 1.1, 60)[:, None, None]
+    np.save("a.npy", values)
+    assert "copies" not in said("a.npy", *PLAIN, "attenuation")
 
 
 def test_saturation_at_any_count():
@@ -283,5 +299,5 @@ def test_unwritten_rows_that_the_survey_does_not_read():
     values = depth()[:, None] + np.random.default_rng(0).normal(0, 0.01, (120, 40, WIDTH))
     values[70:90, 38:] = 0
     np.save("a.npy", values.astype("f4"))
-    assert "holds only zeros" in said("a.npy", *PLAIN, "attenuation")
+    assert "holds only zeros" in refused("a.npy", *PLAIN, "attenuation")
     assert "zeros" not in said("a.npy", *PLAIN, "attenuation", "--rows", "0:30")

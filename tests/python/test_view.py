@@ -6,7 +6,9 @@ import json
 import os
 import shlex
 import signal
+import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -207,6 +209,59 @@ def test_a_job_is_cancelled_and_ctrl_c_leaves_nothing(view):
         assert page.process.wait(60) == 0
         assert not list(Path().glob(".backray-view*"))
         assert not Path("out").exists()
+
+
+def test_the_page_spares_the_users_files_and_makes_no_folder_of_a_tilde(view):
+    page = view(simulate(), "--device", "cpu")
+    Path("v.npy.json").write_text('{"mine": 1}')
+    assert "overwrite" in page.run(output="v.npy")["error"]
+    assert Path("v.npy.json").read_text() == '{"mine": 1}'
+    assert "~" in page.json("run", 422, output="~/vol")["error"]
+    assert not Path("~").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no such signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_leaves_nothing(view, name):
+    page = view("--device", "cpu")
+    page.picture()
+    assert list(Path().glob(".backray-view*"))
+    page.process.send_signal(getattr(signal, name))
+    assert page.process.wait(60) == 0
+    assert not list(Path().iterdir())
+
+
+def test_idle_connections_shut_nobody_out_and_close_in_silence(view):
+    page = view(simulate(), "--device", "cpu")
+    idle = [
+        socket.create_connection((page.address.hostname, page.address.port), 60) for _ in range(100)
+    ]
+    assert page.send("GET", f"/?{page.address.query}")[0] == 200
+    assert idle[-1].recv(100) == b""
+    for connection in idle:
+        connection.close()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it stands in for xdg-open")
+def test_the_browser_gets_the_token_from_a_private_file(tmp_path):
+    opener = tmp_path / "xdg-open"
+    opener.write_text('#!/bin/sh\necho "$@" > asking && mv asking asked\n')
+    opener.chmod(0o755)
+    line, path = [BINARY, "view", simulate(), "--device", "cpu"], f"{tmp_path}:{os.environ['PATH']}"
+    with subprocess.Popen(
+        line, stdout=subprocess.PIPE, text=True, env=os.environ | {"PATH": path}
+    ) as page:
+        address = page.stdout.readline().strip()
+        for _ in range(600):
+            time.sleep(0 if Path("asked").exists() else 0.1)
+        try:
+            file = Path(Path("asked").read_text().strip())
+            assert address.split("=")[-1] not in str(file)
+            assert address in file.read_text()
+            assert file.stat().st_mode & 0o077 == 0
+        finally:
+            page.terminate()
+    assert not file.exists()
 
 
 def test_a_scan_that_cannot_be_read_gets_no_page():

@@ -1,9 +1,8 @@
 //! Data Exchange.
 
 use super::detector::seconds;
-use super::found::{AngleSource, Found, KEV};
+use super::found::{ALONG_BEAM, AngleSource, DOWN, Found, KEV, RIGHT, UP};
 use super::laboratory::{helical, origin};
-use super::motion::{ALONG_BEAM, DOWN, RIGHT, UP};
 use crate::Result;
 use crate::io::containers::hdf5::Node;
 use crate::io::containers::location::Location;

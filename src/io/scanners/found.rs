@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::motion::{DOWN, Motion, RIGHT};
 use crate::io::ScanInfo;
 use crate::io::containers::folder::Kind;
 use crate::io::containers::hdf5::Node;
@@ -18,6 +17,22 @@ use crate::{Error, Result};
 
 /// The energies that are taken for keV if they have no unit.
 pub(super) const KEV: (&str, Range<f64>) = ("keV", 1.0..500.0);
+
+/// One list of positions. Writers differ on its direction and its sign, so the frames are asked too.
+#[derive(Clone)]
+pub(crate) struct Motion {
+    pub(crate) name: String,
+    /// For each frame, in stored pixels.
+    pub(crate) pixels: Vec<f64>,
+    /// How far one of those moves the picture to the right and down.
+    pub(crate) effect: [f64; 2],
+}
+
+pub(super) const RIGHT: [f64; 2] = [1.0, 0.0];
+pub(super) const LEFT: [f64; 2] = [-1.0, 0.0];
+pub(super) const DOWN: [f64; 2] = [0.0, 1.0];
+pub(super) const UP: [f64; 2] = [0.0, -1.0];
+pub(super) const ALONG_BEAM: [f64; 2] = [0.0; 2];
 
 /// What a beam monitor read for each frame.
 pub(in crate::io) struct Monitored {

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::found::{AngleSource, Found};
-use super::motion::{LEFT, Motion, UP};
+use super::found::{AngleSource, Found, LEFT, Motion, UP};
 use crate::io::containers::ini::Section;
 
 use crate::io::containers::stack::Stack;

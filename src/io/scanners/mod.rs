@@ -20,6 +20,6 @@ mod vendors;
 mod waygate;
 mod zeiss;
 
+pub(crate) use found::Motion;
 pub(super) use found::{AngleSource, Found, Monitored};
 pub(crate) use found::{GivenBeam, Readings};
-pub(crate) use motion::Motion;

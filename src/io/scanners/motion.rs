@@ -1,6 +1,6 @@
 //! The moves of the picture that a scan's files state.
 
-use super::found::Found;
+use super::found::{Found, Motion};
 use super::laboratory::{helical, spread};
 use crate::Result;
 use crate::io::containers::hdf5::Node;
@@ -8,22 +8,6 @@ use crate::units::{self, length_text};
 
 /// A stage that moves by fewer pixels than this stands still.
 const STILL: f64 = 0.25;
-
-/// One list of positions. Writers differ on its direction and its sign, so the frames are asked too.
-#[derive(Clone)]
-pub(crate) struct Motion {
-    pub(crate) name: String,
-    /// For each frame, in stored pixels.
-    pub(crate) pixels: Vec<f64>,
-    /// How far one of those moves the picture to the right and down.
-    pub(crate) effect: [f64; 2],
-}
-
-pub(super) const RIGHT: [f64; 2] = [1.0, 0.0];
-pub(super) const LEFT: [f64; 2] = [-1.0, 0.0];
-pub(super) const DOWN: [f64; 2] = [0.0, 1.0];
-pub(super) const UP: [f64; 2] = [0.0, -1.0];
-pub(super) const ALONG_BEAM: [f64; 2] = [0.0; 2];
 
 impl Found {
     /// A list without the flats' values, for which the sample leaves the beam.

@@ -1,8 +1,7 @@
 //! How an NXtomo entry's detector is flipped and turned, and how its sample moves.
 
-use super::found::Found;
+use super::found::{ALONG_BEAM, Found, RIGHT, UP};
 use super::laboratory::origin;
-use super::motion::{ALONG_BEAM, RIGHT, UP};
 use crate::Result;
 use crate::io::containers::hdf5::Node;
 use crate::units::{self, AngleUnit};

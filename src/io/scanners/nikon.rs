@@ -115,6 +115,12 @@ fn read_angles(found: &mut Found, scan: Section, count: usize) -> Result<()> {
     for listing in [Listing::beside(path)?, Listing::new(&image_folder(scan)?)?] {
         if let Some(table) = tables.iter().find_map(|table| listing.find(table)) {
             let mut degrees = per_image(&table, Column::At(1), count)?;
+            // The stage's angles may wrap round at 360°, also just before the start.
+            let mut before = if degrees[0] > 359.0 { 0.0 } else { degrees[0] };
+            for angle in &mut degrees {
+                *angle -= 360.0 * ((*angle - before) / 360.0).round();
+                before = *angle;
+            }
             // That table counts from the scan's start, and the other has the stage's own angles.
             let is_relative = !table.extension().is_some_and(|end| end.eq_ignore_ascii_case("ang"));
             let start = scan

@@ -102,7 +102,19 @@ impl Scan {
                     && !is_leaving(&glances[run[0] - 1].profile, bins)
         };
         let runs = copies.chunk_by(|a, b| a + 1 == *b).filter(|run| is_stalled(run));
-        let stalled = Vec::from_iter(runs.flatten().copied().filter(|_| !is_mostly(&copies)));
+        // A glance is of a few rows only.
+        let (frames, rows) = (&self.projections.frames, self.survey_rows());
+        let is_same = |&k: &usize| {
+            rows.iter().all(|&row| {
+                frames.read_f32(k - 1..k + 1, row..row + 1).is_ok_and(|both| {
+                    let (before, own) = both.split_at(both.len() / 2);
+                    bytemuck::cast_slice::<_, u32>(before) == bytemuck::cast_slice::<_, u32>(own)
+                })
+            })
+        };
+        let stalled = runs.flatten().copied().filter(|_| !is_mostly(&copies));
+        let stalled =
+            Vec::from_iter(stalled.filter(|k| are_noisy(&glances[*k..=*k]) || is_same(k)));
         if !stalled.is_empty() {
             self.info.survey.warnings.push(format!(
                 "frames {} are copies of the frame before, as from a detector that has stalled, and are left out with their angles",

@@ -1,7 +1,7 @@
 //! Looks at a volume that has its name, and changes nothing of it.
 
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use super::files::starts_as;
 use super::{Format, Header, Sink, mrc, single, tiff, zarr};
@@ -71,16 +71,33 @@ impl Finished<'_> {
         match (is_whole, is_as_written) {
             (true, true) if !self.is_newer_than_record() => Condition::Whole,
             (true, _) => Condition::Edited,
-            (false, true) => Condition::CutShort,
-            (false, false) => Condition::Changed,
+            (false, true) if !self.format.is_folder() || !self.is_newer_than_record() => {
+                Condition::CutShort
+            }
+            (false, _) => Condition::Changed,
         }
     }
 
-    /// A record beside a volume is written after it.
+    /// A record that has a file of its own is written after the slices.
     fn is_newer_than_record(&self) -> bool {
-        let date = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-        let record = self.format.sidecar(self.path).and_then(|sidecar| date(&sidecar));
-        date(self.path).zip(record).is_some_and(|(volume, record)| volume > record + SAME_TIME)
+        let Self { path, format, header } = *self;
+        let is_dated = header.record.as_ref().is_some_and(|record| record.revision >= 3);
+        let record = match format {
+            Format::Slices | Format::Zarr if is_dated => Some(path.join(format.record_name())),
+            // Such a record came first, but the folder has the date of its last slice.
+            Format::Slices => Some(path.into()),
+            _ => format.sidecar(path),
+        };
+        let Some(record) = record.and_then(|path| path.metadata().ok()?.modified().ok()) else {
+            return false;
+        };
+        let is_own =
+            |part: &Path| part.file_name().is_some_and(|name| format.owns(&name.to_string_lossy()));
+        // A slice that has lost its end was not edited.
+        let least = if format == Format::Slices { header.slice_bytes() as u64 } else { 1 };
+        let parts = if format.is_folder() { entries(path) } else { vec![path.into()] };
+        let mut parts = parts.iter().filter(|part| !format.is_folder() || is_own(part));
+        parts.any(|part| has_newer(part, record + SAME_TIME, least))
     }
 
     pub(crate) fn reader(&self) -> Result<SliceReader> {
@@ -95,6 +112,18 @@ impl Finished<'_> {
         };
         Ok(Box::new(move |index| Ok(stored_values(dtype, &sink.read(index)?))))
     }
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
+/// Whether it is, or holds, a file of at least `least` bytes that was written after `date`.
+fn has_newer(path: &Path, date: SystemTime, least: u64) -> bool {
+    path.symlink_metadata().is_ok_and(|file| match file.is_dir() {
+        true => entries(path).iter().any(|part| has_newer(part, date, least)),
+        false => file.len() >= least && file.modified().is_ok_and(|own| own > date),
+    })
 }
 
 /// A slice's bytes as the numbers that they are.

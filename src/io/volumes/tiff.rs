@@ -103,11 +103,14 @@ impl Slices {
         })
     }
 
-    /// Whether each of `count` slices is missing, or starts as it was written.
+    /// Whether each of `count` slices is missing or starts as it was written, and there is no other.
     pub(super) fn is_as_written(&self, count: usize) -> bool {
-        (0..count)
-            .map(|index| self.path(index))
-            .all(|path| !path.exists() || starts_as(&path, &self.directory))
+        let own =
+            Vec::from_iter((0..count).map(|index| self.path(index)).filter(|path| path.exists()));
+        let entries = self.folder.read_dir().into_iter().flatten().flatten();
+        let slices =
+            entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"slice_"));
+        slices.count() == own.len() && own.iter().all(|path| starts_as(path, &self.directory))
     }
 
     fn path(&self, index: usize) -> PathBuf {

@@ -35,15 +35,14 @@ fn is_key(label: &Label) -> bool {
     ["key", "keys", "imagekey"].contains(&&*label.name)
 }
 
-/// Whether it names something that a table of angles or shifts may have beside them.
-fn is_aside(label: &Label) -> bool {
-    let is_time = label.unit.as_deref().and_then(units::seconds).is_some();
-    label.is_index()
-        || is_time
+fn is_time(label: &Label) -> bool {
+    label.unit.as_deref().and_then(units::seconds).is_some()
         || ["time", "exposure", "date"].iter().any(|word| label.name.contains(word))
 }
 
-const SHIFT: [&str; 9] = [
+const SHIFT: [&str; 11] = [
+    "position",
+    "pos",
     "shifts",
     "shift",
     "offsets",
@@ -57,7 +56,10 @@ const SHIFT: [&str; 9] = [
 
 /// 0 for a shift to the right, and 1 for one downwards.
 fn shift_axis(label: &Label) -> Option<usize> {
-    let axes = [["x", "dx", "tx", "δx", "horizontal"], ["y", "dy", "ty", "δy", "vertical"]];
+    let axes = [
+        ["x", "dx", "tx", "δx", "horizontal", "horiz", "h", "x0", "x1"],
+        ["y", "dy", "ty", "δy", "vertical", "vert", "v", "y0", "y1"],
+    ];
     axes.iter().position(|names| names.contains(&&*label.without(&SHIFT)))
 }
 
@@ -81,11 +83,7 @@ impl Grid<'_> {
         if labels.is_empty() {
             return Some(self.filled.clone());
         }
-        let rest = self
-            .filled
-            .iter()
-            .copied()
-            .filter(|&column| !labels[column].is_index() || labels[column].is_placeholder());
+        let rest = self.filled.iter().copied().filter(|&column| !self.is_index(column));
         let rest = Vec::from_iter(rest);
         (!rest.is_empty() && rest.iter().all(|&column| labels[column].is_placeholder()))
             .then_some(rest)
@@ -107,11 +105,10 @@ impl Grid<'_> {
             }
             (_, Some(unnamed)) => unnamed,
             // A single column leaves no choice, unless it is plainly of something else.
-            _ => Vec::from_iter(self.named(|label| !label.is_index()).into_iter().filter(
-                |&column| {
-                    self.named(|label| !label.is_index()).len() > 1 || !is_aside(&labels[column])
-                },
-            )),
+            _ => match self.named(|label| !label.is_index())[..] {
+                [only] if !is_time(&labels[only]) => vec![only],
+                _ => Vec::new(),
+            },
         };
         match columns[..] {
             [column] => Ok((self.column(column)?, labels.get(column).cloned().unwrap_or_default())),
@@ -130,7 +127,8 @@ pub fn angles(bytes: &[u8]) -> Result<List, String> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
     let grid = users_grid(&text, is_angle)?;
     let (values, label) = grid.list("angle", is_angle)?;
-    let stated = label.unit.as_deref().map(|unit| {
+    // "Angle(s)" is a plural.
+    let stated = label.unit.as_deref().filter(|&unit| unit != "s").map(|unit| {
         angle_unit(unit).ok_or_else(|| grid.heading.refusal("angles must be in degrees or radians"))
     });
     let joined =
@@ -150,7 +148,9 @@ pub fn keys(bytes: &[u8]) -> Result<List, String> {
 /// The columns that are headed x and y, or else rows of x or of x and y. What is absent is zero.
 pub fn shifts(bytes: &[u8]) -> Result<Vec<[f64; 2]>, String> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
-    let grid = users_grid(&text, |label| shift_axis(label).or(detector_axis(label)).is_some())?;
+    let grid = users_grid(&text, |label| {
+        shift_axis(label).or(detector_axis(label)).is_some() || is_angle(label)
+    })?;
     let columns = match grid.unnamed() {
         Some(columns) => shifts_by_place(&grid, &columns)?,
         None => shifts_by_name(&grid)?,
@@ -172,17 +172,19 @@ pub fn shifts(bytes: &[u8]) -> Result<Vec<[f64; 2]>, String> {
 
 fn shifts_by_place(grid: &Grid<'_>, columns: &[usize]) -> Result<[Option<usize>; 2], String> {
     let remedy = "put a heading such as frame,x,y above the columns";
-    let axes = grid.heading.remarks.iter().filter_map(|word| {
-        let label = Label { name: word.clone(), ..Label::default() };
-        shift_axis(&label)
-            .or(detector_axis(&label).filter(|_| !word.starts_with("line") && !word.ends_with('s')))
-    });
+    let labels = grid.heading.remarks.iter().filter(|word| !["h", "v"].contains(&word.as_str()));
+    let labels = labels.map(|word| Label { name: word.clone(), ..Label::default() });
+    // "One row for each frame" and "rows: 30" say nothing of the order.
+    let singular = labels.clone().filter(|label| !label.name.ends_with('s'));
+    let detector = Vec::from_iter(singular.filter_map(|label| detector_axis(&label)));
+    let is_vertical_first = labels.clone().find_map(|label| shift_axis(&label)) == Some(1)
+        || detector.starts_with(&[1, 0]);
     let counts = |first: u32| {
         grid.column(columns[0])
             .is_ok_and(|all| all.iter().zip(first..).all(|(&value, k)| value == f64::from(k)))
     };
     match columns {
-        _ if axes.clone().next() == Some(1) => {
+        _ if is_vertical_first => {
             Err(format!("a remark above its rows names the vertical shift first; {remedy}"))
         }
         [_] if grid.has_decimal_commas() => {
@@ -205,18 +207,20 @@ fn shifts_by_name(grid: &Grid<'_>) -> Result<[Option<usize>; 2], String> {
         [0, 1].map(|axis| grid.named(|label| axis_of(label) == Some(axis)))
     };
     let mut named = find(shift_axis);
-    if named.iter().all(Vec::is_empty) {
-        named = find(detector_axis);
-        // With no column beside it, a bare `row` only counts the rows.
-        if named[0].is_empty() {
-            named[1].retain(|&column| !grid.heading.labels[column].is_index());
-        }
+    let mut detector = find(detector_axis);
+    // With no column beside it, `row` may only count the rows.
+    if detector[0].is_empty() {
+        detector[1].retain(|&column| !grid.is_index(column));
+    }
+    for (own, other) in named.iter_mut().zip(detector).filter(|(own, _)| own.is_empty()) {
+        *own = other;
     }
     if named.iter().all(Vec::is_empty) {
         named[0] = grid.named(|label| !label.name.is_empty() && label.without(&SHIFT).is_empty());
     }
     // With one shift named, any column that is not understood may be the other.
-    let unknown = grid.named(|label| !is_aside(label) && !is_angle(label));
+    let mut unknown = grid.named(|label| !is_time(label) && !is_angle(label));
+    unknown.retain(|&column| !grid.is_index(column));
     let has_unknown = unknown.iter().any(|column| !named.iter().any(|own| own.contains(column)));
     match named.each_ref().map(Vec::len) {
         [1, 1] => {}
@@ -234,6 +238,8 @@ fn shifts_by_name(grid: &Grid<'_>) -> Result<[Option<usize>; 2], String> {
 /// if no column has that name.
 pub fn per_image(bytes: &[u8], column: Column, count: usize) -> Result<Option<Vec<f64>>, String> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
+    // Nikon's rows are `1: 0.000`, also without the space.
+    let text = if matches!(column, Column::At(_)) { text.replace(':', ": ").into() } else { text };
     let grid = Grid::new(&text, |_| false)?;
     let place = match column {
         Column::At(place) => Some(grid.filled.get(place).copied().unwrap_or(place)),

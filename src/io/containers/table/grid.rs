@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::heading::{Heading, Label};
-use super::line::{Line, Separator, is_gap, lines, number};
+use super::line::{Line, Separator, is_gap, is_plain, lines, number};
 use crate::io::containers::text;
 
 pub(super) struct Grid<'a> {
@@ -26,11 +26,13 @@ fn model(lines: &[Line<'_>]) -> Option<usize> {
         words.filter_map(number).count()
     };
     let last = Vec::from_iter((0..lines.len()).rev().filter(|index| numbers(index) > 0).take(2));
-    // The very last may have been cut short.
+    // The very last may have been cut short, or lack the separator that ends the others.
+    let is_fuller = |before: usize, last: usize| {
+        let is_open = lines[before].text.ends_with([',', ';']) && is_plain(lines[before].text);
+        numbers(&before) + 2 * usize::from(is_open) > numbers(&last) + 1
+    };
     match last[..] {
-        [last, before] if before + 1 == last && numbers(&before) > numbers(&last) + 1 => {
-            Some(before)
-        }
+        [last, before] if before + 1 == last && is_fuller(before, last) => Some(before),
         _ => last.first().copied(),
     }
 }
@@ -41,8 +43,7 @@ fn separator(
     known: fn(&Label) -> bool,
 ) -> Result<Separator, String> {
     let parts = |separator: Separator| separator.split(model).len();
-    let is_plain = |line: &&str| !line.contains(|c: char| c.is_alphabetic() && !"eE".contains(c));
-    let rows = || lines.iter().map(|line| line.text).filter(is_plain).chain([model]);
+    let rows = || lines.iter().map(|line| line.text).filter(|row| is_plain(row)).chain([model]);
     let [semicolon, tab, ..] = Separator::ALL;
     let others = if model.trim().contains('\t') { tab } else { Separator::SPACE };
     if model.contains(';') {
@@ -67,14 +68,13 @@ fn separator(
         return Ok(others);
     }
     let above = lines.iter().take_while(|line| number(line.text).is_none()).count();
-    let heading = Heading::find(&lines[..above], Separator::COMMA, 2, known);
+    let heading = Heading::find(&lines[..above], Separator::COMMA, 2, false, known);
     if !heading.labels.is_empty() {
         return Ok(Separator::COMMA);
     }
-    let heading = Heading::find(&lines[..above], others, 1, known);
-    if !heading.labels.iter().any(known) && may_be_two_columns(rows().filter(|row| !row.is_empty()))
-    {
-        let remedy = "write decimals with points, or put a heading above the columns";
+    let is_named = Heading::find(&lines[..above], others, 1, false, known).labels.iter().any(known);
+    if may_be_two_columns(rows().filter(|row| !row.is_empty()), is_named) {
+        let remedy = "write decimals with points, or put a heading above each column";
         return Err(format!(
             "its commas may be decimal marks or may separate two columns; {remedy}"
         ));
@@ -83,7 +83,8 @@ fn separator(
 }
 
 /// Whether rows such as `6,500` read as well as two whole numbers: one of those goes in even steps.
-fn may_be_two_columns<'a>(rows: impl Iterator<Item = &'a str>) -> bool {
+/// Under the name of a single column, both must.
+fn may_be_two_columns<'a>(rows: impl Iterator<Item = &'a str>, is_named: bool) -> bool {
     let pair = |row: &str| {
         let (left, right) = row.trim().split_once(',')?;
         let is_whole = right == "0" || !right.starts_with('0');
@@ -94,6 +95,9 @@ fn may_be_two_columns<'a>(rows: impl Iterator<Item = &'a str>) -> bool {
     pairs.pop();
     let step = |pair: &[[i64; 2]], side: usize| pair[1][side] - pair[0][side];
     let is_even = |side| pairs.windows(2).all(|pair| step(pair, side) == step(&pairs, side));
+    if is_named {
+        return pairs.len() > 2 && step(&pairs, 1) != 0 && is_even(0) && is_even(1);
+    }
     pairs.iter().any(|pair| pair[1] != 0) && (is_even(0) || is_even(1))
 }
 
@@ -105,7 +109,8 @@ impl<'a> Grid<'a> {
         let separator = separator(&lines, model, known)?;
         let model = separator.split(model);
         let is_blank = |cell: &str| cell.trim_matches(['[', ']']).is_empty();
-        let filled = Vec::from_iter((0..model.len()).filter(|&column| !is_blank(&model[column])));
+        let mut filled =
+            Vec::from_iter((0..model.len()).filter(|&column| !is_blank(&model[column])));
         let numeric =
             Vec::from_iter(filled.iter().filter(|&&column| number(&model[column]).is_some()));
 
@@ -118,9 +123,10 @@ impl<'a> Grid<'a> {
             let has = |column: usize| values.get(column).is_some_and(|value| !value.is_nan());
             let is_bare = (0..cells.len()).all(|column| has(column) || is_blank(cells[column]));
             let is_like = cells.len() == model.len() && numeric.iter().any(|&&column| has(column));
-            // pandas numbers the columns that have no names, and leaves its index without one.
-            let is_placeholder = filled[0] == 0
-                && cells.first() == Some(&"")
+            // pandas numbers the columns that have no names, but for its index.
+            let is_placeholder = numeric.first() == Some(&&0)
+                && cells.len() > 1
+                && !has(0)
                 && values[1..].iter().zip(0..).all(|(&value, k)| value == f64::from(k));
             parsed.push(
                 ((is_bare || is_like) && !cells.is_empty() && !is_placeholder).then_some(values),
@@ -130,7 +136,8 @@ impl<'a> Grid<'a> {
             return Err("it has a quote that is never closed".into());
         }
 
-        let Range { start, end } = longest_run(&lines, &parsed);
+        let Range { mut start, end } = longest_run(&lines, &parsed);
+        let has_numbers_for_names = are_numbers_for_names(&lines[start..end], separator);
         let is_stray = |index: &usize| {
             let is_before = *index < start && parsed[*index].is_some();
             is_before || *index >= end && !lines[*index].text.is_empty()
@@ -142,14 +149,33 @@ impl<'a> Grid<'a> {
                 lines[(index..lines.len()).find(is_text).unwrap_or(index)];
             format!("line {number} has {}, which is not a number", text::shown(text))
         });
-        let heading = Heading::find(&lines[..start], separator, model.len(), known);
+        let firsts = parsed[start..end].iter().flatten().map(|cells| cells[0]);
+        let has_row_names =
+            firsts.zip(1..).all(|(value, k)| value.is_nan() || value == f64::from(k));
+        let heading = Heading::find(&lines[..start], separator, model.len(), has_row_names, known);
+        start += usize::from(has_numbers_for_names && heading.labels.is_empty());
         let rows = lines.drain(start..end).zip(parsed.drain(start..end));
-        let (rows, cells): (Vec<_>, _) =
+        let (rows, cells): (Vec<_>, Vec<_>) =
             rows.filter_map(|(line, cells)| Some((line, cells?))).unzip();
         if rows.is_empty() {
             return Err("it holds no rows of numbers".into());
         }
+        // The model row may have left a cell empty.
+        let has_number = |column: &usize| {
+            cells.iter().any(|row| row.get(*column).is_some_and(|value| !value.is_nan()))
+        };
+        filled.extend((0..model.len().max(heading.labels.len())).filter(has_number));
+        filled.sort_unstable();
+        filled.dedup();
         Ok(Self { rows, cells, separator, filled, heading, stray })
+    }
+
+    /// Whether a column only numbers or names the rows, by its label and by its cells.
+    pub(super) fn is_index(&self, column: usize) -> bool {
+        let values = self.cells.iter().filter_map(|row| row.get(column)).filter(|v| !v.is_nan());
+        self.heading.labels.get(column).is_some_and(Label::is_index)
+            && values.clone().all(|value| value.fract() == 0.0 && *value >= 0.0)
+            && values.is_sorted_by(|before, after| before < after)
     }
 
     pub(super) fn cell(&self, row: usize, column: usize) -> Result<f64, String> {
@@ -192,4 +218,14 @@ fn longest_run(lines: &[Line<'_>], parsed: &[Option<Vec<f64>>]) -> Range<usize> 
         }
     }
     longest
+}
+
+/// Whether the first row is pandas' heading of columns without names: `0,1` above decimals. A lone
+/// `0` is an angle too, unless `0.0` follows it.
+fn are_numbers_for_names(rows: &[Line<'_>], separator: Separator) -> bool {
+    let [first, second, ..] = rows else { return false };
+    let names = separator.split(first.text);
+    names.iter().zip(0..).all(|(name, k)| *name == k.to_string())
+        && (names.len() > 1 || second.text == "0.0")
+        && rows[1..].iter().all(|row| row.text.matches(['.', 'e']).count() >= names.len())
 }

@@ -31,7 +31,8 @@ fn is_unit(word: &str) -> bool {
     is_pixels(word)
         || is_measure
         || units::angle_unit(word).is_some()
-        || ["mrad", "gon"].contains(&word)
+        || ["mrad", "urad", "µrad", "μrad", "mdeg", "gon", "arcmin", "arcsec", "turns", "rev"]
+            .contains(&word)
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -46,9 +47,13 @@ impl Label {
         let (units, names): (Vec<_>, Vec<_>) =
             words(name).into_iter().partition(|word| is_unit(word));
         let bracketed = words(bracketed);
-        let stated = bracketed.iter().find(|word| is_unit(word)).or(bracketed.first());
-        let names = names.into_iter().filter(|word| word != "in");
-        Self { text: text.into(), name: names.collect(), unit: stated.or(units.last()).cloned() }
+        let is_symbol =
+            |word: &&String| bracketed.len() == 1 && ["m", "s", "å"].contains(&&***word);
+        let stated = bracketed.iter().find(|word| is_unit(word) || is_symbol(word));
+        let unit = stated.or(units.last()).cloned();
+        let names = if names.is_empty() && unit.is_none() { bracketed } else { names };
+        let name = names.into_iter().filter(|word| word != "in").collect();
+        Self { text: text.into(), name, unit }
     }
 
     /// Its name without these parts, such as "x" for `XOffset` without "offset".
@@ -62,7 +67,7 @@ impl Label {
         stem.len() < self.name.len() && ["", "v", "x", "var", "column", "col"].contains(&stem)
     }
 
-    /// Whether its column only numbers or names the rows. pandas and R leave that one unnamed.
+    /// Whether it is a name for a column that numbers or names the rows. pandas and R leave that one unnamed.
     pub(super) fn is_index(&self) -> bool {
         const NAMES: [&str; 16] = [
             "",
@@ -116,6 +121,7 @@ impl Heading {
         above: &[Line<'_>],
         separator: Separator,
         width: usize,
+        has_row_names: bool,
         known: fn(&Label) -> bool,
     ) -> Self {
         let mut candidates = Vec::new();
@@ -125,8 +131,11 @@ impl Heading {
             } else {
                 line.text
             };
-            // As in "columns: y x".
-            let texts = [Some(text), text.split_once(':').map(|(_, rest)| rest.trim())];
+            // As in "shifts (x, y)" and "columns: y x".
+            let inner = text.trim().strip_suffix(')').and_then(|text| text.rsplit_once('('));
+            let inner = inner.map(|(_, inner)| inner).filter(|inner| inner.contains(','));
+            let rest = text.split_once(':').map(|(_, rest)| rest.trim());
+            let texts = [inner.filter(|_| width > 1), Some(text), rest];
             let ways = [separator].into_iter().chain(Separator::ALL);
             for (text, way) in
                 ways.flat_map(|way| texts.into_iter().flatten().map(move |text| (text, way)))
@@ -134,8 +143,10 @@ impl Heading {
                 let mut labels = labels(text.trim_matches(' '), way);
                 let is_known = labels.iter().any(known);
                 // R gives its column of row names no label.
-                if labels.len() + 1 == width
-                    && is_known
+                let is_named = is_known || line.text.starts_with('"');
+                if has_row_names
+                    && labels.len() + 1 == width
+                    && is_named
                     && !line.text.is_empty()
                     && way == separator
                 {
@@ -144,8 +155,10 @@ impl Heading {
                 // A comment is a heading only if it has a known name, or is no sentence.
                 let is_terse = labels.iter().all(|label| label.name.len() <= 2)
                     || way != Separator::SPACE && width > 1 && !text.contains(' ');
-                let is_heading =
-                    is_known || way == separator && (!line.text.is_empty() || is_terse);
+                let is_statement = line.text.is_empty()
+                    && labels.iter().any(|label| number(&label.text).is_some());
+                let is_heading = !is_statement
+                    && (is_known || is_terse || way == separator && !line.text.is_empty());
                 let fits = labels.len() == width
                     || labels.len() > width
                         && width > 1
@@ -174,8 +187,15 @@ impl Heading {
             label.unit = label.unit.take().or(below.unit);
         }
         let others = above.iter().enumerate().filter(|(index, _)| *index != line);
-        let remarks =
-            others.flat_map(|(_, line)| [line.text, line.comment]).flat_map(words).collect();
+        let remarks = Vec::from_iter(
+            others.flat_map(|(_, line)| [line.text, line.comment]).flat_map(|text| {
+                let mut words = words(text);
+                // In "voxel 1.3 um" the unit is that number's, not the table's.
+                words.dedup_by(|word, before| is_unit(word) && number(before).is_some());
+                words
+            }),
+        );
+
         Self { labels, remarks }
     }
 

@@ -71,13 +71,16 @@ pub(super) fn lines(text: &str) -> Result<Vec<Line<'_>>, String> {
     for (line, number) in text::raw_lines(text).zip(1..) {
         // A tab at the start is the empty name of pandas' index.
         let line = line.trim_start_matches([' ', '\u{feff}']).trim_end_matches(text::is_padding);
-        let is_mark = |&(at, _): &(usize, &str)| {
-            line[..at].trim().is_empty()
-                || line[..at].ends_with(|c: char| c.is_whitespace() || c.is_ascii_digit())
-                    && !line[..at].contains(|c: char| c.is_alphabetic() && !"eE".contains(c))
+        let is_mark = |&(at, mark): &(usize, &str)| {
+            let (before, after) = (&line[..at], line[at + 1..].trim_start_matches(' '));
+            let is_percentage = mark == "%" && !after.starts_with(char::is_alphabetic);
+            let is_apart = before.ends_with(|c: char| c.is_whitespace() || c.is_ascii_digit());
+            before.trim().is_empty() || is_apart && is_plain(before) && !is_percentage
         };
         let mark = line.match_indices(['#', '%']).find(is_mark);
         let (text, comment) = mark.map_or((line, ""), |(at, _)| (&line[..at], &line[at + 1..]));
+        // Brackets as NumPy and JSON put them round rows.
+        let text = if is_plain(text) { text.trim_matches(['[', ']', ' ']) } else { text };
         if has_content(text) || has_content(comment) && lines.len() < MAX_PREAMBLE {
             lines.push(Line { number, text: if has_content(text) { text } else { "" }, comment });
         }
@@ -99,4 +102,9 @@ pub(super) fn lines(text: &str) -> Result<Vec<Line<'_>>, String> {
 
 pub(super) fn is_gap(c: char) -> bool {
     c.is_whitespace() || c == ',' || c == ';'
+}
+
+/// Whether it has no letters but those of exponents.
+pub(super) fn is_plain(text: &str) -> bool {
+    !text.contains(|c: char| c.is_alphabetic() && !"eE".contains(c))
 }
