@@ -110,7 +110,7 @@ def test_resume_spares_a_volume_that_was_cropped(name):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_resume_draws_a_lost_preview_and_keeps_another(name):
-    line = ("recon", exchange(), "-o", name, "--preview", "{name}.png", "--dtype", "u8", *FIXED)
+    line = ("recon", exchange(), "-o", name, "--preview", "{name}.png", "--dtype", "u16", *FIXED)
     command(*line)
     drawn = Path("scan.png").read_bytes()
     os.remove("scan.png")

@@ -34,8 +34,8 @@ def test_settings_and_records_repeat_their_runs():
         given = ("--settings", source, "--center", 15.5, "--device", "cpu", "--overwrite")
         command("recon", "scan.h5", "-o", "again.npy", *given)
         assert error(np.load("again.npy"), stored) < 1e-5
-    backray.recon(output="keywords.npy", device="cpu", **record["parameters"])
-    assert error(np.load("keywords.npy"), stored) < 1e-5
+    backray.recon(output="keywords.nx", device="cpu", **record["parameters"])
+    assert error(nexus("keywords.nx")[0], stored) < 1e-5
     command("recon", "scan.h5", "-o", "solved.npy", "--settings", "solved.mrc", "--device", "cpu")
     assert error(np.load("solved.npy"), mrcfile.read("solved.mrc")) < 1e-5
 

@@ -1,6 +1,7 @@
 """Laboratory scanners' files. Each scan has its source 50 mm from the axis and 200 mm from the
 detector, and pixels of 25 um at the axis."""
 
+import functools
 import shutil
 import struct
 from pathlib import Path
@@ -143,8 +144,8 @@ def compound(path, streams):
 
     tree, entries = {}, []
     for name, data in streams.items():
-        storage, own = name.split("/")
-        tree.setdefault(storage, {})[own] = data
+        *storages, own = name.split("/")
+        functools.reduce(lambda node, key: node.setdefault(key, {}), storages, tree)[own] = data
     top = add(tree)
     root = ("Root Entry", 5, none, top, put(large, small[0]), len(small[0]))
     directory = put(large, b"".join(entry(*own) for own in [root, *entries]))

@@ -27,7 +27,7 @@ from beamline import (
     right,
     said,
 )
-from support import command, discs, error, info, refused
+from support import command, discs, error, info, refusal, refused
 
 PLAIN = ("--angles", "0:180", "--input-kind")
 
@@ -299,5 +299,7 @@ def test_unwritten_rows_that_the_survey_does_not_read():
     values = depth()[:, None] + np.random.default_rng(0).normal(0, 0.01, (120, 40, WIDTH))
     values[70:90, 38:] = 0
     np.save("a.npy", values.astype("f4"))
-    assert "holds only zeros" in refused("a.npy", *PLAIN, "attenuation")
+    line = ("recon", "a.npy", "-o", "v.npy", "--device", "cpu", *PLAIN, "attenuation")
+    assert "holds only zeros" in refusal(*line)
+    assert not Path("v.npy").exists()
     assert "zeros" not in said("a.npy", *PLAIN, "attenuation", "--rows", "0:30")

@@ -216,7 +216,7 @@ def test_the_page_spares_the_users_files_and_makes_no_folder_of_a_tilde(view):
     Path("v.npy.json").write_text('{"mine": 1}')
     assert "overwrite" in page.run(output="v.npy")["error"]
     assert Path("v.npy.json").read_text() == '{"mine": 1}'
-    assert "~" in page.json("run", 422, output="~/vol")["error"]
+    assert "~" in page.run(output="~/vol")["error"]
     assert not Path("~").exists()
 
 

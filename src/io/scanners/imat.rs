@@ -17,7 +17,10 @@ fn log_of(image: &Path) -> Result<Option<(Log, PathBuf)>> {
     }
     for path in own.ancestors().take(2).flat_map(|folder| folder::list(folder).unwrap_or_default())
     {
-        let rest = lower(&path).strip_prefix(&name).map(String::from).unwrap_or_default();
+        // A scan by the golden ratio may have a log of either name.
+        let [file, folder] =
+            [lower(&path), name.clone()].map(|name| name.replacen("grtomo", "tomo", 1));
+        let rest = file.strip_prefix(&folder).unwrap_or_default();
         if [".txt", ".csv"].iter().any(|end| rest.ends_with(end)) && !rest.starts_with("_after") {
             found.extend(logs::read(&path)?.map(|log| (log, path)));
         }

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use super::glance::{Glance, are_noisy, is_leaving, level, quantile, ranked, wide};
 use super::leaps::leaps;
 use crate::Result;
-use crate::frames::{listed, skipping};
+use crate::frames::{listed, pieces, skipping};
 use crate::io::Scan;
 use crate::io::scan::set::Shot;
 use crate::settings::InputKind;
@@ -18,6 +18,8 @@ const UNLIT: f64 = 0.1;
 const DARK: f64 = 0.002;
 /// Fewer projections than this say too little of what is usual.
 const LEAST_FRAMES: usize = 8;
+/// Two frames are compared this many rows at a time.
+const COMPARED_ROWS: usize = 256;
 
 impl Scan {
     /// Judges the frames of every kind, and returns the profiles of the projections that are kept,
@@ -103,18 +105,17 @@ impl Scan {
         };
         let runs = copies.chunk_by(|a, b| a + 1 == *b).filter(|run| is_stalled(run));
         // A glance is of a few rows only.
-        let (frames, rows) = (&self.projections.frames, self.survey_rows());
+        let frames = &self.projections.frames;
         let is_same = |&k: &usize| {
-            rows.iter().all(|&row| {
-                frames.read_f32(k - 1..k + 1, row..row + 1).is_ok_and(|both| {
+            pieces(0..frames.shape()[1], COMPARED_ROWS).all(|rows| {
+                frames.read_f32(k - 1..k + 1, rows).is_ok_and(|both| {
                     let (before, own) = both.split_at(both.len() / 2);
                     bytemuck::cast_slice::<_, u32>(before) == bytemuck::cast_slice::<_, u32>(own)
                 })
             })
         };
         let stalled = runs.flatten().copied().filter(|_| !is_mostly(&copies));
-        let stalled =
-            Vec::from_iter(stalled.filter(|k| are_noisy(&glances[*k..=*k]) || is_same(k)));
+        let stalled = Vec::from_iter(stalled.filter(is_same));
         if !stalled.is_empty() {
             self.info.survey.warnings.push(format!(
                 "frames {} are copies of the frame before, as from a detector that has stalled, and are left out with their angles",

@@ -28,6 +28,8 @@ const BAND: usize = 128;
 
 pub(super) struct Opened {
     key: Map<String, Value>,
+    /// Whether a tilt was given, so that the scan has lost the one that its files state.
+    has_given_tilt: bool,
     /// That of its files when they were opened.
     pub(super) fingerprint: String,
     /// Its `rows` are those about the slice in hand.
@@ -94,6 +96,7 @@ impl Opened {
             })?;
         Ok(Self {
             key: key(settings),
+            has_given_tilt: settings.tilt.is_some(),
             fingerprint,
             scan,
             slices,
@@ -108,6 +111,7 @@ impl Opened {
 
     pub(super) fn serves(&self, settings: &Settings) -> bool {
         self.key == key(settings)
+            && (settings.tilt.is_some() || !self.has_given_tilt)
             && fingerprint(&self.scan).is_ok_and(|now| now == self.fingerprint)
     }
 

@@ -21,8 +21,8 @@ use crate::threads::on_pool;
 const BAND_BYTES: usize = 512 << 20;
 /// The penalty of total variation is felt this many slices away.
 const PENALTY_REACH: usize = 8;
-/// The rows that stand for a whole detector, of which only a part is solved for.
-const SAMPLED_ROWS: usize = 16;
+/// The least rows and values that stand for a whole detector, of which only a part is solved for.
+const SAMPLED: [usize; 2] = [32, 1 << 20];
 
 /// Fills (angles, rows, columns) with these ascending corrected rows, within some resources, and
 /// returns their bad pixels.
@@ -94,7 +94,8 @@ impl Ending {
     /// Those that a part's penalty and width are taken from, so that they are the whole's.
     fn sampled_rows(&self) -> Vec<usize> {
         let height = self.system.acquisition.height();
-        let count = if self.is_part() { height.min(SAMPLED_ROWS) } else { 0 };
+        let least = SAMPLED[0].max(SAMPLED[1] / self.system.geometry().sinogram_len());
+        let count = if self.is_part() { height.min(least) } else { 0 };
         (0..count).map(|k| (2 * k + 1) * height / (2 * count)).collect()
     }
 

@@ -136,7 +136,7 @@ fn shifts_are_never_guessed_at() {
         ("# in mm\nx,y", "pixels"),
         ("# found along y and then x", "vertical shift first"),
     ] {
-        let found = shifts(format!("{heading}\n1.5,2\n3,4\n").as_bytes());
+        let found = shifts(format!("{heading}\n1.5,2\n3,-4\n").as_bytes());
         assert!(found.as_ref().is_err_and(|error| error.contains(cause)), "{heading:?}: {found:?}");
     }
     assert!(shifts(b"Image shifts\n1.5 2\n3 4\n").unwrap_err().contains("headed"));
