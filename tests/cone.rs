@@ -145,8 +145,8 @@ fn what_a_method_cannot_do_is_refused_by_name(device: &Device) {
     let with = |beam| Reconstruction::new(&turn(32, 20)).beam(beam);
     assert!(refusal(with(Beam::cone(99.0)).method(Method::Fourier)).contains("a cone beam"));
     assert!(
-        refusal(with(Beam::parallel().with_tilt(0.01)).interpolation(Interpolation::Nearest))
-            .contains("a tilted axis")
+        refusal(with(Beam::parallel().with_lamino(0.4)).interpolation(Interpolation::Nearest))
+            .contains("laminography")
     );
     assert!(
         refusal(with(Beam::parallel().with_lamino(0.4)).half_acquisition(true))

@@ -39,7 +39,8 @@ def unpack(name):
             path = Path(member.name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(archive.extractfile(member).read())
-            os.utime(path, (member.mtime, member.mtime))
+            for dated in (path, path.parent):
+                os.utime(dated, (member.mtime, member.mtime))
 
 
 def opened(name):

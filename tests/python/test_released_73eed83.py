@@ -1,6 +1,7 @@
 """What the release 73eed83 stored still serves."""
 
 import json
+import os
 from pathlib import Path
 
 import h5py
@@ -61,6 +62,7 @@ def test_a_corrected_volume_is_computed_again(scan, name, options):
 
 def test_a_corrected_volume_that_was_edited_since_is_kept():
     np.save("clipped.npy", np.load("clipped.npy") // 2)
+    os.utime("clipped.npy", (Path("clipped.npy.json").stat().st_mtime + 60,) * 2)
     before = Path("clipped.npy").read_bytes()
     with pytest.raises(FileExistsError, match="changed since"):
         backray.recon("spots.h5", "clipped.npy", dtype="u16", resume=True, **SMALL)

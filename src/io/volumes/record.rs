@@ -64,7 +64,7 @@ impl Record {
         let method = self.parameters.get("method").and_then(Value::as_str).unwrap_or_default();
         let is_solved = ["sirt", "cgls", "tv"].contains(&method);
         let has_new_ends =
-            if is_solved { is_on("rows") && (!is_planar || method == "tv") } else { !is_planar };
+            if is_solved { is_on("rows") && !is_planar || method == "tv" } else { !is_planar };
         !self.scan.reads_as(scan)
             || self.revision < 2 && (is_on("rings") || is_on("zingers"))
             || self.revision < 3 && (has_new_ends || is_on("shifts") && !is_planar)

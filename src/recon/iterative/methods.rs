@@ -11,6 +11,8 @@ pub(super) const MEASURED: Vector = rays(0);
 
 /// Steps of the denoising within each iteration of TV. Each goes on from the last iteration's.
 const DENOISING_STEPS: usize = 5;
+/// In so many iterations of TV, momentum still gains more than it disturbs.
+const LEAST_ACCELERATED: f32 = 50.0;
 
 const fn voxels(number: usize) -> Vector {
     Vector(Side::Voxels, number)
@@ -39,6 +41,8 @@ pub(super) struct Task<'a> {
     pub(super) penalty: f32,
     /// Whether each plane is a problem of its own.
     pub(super) separate: bool,
+    /// The most that it will be let do.
+    pub(super) iterations: usize,
     pub(super) observe: Observe<'a>,
 }
 
@@ -130,7 +134,8 @@ fn cgls(space: &mut dyn Space, Task { separate, observe, .. }: Task<'_>) -> Resu
 }
 
 /// FISTA (Beck and Teboulle, 2009), with the denoising done on its dual (Chambolle, 2004).
-fn tv(space: &mut dyn Space, Task { floor, penalty, observe, .. }: Task<'_>) -> Result<Vector> {
+fn tv(space: &mut dyn Space, task: Task<'_>) -> Result<Vector> {
+    let Task { floor, penalty, iterations, observe, .. } = task;
     let ([mut x, mut ahead, mut next], field, residual) =
         ([0, 1, 2].map(voxels), [3, 4, 5].map(voxels), rays(1));
     // No eigenvalue of AᵀA exceeds its largest row sum. The rest is for the Fourier pair's ripples.
@@ -162,7 +167,9 @@ fn tv(space: &mut dyn Space, Task { floor, penalty, observe, .. }: Task<'_>) -> 
             space.ascend(field, next, [1.0 / 12.0, (step * penalty).max(1e-18)])?;
             space.diverge(next, ahead, field, floor)?;
         }
-        let momentum = count / (count + 4.0);
+        // Momentum amplifies the denoising's errors, so the last tenth goes without and settles.
+        let settles = count >= (0.9 * iterations as f32).max(LEAST_ACCELERATED);
+        let momentum = if settles { 0.0 } else { count / (count + 4.0) };
         space.mix(x, next, &[[-momentum, 1.0 + momentum]], UNBOUNDED)?;
         (x, ahead, next, count) = (next, x, ahead, count + 1.0);
     }

@@ -304,8 +304,13 @@ impl Solve<'_> {
             recipe.tv_weight * PENALTY * noise * (geometry.angles().len() as f64).sqrt()
         });
         let floor = if recipe.nonnegative { 0.0 } else { UNBOUNDED };
-        let task =
-            Task { floor, penalty: penalty.unwrap_or(0.0) as f32, separate, observe: &mut observe };
+        let task = Task {
+            floor,
+            penalty: penalty.unwrap_or(0.0) as f32,
+            separate,
+            iterations: recipe.iterations,
+            observe: &mut observe,
+        };
         let volume = recipe.algorithm.run(&mut *space, task)?;
         read(&mut *space, volume, deliver)?;
         Ok([left, total])
