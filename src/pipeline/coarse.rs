@@ -113,7 +113,8 @@ impl Coarse {
         let Some(shifts) = scan.shifts().filter(|_| rows * columns > 0) else { return };
         for (frame, &view) in self.values.chunks_mut(rows * columns).zip(&self.views) {
             let [right, down] = shifts[view].map(|shift| shift / self.factor);
-            let image = Image { values: &frame.to_vec(), rows, columns };
+            let before = frame.to_vec();
+let image = Image { values: &before, rows, columns };
             for (at, value) in frame.iter_mut().enumerate() {
                 *value = image.at((at % columns) as f64 + right, (at / columns) as f64 + down);
             }

@@ -12,7 +12,8 @@ import backray
 import backray.dask
 from support import command, error, refusal
 from test_resume import contents
-from test_scanners import NIKON, zeiss
+from test_scanners import NIKON
+from xradia import zeiss
 
 WIDTH, ROWS, AXIS = 96, 64, 49.3
 # x, y, z and radius in voxels, and value.

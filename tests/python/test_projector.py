@@ -119,6 +119,9 @@ def test_torch_is_not_imported_unasked():
 
 def test_a_transposed_projector_is_copied_and_pickled():
     theta = np.radians(np.arange(0, 180, 10))
-    back, sinogram = backray.Projector((1, 32), theta, device="cpu").T, phantom(32, theta)[0].ravel()
+    back, sinogram = (
+        backray.Projector((1, 32), theta, device="cpu").T,
+        phantom(32, theta)[0].ravel(),
+    )
     for twin in (copy.deepcopy(back), pickle.loads(pickle.dumps(back))):
         np.testing.assert_array_equal(twin @ sinogram, back @ sinogram)

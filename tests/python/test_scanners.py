@@ -1,9 +1,7 @@
 """Laboratory scanners' files. Each scan has its source 50 mm from the axis and 200 mm from the
 detector, and pixels of 25 um at the axis."""
 
-import functools
 import shutil
-import struct
 from pathlib import Path
 
 import h5py
@@ -15,6 +13,7 @@ from nxtomo import NXtomo
 
 import backray
 from support import COUNTS, DARKS, DEGREES, FLATS, check, command, info, recon, refusal, refused
+from xradia import zeiss
 
 STEPS = np.arange(36) * 10.0
 MEASURED = np.arange(37) * 10.0 + np.arange(37) % 3 * 0.25
@@ -109,78 +108,6 @@ def described(kind, *changes, name="part"):
     path = Path(f"scan/{name}.{kind}")
     path.write_text(text, "utf-8")
     return path
-
-
-def compound(path, streams):
-    """A compound file of version 4, as [MS-CFB] has it, whose siblings each hang on the last."""
-    end, none = 0xFFFFFFFE, 0xFFFFFFFF
-    large, small = (bytearray(), [], 4096), (bytearray(), [], 64)
-
-    def put(space, data):
-        store, table, size = space
-        start, count = len(table), -(-len(data) // size)
-        store += data.ljust(count * size, b"\0")
-        table += [*range(start + 1, start + count), end]
-        return start
-
-    def words(values, size):
-        return struct.pack(f"<{len(values)}I", *values) + b"\xff" * (-4 * len(values) % size)
-
-    def add(children):
-        following = none
-        for name in sorted(children, key=lambda name: (len(name), name.upper()), reverse=True):
-            own = children[name]
-            if isinstance(own, dict):
-                entries.append((name, 1, following, add(own), 0, 0))
-            else:
-                start = put(small if len(own) < 4096 else large, own)
-                entries.append((name, 2, following, none, start, len(own)))
-            following = len(entries)
-        return following
-
-    def entry(name, kind, right, child, start, size):
-        fields = (name.encode("utf-16le"), 2 * len(name) + 2, kind, 1, none, right, child)
-        return struct.pack("<64sHBBIII36xIQ", *fields, start, size)
-
-    tree, entries = {}, []
-    for name, data in streams.items():
-        *storages, own = name.split("/")
-        functools.reduce(lambda node, key: node.setdefault(key, {}), storages, tree)[own] = data
-    top = add(tree)
-    root = ("Root Entry", 5, none, top, put(large, small[0]), len(small[0]))
-    directory = put(large, b"".join(entry(*own) for own in [root, *entries]))
-    small_table = put(large, words(small[1], 4096))
-    counts = (small_table - directory, 1, directory, 0, 4096, small_table)
-    counts += (len(large[1]) - small_table, end, 0)
-    header = struct.pack("<Q16x5H6x9I", 0xE11AB1A1E011CFD0, 62, 4, 0xFFFE, 12, 6, *counts)
-    header += words([len(large[1])], 436)
-    table = words([*large[1], 0xFFFFFFFD], 4096)
-    Path(path).write_bytes(header.ljust(4096, b"\0") + large[0] + table)
-
-
-def zeiss(changes=(), images=COUNTS, path="scan/part.txrm"):
-    count, rows, columns = images.shape
-    values = {
-        "ImageInfo/NoOfImages": count,
-        "ImageInfo/ImageHeight": rows,
-        "ImageInfo/ImageWidth": columns,
-        "ImageInfo/DataType": 5 if images.dtype == "u2" else 10,
-        "ImageInfo/XrayGeometry": 1,
-        "ImageInfo/pixelsize": 25.0,
-        "ImageInfo/Angles": np.arange(count + 4) * 10.0,
-        "ImageInfo/StoRADistance": [-50.0] * count,
-        "ImageInfo/DtoRADistance": [150.0] * count,
-        "ReferenceData/DataType": 10,
-        "ReferenceData/Image": np.full((rows, columns), 120.0),
-        "AutoRecon/CenterShift": 2.0,
-        **{f"ImageData{k // 100 + 1}/Image{k + 1}": image for k, image in enumerate(images)},
-        **dict(changes),
-    }
-    arrays = {name: np.asarray(value) for name, value in values.items() if value is not None}
-    types = {"f": "<f4", "i": "<u4", "u": "<u2"}
-    Path(path).parent.mkdir(exist_ok=True)
-    compound(path, {name: a.astype(types[a.dtype.kind]).tobytes() for name, a in arrays.items()})
-    return Path(path)
 
 
 def scan_of(kind):
@@ -447,53 +374,6 @@ def test_an_unrelated_file_changes_nothing(name, text):
     assert info("scan") == before
 
 
-@pytest.mark.parametrize("dtype", ["u2", "f4"])
-def test_zeiss_images_past_the_hundredth(dtype):
-    images = np.random.default_rng(0).integers(1, 60000, (103, 40, 60)).astype(dtype)
-    scan = backray.read(zeiss(images=images), rows=(17, 39))
-    np.testing.assert_array_equal(scan.projections, images[:, 17:39])
-
-
-def test_zeiss_references():
-    several = {f"MultiReferenceData/Image{k + 1}": flat for k, flat in enumerate(FLATS)}
-    scan = backray.read(zeiss({"MultiReferenceData/DataType": 5, **several}))
-    np.testing.assert_array_equal(scan.flats, FLATS)
-    path = zeiss({"ReferenceData/Image": None})
-    assert "no ReferenceData/Image" in info(path)["missing"][0]
-    assert info(path, "--flats", zeiss(images=FLATS, path="flat.xrm"))["flats"] == [3]
-
-
-def dates(minutes):
-    texts = (f"12/30/2019 10:{minute:02}:00.000".encode().ljust(40, b"\0") for minute in minutes)
-    return np.frombuffer(b"".join(texts), "<u2")
-
-
-def test_zeiss_exposure_times_scale_frames_and_reference():
-    expected, times = recon(zeiss()), np.where(np.arange(36) % 2, 2.0, 4.0)
-    more = {"ImageInfo/ExpTimes": times, "ReferenceData/ImageInfo/ExpTimes": [1.0]}
-    check(recon(zeiss(more, (COUNTS * times[:, None, None]).astype("u2"))), expected)
-
-
-def test_zeiss_references_are_placed_by_their_dates():
-    expected = recon(zeiss())
-    # The beam fades by half over the first 12 frames, and then stays.
-    fading = np.maximum(1 - (np.arange(36) + 0.5) / 24, 0.5)
-    more = {
-        "MultiReferenceData/DataType": 10,
-        "ImageInfo/Date": dates([*range(1, 13), *range(14, 38)]),
-    }
-    more["MultiReferenceData/ImageInfo/Date"] = dates([0, 13, 50])
-    for k, level in enumerate([120.0, 60.0, 60.0], 1):
-        more[f"MultiReferenceData/Image{k}"] = np.full((5, 40), level)
-    check(recon(zeiss(more, (COUNTS * fading[:, None, None]).astype("f4"))), expected)
-
-
-def test_a_zeiss_scan_that_stopped_early():
-    path = zeiss({"ImageInfo/NoOfImages": 40, "ImageInfo/ImagesTaken": 36})
-    with pytest.warns(match="stopped after 36 of its 40"):
-        np.testing.assert_array_equal(backray.read(path).projections, COUNTS)
-
-
 def test_waygate_has_an_open_beam_for_each_image():
     path = described("pca")
     expected, levels = recon(path), np.random.default_rng(0).uniform(0.7, 1, 36)
@@ -502,43 +382,6 @@ def test_waygate_has_an_open_beam_for_each_image():
     rows = (f"{k + 1}\t{STEPS[k]}\t{120 * levels[k]}\n" for k in range(36))
     Path("scan/part.pcp").write_text("ImgNr\tRotPos\tMeanGV\n" + "".join(rows))
     check(recon(path), expected)
-
-
-def test_a_zeiss_folder():
-    zeiss(images=FLATS, path="scan/part_Drift.txrm")
-    zeiss()
-    check_scan("scan")
-    zeiss(path="scan/second.txrm")
-    assert "several scans" in refusal("info", "scan")
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "cause"),
-    [
-        ("ImageData1/Image8", None, "no ImageData1/Image8"),
-        ("ImageInfo/Angles", None, "no ImageInfo/Angles"),
-        ("ImageInfo/Angles", STEPS[:9], "9 values for 36 images"),
-        ("ImageInfo/NoOfImages", 2**31, "NoOfImages is 2147483648"),
-        ("ImageInfo/NoOfImages", 10**6, "no ImageData1/Image37"),
-        ("ImageInfo/ImageWidth", 60000, "Image1 has 400 bytes"),
-        ("ImageInfo/DataType", 3, "DataType is neither"),
-        ("ImageInfo/pixelsize", 0.0, "PixelSize gives a pixel of 0"),
-        ("ImageInfo/StoRADistance", [0.0] * 36, "StoRADistance puts the source on the axis"),
-        ("ImageInfo/StoRADistance", [np.nan] * 36, "StoRADistance holds NaN"),
-        ("ImageInfo/StoRADistance", 50 + STEPS, "StoRADistance changes"),
-        ("ImageInfo/YPosition", STEPS, "helical"),
-        ("ImageInfo/MosiacRows", 2, "stacked"),
-        ("ImageInfo/AcquisitionMode", 2, "AcquisitionMode is 2"),
-    ],
-)
-def test_a_wrong_zeiss_file_is_refused_by_name(name, value, cause):
-    assert cause in refusal("info", zeiss({name: value}))
-
-
-def test_a_truncated_zeiss_file():
-    path = zeiss()
-    path.write_bytes(path.read_bytes()[:9000])
-    assert "truncated" in refusal("info", path)
 
 
 def nexus(source, detector=150, at_sample=None):

@@ -1,4 +1,4 @@
-//! A program that names every public item of both crates as release 0.1.0 had it. It only has to
+//! A program that names every visible item of the crate as release 0.1.0 had it. It only has to
 //! compile. `cargo-semver-checks` cannot stand in for it, since it does not follow an item that
 //! moves to another crate and is exported again.
 

@@ -45,7 +45,7 @@ impl Found {
         let metres = node.unit().and_then(|unit| units::metres(&unit)).unwrap_or(1e-3);
         let travel = spread(&values) * metres;
         // No optical detector has finer pixels.
-        if !(travel / self.pixel_size().unwrap_or(3e-7) > STILL) {
+        if travel.is_nan() || travel / self.pixel_size().unwrap_or(3e-7) <= STILL {
             return Ok(());
         }
         let rows = self.data.as_ref().map_or(0, |data| data.frames.shape()[1]);
