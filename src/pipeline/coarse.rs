@@ -114,7 +114,7 @@ impl Coarse {
         for (frame, &view) in self.values.chunks_mut(rows * columns).zip(&self.views) {
             let [right, down] = shifts[view].map(|shift| shift / self.factor);
             let before = frame.to_vec();
-let image = Image { values: &before, rows, columns };
+            let image = Image { values: &before, rows, columns };
             for (at, value) in frame.iter_mut().enumerate() {
                 *value = image.at((at % columns) as f64 + right, (at / columns) as f64 + down);
             }
