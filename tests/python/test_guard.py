@@ -174,9 +174,12 @@ import ctypes, backray
 backray.recon("scan.h5", "v.npy", center=19.5, device="cpu", memory="64MiB")
 libc = ctypes.CDLL(None)
 libc.malloc.restype = ctypes.c_size_t
-libc.free(ctypes.c_size_t(libc.malloc(30 << 20)))
-is_mapped = ctypes.c_size_t.from_address(libc.malloc(20 << 20) - 8).value & 2
-assert not is_mapped
+is_mapped = lambda block: ctypes.c_size_t.from_address(block - 8).value & 2
+# Room that the job has freed is used up first.
+while not is_mapped(block := libc.malloc(30 << 20)):
+    pass
+libc.free(ctypes.c_size_t(block))
+assert not is_mapped(libc.malloc(20 << 20))
 """
     exchange()
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -61,7 +61,9 @@ def test_a_corrected_volume_is_computed_again(scan, name, options):
 
 
 def test_a_corrected_volume_that_was_edited_since_is_kept():
-    np.save("clipped.npy", np.load("clipped.npy") // 2)
+    volume = np.load("clipped.npy")
+    volume[0, 0, 0] += 1
+    np.save("clipped.npy", volume)
     os.utime("clipped.npy", (Path("clipped.npy.json").stat().st_mtime + 60,) * 2)
     before = Path("clipped.npy").read_bytes()
     with pytest.raises(FileExistsError, match="changed since"):
