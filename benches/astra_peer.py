@@ -22,6 +22,25 @@ def geometries(side: int) -> tuple[Any, Any]:
     return cone, astra.create_vol_geom(side, side, side)
 
 
+def leaning(side: int, tilt: float, lamino: float) -> tuple[Any, Any]:
+    """That cone with its detector turned by `tilt`, or a parallel beam that leans by `lamino`."""
+    cone, cube = geometries(side)
+    source, middle, column, row = np.hsplit(astra.geom_2vec(cone)["Vectors"], 4)
+    cos, sin = np.cos(np.radians(tilt or lamino)), np.sin(np.radians(tilt or lamino))
+    if lamino:
+        ray, up = -source / (3 * side), row / 2
+        kind, parts = (
+            "parallel3d_vec",
+            [cos * ray + sin * up, 0 * ray, column / 2, cos * up - sin * ray],
+        )
+    else:
+        kind, parts = (
+            "cone_vec",
+            [source, middle, cos * column + sin * row, cos * row - sin * column],
+        )
+    return astra.create_proj_geom(kind, side, side, np.hstack(parts)), cube
+
+
 def fdk(sinograms: Any, volume: Any) -> None:
     """Fills `volume`. The two are NumPy or CuPy arrays."""
     cone, cube = geometries(len(volume))
@@ -64,13 +83,16 @@ def iterative_times(scan: Any, cube: Any) -> tuple[float, float]:
 
 
 def iterative() -> dict[str, float]:
-    """Sixteen parallel slices of 2048², and a cone's cube of 512³."""
+    """Sixteen parallel slices of 2048², and cubes of 512³."""
     parallel = astra.create_proj_geom("parallel3d", 1.0, 1.0, 16, SIZE, ANGLES)
     times = (
         *iterative_times(parallel, astra.create_vol_geom(SIZE, SIZE, 16)),
         *iterative_times(*geometries(512)),
+        iterative_times(*leaning(512, 0.5, 0))[1],
+        iterative_times(*leaning(512, 0, 30))[1],
     )
     names = ["ASTRA forward", "ASTRA SIRT", "ASTRA cone forward", "ASTRA cone SIRT"]
+    names += ["ASTRA tilted SIRT", "ASTRA lamino SIRT"]
     return dict(zip(names, times, strict=True))
 
 
@@ -96,3 +118,24 @@ def difference(backray: str, side: int = 256) -> float:
         ours = np.load(volume)[:, ::-1]
     inside = np.hypot(x, y) < 0.45
     return float(np.linalg.norm((ours - theirs)[inside]) / np.linalg.norm(theirs[inside]))
+
+
+def random_poses(side: int = 128, count: int = 64) -> float:
+    """The relative L2 difference of the two projections of soft balls, seen from all sides."""
+    import backray  # Only this needs the Python package.
+
+    random = np.random.default_rng(0)
+    z, y, x = np.indices((side,) * 3) - (side - 1) / 2
+    balls = np.multiply(
+        [(0, 0, 0, 0.3), (0.12, 0.07, 0.2, 0.08), (-0.15, -0.09, -0.08, 0.05)], side
+    )
+    depths = (r - np.sqrt((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2) for a, b, c, r in balls)
+    cube = np.sum([np.clip(depth + 0.5, 0, 1) for depth in depths], 0).astype(np.float32)
+    upright = np.array([[0, -2 * side, 0], [0, 2 * side, 0], [2, 0, 0], [0, 0, 2.4]])
+    moved = upright + random.normal(size=(count, 4, 3)) * np.array([[9], [9], [0.1], [0.1]])
+    vectors = (moved @ np.linalg.qr(random.normal(size=(count, 3, 3)))[0]).reshape(count, 12)
+    scan = astra.create_proj_geom("cone_vec", side, side, vectors)
+    held, theirs = astra.create_sino3d_gpu(cube, scan, astra.create_vol_geom(side, side, side))
+    astra.data3d.delete(held)
+    ours = backray.Projector((side, side), vectors=vectors, volume_shape=cube.shape)(cube[:, ::-1])
+    return float(np.linalg.norm(ours.transpose(1, 0, 2) - theirs) / np.linalg.norm(theirs))

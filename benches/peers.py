@@ -2,7 +2,8 @@
 
     python benches/peers.py [PATH_TO_BACKRAY] [--json FILE] [--iterative]
 
-It needs CuPy, nabu, ToMoBAR and ASTRA; with --iterative, only the first and the last.
+It needs CuPy, nabu, ToMoBAR and ASTRA; with --iterative, only the first and the last,
+and backray's Python package.
 """
 
 import argparse
@@ -36,6 +37,8 @@ ITERATIVE = [
     ("sirt/direct iteration", "ASTRA SIRT", 6.0),
     ("sirt/fourier iteration", "ASTRA SIRT", 25.0),
     ("sirt/cone iteration", "ASTRA cone SIRT", 1.7),
+    ("sirt/tilted iteration", "ASTRA tilted SIRT", 1.3),
+    ("sirt/lamino iteration", "ASTRA lamino SIRT", 1.3),
 ]
 # Our work, and the most milliseconds that it should take.
 LIMITS = [("fbp/fourier resident", 0.6), ("rings", 2.0), ("paganin", 1.5)]
@@ -69,6 +72,7 @@ def main() -> None:
         )
         print(f"| {name} | {cells} | {ratio:.2f} | {target}{' MISSED' * (ratio < target)} |")
     if arguments.iterative:
+        print(f"\nOn random poses, projection differs by {astra_peer.random_poses():.1e}")
         return
     for name, limit in LIMITS:
         milliseconds, error = ours[name]["seconds"] * 1e3, ours[name]["error"]

@@ -15,7 +15,9 @@ struct Placement {
     first_row: i32,
     rows: i32,
     views: u32,
+    // Whether the slab has had views before these, and whether these are its last.
     accumulate: u32,
+    finish: u32,
 }
 
 // A point p is seen at (across.w, down.w) + (across·p, down·p) / (1 + depth·p).
@@ -29,14 +31,14 @@ struct View {
 @group(0) @binding(4) var<storage, read_write> destination: array<f32>;
 @group(0) @binding(5) var<storage, read> views: array<View>;
 @group(0) @binding(6) var<storage, read> placement: Placement;
-// Each row's first kept column, and then the x² + y² in half voxels from which on each slice is zero.
-@group(0) @binding(7) var<storage, read> mask: array<u32>;
+// For each row, the columns from x up to y that any slice keeps. Then the same for each slice of the slab.
+@group(0) @binding(7) var<storage, read> mask: array<vec2<u32>>;
 
 var<private> sums: array<f32, RUN>;
 
-// The lowest voxel of a run, from the axis and the centre row.
+// The lowest voxel of a run, from the pivot.
 fn position(pixel: vec2<u32>, slice: u32) -> vec3<f32> {
-    return vec3(vec2<f32>(pixel) - MIDDLE, f32(slice) - CENTER_ROW);
+    return vec3(vec2<f32>(pixel) + vec2(LEFT, TOP), f32(slice) + BOTTOM);
 }
 
 // The numerators of a point's column and row, and their denominator.
@@ -44,29 +46,28 @@ fn homogeneous(view: View, point: vec3<f32>) -> vec3<f32> {
     return vec3(dot(view.across.xyz, point), dot(view.down.xyz, point), 1.0 + dot(view.depth.xyz, point));
 }
 
-fn is_kept(left: u32, right: u32, row: u32) -> bool {
-    let first = mask[min(row, SIZE - 1u)];
-    return right >= first && left < SIZE - first;
+fn keeps_any(span: vec2<u32>, left: u32, right: u32) -> bool {
+    return right >= span.x && left < span.y;
 }
 
 fn run(group: u32, thread: u32) {
     let start = placement.first_slice + args.first;
     let end = placement.first_slice + min(args.first + args.slices, placement.slices);
     let first = (start / RUN + group / (TILES_X * TILES_Y)) * RUN;
-    let tile = vec2(group % TILES_X * TILE_X, group / TILES_X % TILES_Y * TILE_Y);
-    let corner = vec2(LEFT, TOP) + tile;
-    let nearest_row = clamp(SIZE / 2u, corner.y, corner.y + TILE_Y - 1u);
-    let has_work = is_kept(corner.x, corner.x + TILE_X - 1u, nearest_row);
+    let corner = vec2(group % TILES_X * TILE_X, group / TILES_X % TILES_Y * TILE_Y);
+    var has_work = false;
+    for (var row = 0u; row < TILE_Y; row++) { // unroll
+        has_work |= keeps_any(mask[min(corner.y + row, HEIGHT - 1u)], corner.x, corner.x + TILE_X - 1u);
+    }
 
     if first < end && (has_work || placement.accumulate == 0u) {
         // 32 neighbouring threads make a patch of 8 by 4, which touches few columns.
         let patch_x = thread / 32u % (TILE_X / 8u);
         let patch_y = thread / 32u / (TILE_X / 8u);
-        let own = tile + vec2(patch_x * 8u + thread % 8u, patch_y * 4u + thread / 8u % 4u);
-        let pixel = vec2(LEFT, TOP) + own;
-        let stored = select(0u, end - start, own.x < WIDTH && own.y < HEIGHT && start < end);
-        let kept = is_kept(pixel.x, pixel.x, pixel.y);
-        let at = args.destination + own.y * WIDTH + own.x;
+        let pixel = corner + vec2(patch_x * 8u + thread % 8u, patch_y * 4u + thread / 8u % 4u);
+        let stored = select(0u, end - start, pixel.x < WIDTH && pixel.y < HEIGHT && start < end);
+        let kept = keeps_any(mask[min(pixel.y, HEIGHT - 1u)], pixel.x, pixel.x);
+        let at = args.destination + pixel.y * WIDTH + pixel.x;
 
         let summed = select(0u, stored, placement.accumulate != 0u);
         for (var k = 0u; k < RUN; k++) { // unroll
@@ -78,12 +79,11 @@ fn run(group: u32, thread: u32) {
         if has_work {
             sum_views(position(corner, first), position(pixel, first), thread, kept && stored > 0u);
         }
-        let halves = 2u * pixel + 1u - SIZE;
-        let reach = halves.x * halves.x + halves.y * halves.y;
         for (var k = 0u; k < RUN; k++) { // unroll
             if first + k - start < stored {
-                let is_seen = kept && reach < mask[SIZE + first + k];
-                destination[at + (first + k - start) * (WIDTH * HEIGHT)] = select(0.0, sums[k], is_seen);
+                let span = mask[placement.finish * (1u + first + k - placement.first_slice) * HEIGHT + pixel.y];
+                let is_kept = keeps_any(span, pixel.x, pixel.x);
+                destination[at + (first + k - start) * (WIDTH * HEIGHT)] = select(0.0, sums[k], is_kept);
             }
         }
     }

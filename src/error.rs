@@ -28,6 +28,10 @@ pub enum Error {
     #[error("{0}")]
     Data(String),
 
+    /// A job's search for the rotation axis is unsure, for this reason.
+    #[error("the rotation axis was not found: {0}")]
+    CenterNotFound(String),
+
     /// A buffer is smaller than the plan needs.
     #[error("the {buffer} buffer holds {found} bytes, but the plan needs {needed}")]
     #[non_exhaustive]
@@ -113,6 +117,11 @@ impl Error {
     pub(crate) fn exists(path: &Path) -> Self {
         let reason = "it exists already; pass `overwrite=true` to replace it";
         Self::file_of_kind(ErrorKind::AlreadyExists, path, reason)
+    }
+
+    /// As the functions that only search report it.
+    pub(crate) fn unsure_as_data(self) -> Self {
+        if let Self::CenterNotFound(_) = self { Self::Data(self.to_string()) } else { self }
     }
 
     pub(crate) fn gpu(reason: impl ToString) -> Self {

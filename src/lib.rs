@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | reconstruct arrays | [`Reconstruction`], [`Corrections`], [`find_center`] |
 //! | project, or reconstruct from few views | [`Projector`], [`Solver`] |
+//! | give any views, or any grid of voxels | [`Views`], [`Grid`] |
 //! | reconstruct files, with the `io` feature | `Job`, `Scan` |
 //! | use a kernel on your own device | [`kernels`] |
 //! | choose or tune parameters | [`params`], [`tune`] |
@@ -42,23 +43,24 @@ pub mod params;
 #[cfg(feature = "io")]
 mod pipeline;
 mod recon;
-#[cfg(feature = "io")]
 #[doc(hidden)]
 pub mod settings;
 mod steps;
 #[doc(hidden)]
 pub mod threads;
 pub mod tune;
-#[cfg(feature = "io")]
 mod units;
 #[cfg(feature = "view")]
 mod view;
 
+#[doc(hidden)]
+pub use backray_math::Trajectory;
 pub use backray_math::{
-    Angles, Beam, Filter, Geometry, GeometryError, Interpolation, Padding, Paganin, Pair,
+    Angles, Beam, Filter, Geometry, GeometryError, Grid, Interpolation, Padding, Paganin, Pair,
+    Views,
 };
 pub use error::{Error, Result};
-pub use estimate::{Center, Direction, find_center, find_center_in};
+pub use estimate::{Center, find_center, find_center_in};
 #[cfg(feature = "io")]
 #[doc(hidden)]
 pub use io::parsers;
@@ -70,14 +72,14 @@ pub use notice::Notice;
 pub use pipeline::Summary;
 #[doc(hidden)]
 pub use recon::radon;
-pub use recon::{
-    Corrections, Device, Method, Projector, Reconstruction, Reconstructor, Report, Solver,
-};
+pub use recon::{Corrections, Device, Projector, Reconstruction, Reconstructor, Report, Solver};
 #[cfg(feature = "io")]
 #[doc(inline)]
 pub use settings::{
     Axis, BeamKind, DataType, InputKind, InputLayout, ScanOptions, Settings as Job, Tilt, Units,
 };
+#[doc(inline)]
+pub use settings::{Direction, Method};
 #[cfg(feature = "io")]
 pub use units::AngleUnit;
 pub use wgpu;

@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::{Error, Notice, Result};
 
-type Listener = dyn Fn(&str, usize, usize) + Send + Sync;
+/// Gets a task, what changes within it, how much is done, and the total.
+type Listener = dyn Fn(&str, Option<&str>, usize, usize) + Send + Sync;
 type Hearer = dyn Fn(&Notice) + Send + Sync;
 
 /// Watches long work, and can stop it. Clones share the stop signal.
@@ -22,7 +23,22 @@ impl Monitor {
         self,
         listener: impl Fn(&str, usize, usize) + Send + Sync + 'static,
     ) -> Self {
+        self.on_task(move |task, detail, done, total| match detail {
+            Some(detail) => listener(&format!("{task}, {detail}"), done, total),
+            None => listener(task, done, total),
+        })
+    }
+
+    /// The same, with the task apart from what changes within it.
+    pub(crate) fn on_task(
+        self,
+        listener: impl Fn(&str, Option<&str>, usize, usize) + Send + Sync + 'static,
+    ) -> Self {
         Self { listener: Some(Arc::new(listener)), ..self }
+    }
+
+    pub(crate) fn without_progress(&self) -> Self {
+        Self { listener: None, ..self.clone() }
     }
 
     /// Also calls `hearer`, from any thread, with each notice as it arises. That includes those of
@@ -70,8 +86,18 @@ impl Monitor {
     }
 
     pub(crate) fn report(&self, task: &str, done: usize, total: usize) {
+        self.report_detail(task, None, done, total);
+    }
+
+    pub(crate) fn report_detail(
+        &self,
+        task: &str,
+        detail: Option<&str>,
+        done: usize,
+        total: usize,
+    ) {
         if let Some(listener) = &self.listener {
-            listener(task, done, total);
+            listener(task, detail, done, total);
         }
     }
 }

@@ -10,16 +10,30 @@ pub struct Notice {
     pub text: String,
     /// Whether it may need acting on. Others only tell what was done.
     pub is_warning: bool,
+    pub(crate) topic: Topic,
+}
+
+/// What a notice is about, where that decides what becomes of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Topic {
+    /// It no longer holds once that setting is given.
+    Center,
+    Tilt,
+    Other,
 }
 
 impl Notice {
     #[doc(hidden)]
     pub fn warning(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_warning: true }
+        Self { text: text.into(), is_warning: true, topic: Topic::Other }
     }
 
     pub(crate) fn remark(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_warning: false }
+        Self { text: text.into(), is_warning: false, topic: Topic::Other }
+    }
+
+    pub(crate) fn about(self, topic: Topic) -> Self {
+        Self { topic, ..self }
     }
 
     pub(crate) fn logged(self) -> Self {

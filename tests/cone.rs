@@ -2,10 +2,13 @@
 
 use backray::params::Kernel;
 use backray::tune::Workload;
-use backray::{Angles, Beam, Device, Geometry, Interpolation, Method, Padding, Reconstruction};
-use backray_reference::Acquisition;
-use backray_reference::cone::{fdk, upright};
+use backray::{
+    Angles, Beam, Device, Geometry, Grid, Interpolation, Method, Padding, Reconstruction,
+};
+use backray_reference::cone::{backproject, fdk, filter, rebin};
 use backray_reference::phantom::{Ellipsoid, Phantom};
+use backray_reference::smooth::smooth;
+use backray_reference::{Acquisition, Trajectory};
 
 use crate::support::{
     DeviceTest, GpuTest, TestGpu, assert_close, narrow, noise, reconstruct, tests, wide,
@@ -14,6 +17,7 @@ use crate::support::{
 pub const TESTS: &[DeviceTest] = tests![
     each_beam_equals_its_twin,
     a_steep_tilt_is_turned_upright_first,
+    each_grid_equals_its_twin,
     slices_are_the_same_however_the_work_is_cut,
     short_offset_and_uneven_scans_give_the_balls,
     what_a_method_cannot_do_is_refused_by_name,
@@ -55,13 +59,8 @@ fn each_beam_equals_its_twin(device: &Device) {
             geometry,
             &projections,
         );
-        let acquisition = Acquisition::new(geometry.clone(), rows, beam).unwrap();
-        assert_close(
-            &found,
-            &fdk(&wide(&projections), &acquisition, Padding::Edge),
-            2e-5,
-            acquisition.beam(),
-        );
+        let acquisition = Acquisition::circular(geometry, rows, &beam).unwrap();
+        assert_close(&found, &fdk(&wide(&projections), &acquisition, Padding::Edge), 2e-5, &beam);
     }
 }
 
@@ -76,13 +75,38 @@ fn a_steep_tilt_is_turned_upright_first(device: &Device) {
         &projections,
     );
     let [tilted, level] =
-        [beam, level].map(|beam| Acquisition::new(geometry.clone(), 17, beam).unwrap());
+        [beam, level].map(|beam| Acquisition::circular(&geometry, 17, &beam).unwrap());
     assert_close(
         &found,
-        &fdk(&upright(&wide(&projections), &tilted), &level, Padding::Edge),
+        &fdk(&rebin(&wide(&projections), tilted.views(), level.views()), &level, Padding::Edge),
         2e-5,
         "turned",
     );
+}
+
+fn each_grid_equals_its_twin(device: &Device) {
+    let (geometry, projections) = (turn(41, 13).with_center(19.2).unwrap(), noise(41 * 13 * 23));
+    let shaped = |shape| Grid::default().with_shape(shape);
+    for (beam, grid) in [
+        (Beam::cone(150.0), shaped([7, 20, 33]).with_rotation([0.4, 0.0, 0.0])),
+        (Beam::cone(150.0), shaped([30, 17, 21]).with_rotation([0.4, 1.3, -0.5])),
+        (Beam::cone(90.0), shaped([21, 40, 37]).with_voxel_size(0.6)),
+        (Beam::cone(200.0), Grid::default().with_voxel_size(2.6)),
+        (Beam::parallel().with_tilt(0.02), Grid::default().with_voxel_size(3.0).with_mask(false)),
+    ] {
+        let settings = Reconstruction::new(&geometry).beam(beam.clone()).grid(grid.clone());
+        let acquisition =
+            Trajectory::Circle(geometry.clone(), beam).acquisition(23, &grid, false).unwrap();
+        let mut found = vec![f32::NAN; acquisition.slices() * acquisition.volume().slice_len()];
+        settings.prepare(device).unwrap().run(&projections, &mut found).unwrap();
+
+        let radii = acquisition.pixels_per_voxel().map(|radius| radius.max(1.0));
+        let smooth = smooth(&wide(&projections), [23, 41], radii);
+        let filtered = filter(&smooth, 0, &acquisition, Padding::Edge);
+        let slices =
+            (0..acquisition.slices()).flat_map(|k| backproject(&filtered, 0, &acquisition, k));
+        assert_close(&found, &Vec::from_iter(slices), 2e-5, grid);
+    }
 }
 
 fn slices_are_the_same_however_the_work_is_cut(device: &Device) {
@@ -116,9 +140,8 @@ fn short_offset_and_uneven_scans_give_the_balls(device: &Device) {
         (offset(32.1), 0.04),
     ] {
         let beam = Beam::cone(150.0).with_tilt(tilt);
-        let acquisition = Acquisition::new(geometry.clone(), 13, beam.clone()).unwrap();
-        let frames = (0..geometry.angles().len())
-            .flat_map(|k| balls.frame(&acquisition.view(k), [13, geometry.width()]));
+        let acquisition = Acquisition::circular(&geometry, 13, &beam).unwrap();
+        let frames = (0..geometry.angles().len()).flat_map(|k| balls.frame(acquisition.views(), k));
         let settings =
             Reconstruction::new(&geometry).beam(beam).half_acquisition(geometry.width() < 64);
         let volume = reconstruct(device, settings, &geometry, &narrow(&Vec::from_iter(frames)));
@@ -177,6 +200,6 @@ fn small_bindings_change_no_value(gpu: &TestGpu) {
         &geometry,
         &projections,
     );
-    let acquisition = Acquisition::new(geometry, 40, beam).unwrap();
+    let acquisition = Acquisition::circular(&geometry, 40, &beam).unwrap();
     assert_close(&found, &fdk(&wide(&projections), &acquisition, Padding::Edge), 2e-5, "tight");
 }

@@ -46,8 +46,8 @@ fn solve(device: &Device, solver: Solver, projection: &Projection, data: &[f32])
 }
 
 fn frames(phantom: &Phantom, geometry: &Geometry, rows: usize, beam: &Beam) -> Vec<f32> {
-    let scan = Acquisition::new(geometry.clone(), rows, beam.clone()).unwrap();
-    let frame = |index| phantom.frame(&scan.view(index), [rows, geometry.width()]);
+    let scan = Acquisition::circular(geometry, rows, beam).unwrap();
+    let frame = |index| phantom.frame(scan.views(), index);
     narrow(&Vec::from_iter((0..geometry.angles().len()).flat_map(frame)))
 }
 
@@ -55,8 +55,10 @@ fn sirt_and_cgls_take_the_textbook_steps(device: &Device) {
     let (geometry, beam) = (half_turn(24, 9), Beam::cone(70.0));
     let (y, projection) =
         (frames(&discs(24.0), &geometry, 1, &beam), Projection::new(&geometry).beam(beam.clone()));
-    let (system, all) =
-        (System::whole(Acquisition::new(geometry, 1, beam).unwrap()), Vec::from_iter(0..576));
+    let (system, all) = (
+        System::whole(Acquisition::circular(&geometry, 1, &beam).unwrap()),
+        Vec::from_iter(0..576),
+    );
     let a = |x: &[f64]| project::project(&narrow(x), &system);
     let at = |y: &[f64]| project::transposed(&narrow(y), &system, &all);
     let zip = |a: &[f64], b: &[f64], f: &dyn Fn(f64, f64) -> f64| {

@@ -3,16 +3,18 @@
 use backray::kernels::{Context, Projection};
 use backray::params::Kernel;
 use backray::tune::Workload;
-use backray::{Angles, Beam, Device, Error, Geometry, Monitor, Pair, Projector};
-use backray_reference::phantom::{Ellipsoid, Phantom};
+use backray::{Angles, Beam, Device, Error, Geometry, Grid, Monitor, Pair, Projector};
+use backray_reference::phantom::{Ellipsoid, Phantom, random_views};
+use backray_reference::random::Random;
 use backray_reference::transpose::transpose;
-use backray_reference::{Acquisition, System, gridding, project};
+use backray_reference::{Acquisition, System, Trajectory, gridding, project};
 
 use crate::support::{DeviceTest, GpuTest, TestGpu, assert_close, narrow, noise, run, tests, wide};
 
 pub const TESTS: &[DeviceTest] = tests![
     each_beam_equals_its_twin_and_has_its_transpose,
     the_fourier_pair_equals_its_twin_and_has_its_transpose,
+    random_views_equal_their_twin_and_have_their_transpose,
     a_wide_detector_keeps_the_transpose_exact,
     a_sampled_phantom_gives_its_line_integrals,
     a_slice_does_not_depend_on_its_neighbours,
@@ -68,10 +70,28 @@ fn each_beam_equals_its_twin_and_has_its_transpose(device: &Device) {
     ] {
         let [x, ax, y, aty] =
             on_noise(device, &Projection::new(geometry).slices(rows).beam(beam.clone()));
-        let system = System::whole(Acquisition::new(geometry.clone(), rows, beam.clone()).unwrap());
+        let system = System::whole(Acquisition::circular(geometry, rows, &beam).unwrap());
         assert_close(&ax, &project::project(&x, &system), 1e-5, &beam);
         let all = Vec::from_iter(0..x.len());
         assert_close(&aty, &project::transposed(&y, &system, &all), 1e-5, &beam);
+    }
+}
+
+fn random_views_equal_their_twin_and_have_their_transpose(device: &Device) {
+    let mut random = Random::new(7);
+    for (distance, shape, voxel) in [
+        (Some(60.0), [17, 22, 27], 1.0),
+        (Some(30.0), [9, 7, 11], 2.3),
+        (Some(200.0), [35, 1, 41], 0.45),
+        (None, [21, 19, 13], 1.0),
+    ] {
+        let views = random_views([19, 26], 9, distance, &mut random);
+        let grid = Grid::default().with_shape(shape).with_voxel_size(voxel);
+        let [x, ax, y, aty] = on_noise(device, &Projection::from_views(&views).grid(grid.clone()));
+        let system = System::whole(Trajectory::Table(views).acquisition(19, &grid, false).unwrap());
+        assert_close(&ax, &project::project(&x, &system), 1e-5, shape);
+        let all = Vec::from_iter(0..x.len());
+        assert_close(&aty, &project::transposed(&y, &system, &all), 1e-5, shape);
     }
 }
 
@@ -125,8 +145,8 @@ fn a_sampled_phantom_gives_its_line_integrals(device: &Device) {
             .unwrap()
             .forward(&volume, &mut found, &Monitor::default())
             .unwrap();
-        let scan = Acquisition::new(geometry.clone(), rows, beam).unwrap();
-        let exact = Vec::from_iter((0..5).flat_map(|k| phantom.frame(&scan.view(k), [rows, 96])));
+        let scan = Acquisition::circular(&geometry, rows, &beam).unwrap();
+        let exact = Vec::from_iter((0..5).flat_map(|k| phantom.frame(scan.views(), k)));
         assert_close(&found, &exact, 0.015, projection);
     }
 }
@@ -145,7 +165,9 @@ fn a_slice_does_not_depend_on_its_neighbours(device: &Device) {
 }
 
 fn every_setting_equals_the_twin(gpu: &TestGpu) {
-    for kernel in [Kernel::Project, Kernel::ProjectCone, Kernel::ProjectConeTransposed] {
+    let cones = [Kernel::ProjectCone, Kernel::ProjectConeTransposed];
+    let general = [Kernel::ProjectViews, Kernel::ProjectViewsTransposed];
+    for kernel in [[Kernel::Project].as_slice(), &cones, &general].concat() {
         let workload = Workload::awkward(&gpu.full, kernel).unwrap();
         let space = kernel.candidates(&gpu.full.device().limits());
         let tried = space.into_iter().step_by(if gpu.is_quick() { 1 } else { 23 });
@@ -159,8 +181,9 @@ fn every_setting_equals_the_twin(gpu: &TestGpu) {
 fn small_bindings_change_no_value(gpu: &TestGpu) {
     // Both sides are larger than the tight device's bindings.
     let (many, rows) = (Projection::new(&scan(300, 25).with_size(93).unwrap()).slices(41), 41);
-    for projection in [many.clone(), many.clone().pair(Pair::Fourier), many.beam(Beam::cone(200.0))]
-    {
+    let beams = [Beam::parallel(), Beam::cone(200.0), Beam::cone(200.0).with_tilt(0.1)];
+    let direct = beams.map(|beam| many.clone().beam(beam));
+    for projection in direct.into_iter().chain([many.pair(Pair::Fourier)]) {
         for (transposed, len) in [(false, rows * 93 * 93), (true, rows * 25 * 300)] {
             let (work, input) = (projection.clone().transposed(transposed), noise(len));
             let once =

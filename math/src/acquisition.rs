@@ -1,287 +1,413 @@
-//! A scan as a list of views, and which detector rows a part of the volume needs.
+//! Views of a volume: which kernel suits them, and what a part of the volume needs.
 
-use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-use crate::{Beam, Geometry, GeometryError, MAX_WIDTH};
+use rayon::prelude::*;
+
+use crate::faces::Face;
+use crate::vector::{Vector, cross, dot, norm};
+use crate::{
+    Angles, Beam, Detector, Geometry, GeometryError, Grid, Hull, MAX_WIDTH, Orbit, Pose, Source,
+    Trajectory, View, Views, Volume,
+};
 
 /// Rows are counted as needed from this near, since a kernel's f32 position may be that far out.
 const ROUNDING: f64 = 0.01;
-/// A voxel is kept if shifts take it off either end of the detector in at most this share of the views.
-const MISSED: f64 = 0.01;
+/// What moves no voxel's shadow by this many pixels is a table's rounding, and is dropped.
+const NEGLIGIBLE: f64 = 2e-3;
+/// No voxel may be more magnified than this, beside the volume's middle.
+const MOST_MAGNIFIED: f64 = 21.0;
 
-/// How one projection sees the volume: a 3×4 matrix, kept in factors so that f32 holds it well.
-///
-/// A point p is counted from the axis and the centre row, along the slice's columns, its rows and
-/// the slices. Its magnification is m = 1 / (1 + depth·p), and it is seen at
-/// origin + m·(across·p, down·p).
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
-pub struct View {
-    pub origin: [f64; 2],
-    pub across: [f64; 3],
-    pub down: [f64; 3],
-    pub depth: [f64; 3],
+/// Which kernels suit some views, from the fastest to the most general.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Each slice is a parallel beam's, and is computed from one row.
+    Planar,
+    /// The voxels along z share their column and their magnification.
+    Upright,
+    /// Anything else.
+    General,
 }
 
-/// All that says where a voxel is seen.
-///
-/// The volume has as many slices as the detector has rows. Nothing outside this type may assume
-/// which rows a slice comes from.
-#[derive(Clone, Debug, PartialEq)]
+/// A level circle about the middle of the slices, with voxels as large as its pixels there.
+#[derive(Clone, Debug)]
+pub struct Circle {
+    /// Its angles, and the slices as a region of a square. The centre is the first view's.
+    pub geometry: Geometry,
+    /// One over the distance to the source.
+    pub inverse_distance: f64,
+    /// The row of slice 0, if the acquisition is [`Kind::Planar`].
+    pub first_row: Option<usize>,
+}
+
+/// What some slices are computed from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Footprint {
+    /// From the first view that sees them to the last.
+    pub views: Range<usize>,
+    /// The detector's rows.
+    pub rows: Range<usize>,
+}
+
+/// All that says where a voxel is seen. Nothing outside it may assume which rows a slice comes from.
+#[derive(Clone, Debug)]
 pub struct Acquisition {
-    geometry: Geometry,
-    height: usize,
-    beam: Beam,
-    largest_shift: f64,
+    views: Views,
+    volume: Volume,
+    pivot: Vector,
+    matrices: Arc<[View]>,
+    is_upright: bool,
+    is_full_turn: Arc<OnceLock<bool>>,
+    circle: Option<Circle>,
+    /// Of each slice, if any view sees it.
+    footprints: Arc<OnceLock<Vec<Option<Footprint>>>>,
+    faces: Arc<OnceLock<Vec<Face>>>,
+    has_wide_rays: bool,
 }
 
 impl Acquisition {
-    /// On a detector of `height` rows.
-    pub fn new(geometry: Geometry, height: usize, beam: Beam) -> Result<Self, GeometryError> {
-        let is_near = |place: &f64| place.abs() <= 4.0 * MAX_WIDTH as f64;
-        let rules = [
-            (
-                beam.source_to_axis().is_none_or(|d| d.is_normal() && d > 0.0),
-                "the distance from the source to the axis must be a positive number",
-            ),
-            (beam.tilt().abs() <= FRAC_PI_4, "the tilt must be from -45° to 45°"),
-            (
-                beam.lamino().abs() < 0.99 * FRAC_PI_2,
-                "the laminography angle must be from -89° to 89°",
-            ),
-            (
-                is_near(&beam.center_row(height)),
-                "the centre row must be a row number near the detector",
-            ),
-            (
-                beam.peculiarity().is_none() || is_near(&geometry.center()),
-                "the rotation axis must be near the detector",
-            ),
-            (
-                [0, geometry.angles().len()].contains(&beam.shifts().len()),
-                "there must be one shift for each projection",
-            ),
-            (
-                beam.shifts().as_flattened().iter().all(is_near),
-                "a shift must be a finite number of pixels, within the detector's size",
-            ),
-        ];
-        if let Some((_, rule)) = rules.into_iter().find(|(holds, _)| !holds) {
-            return Err(GeometryError::Beam(rule));
-        }
-        let all = Self { geometry, height, largest_shift: beam.largest_shift()[1], beam };
-        let farthest = all.heights(0..height).into_iter().fold(0.0, |most, z| z.abs().max(most));
-        let (sin, cos) = all.beam.lamino().sin_cos();
-        match (all.beam.source_to_axis(), all.radius() * cos + farthest * sin.abs()) {
-            (Some(distance), reach) if distance <= 1.05 * reach => {
-                Err(GeometryError::SourceInside { distance, reach })
-            }
-            _ => Ok(all),
-        }
-    }
-
-    /// The angles, the detector's width and the pixels of each slice.
-    pub fn geometry(&self) -> &Geometry {
-        &self.geometry
-    }
-
-    /// The detector's rows, and the volume's slices.
-    pub fn height(&self) -> usize {
-        self.height
-    }
-
-    /// The beam.
-    pub fn beam(&self) -> &Beam {
-        &self.beam
-    }
-
-    /// The row that slices are counted from.
-    pub fn center_row(&self) -> f64 {
-        self.beam.center_row(self.height)
-    }
-
-    /// The view of one projection.
-    pub fn view(&self, index: usize) -> View {
-        let (sin, cos) = self.geometry.angles().radians()[index].sin_cos();
-        let mix = |angle: f64, first: [f64; 3], second: [f64; 3]| {
-            let (sin, cos) = angle.sin_cos();
-            [
-                [0, 1, 2].map(|k| first[k] * cos + second[k] * sin),
-                [0, 1, 2].map(|k| second[k] * cos - first[k] * sin),
-            ]
+    /// Refuses a volume that reaches a source.
+    pub fn new(views: Views, volume: Volume) -> Result<Self, GeometryError> {
+        let mut all = Self {
+            pivot: volume.middle(),
+            views,
+            volume,
+            matrices: Arc::new([]),
+            is_upright: false,
+            is_full_turn: Arc::default(),
+            circle: None,
+            footprints: Arc::default(),
+            faces: Arc::default(),
+            has_wide_rays: false,
         };
-        let [along, up] = mix(self.beam.lamino(), [-sin, -cos, 0.0], [0.0, 0.0, 1.0]);
-        let [across, down] = mix(self.beam.tilt(), [cos, -sin, 0.0], up);
-        let [right, below] = self.beam.shift(index);
-        let origin = [self.geometry.center() + right, self.center_row() + below];
-        View { origin, across, down, depth: along.map(|part| part * self.beam.curvature()) }
-    }
-
-    /// Whether each slice is computed from the row of its own number, and from no other.
-    pub fn is_planar(&self) -> bool {
-        self.beam.peculiarity().is_none()
-    }
-
-    /// The detector rows that these slices are computed from. There is always at least one.
-    pub fn rows_for(&self, slices: Range<usize>) -> Range<usize> {
-        if self.is_planar() {
-            return slices;
-        }
-        let [low, high] =
-            self.shadow([slices.start, slices.end - 1].map(|k| k as f64), self.radius());
-        let [first, last] =
-            [low.floor(), high.ceil()].map(|row| (row as usize).min(self.height - 1));
-        first..last + 1
-    }
-
-    /// For each slice, the x² + y² in half voxels from which on the mask is zero. A voxel that leaves
-    /// the detector's rows in some views would hold only a part of its value, and so is masked.
-    pub fn seen_reaches(&self) -> Vec<u32> {
-        let mut shifts = Vec::from_iter(self.beam.shifts().iter().map(|shift| shift[1]));
-        shifts.sort_by(f64::total_cmp);
-        let spared = (MISSED * shifts.len() as f64) as usize;
-        let [up, down] = [shifts.get(spared), shifts.iter().rev().nth(spared)]
-            .map(|shift| shift.copied().unwrap_or(0.0));
-        let is_seen = |slice: usize, squared: u32| {
-            let [low, high] =
-                self.steady_shadow([slice as f64; 2], f64::from(squared).sqrt() / 2.0);
-            low + up >= -1.0 && high + down <= self.height as f64
+        all.pivot[2] += all.source_height().unwrap_or(0.0);
+        let view =
+            |index| View::of(&all.pose(index), all.detector()).ok_or(GeometryError::Behind(index));
+        let mut matrices = (0..all.views.len()).map(view).collect::<Result<Vec<_>, _>>()?;
+        let size = all.size();
+        let is_upright = |view: &View| {
+            (view.across[2].abs() + view.depth[2].abs() * size * norm(view.across)) * size
+                < NEGLIGIBLE
         };
-        let reach = |slice: usize| {
-            let whole = (self.geometry.size() as u64).pow(2).min(u32::MAX.into()) as u32;
-            if !self.geometry.is_masked() || is_seen(slice, whole) {
-                return u32::MAX;
+        all.is_upright = matrices.iter().all(is_upright);
+        for view in matrices.iter_mut().filter(|_| all.is_upright) {
+            (view.across[2], view.depth[2]) = (0.0, 0.0);
+        }
+        all.matrices = matrices.into();
+        all.circle = all.find_circle();
+        all.check().map(|()| all)
+    }
+
+    /// A circular scan with its default volume, on a detector of `rows`.
+    pub fn circular(geometry: &Geometry, rows: usize, beam: &Beam) -> Result<Self, GeometryError> {
+        Trajectory::Circle(geometry.clone(), beam.clone()).acquisition(
+            rows,
+            &Grid::default(),
+            false,
+        )
+    }
+
+    /// The same with rays as wide as their pixels. Thin ones pass between voxels that are finer than
+    /// the pixels, which a solver would turn into stripes.
+    #[must_use]
+    pub fn with_wide_rays(&self) -> Self {
+        Self { faces: Arc::default(), has_wide_rays: true, ..self.clone() }
+    }
+
+    pub(crate) fn has_wide_rays(&self) -> bool {
+        self.has_wide_rays
+    }
+
+    /// The same volume in other views.
+    pub fn with_views(&self, views: Views) -> Result<Self, GeometryError> {
+        Self::new(views, self.volume.clone())
+    }
+
+    /// Another volume in the same views.
+    pub fn with_volume(&self, volume: Volume) -> Result<Self, GeometryError> {
+        Self::new(self.views.clone(), volume)
+    }
+
+    /// The volume's longest side.
+    fn size(&self) -> f64 {
+        self.volume.shape.into_iter().fold(1, usize::max) as f64
+    }
+
+    /// The height that all sources share, if their detectors are upright.
+    fn source_height(&self) -> Option<f64> {
+        let height = |index: usize| {
+            let pose = self.pose(index);
+            let Source::Point(source) = pose.source else { return None };
+            (pose.normal()[2].abs() * self.size() < NEGLIGIBLE).then_some(source[2])
+        };
+        let first = height(0)?;
+        let is_level =
+            |index| height(index).is_some_and(|height| (height - first).abs() < NEGLIGIBLE);
+        (1..self.views.len()).all(is_level).then(|| tidied(first))
+    }
+
+    fn find_circle(&self) -> Option<Circle> {
+        let (volume, first, size) = (&self.volume, self.matrices[0], self.size());
+        let inverse_distance = norm(first.depth);
+        let is_like = |found: Vector, wanted: Vector, reach: f64| {
+            (0..3).all(|k| (found[k] - wanted[k]).abs() * reach < NEGLIGIBLE)
+        };
+        let is_circular = |view: &View| {
+            let along = cross(view.across, [0.0, 0.0, 1.0]);
+            (norm(view.across) - 1.0).abs() * size < NEGLIGIBLE
+                && is_like(view.down, [0.0, 0.0, 1.0], size)
+                && is_like(view.depth, along.map(|part| part * inverse_distance), size * size)
+        };
+        let [slices, height, width] = volume.shape;
+        let [x, y, _] = volume.index(volume.field.middle);
+        let is_centred = volume.is_level() && (x - self.pivot[0]).hypot(y - self.pivot[1]) < 1.0;
+        let fits = height % 2 == width % 2 && (is_centred || !volume.is_masked);
+        (fits && self.is_upright && self.matrices.iter().all(is_circular)).then_some(())?;
+
+        let radians = self.matrices.iter().map(|view| (-view.across[1]).atan2(view.across[0]));
+        let angles = Angles::from_radians(&Vec::from_iter(radians)).ok()?;
+        let side = height.max(width);
+        let [x, y] = [(0, width), (1, height)].map(|(axis, len)| {
+            volume.roi[axis].start + (side - len) / 2..volume.roi[axis].end + (side - len) / 2
+        });
+        let geometry = Geometry::new(self.detector().columns, angles)
+            .and_then(|geometry| geometry.with_center(tidied(first.origin[0])))
+            .and_then(|geometry| geometry.with_size(side)?.with_roi(x, y))
+            .ok()?
+            .with_mask(volume.is_masked)
+            .with_mask_diameter(self.mask_diameter());
+
+        let row = first.origin[1] - self.pivot[2];
+        let is_still =
+            |view: &View| (0..2).all(|k| (view.origin[k] - first.origin[k]).abs() < NEGLIGIBLE);
+        let is_planar = self.views.is_parallel()
+            && (row - row.round()).abs() < NEGLIGIBLE
+            && (0.0..=self.detector().rows as f64 - slices as f64).contains(&row.round())
+            && self.matrices.iter().all(is_still);
+        Some(Circle {
+            geometry,
+            inverse_distance,
+            first_row: is_planar.then(|| row.round() as usize),
+        })
+    }
+
+    /// That of the field, in voxels.
+    pub(crate) fn mask_diameter(&self) -> f64 {
+        let diameter = 2.0 * self.volume.field.radius / self.volume.voxel;
+        if (diameter - diameter.round()).abs() < NEGLIGIBLE { diameter.round() } else { diameter }
+    }
+
+    fn check(&self) -> Result<(), GeometryError> {
+        let is_near =
+            |view: &View| view.origin.iter().all(|at| at.abs() <= 16.0 * MAX_WIDTH as f64);
+        if self.kind() != Kind::Planar && !self.matrices.iter().all(is_near) {
+            return Err(GeometryError::Beam("the volume must be near the detector in every view"));
+        }
+        let (hull, field) = (self.hull(0..self.slices() as isize), self.volume.field);
+        let nearest = |view: &View| {
+            let in_hull = view.nearest(&hull);
+            if self.has_level_mask() {
+                return in_hull;
             }
-            let longer = |kept: u32, bit: u32| {
-                if kept | 1 << bit < whole && is_seen(slice, kept | 1 << bit) {
-                    kept | 1 << bit
-                } else {
-                    kept
-                }
+            // An oblique mask keeps no more than a long piece of the field.
+            let direction = self.volume.axes.map(|axis| dot(axis, field.direction));
+            let middle = self.counted_from_pivot(self.volume.index(field.middle));
+            let sideways = norm(cross(view.depth, direction)) * self.mask_diameter() / 2.0;
+            let lengthways = dot(view.depth, direction).abs() * (self.size() + norm(middle));
+            in_hull.max(1.0 + dot(view.depth, middle) - sideways - lengthways)
+        };
+        let worst = self
+            .matrices
+            .iter()
+            .map(|view| (nearest(view), view))
+            .min_by(|a, b| a.0.total_cmp(&b.0));
+        match worst {
+            Some((nearest, view)) if nearest * MOST_MAGNIFIED <= 1.0 => {
+                let distance = norm(view.depth).recip();
+                Err(GeometryError::SourceInside { distance, reach: (1.0 - nearest) * distance })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn counted_from_pivot(&self, index: Vector) -> Vector {
+        [0, 1, 2].map(|k| index[k] - self.pivot[k])
+    }
+
+    /// The views.
+    pub fn views(&self) -> &Views {
+        &self.views
+    }
+
+    /// The volume.
+    pub fn volume(&self) -> &Volume {
+        &self.volume
+    }
+
+    /// The detector.
+    pub fn detector(&self) -> Detector {
+        self.views.detector()
+    }
+
+    /// The volume's slices.
+    pub fn slices(&self) -> usize {
+        self.volume.shape[0]
+    }
+
+    /// (views, rows, columns).
+    pub fn projections_shape(&self) -> [usize; 3] {
+        [self.views.len(), self.detector().rows, self.detector().columns]
+    }
+
+    /// The column, the row and the slice that points are counted from: the volume's middle, at the
+    /// sources' height if they share one.
+    pub fn pivot(&self) -> Vector {
+        self.pivot
+    }
+
+    /// Each projection's matrix.
+    pub fn matrices(&self) -> &[View] {
+        &self.matrices
+    }
+
+    /// One projection's pose, in voxels from the pivot.
+    pub fn pose(&self, index: usize) -> Pose {
+        let pivot = self.volume.point(self.pivot);
+        self.views.poses()[index].mapped(pivot, |vector| self.volume.steps(vector))
+    }
+
+    /// Which kernels suit it.
+    pub fn kind(&self) -> Kind {
+        match &self.circle {
+            Some(Circle { first_row: Some(_), .. }) => Kind::Planar,
+            _ if self.is_upright => Kind::Upright,
+            _ => Kind::General,
+        }
+    }
+
+    /// What keeps it from being [`Kind::Planar`], for a message.
+    pub fn departure(&self) -> &'static str {
+        match Orbit::new(&self.views) {
+            _ if !self.views.is_parallel() => "a cone beam",
+            Err(_) => "these views",
+            Ok(orbit) if orbit.axis.is_laminography => "laminography",
+            Ok(orbit) if orbit.tilts().any(|tilt| tilt.abs() > 1e-9) => "a tilted axis",
+            Ok(orbit)
+                if self.views.poses().iter().any(|pose| {
+                    let [seen, first] =
+                        [pose, &self.views.poses()[0]].map(|pose| pose.sees(orbit.axis.point));
+                    (seen[0] - first[0]).hypot(seen[1] - first[1]) > NEGLIGIBLE
+                }) =>
+            {
+                "shifted frames"
+            }
+            Ok(_) => "this grid of voxels",
+        }
+    }
+
+    /// The same as a few numbers, if it is that simple.
+    pub fn circle(&self) -> Option<&Circle> {
+        self.circle.as_ref()
+    }
+
+    /// The geometry of each slice, if it is [`Kind::Planar`].
+    pub fn planar(&self) -> Option<&Geometry> {
+        self.circle
+            .as_ref()
+            .filter(|circle| circle.first_row.is_some())
+            .map(|circle| &circle.geometry)
+    }
+
+    /// Whether the views go all the way round an axis.
+    pub fn is_full_turn(&self) -> bool {
+        *self
+            .is_full_turn
+            .get_or_init(|| Orbit::new(&self.views).is_ok_and(|orbit| orbit.is_full()))
+    }
+
+    /// The faces that the general projector resamples its views on.
+    pub fn faces(&self) -> &[Face] {
+        self.faces.get_or_init(|| {
+            (0..self.views.len()).flat_map(|index| Face::all(self, index)).collect()
+        })
+    }
+
+    /// How many columns and how many rows a voxel usually covers.
+    pub fn pixels_per_voxel(&self) -> [f64; 2] {
+        let field = self.volume.field.middle;
+        let along =
+            |step: fn(&Pose) -> Vector| {
+                let each = self.views.poses().iter();
+                crate::median(each.map(|pose| {
+                    self.volume.voxel * pose.magnification(field).abs() / norm(step(pose))
+                }))
             };
-            // One more, so that zero keeps nothing.
-            (0..u32::BITS).rev().fold(0, longer) + u32::from(is_seen(slice, 0))
-        };
-        (0..self.height).map(reach).collect()
+        [along(|pose| pose.column), along(|pose| pose.row)]
     }
 
-    /// The lowest and the highest row that see a cylinder about the axis, between two slices.
-    pub(crate) fn shadow(&self, slices: [f64; 2], radius: f64) -> [f64; 2] {
-        let [low, high] = self.steady_shadow(slices, radius);
-        [low - self.largest_shift - ROUNDING, high + self.largest_shift + ROUNDING]
-    }
-
-    /// The same with no shifts.
-    fn steady_shadow(&self, slices: [f64; 2], radius: f64) -> [f64; 2] {
-        let ((lean, upright), (sin, cos)) =
-            (self.beam.lamino().sin_cos(), self.beam.tilt().sin_cos());
-        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
-        let heights = slices.map(|slice| slice - self.center_row());
-        // Rays keep lines straight, so its shadow ends at its rims'.
-        for (w, z) in heights.into_iter().flat_map(|z| [(-radius, z), (radius, z)]) {
-            let depth = 1.0 + (w * upright + z * lean) * self.beam.curvature();
-            let magnification = 1.0 / depth.max(1e-6);
-            let row = self.center_row() + magnification * (z * upright - w * lean) * cos;
-            let spread = magnification * radius * sin.abs();
-            (low, high) = (low.min(row - spread), high.max(row + spread));
+    /// What holds the voxels of some slices that are computed. They may lie beyond the volume's ends.
+    pub fn hull(&self, slices: Range<isize>) -> Hull {
+        let [x, y] =
+            self.volume.roi.clone().map(|range| [range.start, range.end - 1].map(|at| at as f64));
+        let ends = [x, y, [slices.start as f64, (slices.end - 1) as f64]];
+        let [x, y, _] = self.counted_from_pivot(self.volume.index(self.volume.field.middle));
+        let is_round = self.volume.is_masked && self.volume.is_level();
+        Hull {
+            bounds: [0, 1, 2].map(|k| ends[k].map(|end| end - self.pivot[k])),
+            radius: if is_round { self.mask_diameter() / 2.0 + x.hypot(y) } else { f64::INFINITY },
         }
-        [low, high]
+    }
+
+    /// The views and the rows that these slices are computed from. There is always one of each.
+    pub fn footprint(&self, slices: Range<usize>) -> Footprint {
+        if let Some(first) = self.circle.as_ref().and_then(|circle| circle.first_row) {
+            return Footprint {
+                views: 0..self.views.len(),
+                rows: first + slices.start..first + slices.end,
+            };
+        }
+        let each = self.footprints.get_or_init(|| {
+            (0..self.slices()).into_par_iter().map(|slice| self.slice_footprint(slice)).collect()
+        });
+        let seen = each[slices].iter().flatten().cloned();
+        seen.reduce(Footprint::and).unwrap_or(Footprint { views: 0..1, rows: 0..1 })
+    }
+
+    fn slice_footprint(&self, slice: usize) -> Option<Footprint> {
+        let (hull, height) = (self.hull(slice as isize..slice as isize + 1), self.detector().rows);
+        let seen = |(index, view): (usize, &View)| {
+            let [low, high] = view.rows_seeing(&hull);
+            let [low, high] = [low.min(high) - ROUNDING, high.max(low) + ROUNDING];
+            let [first, last] =
+                [low.floor(), high.ceil()].map(|row| (row as usize).min(height - 1));
+            // The first and the last row stand for one more each, and then fade.
+            (high > -2.0 && low < height as f64 + 1.0)
+                .then_some(Footprint { views: index..index + 1, rows: first..last + 1 })
+        };
+        self.matrices.iter().enumerate().filter_map(seen).reduce(Footprint::and)
     }
 
     /// The most rows that any `count` neighbouring slices need.
     pub fn most_rows(&self, count: usize) -> usize {
-        if self.is_planar() {
+        if self.kind() == Kind::Planar {
             return count;
         }
-        let slab = |first: usize| self.rows_for(first..self.height.min(first + count)).len();
-        (0..=self.height.saturating_sub(count)).map(slab).max().unwrap_or(1)
-    }
-
-    /// How far from the axis the farthest voxel is that is computed.
-    pub fn radius(&self) -> f64 {
-        let (x, y) = self.geometry.roi();
-        let [x, y] = [x, y].map(|range| {
-            self.geometry.offset(range.start).abs().max(self.geometry.offset(range.end - 1).abs())
-        });
-        let limit = if self.geometry.is_masked() {
-            self.geometry.size() as f64 / 2.0
-        } else {
-            f64::INFINITY
-        };
-        x.hypot(y).min(limit)
-    }
-
-    /// The first and the last of these slices, counted from the centre row.
-    fn heights(&self, slices: Range<usize>) -> [f64; 2] {
-        [slices.start, slices.end - 1].map(|slice| slice as f64 - self.center_row())
+        let slab =
+            |first: usize| self.footprint(first..self.slices().min(first + count)).rows.len();
+        (0..=self.slices().saturating_sub(count)).map(slab).max().unwrap_or(1)
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Angles;
-
-    fn acquisition(beam: Beam) -> Result<Acquisition, GeometryError> {
-        let degrees = Vec::from_iter((0..72).map(|k| 5.0 * f64::from(k)));
-        Acquisition::new(Geometry::new(21, Angles::from_degrees(&degrees)?)?, 41, beam)
+impl Footprint {
+    fn and(self, other: Self) -> Self {
+        let join = |a: Range<usize>, b: Range<usize>| a.start.min(b.start)..a.end.max(b.end);
+        Self { views: join(self.views, other.views), rows: join(self.rows, other.rows) }
     }
+}
 
-    #[test]
-    fn a_slab_needs_the_rows_that_its_voxels_fall_on_and_few_more() {
-        let cone = Beam::cone(40.0).with_center_row(17.3);
-        let shifted = Beam::parallel().with_shifts(&[[0.0, 1.5], [3.0, -1.5]].repeat(36));
-        for beam in [
-            cone.clone(),
-            cone.with_lamino(-0.5).with_tilt(0.03),
-            Beam::parallel().with_tilt(0.2),
-            shifted,
-        ] {
-            let scan = acquisition(beam).unwrap();
-            for slices in [20..21, 25..28, 0..3, 39..41] {
-                let pixels =
-                    (0..21).flat_map(|i| scan.geometry.kept_columns(i).map(move |j| [j, i]));
-                let points = pixels.flat_map(|[j, i]| slices.clone().map(move |k| [j, i, k]));
-                let mut rows = Vec::new();
-                for [j, i, k] in points {
-                    let point = [j as f64 - 10.0, i as f64 - 10.0, k as f64 - scan.center_row()];
-                    let dot =
-                        |row: [f64; 3]| (0..3).map(|axis| row[axis] * point[axis]).sum::<f64>();
-                    let seen = (0..72)
-                        .map(|index| scan.view(index))
-                        .map(|view| view.origin[1] + dot(view.down) / (1.0 + dot(view.depth)));
-                    rows.extend(
-                        seen.flat_map(|row| [row.floor(), row.ceil()])
-                            .map(|row| (row as usize).min(40)),
-                    );
-                }
-                let (seen, needed) = (
-                    *rows.iter().min().unwrap()..rows.iter().max().unwrap() + 1,
-                    scan.rows_for(slices.clone()),
-                );
-                assert!(
-                    needed.start <= seen.start
-                        && seen.end <= needed.end
-                        && needed.len() <= seen.len() + 2,
-                    "{needed:?} for {seen:?}"
-                );
-                assert!(needed.len() <= scan.most_rows(slices.len()));
-            }
-        }
-        assert_eq!(acquisition(Beam::parallel()).unwrap().rows_for(2..5), 2..5);
-    }
-
-    #[test]
-    fn impossible_beams_are_refused() {
-        for (beam, cause) in [
-            (Beam::cone(10.0), "reaches 10.5"),
-            (Beam::cone(f64::NAN), "positive"),
-            (Beam::parallel().with_tilt(f64::NAN), "tilt"),
-            (Beam::parallel().with_lamino(FRAC_PI_2), "laminography"),
-            (Beam::parallel().with_shifts(&[[1.0, 0.0]]), "each projection"),
-        ] {
-            assert!(acquisition(beam).unwrap_err().to_string().contains(cause), "{cause}");
-        }
-    }
+/// Without the last bits, so that a half stays a half.
+fn tidied(place: f64) -> f64 {
+    const STEPS: f64 = (1 << 28) as f64;
+    (place * STEPS).round() / STEPS
 }

@@ -1,7 +1,8 @@
 use std::f64::consts::PI;
 use std::sync::Arc;
 
-use crate::{GeometryError, MAX_ANGLES};
+use crate::GeometryError;
+use crate::limits::check_count;
 
 /// Projection angles, in any order, with the weight that each has in the backprojection.
 ///
@@ -140,10 +141,6 @@ fn directions(radians: &[f64]) -> Vec<(f64, Vec<usize>)> {
         }
     }
     groups
-}
-
-fn check_count(count: usize) -> Result<(), GeometryError> {
-    if (1..=MAX_ANGLES).contains(&count) { Ok(()) } else { Err(GeometryError::AngleCount(count)) }
 }
 
 fn check(angles: &[f64]) -> Result<(), GeometryError> {

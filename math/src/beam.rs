@@ -1,4 +1,8 @@
+use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
 use std::sync::Arc;
+
+use crate::limits::check_width;
+use crate::{Geometry, GeometryError, MAX_WIDTH};
 
 /// How the rays cross the sample, where that is not a parallel beam square to an upright axis.
 ///
@@ -20,6 +24,7 @@ pub struct Beam {
     tilt: f64,
     lamino: f64,
     shifts: Option<Arc<[[f64; 2]]>>,
+    aspect: Option<f64>,
 }
 
 impl Beam {
@@ -52,6 +57,16 @@ impl Beam {
     pub fn with_shifts(self, shifts: &[[f64; 2]]) -> Self {
         let moves = shifts.as_flattened().iter().any(|&shift| shift != 0.0);
         Self { shifts: moves.then(|| shifts.into()), ..self }
+    }
+
+    /// A pixel's height over its width, where they are not square. A voxel is as large as the width.
+    pub fn with_aspect(self, aspect: f64) -> Self {
+        Self { aspect: Some(aspect), ..self }
+    }
+
+    /// A pixel's height over its width.
+    pub fn aspect(&self) -> f64 {
+        self.aspect.unwrap_or(1.0)
     }
 
     /// From the source to the axis, unless the rays are parallel.
@@ -93,19 +108,52 @@ impl Beam {
 
     /// One over the distance to the source, which is zero for parallel rays.
     #[doc(hidden)]
-    pub fn curvature(&self) -> f64 {
+    pub fn inverse_distance(&self) -> f64 {
         self.source.map_or(0.0, f64::recip)
     }
 
-    /// What sets it apart from a parallel beam square to an upright axis, if anything does.
+    /// Whether it is parallel, and square to an upright axis that stays in its place.
     #[doc(hidden)]
-    pub fn peculiarity(&self) -> Option<&'static str> {
-        let all = [
-            (self.source.is_some(), "a cone beam"),
-            (self.lamino != 0.0, "laminography"),
-            (self.tilt != 0.0, "a tilted axis"),
-            (self.shifts.is_some(), "shifted frames"),
+    pub fn is_plain(&self) -> bool {
+        self.source.is_none() && self.lamino == 0.0 && self.tilt == 0.0 && self.shifts.is_none()
+    }
+
+    /// Refuses what cannot be, on a detector of `rows`.
+    pub(crate) fn check(&self, geometry: &Geometry, rows: usize) -> Result<(), GeometryError> {
+        check_width(rows)?;
+        let is_near = |place: &f64| place.abs() <= 4.0 * MAX_WIDTH as f64;
+        let rules = [
+            (
+                self.source.is_none_or(|distance| distance.is_normal() && distance > 0.0),
+                "the distance from the source to the axis must be a positive number",
+            ),
+            (self.tilt.abs() <= FRAC_PI_4, "the tilt must be from -45° to 45°"),
+            (
+                self.lamino.abs() < 0.99 * FRAC_PI_2,
+                "the laminography angle must be from -89° to 89°",
+            ),
+            (
+                (0.01..=100.0).contains(&self.aspect()),
+                "a pixel's height must be from 0.01 to 100 times its width",
+            ),
+            (
+                is_near(&self.center_row(rows)),
+                "the centre row must be a row number near the detector",
+            ),
+            (
+                self.is_plain() || is_near(&geometry.center()),
+                "the rotation axis must be near the detector",
+            ),
+            (
+                [0, geometry.angles().len()].contains(&self.shifts().len()),
+                "there must be one shift for each projection",
+            ),
+            (
+                self.shifts().as_flattened().iter().all(is_near),
+                "a shift must be a finite number of pixels, within the detector's size",
+            ),
         ];
-        all.into_iter().find(|(holds, _)| *holds).map(|(_, name)| name)
+        let broken = rules.into_iter().find(|(holds, _)| !holds);
+        broken.map_or(Ok(()), |(_, rule)| Err(GeometryError::Beam(rule)))
     }
 }

@@ -1,6 +1,7 @@
 use std::ops::Range;
 
-use crate::{Angles, GeometryError, MAX_WIDTH, Overlap};
+use crate::limits::check_width;
+use crate::{Angles, GeometryError, Overlap};
 
 /// A parallel-beam geometry: the detector, the angles and the pixels to reconstruct.
 ///
@@ -17,6 +18,8 @@ pub struct Geometry {
     x: Range<usize>,
     y: Range<usize>,
     masked: bool,
+    /// That of the mask, if it is not the slice's side.
+    diameter: Option<f64>,
 }
 
 impl Geometry {
@@ -25,7 +28,17 @@ impl Geometry {
         check_width(width)?;
         let center = (width - 1) as f64 / 2.0;
         let (x, y) = (0..width, 0..width);
-        Ok(Self { width, angles, center, size: width, sized: false, x, y, masked: true })
+        Ok(Self {
+            width,
+            angles,
+            center,
+            size: width,
+            sized: false,
+            x,
+            y,
+            masked: true,
+            diameter: None,
+        })
     }
 
     /// Puts the rotation axis at a 0-based detector column, counted at pixel centres.
@@ -61,6 +74,28 @@ impl Geometry {
     #[must_use]
     pub fn with_mask(self, masked: bool) -> Self {
         Self { masked, ..self }
+    }
+
+    pub(crate) fn with_mask_diameter(self, diameter: f64) -> Self {
+        Self { diameter: Some(diameter), ..self }
+    }
+
+    /// How far from the axis a kept pixel can be.
+    #[doc(hidden)]
+    pub fn reach(&self) -> f64 {
+        let corner = self.size as f64 / 2f64.sqrt();
+        if self.masked {
+            corner.min(self.diameter.unwrap_or(self.size as f64) / 2.0)
+        } else {
+            corner
+        }
+    }
+
+    /// The same with [`Angles::over_full_turn`].
+    #[doc(hidden)]
+    #[must_use]
+    pub fn over_full_turn(&self) -> Self {
+        Self { angles: self.angles.over_full_turn(), ..self.clone() }
     }
 
     /// The same with [`Angles::unweighted`].
@@ -127,12 +162,6 @@ impl Geometry {
         index as f64 - (self.size - 1) as f64 / 2.0
     }
 
-    /// A pixel's x² + y² from the axis, in half pixels.
-    #[doc(hidden)]
-    pub fn squared_reach(&self, column: usize, row: usize) -> u64 {
-        [column, row].iter().map(|index| ((2 * index + 1).abs_diff(self.size) as u64).pow(2)).sum()
-    }
-
     /// The columns of `row` that the mask keeps, in the whole slice's coordinates.
     #[doc(hidden)]
     pub fn kept_columns(&self, row: usize) -> Range<usize> {
@@ -142,14 +171,13 @@ impl Geometry {
         // In half pixels every distance is a whole number, so the edge is exact.
         let size = self.size as u64;
         let dy = (2 * row as u64 + 1).abs_diff(size);
-        let reach = (size * size - dy * dy).isqrt();
-        let first = (size - 1).saturating_sub(reach).div_ceil(2) as usize;
-        first..self.size - first
+        let diameter = self.diameter.unwrap_or(size as f64);
+        let first = match ((diameter * diameter) as u64).checked_sub(dy * dy) {
+            Some(room) => (size - 1).saturating_sub(room.isqrt()).div_ceil(2) as usize,
+            None => self.size.div_ceil(2),
+        };
+        first..first.max(self.size - first)
     }
-}
-
-fn check_width(width: usize) -> Result<(), GeometryError> {
-    if (1..=MAX_WIDTH).contains(&width) { Ok(()) } else { Err(GeometryError::Width(width)) }
 }
 
 #[cfg(test)]

@@ -37,8 +37,7 @@ pub struct Gridding {
 impl Gridding {
     /// Chooses them from the geometry alone.
     pub fn new(geometry: &Geometry) -> Self {
-        let size = geometry.size() as f64;
-        let reach = if geometry.is_masked() { size / 2.0 } else { size / 2f64.sqrt() };
+        let reach = geometry.reach();
         // From farther off, no pixel sees the detector either.
         let last = (geometry.width() - 1) as f64;
         let center = geometry.center().clamp(-reach - 64.0, last + reach + 64.0);

@@ -6,6 +6,8 @@ use std::ops::Range;
 pub const MAX_WIDTH: usize = 65_536;
 /// The most angles in a scan.
 pub const MAX_ANGLES: usize = 1_000_000;
+/// A voxel is at most this many times as wide as a pixel at the axis, or as narrow.
+pub(crate) const MOST_RATIO: f64 = 256.0;
 
 /// Why a geometry cannot be reconstructed.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -41,4 +43,35 @@ pub enum GeometryError {
     )]
     #[non_exhaustive]
     SourceInside { distance: f64, reach: f64 },
+    #[error(
+        "view {0} is impossible: its numbers must be finite, its two steps must span a plane, and its rays must cross that"
+    )]
+    View(usize),
+    #[error("the volume's middle is behind the source of view {0}")]
+    Behind(usize),
+    #[error(
+        "these views do not go round in a circle, which filtered backprojection needs; use a solver: `method=sirt`, cgls or tv"
+    )]
+    NotCircular,
+    #[error("the views are for a detector of {expected} rows, not {given}")]
+    #[non_exhaustive]
+    Rows { given: usize, expected: usize },
+    #[error(
+        "`voxel_size` is {pixels:.4} pixels as seen at the axis, and must be from 1/{MOST_RATIO} to {MOST_RATIO} of them"
+    )]
+    #[non_exhaustive]
+    Voxel { pixels: f64 },
+    #[error(
+        "the region {x:?} by {y:?} is empty or outside the slice of {width} by {height} pixels"
+    )]
+    #[non_exhaustive]
+    Region { x: Range<usize>, y: Range<usize>, width: usize, height: usize },
+}
+
+pub(crate) fn check_width(width: usize) -> Result<(), GeometryError> {
+    if (1..=MAX_WIDTH).contains(&width) { Ok(()) } else { Err(GeometryError::Width(width)) }
+}
+
+pub(crate) fn check_count(count: usize) -> Result<(), GeometryError> {
+    if (1..=MAX_ANGLES).contains(&count) { Ok(()) } else { Err(GeometryError::AngleCount(count)) }
 }

@@ -5,7 +5,9 @@
 
 use rayon::prelude::*;
 
-use crate::{Geometry, View};
+use crate::random::Random;
+use crate::vector::{cross, dot, minus, norm, plus, scaled, square_to, unit};
+use crate::{Detector, Geometry, Source, Views};
 
 /// An ellipsoid of uniform attenuation per pixel.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -96,38 +98,45 @@ impl Phantom {
         }
     }
 
-    /// The line integrals that a view sees on a detector of (rows, columns).
-    pub fn frame(&self, view: &View, [rows, columns]: [usize; 2]) -> Vec<f64> {
-        let View { origin, across, down, depth } = *view;
-        let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-        let cross = |a: [f64; 3], b: [f64; 3]| {
-            [0, 1, 2].map(|k| a[(k + 1) % 3] * b[(k + 2) % 3] - a[(k + 2) % 3] * b[(k + 1) % 3])
-        };
-        let along = cross(across, down);
-        let curvature = dot(depth, along);
+    /// The line integrals of one of some views, (rows, columns).
+    pub fn frame(&self, views: &Views, index: usize) -> Vec<f64> {
+        let Detector { rows, columns } = views.detector();
+        let origin = views.detector().middle();
+        // The views' y runs up a slice, and the phantom's down it.
+        let pose = views.poses()[index].mapped([0.0; 3], |[x, y, z]| [x, -y, z]);
+        let central = pose.ray_through(pose.middle);
+        let is_cone = matches!(pose.source, Source::Point(_));
+        let spread = if is_cone { norm(central).recip() } else { 0.0 };
+        let [along, turn, dip] = [
+            scaled(norm(central).recip(), central),
+            scaled(spread, pose.column),
+            scaled(spread, pose.row),
+        ];
+        let square = |at, step| [dot(at, at), 2.0 * dot(at, step), dot(step, step)];
         let mut frame = vec![0.0; rows * columns];
         for part in &self.0 {
             // In these coordinates the ellipsoid is a ball of radius 1.
             let (sin, cos) = part.turn.sin_cos();
-            let own = |[x, y, z]: [f64; 3]| {
+            let squeezed = |[x, y, z]: [f64; 3]| {
                 [
                     (x * cos + y * sin) / part.radii[0],
                     (y * cos - x * sin) / part.radii[1],
                     z / part.radii[2],
                 ]
             };
-            let [across, down, along, center] = [across, down, along, part.center].map(own);
             for (row, line) in frame.chunks_mut(columns).enumerate() {
                 let b = row as f64 - origin[1];
                 // Along a row, a ray's direction and its moment about the ball are both linear.
-                let ray = [0, 1, 2].map(|k| along[k] + curvature * b * down[k]);
-                let turn = across.map(|part| curvature * part);
-                let pivot = [0, 1, 2].map(|k| along[k] + curvature * center[k]);
-                let moment = cross([0, 1, 2].map(|k| b * down[k] - center[k]), pivot);
-                let swing = cross(across, pivot);
-                let square = |at, step| [dot(at, at), 2.0 * dot(at, step), dot(step, step)];
-                let (length, miss) = (square(ray, turn), square(moment, swing));
-                let room = [0, 1, 2].map(|k| length[k] - miss[k]);
+                let ray = plus(along, b, dip);
+                let start = squeezed(minus(pose.pixel([0.0, b]), part.center));
+                let moment = cross(start, squeezed(ray));
+                let swing = plus(
+                    cross(start, squeezed(turn)),
+                    1.0,
+                    cross(squeezed(pose.column), squeezed(ray)),
+                );
+                let (length, miss) = (square(squeezed(ray), squeezed(turn)), square(moment, swing));
+                let (room, slant) = ([0, 1, 2].map(|k| length[k] - miss[k]), square(ray, turn));
 
                 let mut shadow = 0..columns;
                 if room[2] < 0.0 {
@@ -139,9 +148,8 @@ impl Phantom {
                 for (column, sum) in line.iter_mut().enumerate().take(shadow.end).skip(shadow.start)
                 {
                     let a = column as f64 - origin[0];
-                    let [room, length] =
-                        [room, length].map(|[c, b, square]| c + a * (b + a * square));
-                    let slant = 1.0 + curvature * curvature * (a * a + b * b);
+                    let [room, length, slant] =
+                        [room, length, slant].map(|[c, b, square]| c + a * (b + a * square));
                     *sum += 2.0 * part.value * (room.max(0.0) * slant).sqrt() / length;
                 }
             }
@@ -181,4 +189,38 @@ impl Phantom {
         });
         slice
     }
+}
+
+/// Views from all sides of a detector of (rows, columns), which is rolled, slanted and moved at
+/// random. Its pixels are oblong, and about 1 wide as seen at the origin. With no `distance` from
+/// there to the source, the beam is parallel.
+pub fn random_views(
+    shape: [usize; 2],
+    count: usize,
+    distance: Option<f64>,
+    random: &mut Random,
+) -> Views {
+    let mut jitter = |size: f64| [0; 3].map(|_| size * random.normal());
+    let mut view = |_| {
+        let along = unit(jitter(1.0));
+        let column = unit(square_to(jitter(1.0), along));
+        let [column, row] =
+            [column, scaled(1.2, cross(along, column))].map(|step| plus(step, 1.0, jitter(0.08)));
+        let (source, behind, magnification) =
+            distance.map_or((along, 5.0, 1.0), |far| (scaled(-far, along), far, 2.0));
+        let parts = [
+            source,
+            plus(jitter(1.5), behind, along),
+            scaled(magnification, column),
+            scaled(magnification, row),
+        ];
+        std::array::from_fn(|k| parts[k / 3][k % 3])
+    };
+    let vectors = Vec::from_iter((0..count).map(&mut view));
+    let views = if distance.is_some() {
+        Views::cone(shape, &vectors)
+    } else {
+        Views::parallel(shape, &vectors)
+    };
+    views.expect("the steps are nearly square to the rays")
 }

@@ -1,10 +1,11 @@
-//! The rays of a view, as Joseph's method (1982) follows them through a grid.
+//! The rays of a level circle, as Joseph's method (1982) follows them through a grid.
 //!
-//! A ray is sampled once in each plane of voxels across the axis that it runs most along, by
+//! A ray is sampled once in each plane of voxels across x or y, whichever it runs more along, by
 //! linear interpolation within the plane, and each sample counts for the ray's length between two
 //! planes.
 
-use crate::{Acquisition, Geometry, View};
+use crate::vector::cross;
+use crate::{Acquisition, Circle, Geometry, View};
 
 /// How the rays of a plain parallel view cross the lines of a slice.
 #[derive(Clone, Copy, Debug)]
@@ -32,45 +33,40 @@ impl Crossing {
     }
 }
 
-/// The rays of any view. Points are counted as [`View`] counts them.
+/// The rays of one view of a [`Circle`]. Points are counted as [`View`] counts them.
 #[derive(Clone, Copy, Debug)]
 pub struct Rays {
     /// Where they land.
     pub view: View,
-    /// The direction of the one that meets the axis at the centre row.
+    /// The direction of the one that meets the pivot.
     pub along: [f64; 3],
     /// One over the distance to the source.
-    pub curvature: f64,
-    /// The direction of pixel (0, 0)'s ray, and its change with each column and each row. They are
-    /// whole numbers, so that every kernel finds the same [`Rays::axis`] for a ray at 45°.
-    pub lean: [[i32; 3]; 3],
+    pub inverse_distance: f64,
+    /// The x and y of the first column's direction, and their change with each column. They are whole
+    /// numbers, so that every kernel finds the same [`Rays::axis`] for a ray at 45°.
+    pub lean: [[i32; 2]; 2],
 }
 
 impl Rays {
     /// Those of one projection.
-    pub fn new(acquisition: &Acquisition, index: usize) -> Self {
-        let (view, beam) = (acquisition.view(index), acquisition.beam());
-        let (View { origin, across, down, .. }, curvature) = (view, beam.curvature());
-        let along = [0, 1, 2].map(|k| {
-            across[(k + 1) % 3] * down[(k + 2) % 3] - across[(k + 2) % 3] * down[(k + 1) % 3]
-        });
-        let extent = (acquisition.geometry().width() + acquisition.height()) as f64;
-        let unit = 1e9 / (1.0 + curvature * (origin[0].abs() + origin[1].abs() + extent));
-        let first = |k: usize| along[k] - curvature * (origin[0] * across[k] + origin[1] * down[k]);
-        let turn = |part: f64| curvature * part;
-        let lean = [[0, 1, 2].map(first), across.map(turn), down.map(turn)].map(|[x, y, z]| {
-            [x, y, if beam.lamino() == 0.0 { 0.0 } else { z }].map(|v| (v * unit).round() as i32)
-        });
-        Self { view, along, curvature, lean }
+    pub fn new(acquisition: &Acquisition, circle: &Circle, index: usize) -> Self {
+        let view = View { down: [0.0, 0.0, 1.0], ..acquisition.matrices()[index] };
+        let (View { origin, across, .. }, inverse_distance) = (view, circle.inverse_distance);
+        let along = cross(across, view.down);
+        let extent = origin[0].abs() + acquisition.detector().columns as f64;
+        let unit = 1e9 / (1.0 + inverse_distance * extent);
+        let first = |k: usize| along[k] - inverse_distance * origin[0] * across[k];
+        let turn = |k: usize| inverse_distance * across[k];
+        let lean =
+            [[0, 1].map(first), [0, 1].map(turn)].map(|xy| xy.map(|v| (v * unit).round() as i32));
+        Self { view, along, inverse_distance, lean }
     }
 
-    /// The axis across which a pixel's ray is sampled. Only in laminography can it be z.
+    /// The axis across which a column's rays are sampled.
     #[inline]
-    pub fn axis(&self, column: usize, row: usize) -> usize {
-        let [first, across, down] = self.lean;
-        let [x, y, z] =
-            [0, 1, 2].map(|k| (first[k] + column as i32 * across[k] + row as i32 * down[k]).abs());
-        if x >= y.max(z) { 0 } else { 1 + usize::from(y < z) }
+    pub fn axis(&self, column: usize) -> usize {
+        let [x, y] = [0, 1].map(|k| (self.lean[0][k] + column as i32 * self.lean[1][k]).abs());
+        usize::from(x < y)
     }
 
     /// A point on a pixel's ray, and its direction.
@@ -79,6 +75,6 @@ impl Rays {
         let View { origin, across, down, .. } = self.view;
         let [a, b] = [column as f64 - origin[0], row as f64 - origin[1]];
         let point = [0, 1, 2].map(|k| a * across[k] + b * down[k]);
-        [point, [0, 1, 2].map(|k| self.along[k] + self.curvature * point[k])]
+        [point, [0, 1, 2].map(|k| self.along[k] + self.inverse_distance * point[k])]
     }
 }

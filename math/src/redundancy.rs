@@ -4,18 +4,18 @@ use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use rayon::prelude::*;
 
-use crate::{Acquisition, Beam, Geometry, GeometryError};
+use crate::feldkamp::RayWeights;
+use crate::{GeometryError, Orbit};
 
 /// Between several gaps, a ray hands its weight to its opposite over this angle.
 const TAPER: f64 = 0.3;
 
-/// Each ray's weight, by its projection and by the column where it would meet the centre row:
-/// (angles, columns). It includes the step in angle, and what the ramp lacks at a tilt or a
-/// laminography angle. `offset` blends the two halves of a full turn about an axis near an edge.
-pub fn weights(acquisition: &Acquisition, offset: bool) -> Result<Vec<f32>, GeometryError> {
-    let (geometry, beam) = (acquisition.geometry(), acquisition.beam());
-    let (columns, turn) = (geometry.width(), geometry.angles().over_full_turn());
-    let (is_cone, is_flat) = (beam.source_to_axis().is_some(), beam.lamino() != 0.0);
+/// Each ray's share, by its projection and by the column where it would meet an ideal detector:
+/// (angles, columns). It includes the step in angle. `offset` blends the two halves of a full turn
+/// about an axis near an edge.
+pub fn weights(orbit: &Orbit, offset: bool) -> Result<Vec<f32>, GeometryError> {
+    let (columns, turn) = (orbit.width(), orbit.angles.over_full_turn());
+    let (is_cone, is_flat) = (!orbit.views.is_parallel(), orbit.axis.is_laminography);
     let gaps = if is_cone && !is_flat { turn.gaps_in_turn() } else { Vec::new() };
     let coverage = |angle: f64| {
         gaps.iter()
@@ -23,13 +23,12 @@ pub fn weights(acquisition: &Acquisition, offset: bool) -> Result<Vec<f32>, Geom
             .fold(1.0, f64::min)
     };
     // Only parallel rays that are square to the axis repeat after half a turn.
-    let steps = if is_cone || is_flat || offset { &turn } else { geometry.angles() }.weights();
-    let gain = beam.lamino().cos() / beam.tilt().cos();
+    let steps = if is_cone || is_flat || offset { &turn } else { &orbit.angles }.weights();
 
-    let overlap = offset.then(|| overlap(acquisition)).transpose()?;
+    let overlap = offset.then(|| overlap(orbit)).transpose()?;
     let (places, span) = arc(turn.radians());
-    let across = Vec::from_iter((0..columns).map(|column| column as f64 - geometry.center()));
-    let fan = Vec::from_iter(across.iter().map(|a| (a * beam.curvature()).atan()));
+    let across = Vec::from_iter((0..columns).map(|column| column as f64 - orbit.center()));
+    let fan = Vec::from_iter(across.iter().map(|a| (a * orbit.inverse_distance).atan()));
     let mut weights = vec![0.0; steps.len() * columns];
     weights.par_chunks_mut(columns).enumerate().for_each(|(index, line)| {
         for ((weight, a), fan) in line.iter_mut().zip(&across).zip(&fan) {
@@ -44,11 +43,11 @@ pub fn weights(acquisition: &Acquisition, offset: bool) -> Result<Vec<f32>, Geom
                 None if gaps.is_empty() => 1.0,
                 None => {
                     let angle = turn.radians()[index];
-                    let own = coverage(angle).max(f64::MIN_POSITIVE);
-                    2.0 * own / (own + coverage(angle + PI - 2.0 * fan))
+                    let here = coverage(angle).max(f64::MIN_POSITIVE);
+                    2.0 * here / (here + coverage(angle + PI - 2.0 * fan))
                 }
             };
-            *weight = (gain * steps[index] * share) as f32;
+            *weight = (steps[index] * share) as f32;
         }
     });
     Ok(weights)
@@ -56,9 +55,10 @@ pub fn weights(acquisition: &Acquisition, offset: bool) -> Result<Vec<f32>, Geom
 
 /// How much more angle a cone beam would need, for each line of its central plane to be measured
 /// from one side or the other.
-pub fn shortfall(geometry: &Geometry, beam: &Beam) -> f64 {
-    let reach = geometry.center().min((geometry.width() - 1) as f64 - geometry.center());
-    let (fan, gaps) = (2.0 * (reach * beam.curvature()).atan(), geometry.angles().gaps_in_turn());
+pub fn shortfall(orbit: &Orbit) -> f64 {
+    let reach = orbit.center().min((orbit.width() - 1) as f64 - orbit.center());
+    let fan = 2.0 * (reach * orbit.inverse_distance).atan();
+    let gaps = orbit.angles.gaps_in_turn();
     let overlaps = gaps.iter().flat_map(|[first, half]| {
         gaps.iter().map(move |[second, other]| half + other + fan - apart(first + PI, *second))
     });
@@ -80,23 +80,26 @@ fn rise(place: f64, length: f64) -> f64 {
 }
 
 /// How far the nearer edge is from the axis in every row and frame. It is negative on the right.
-fn overlap(acquisition: &Acquisition) -> Result<f64, GeometryError> {
-    let (geometry, beam, row) =
-        (acquisition.geometry(), acquisition.beam(), acquisition.center_row());
-    if beam.lamino() != 0.0 {
+fn overlap(orbit: &Orbit) -> Result<f64, GeometryError> {
+    if orbit.axis.is_laminography {
         return Err(GeometryError::Beam(
             "laminography has no opposite rays to join a half acquisition by",
         ));
     }
-    let [left, right] = [geometry.center(), (geometry.width() - 1) as f64 - geometry.center()];
-    let farthest = row.abs().max((acquisition.height() as f64 - 1.0 - row).abs());
-    let reach = left.min(right) - farthest * beam.tilt().tan().abs() - beam.largest_shift()[0];
+    let [across, down] = orbit.views.detector().middle();
+    // The way from the axis to the nearer edge.
+    let side = if orbit.center() < across { -1.0 } else { 1.0 };
+    let corners = orbit.views.poses().iter().flat_map(|pose| {
+        let weights = RayWeights::new(orbit, pose, orbit.axis.point, 1.0);
+        [-down, down].map(|down| side * (weights.column_at([side * across, down]) - orbit.center()))
+    });
+    let reach = corners.fold(f64::MAX, f64::min);
     if reach < 1.0 {
         return Err(GeometryError::Beam(
             "a half acquisition needs the axis inside the detector in every row and frame",
         ));
     }
-    Ok(if left < right { reach } else { -reach })
+    Ok(-side * reach)
 }
 
 /// Each angle's place along the arc that the scan covers, and the arc's length. The arc starts half
@@ -117,7 +120,11 @@ pub fn arc(radians: &[f64]) -> (Vec<f64>, f64) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Angles;
+    use crate::{Angles, Beam, Geometry, Views};
+
+    fn orbit(geometry: &Geometry, beam: &Beam) -> Orbit {
+        Orbit::new(&Views::circle(geometry, 1, beam).unwrap()).unwrap()
+    }
 
     #[test]
     fn each_line_counts_once_between_gaps() {
@@ -125,8 +132,8 @@ mod tests {
         let kept = Vec::from_iter((0..60).chain(80..150).chain(172..360));
         let degrees = Vec::from_iter(kept.iter().map(|&k| k as f64));
         let geometry = Geometry::new(21, Angles::from_degrees(&degrees).unwrap()).unwrap();
-        assert_eq!(shortfall(&geometry, &beam), 0.0);
-        let weights = weights(&Acquisition::new(geometry, 1, beam).unwrap(), false).unwrap();
+        assert_eq!(shortfall(&orbit(&geometry, &beam)), 0.0);
+        let weights = weights(&orbit(&geometry, &beam), false).unwrap();
         let weight = |angle: usize, column: usize| {
             kept.binary_search(&(angle % 360)).map_or(0.0, |k| f64::from(weights[k * 21 + column]))
         };
@@ -143,8 +150,7 @@ mod tests {
         for count in [230, 200, 185, 170] {
             let degrees = Vec::from_iter((0..count).map(|k| 300.0 + k as f64));
             let geometry = Geometry::new(21, Angles::from_degrees(&degrees).unwrap()).unwrap();
-            let weights =
-                weights(&Acquisition::new(geometry, 1, beam.clone()).unwrap(), false).unwrap();
+            let weights = weights(&orbit(&geometry, &beam), false).unwrap();
             let weight = |angle: usize, column: usize| {
                 weights.get(angle % 360 * 21 + column).map_or(0.0, |&w| f64::from(w))
             };

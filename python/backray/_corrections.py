@@ -9,13 +9,10 @@ from numpy.typing import ArrayLike
 from . import _arrays, _native
 from ._arrays import Floats
 from ._running import DeviceChoice, Progress, Watcher, open_device
+from ._settings import encode
 
 # No measurement gets through this much attenuation.
 _MOST_DEPTH = 20
-_STEPS = (
-    *("flats", "darks", "zinger_size", "zinger_threshold"),
-    *("paganin", "rings", "ring_size", "beam_hardening"),
-)
 
 
 def coefficients(beam_hardening: ArrayLike | None) -> list[float] | None:
@@ -33,20 +30,21 @@ def _correct(
     **steps: Any,
 ) -> Floats:
     data, shape = _arrays.stack("projections", projections)
-    steps = {**dict.fromkeys(_STEPS), "zingers": False, **steps}
+    arrays = {name: steps.pop(name, None) for name in ("flats", "darks", "paganin")}
     for name in ("ring_size", "zinger_size"):
-        if steps[name] is not None and operator.index(steps[name]) < 1:
+        if steps.get(name) is not None and operator.index(steps[name]) < 1:
             raise ValueError(f"{name} must be positive")
     inputs = [data]
     for name in ("flats", "darks"):
-        if steps[name] is not None:
-            frames = _arrays.plain(_arrays.real(name, steps[name]), np.float32)
+        if arrays[name] is not None:
+            frames = _arrays.plain(_arrays.real(name, arrays[name]), np.float32)
             if data.shape[1:] not in (frames.shape, frames.shape[1:]) or frames.size == 0:
                 raise ValueError(f"the {name} are {frames.shape}, for projections of {data.shape}")
-            steps[name] = frames
+            arrays[name] = frames
             inputs.append(frames)
     out = _arrays.output(out, data.shape, np.float32, *inputs)
-    _native.correct(open_device(device), data, shape, steps, out, Watcher(progress))
+    asked = arrays | {"options": encode(steps)}
+    _native.correct(open_device(device), data, shape, asked, out, Watcher(progress))
     return out
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arrays, _native
+from . import _arrays, _layout, _native
 from ._arrays import Floats
 from ._corrections import coefficients
 from ._running import DeviceChoice, Progress, Watcher, open_device
@@ -16,23 +16,18 @@ Filter = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann", "parzen", "
 Pad = Literal["edge", "zero"]
 Method = Literal["direct", "fourier"]
 Interpolation = Literal["linear", "nearest", "oversample4"]
+Beam = Literal["cone", "parallel"]
 Region = tuple[tuple[int, int], tuple[int, int]]
 
 
 BEAM = ("source_to_axis", "pixel_size", "center_row", "tilt", "lamino")
 
 
-def _beam(**given: float | None) -> dict[str, float]:
-    """A beam's arguments as settings, which count angles in degrees."""
-    known = {name: float(value) for name, value in given.items() if value is not None}
-    return known | {name: math.degrees(known[name]) for name in known.keys() & {"tilt", "lamino"}}
-
-
 class Reconstructor:
     """Filtered backprojection that keeps its plans and buffers from call to call.
 
     Args:
-        columns: The detector's width.
+        columns: The detector's width. With `vectors`, its (rows, columns).
         theta: The angles in radians, in any order.
         center: The rotation axis's column, from 0 at the first pixel's centre. By default the
             middle, (columns - 1) / 2.
@@ -56,12 +51,20 @@ class Reconstructor:
         tilt: How far the axis is turned on the detector, in radians: to higher columns in later
             rows, if positive.
         lamino: How far the axis leans along the beam, for laminography, in radians.
+        vectors: In place of `theta`, `center` and the beam's numbers: (views, 12), as ASTRA's
+            `cone_vec` has them. The views must go round roughly in a circle.
+        beam: "parallel", if the vectors begin with a direction as `parallel3d_vec`'s do.
+        voxel_size: A voxel's side: in the unit of `vectors`, where it is 1 by default; in metres
+            if `pixel_size` is given; and otherwise in pixels.
+        volume_shape: The volume's (z, y, x). By default it covers what was measured.
+        rotate: One angle or three, in radians, that turn the sample within the volume:
+            anticlockwise about z, then about x, then about y.
     """
 
     def __init__(
         self,
-        columns: int,
-        theta: ArrayLike,
+        columns: int | tuple[int, int],
+        theta: ArrayLike | None = None,
         center: float | None = None,
         *,
         filter: Filter = "ramp",
@@ -84,10 +87,17 @@ class Reconstructor:
         zinger_size: int | None = None,
         zinger_threshold: float | None = None,
         beam_hardening: ArrayLike | None = None,
+        vectors: ArrayLike | None = None,
+        beam: Beam | None = None,
+        voxel_size: float | None = None,
+        volume_shape: tuple[int, int, int] | None = None,
+        rotate: ArrayLike | None = None,
     ) -> None:
-        radians = _arrays.angles(theta)
-        if min(columns, 1 if size is None else size) < 1:
-            raise ValueError("columns and size must be positive")
+        if vectors is not None and np.shape(columns) != (2,):
+            raise ValueError("with vectors, give the detector's (rows, columns)")
+        shape: Any = columns if np.ndim(columns) else (1, columns)
+        self._layout = _layout.layout(shape, theta, vectors, size)
+        _layout.check_beam(vectors, beam, pixel_size)
         options = encode(
             {
                 "center": None if center is None else float(center),
@@ -104,14 +114,13 @@ class Reconstructor:
                 "zinger_threshold": zinger_threshold,
                 "beam_hardening": coefficients(beam_hardening),
                 "half_acquisition": bool(half_acquisition),
+                "beam": beam,
             }
-            | _beam(source_to_axis=source_to_axis, pixel_size=pixel_size, center_row=center_row)
-            | _beam(tilt=tilt, lamino=lamino)
+            | _layout.numbers(source_to_axis=source_to_axis, pixel_size=pixel_size)
+            | _layout.numbers(center_row=center_row, tilt=tilt, lamino=lamino)
+            | _layout.grid(vectors, voxel_size, volume_shape, rotate)
         )
-        self._angles, self._columns = len(radians), columns
-        self._inner = _native.Reconstructor(
-            open_device(device), radians, False, (columns, size), options, Watcher()
-        )
+        self._inner = _native.Reconstructor(open_device(device), self._layout, options, Watcher())
 
     @property
     def slice_shape(self) -> tuple[int, int]:
@@ -121,21 +130,21 @@ class Reconstructor:
     def __call__(
         self, projections: ArrayLike, *, out: Floats | None = None, progress: Progress = True
     ) -> Floats:
-        """Reconstructs attenuation into (rows, y, x), or one sinogram into (y, x)."""
+        """Reconstructs attenuation into (z, y, x), or one sinogram into (y, x)."""
         data, (angles, rows, columns) = _arrays.stack("projections", projections)
-        if angles != self._angles:
-            raise ValueError(f"there are {self._angles} angles for {angles} projections")
-        if columns != self._columns:
-            raise ValueError(f"the projections have {columns} columns, not {self._columns}")
-        shape = (rows, *self.slice_shape) if data.ndim == 3 else self.slice_shape
+        _layout.views(self._layout["theta"], self._layout["vectors"], angles)
+        if columns != (wanted := self._layout["columns"]):
+            raise ValueError(f"the projections have {columns} columns, not {wanted}")
+        slices = self._inner.slices(rows)
+        shape = self.slice_shape if (data.ndim, slices) == (2, 1) else (slices, *self.slice_shape)
         out = _arrays.output(out, shape, np.float32, data)
-        self._inner.run(data, rows, (0, rows), out, Watcher(progress))
+        self._inner.run(data, None, out, Watcher(progress))
         return out
 
 
 def fbp(
     projections: ArrayLike,
-    theta: ArrayLike,
+    theta: ArrayLike | None = None,
     center: float | Literal["auto"] | None = None,
     *,
     filter: Filter = "ramp",
@@ -150,21 +159,22 @@ def fbp(
 
     Args:
         projections: (angles, rows, columns), or one (angles, columns) sinogram.
-        theta: The angles in radians.
+        theta: The angles in radians, unless `vectors` are given.
         center: The rotation axis's column: None for the middle, "auto" to search for it.
         out: A C-contiguous float32 array to fill.
         options: As for `Reconstructor`, which also describes the other arguments. With "auto",
             `center_range` too.
 
     Returns:
-        Attenuation per pixel, as (rows, y, x), or as (y, x) for one sinogram.
+        Attenuation per voxel, as (z, y, x), or as (y, x) for one sinogram. By default a voxel is a
+        pixel, and there is a slice for each row.
     """
-    data, (count, _, columns) = _arrays.stack("projections", projections)
-    radians = _arrays.angles(theta, count)
-    axis = search(data, radians, options) if center == "auto" else center
+    data, (count, rows, columns) = _arrays.stack("projections", projections)
+    _layout.views(theta, options.get("vectors"), count)
+    axis = search(data, theta, options) if center == "auto" else center
     options.pop("center_range", None)
     options |= {"filter": filter, "pad": pad, "method": method, "device": device}
-    return Reconstructor(columns, radians, axis, **options)(data, out=out, progress=progress)
+    return Reconstructor((rows, columns), theta, axis, **options)(data, out=out, progress=progress)
 
 
 def sampled_rows(rows: int) -> list[int]:
@@ -173,8 +183,10 @@ def sampled_rows(rows: int) -> list[int]:
     return [(2 * k + 1) * rows // (2 * count) for k in range(count)]
 
 
-def search(array: Any, theta: ArrayLike, options: dict[str, Any]) -> float:
+def search(array: Any, theta: ArrayLike | None, options: dict[str, Any]) -> float:
     """Finds the axis in the beam that `options` describe. Of a lazy array, it reads few rows."""
+    if theta is None:
+        raise ValueError("the vectors place the axis, so there is no centre to find")
     beam = {name: options[name] for name in BEAM if options.get(name) is not None}
     if not all(map(math.isfinite, beam.values())):
         raise ValueError(f"{', '.join(beam)} must be finite")
@@ -189,7 +201,7 @@ def search(array: Any, theta: ArrayLike, options: dict[str, Any]) -> float:
         else:
             array = array[:, sampled_rows(rows)]
     data, (count, _, columns) = _arrays.stack("projections", np.asanyarray(array))
-    settings = encode({**_beam(**beam), "center_range": options.get("center_range")})
+    settings = encode({**_layout.numbers(**beam), "center_range": options.get("center_range")})
     return _native.find_center(data, columns, _arrays.angles(theta, count), settings, Watcher())
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _arrays, _native
+from . import _arrays, _layout, _native
 from ._running import DeviceChoice, Watcher, open_device
 from ._settings import encode
 
@@ -99,10 +99,9 @@ def iradon(
     # backray weighs each angle by its gaps, and fills what is too large for float32.
     scale = float(np.abs(rows).max()) or 1.0
     unweighted = rows / scale / np.array(_native.weights(degrees))[:, None]
-    reconstructor = _native.Reconstructor(
-        open_device(device), degrees, True, (width, 2 * radius + 1), text, quiet
-    )
-    reconstructor.run(_arrays.plain(unweighted, np.float32), 1, (0, 1), result, quiet)
+    layout = _layout.layout((1, width), degrees, size=2 * radius + 1, degrees=True)
+    reconstructor = _native.Reconstructor(open_device(device), layout, text, quiet)
+    reconstructor.run(_arrays.plain(unweighted, np.float32), None, result, quiet)
 
     slice_ = result.astype(np.float64) * scale
     if radius * (1 if circle else math.sqrt(2)) >= (width - 1) // 2:

@@ -34,33 +34,22 @@ class Device:
 class Reconstructor:
     slice_shape: tuple[int, int]
     def __init__(
-        self,
-        device: Device,
-        theta: list[float],
-        degrees: bool,
-        sides: tuple[int, int | None],
-        options: str,
-        watcher: Watcher,
+        self, device: Device, layout: dict[str, Any], options: str, watcher: Watcher
     ) -> None: ...
+    def slices(self, height: int) -> int: ...
     def rows_for(self, height: int, slices: tuple[int, int]) -> tuple[int, int]: ...
     def run(
         self,
         band: NDArray[Any],
-        height: int,
-        slices: tuple[int, int],
+        part: tuple[int, tuple[int, int]] | None,
         out: NDArray[Any],
         watcher: Watcher,
     ) -> None: ...
 
 class Projector:
+    volume_shape: tuple[int, int, int]
     def __init__(
-        self,
-        device: Device,
-        theta: list[float],
-        sides: Sequence[int],
-        fourier: bool,
-        options: str,
-        watcher: Watcher,
+        self, device: Device, layout: dict[str, Any], options: str, watcher: Watcher
     ) -> None: ...
     def apply(
         self, transposed: bool, data: NDArray[Any], out: NDArray[Any], watcher: Watcher
@@ -84,7 +73,8 @@ def find_center(
     projections: NDArray[Any], columns: int, theta: list[float], options: str, watcher: Watcher
 ) -> float: ...
 def weights(degrees: list[float]) -> list[float]: ...
-def declared() -> list[tuple[str, bool]]: ...
+def declared() -> list[tuple[str, bool, bool, bool]]: ...
+def count_slices(input: _Path, options: str, watcher: Watcher) -> int: ...
 def recon(
     device: Device,
     paths: tuple[_Path, _Path, _Path | None],

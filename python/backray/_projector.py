@@ -1,16 +1,15 @@
 """Forward projection with its exact transpose."""
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arrays, _native
+from . import _arrays, _layout, _native
 from ._arrays import Floats
-from ._fbp import _beam
+from ._fbp import Beam
 from ._running import DeviceChoice, Watcher, open_device
 from ._settings import encode
 
@@ -47,11 +46,11 @@ class Operator:
     def _take(self, name: str, values: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
         """What it is applied to, and the result's shape. A single row's axis may be left out."""
         array = _arrays.real(name, values)
-        (rows, *image), (angles, _, columns) = self._shapes
+        (slices, *image), (angles, rows, columns) = self._shapes
         flat = [tuple(image), (angles, columns)][:: -1 if self._transposed else 1]
         if array.shape == self.domain:
             return _arrays.plain(array, np.float32), self.range
-        if rows == 1 and array.shape == flat[0]:
+        if slices == rows == 1 and array.shape == flat[0]:
             return _arrays.plain(array, np.float32), flat[1]
         raise ValueError(f"{name} must have the shape {self.domain}, not {array.shape}")
 
@@ -86,7 +85,7 @@ class Operator:
 
 
 class Projector(Operator):
-    """Projects a volume, (rows, n, n), into line integrals, (angles, rows, columns).
+    """Projects a volume, by default (rows, n, n), into line integrals, (angles, rows, columns).
 
     `A(x)` projects, with lengths in voxels, and `A.T(y)` is its exact transpose. With one row, they
     also take (n, n) and (angles, columns). Each call copies its arrays to the GPU and back.
@@ -95,18 +94,20 @@ class Projector(Operator):
         shape: The detector's (rows, columns).
         theta: The angles in radians, in any order.
         center: The rotation axis's column. By default the middle, (columns - 1) / 2.
-        method: "direct" is Joseph's method. "fourier" is for a plain parallel beam, and is faster
+        method: "direct" follows the rays. "fourier" is for a plain parallel beam, and is faster
             on wide scans with many angles.
         device: "auto", "gpu", "cpu", or an adapter's number or name.
         size: A slice's side n, if not the detector's width.
         mask: Whether what is outside the inscribed circle counts as zero.
         source_to_axis, pixel_size, center_row, tilt, lamino: The beam, as for `Reconstructor`.
+        vectors, beam: Any views at all, as for `Reconstructor`.
+        voxel_size, volume_shape, rotate: The volume, as for `Reconstructor`.
     """
 
     def __init__(
         self,
         shape: tuple[int, int],
-        theta: ArrayLike,
+        theta: ArrayLike | None = None,
         center: float | None = None,
         method: Literal["direct", "fourier"] = "direct",
         device: DeviceChoice = "auto",
@@ -118,23 +119,31 @@ class Projector(Operator):
         center_row: float | None = None,
         tilt: float = 0.0,
         lamino: float = 0.0,
+        vectors: ArrayLike | None = None,
+        beam: Beam | None = None,
+        voxel_size: float | None = None,
+        volume_shape: tuple[int, int, int] | None = None,
+        rotate: ArrayLike | None = None,
     ) -> None:
         if np.shape(shape) != (2,):
             raise ValueError(f"shape must be the detector's (rows, columns), not {shape}")
         if method not in ("direct", "fourier"):
             raise ValueError(f"method must be 'direct' or 'fourier', not {method!r}")
-        rows, columns, side = map(operator.index, (*shape, shape[1] if size is None else size))
-        if min(rows, columns, side) < 1:
-            raise ValueError("the rows, the columns and size must be positive")
-        radians = _arrays.angles(theta)
-        beam = {"source_to_axis": source_to_axis, "pixel_size": pixel_size}
-        beam |= {"center_row": center_row, "tilt": tilt, "lamino": lamino}
-        recipe = (shape, radians, center, method, device), {"size": size, "mask": mask} | beam
-        axis = None if center is None else float(center)
-        options = encode({"center": axis, "mask": bool(mask)} | _beam(**beam))
-        sides, fourier = (rows, columns, side), method == "fourier"
-        inner = _native.Projector(open_device(device), radians, sides, fourier, options, Watcher())
-        super().__init__(inner, recipe, (rows, side, side), (len(radians), rows, columns), False)
+        layout = _layout.layout(shape, theta, vectors, size)
+        _layout.check_beam(vectors, beam, pixel_size)
+        own: dict[str, Any] = {"source_to_axis": source_to_axis, "pixel_size": pixel_size}
+        own |= {"center_row": center_row, "tilt": tilt, "lamino": lamino}
+        options = encode(
+            {"mask": bool(mask), "beam": beam, "method": "sirt", "projector": method}
+            | _layout.numbers(center=center, **own)
+            | _layout.grid(vectors, voxel_size, volume_shape, rotate)
+        )
+        inner = _native.Projector(open_device(device), layout, options, Watcher())
+        own |= {"size": size, "mask": mask, "vectors": layout["vectors"], "beam": beam}
+        own |= {"voxel_size": voxel_size, "volume_shape": volume_shape, "rotate": rotate}
+        recipe = (shape, layout["theta"], center, method, device), own
+        projections = len(layout["theta"] or layout["vectors"]), layout["rows"], layout["columns"]
+        super().__init__(inner, recipe, inner.volume_shape, projections, False)
 
 
 def _again(

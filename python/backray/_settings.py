@@ -10,9 +10,11 @@ import numpy as np
 
 from . import _native
 
-OPTIONS = {name for name, _ in _native.declared()} | {"mask", "settings"}
-INPUT_OPTIONS = {name for name, is_input in _native.declared() if is_input} | {"settings"}
-_LISTS = {"flats", "darks", "projections", "beam_hardening"}
+_DECLARED = _native.declared()
+OPTIONS = {name for name, *_ in _DECLARED} | {"mask", "settings"}
+INPUT_OPTIONS = {name for name, is_input, _, _ in _DECLARED if is_input} | {"settings"}
+FILE_OPTIONS = {name for name, _, is_file, _ in _DECLARED if is_file} | {"settings"}
+_LISTS = {name for name, _, _, is_list in _DECLARED if is_list}
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -67,7 +67,7 @@ def sirt(
             which A's is then cut out. Without that it leaves a bright rim.
 
     Returns:
-        Attenuation per voxel, as (rows, n, n), or as (n, n) for one sinogram.
+        Attenuation per voxel, in the shape `A.domain`, or as (n, n) for one sinogram.
 
     Raises:
         ValueError: If `y` is not finite, or the iterations diverge.

@@ -21,10 +21,10 @@ import locket
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arrays, _fbp, _files
+from . import _arrays, _fbp, _files, _layout, _native
 from ._files import Path, Summary
 from ._running import DeviceChoice, Notice, Progress, Watcher, adapters, relayed
-from ._settings import INPUT_OPTIONS
+from ._settings import FILE_OPTIONS, encode
 
 __all__ = ["fbp", "recon"]
 
@@ -66,7 +66,7 @@ def _notices() -> Iterator[list[str]]:
 
 def _slab(
     band: Any,
-    theta: list[float],
+    theta: list[float] | None,
     center: float | None,
     options: dict[str, Any],
     height: int,
@@ -76,9 +76,9 @@ def _slab(
     options = {**options, "device": _own(options.get("device", "auto"))}
     data, (_, _, columns) = _arrays.stack("projections", band)
     with _notices() as notices:
-        inner = _fbp.Reconstructor(columns, theta, center, **options)._inner
+        inner = _fbp.Reconstructor((height, columns), theta, center, **options)._inner
         out = np.empty((slices[1] - slices[0], *inner.slice_shape), np.float32)
-        inner.run(data, height, slices, out, Watcher())
+        inner.run(data, (height, slices), out, Watcher())
     for text in notices:
         distributed.warn(text, Notice)
     return out
@@ -86,30 +86,32 @@ def _slab(
 
 def fbp(
     projections: Any,
-    theta: ArrayLike,
+    theta: ArrayLike | None = None,
     center: float | Literal["auto"] | None = None,
     **options: Any,
 ) -> Any:
-    """`backray.fbp` on a Dask array of (angles, rows, columns), giving a lazy one of (rows, y, x).
+    """`backray.fbp` on a Dask array of (angles, rows, columns), giving a lazy one of (z, y, x).
 
     Each chunk of rows gives one of slices, whose task reads the rows that those need.
     With `center="auto"`, the centre is found now, once.
     """
     array = da.asarray(projections)
     if array.ndim == 2:
-        return fbp(array[:, None], theta, center, **options)[0]
+        volume = fbp(array[:, None], theta, center, **options)
+        return volume[0] if len(volume) == 1 else volume
     if array.ndim != 3:
         raise ValueError(f"projections must be (angles, rows, columns), not {array.shape}")
     if unusable := options.keys() & {"out", "progress"}:
         raise TypeError(
             f"{' and '.join(sorted(unusable))}: the result is lazy, so that is up to Dask"
         )
-    radians = _arrays.angles(theta, array.shape[0])
+    views = _layout.views(theta, options.get("vectors"), array.shape[0])
+    radians = None if theta is None else views
     if center == "auto":
         center = _fbp.search(array, radians, options)
     options.pop("center_range", None)
     on_cpu: dict[str, Any] = {**options, "device": "cpu"}
-    planner = _fbp.Reconstructor(array.shape[2], radians, center, **on_cpu)._inner
+    planner = _fbp.Reconstructor(array.shape[1:], radians, center, **on_cpu)._inner
     height = array.shape[1]
     # Chunks of whole frames would make one task of the whole scan.
     whole = array.numblocks[1] == 1 and height > 4 * _SLAB
@@ -125,8 +127,9 @@ def fbp(
             meta=np.empty((0, 0, 0), np.float32),
         )
 
-    bounds = itertools.pairwise(itertools.accumulate(array.chunks[1], initial=0))
-    return da.concatenate([slab((start, stop)) for start, stop in bounds if start < stop])
+    count = planner.slices(height)
+    ends = (row * count // height for row in itertools.accumulate(array.chunks[1], initial=0))
+    return da.concatenate([slab(own) for own in itertools.pairwise(ends) if own[0] < own[1]])
 
 
 def _absolute(source: Path, is_path: bool) -> str:
@@ -138,8 +141,8 @@ def _absolute(source: Path, is_path: bool) -> str:
 
 
 def _slices(input: str, options: dict[str, Any]) -> int:
-    own = {name: value for name, value in options.items() if name in INPUT_OPTIONS}
-    return int(_files.describe(input, own, False)[0]["shape"][1])
+    options = {name: value for name, value in options.items() if name != "device"}
+    return _native.count_slices(input, encode({**options, "preview": None}), Watcher(notices=False))
 
 
 def _unfinished_shards(output: str) -> int | None:
@@ -197,11 +200,11 @@ def recon(
     client = client or distributed.get_client()
     # Workers may have another working folder.
     input, output = _absolute(input, True), os.path.abspath(output)
-    for name in ("data", "flats", "darks", "keys", "angles", "shifts", "settings", "preview"):
+    for name in FILE_OPTIONS:
         value = options.get(name)
         if isinstance(value, str | os.PathLike):
             options[name] = _absolute(value, name == "preview")
-        elif name in ("flats", "darks") and isinstance(value, list | tuple):
+        elif isinstance(value, list | tuple):
             options[name] = [_absolute(part, False) for part in value]
 
     def call(function: Any, *arguments: Any) -> Any:

@@ -1,35 +1,17 @@
 //! Reconstruction and correction of arrays.
 
-use std::f64::consts::{PI, TAU};
 use std::sync::{Arc, Mutex};
 
 use backray::threads::on_pool;
-use backray::{Angles, Center, Corrections, Geometry, Monitor, Notice, Paganin};
+use backray::{Angles, Center, Corrections, Paganin, Reconstruction};
 use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
 use crate::device::{Device, Open};
 use crate::files::settings;
+use crate::layout::{Layout, angles};
 use crate::owned::Owned;
 use crate::running::{Call, exception, lock, run};
-
-pub fn angles(theta: &[f64], degrees: bool, monitor: &Monitor) -> backray::Result<Angles> {
-    if degrees {
-        return Ok(Angles::from_degrees(theta)?);
-    }
-    let angles = Angles::from_radians(theta)?;
-    // Too odd a range to be refused as degrees, but coarse for so many turns.
-    let span = (theta[theta.len() - 1] - theta[0]).abs();
-    let step = span / (theta.len() - 1) as f64;
-    let whole = [span, span + step].iter().any(|range| range.sin().abs() < 0.01);
-    if span > 4.0 * PI && (0.04..1.5).contains(&step) && !whole {
-        monitor.relay(&Notice::warning(format!(
-            "theta is in radians, and spans {:.1} turns; is it in degrees?",
-            span / TAU
-        )));
-    }
-    Ok(angles)
-}
 
 #[pyclass(frozen)]
 pub struct Reconstructor {
@@ -43,26 +25,16 @@ impl Reconstructor {
     #[new]
     fn new(
         device: &Device,
-        theta: Vec<f64>,
-        degrees: bool,
-        sides: (usize, Option<usize>),
+        layout: Layout,
         options: &str,
         watcher: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
-        let (open, (columns, size)) = (device.get()?, sides);
+        let open = device.get()?;
         let inner = run(watcher, |monitor| {
             let settings = settings(options)?;
-            let mut geometry = Geometry::new(columns, angles(&theta, degrees, monitor)?)?;
-            if let Some(center) = settings.center {
-                geometry = geometry.with_center(center)?;
-            }
-            if let Some(size) = size {
-                geometry = geometry.with_size(size)?;
-            }
-            let inner = settings
-                .applied_to(geometry, columns, 1)?
-                .beam(settings.beam_alone(None)?.0)
-                .prepare(&open.device)?;
+            let (trajectory, grid) = layout.resolve(&settings, monitor)?;
+            let inner =
+                Reconstruction::along(trajectory, settings).grid(grid).prepare(&open.device)?;
             inner.notices().iter().for_each(|notice| monitor.relay(notice));
             Ok(inner)
         })?;
@@ -70,6 +42,12 @@ impl Reconstructor {
             slice_shape: inner.slice_shape().into(),
             inner: Owned::new((Mutex::new(inner), open.clone()), &open.device),
         })
+    }
+
+    /// The slices that a detector of `height` gives.
+    fn slices(&self, py: Python<'_>, height: usize) -> PyResult<usize> {
+        let (_call, (inner, _)) = (Call::begin(py)?, self.inner.get()?);
+        py.detach(|| lock(inner).slices(height)).map_err(exception)
     }
 
     /// The first row that these slices need of a detector of `height`, and the one after the last.
@@ -85,12 +63,11 @@ impl Reconstructor {
         Ok((rows.start, rows.end))
     }
 
-    /// Computes these slices from just the rows that they need.
+    /// With a `part`, a detector's height and some slices, `band` has just the rows that those need.
     fn run(
         &self,
         band: PyReadonlyArrayDyn<'_, f32>,
-        height: usize,
-        slices: (usize, usize),
+        part: Option<(usize, (usize, usize))>,
         mut out: PyReadwriteArrayDyn<'_, f32>,
         watcher: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
@@ -98,7 +75,12 @@ impl Reconstructor {
         run(watcher, |monitor| {
             let mut inner = lock(inner);
             inner.set_monitor(monitor);
-            open.using(monitor, |_| inner.run_part(band, height, slices.0..slices.1, out).map(drop))
+            open.using(monitor, |_| match part {
+                Some((height, (first, end))) => {
+                    inner.run_part(band, height, first..end, out).map(drop)
+                }
+                None => inner.run(band, out).map(drop),
+            })
         })
     }
 }
@@ -108,13 +90,9 @@ impl Reconstructor {
 pub struct Asked<'py> {
     flats: Option<PyReadonlyArrayDyn<'py, f32>>,
     darks: Option<PyReadonlyArrayDyn<'py, f32>>,
-    zingers: bool,
     paganin: Option<[f64; 4]>,
-    rings: Option<f64>,
-    ring_size: Option<usize>,
-    zinger_size: Option<usize>,
-    zinger_threshold: Option<f64>,
-    beam_hardening: Option<Vec<f64>>,
+    /// The settings of the other steps.
+    options: String,
 }
 
 #[pyfunction]
@@ -130,14 +108,8 @@ pub fn correct(
         .paganin
         .map(|[a, b, c, d]| Paganin::new(a, b, c, d).map_err(|error| exception(error.into())))
         .transpose()?;
-    let mut corrections = Corrections::new()
-        .zingers(steps.zingers)
-        .paganin(paganin)
-        .rings(steps.rings)
-        .ring_size(steps.ring_size)
-        .zinger_size(steps.zinger_size)
-        .zinger_threshold(steps.zinger_threshold)
-        .beam_hardening(steps.beam_hardening.as_deref().unwrap_or_default());
+    let mut corrections =
+        Corrections::with_settings(settings(&steps.options).map_err(exception)?).paganin(paganin);
     if let Some(flats) = &steps.flats {
         corrections = corrections.flats(flats.as_slice()?);
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use backray::settings::{Settings, drop_switched_off};
+use backray::settings::{Settings, Tag, drop_switched_off};
 use backray::threads::on_pool;
 use backray::{Angles, Error, Monitor, Notice, Scan, ScanInfo};
 use numpy::{IntoPyArray, PyArray1};
@@ -43,10 +43,24 @@ fn settings_for(json: &str, inputs: &[PathBuf]) -> backray::Result<Settings> {
     Ok(settings)
 }
 
-/// The name of each setting, and whether it describes a scan.
+/// The name of each setting, and whether it describes a scan, names a file and takes a list.
 #[pyfunction]
-pub fn declared() -> Vec<(&'static str, bool)> {
-    Settings::declared().map(|setting| (setting.name, setting.describes_scan())).collect()
+pub fn declared() -> Vec<(&'static str, bool, bool, bool)> {
+    Settings::declared()
+        .map(|setting| {
+            (setting.name, setting.describes_scan(), setting.is(Tag::File), setting.takes_list())
+        })
+        .collect()
+}
+
+/// How many slices a job is for.
+#[pyfunction]
+pub fn count_slices(input: PathBuf, options: &str, watcher: &Bound<'_, PyAny>) -> PyResult<usize> {
+    run(watcher, |_| {
+        let mut job = settings_for(options, std::slice::from_ref(&input))?;
+        job.scan.input = input;
+        job.count_slices()
+    })
 }
 
 /// Runs a job, and returns its summary as JSON. Paths come apart, since they need not be UTF-8.

@@ -3,14 +3,14 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, Mutex};
 
+use backray::Solver;
 use backray::kernels::Projection;
-use backray::{Geometry, Pair, Solver};
 use numpy::{PyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
-use crate::arrays::angles;
 use crate::device::{Device, Open};
 use crate::files::settings;
+use crate::layout::Layout;
 use crate::owned::Owned;
 use crate::running::{lock, run};
 
@@ -34,31 +34,29 @@ pub struct Projector {
 
 #[pymethods]
 impl Projector {
-    /// `sides` are the detector's rows and columns, and a slice's side.
     #[new]
     fn new(
         device: &Device,
-        theta: Vec<f64>,
-        sides: [usize; 3],
-        fourier: bool,
+        layout: Layout,
         options: &str,
         watcher: &Bound<'_, PyAny>,
     ) -> PyResult<Self> {
-        let (open, [rows, columns, size]) = (device.get()?, sides);
+        let open = device.get()?;
         let inner = run(watcher, |monitor| {
             let settings = settings(options)?;
-            let mut geometry = Geometry::new(columns, angles(&theta, false, monitor)?)?;
-            if let Some(center) = settings.center {
-                geometry = geometry.with_center(center)?;
-            }
-            let projection =
-                Projection::new(&geometry.with_size(size)?.with_mask(!settings.no_mask))
-                    .slices(rows)
-                    .beam(settings.beam_alone(None)?.0)
-                    .pair(if fourier { Pair::Fourier } else { Pair::Direct });
+            let (trajectory, grid) = layout.resolve(&settings, monitor)?;
+            let projection = Projection::along(trajectory)
+                .slices(layout.rows)
+                .grid(grid)
+                .pair(settings.projector);
             backray::Projector::new(&projection, &open.device)
         })?;
         Ok(Self { inner: Owned::new((inner, open.clone()), &open.device) })
+    }
+
+    #[getter]
+    fn volume_shape(&self) -> PyResult<(usize, usize, usize)> {
+        Ok(self.inner.get()?.0.volume_shape().into())
     }
 
     fn apply(

@@ -4,6 +4,7 @@ mod arrays;
 mod device;
 mod files;
 mod iterative;
+mod layout;
 mod owned;
 mod running;
 
@@ -30,7 +31,7 @@ mod _native {
     #[pymodule_export]
     use super::device::Device;
     #[pymodule_export]
-    use super::files::{declared, read, recon};
+    use super::files::{count_slices, declared, read, recon};
     #[pymodule_export]
     use super::iterative::{Projector, radon};
     #[pymodule_export]

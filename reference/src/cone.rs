@@ -1,41 +1,39 @@
 //! Backprojection along any beam, and the method of Feldkamp, Davis and Kress (1984).
 
+use backray_math::vector::{dot, minus, norm};
+use backray_math::{Source, Views};
 use rayon::prelude::*;
 
 use crate::filter::filter_rows;
 use crate::{Acquisition, Filter, Padding};
 
-/// Sums into one slice, (y, x), what each voxel sees of projections, (angles, rows, columns), times
-/// the square of its magnification. They hold the detector's rows from `first_row` on.
+/// Sums into one slice, (y, x), what each voxel sees of projections, (views, rows, columns), times
+/// the square of its magnification over the pivot's. They hold the detector's rows from `first_row` on.
 pub fn backproject(
     projections: &[f64],
     first_row: usize,
     acquisition: &Acquisition,
     slice: usize,
 ) -> Vec<f64> {
-    let (geometry, beam) = (acquisition.geometry(), acquisition.beam());
-    let (angles, columns) = (geometry.angles().radians(), geometry.width());
-    let rows = projections.len() / angles.len() / columns;
-    let ((sin_phi, cos_phi), (sin_tau, cos_tau)) = (beam.lamino().sin_cos(), beam.tilt().sin_cos());
-    let (z, (xs, ys)) = (slice as f64 - acquisition.center_row(), geometry.roi());
-    let reach = acquisition.seen_reaches()[slice];
-    let mut result = vec![0.0; geometry.slice_len()];
-    result.par_chunks_mut(xs.len()).zip(ys).for_each(|(line, i)| {
-        let kept = geometry.kept_columns(i);
-        let is_kept = |j: &usize| kept.contains(j) && geometry.squared_reach(*j, i) < reach.into();
-        for (index, (frame, angle)) in projections.chunks(rows * columns).zip(angles).enumerate() {
-            let ((sin, cos), [right, below]) = (angle.sin_cos(), beam.shift(index));
-            for (voxel, j) in line.iter_mut().zip(xs.clone()).filter(|(_, j)| is_kept(j)) {
-                let (x, y) = (geometry.offset(j), -geometry.offset(i));
-                let (u, w) = (x * cos + y * sin, y * cos - x * sin);
-                let (w, v) = (w * cos_phi + z * sin_phi, z * cos_phi - w * sin_phi);
-                let m = beam.source_to_axis().map_or(1.0, |source| source / (source + w));
-                let column = geometry.center() + right + m * (u * cos_tau + v * sin_tau);
-                let row = acquisition.center_row() + below + m * (v * cos_tau - u * sin_tau);
+    let (views, volume) = (acquisition.views(), acquisition.volume());
+    let (columns, middle) = (views.detector().columns, views.detector().middle());
+    let rows = projections.len() / views.len() / columns;
+    let (pivot, [xs, ys]) = (volume.point(acquisition.pivot()), volume.roi.clone());
+    let mut result = vec![0.0; volume.slice_len()];
+    let lines = result.par_chunks_mut(xs.len()).zip(ys).zip(acquisition.seen().columns(slice));
+    lines.for_each(|((line, i), kept)| {
+        for (frame, pose) in projections.chunks(rows * columns).zip(views.poses()) {
+            for j in kept.clone() {
+                let point = volume.point([xs.start + j, i, slice].map(|index| index as f64));
+                let [column, row] = pose.sees(point);
+                let m = pose.magnification(point) / pose.magnification(pivot);
                 // The first and the last row stand for one more each, and then fade.
-                let (row, last) = (row - first_row as f64, (rows - 1) as f64);
+                let (row, last) = (middle[1] + row - first_row as f64, (rows - 1) as f64);
                 let fade = (2.0 - (-row).max(row - last)).clamp(0.0, 1.0);
-                *voxel += fade * m * m * bilinear(frame, columns, column, row.clamp(0.0, last));
+                line[j] += fade
+                    * m
+                    * m
+                    * bilinear(frame, columns, middle[0] + column, row.clamp(0.0, last));
             }
         }
     });
@@ -54,48 +52,62 @@ fn bilinear(frame: &[f64], columns: usize, column: f64, row: f64) -> f64 {
     corner(0.0, 0.0) + corner(1.0, 0.0) + corner(0.0, 1.0) + corner(1.0, 1.0)
 }
 
-/// Turns each frame about its centre, so that the axis is upright and no shift is left. Samples off
-/// a frame are those at its edge.
-pub fn upright(projections: &[f64], acquisition: &Acquisition) -> Vec<f64> {
-    let (rows, columns, beam) =
-        (acquisition.height(), acquisition.geometry().width(), acquisition.beam());
-    let (c, r, (sin, cos)) =
-        (acquisition.geometry().center(), acquisition.center_row(), beam.tilt().sin_cos());
+/// The frames that other views of the same rays would have given. Samples off a frame are those at
+/// its edge.
+pub fn rebin(projections: &[f64], from: &Views, to: &Views) -> Vec<f64> {
+    let (old, new) = (from.detector(), to.detector());
     let value = |at: usize| {
-        let index = at / (rows * columns);
-        let (a, b, [right, below]) =
-            ((at % columns) as f64 - c, (at / columns % rows) as f64 - r, beam.shift(index));
-        let column = (c + right + a * cos + b * sin).clamp(0.0, (columns - 1) as f64);
-        let row = (r + below + b * cos - a * sin).clamp(0.0, (rows - 1) as f64);
-        bilinear(&projections[index * rows * columns..][..rows * columns], columns, column, row)
+        let (index, pixel) =
+            (at / (new.rows * new.columns), [at % new.columns, at / new.columns % new.rows]);
+        let point = to.poses()[index].pixel([0, 1].map(|k| pixel[k] as f64 - new.middle()[k]));
+        let [column, row] = [0, 1].map(|k| {
+            (old.middle()[k] + from.poses()[index].sees(point)[k]).clamp(0.0, 2.0 * old.middle()[k])
+        });
+        let frame = old.rows * old.columns;
+        bilinear(&projections[index * frame..][..frame], old.columns, column, row)
     };
-    (0..projections.len()).map(value).collect()
+    (0..to.len() * new.rows * new.columns).map(value).collect()
 }
 
-/// Every slice of a full turn in equal steps.
+/// Every slice of a full turn about z in equal steps.
 pub fn fdk(projections: &[f64], acquisition: &Acquisition, padding: Padding) -> Vec<f64> {
     let filtered = filter(projections, 0, acquisition, padding);
-    (0..acquisition.height())
+    (0..acquisition.slices())
         .flat_map(|slice| backproject(&filtered, 0, acquisition, slice))
         .collect()
 }
 
-/// Weighs a full turn in equal steps, and applies the ramp along the rows, from `first_row` on.
+/// Weighs such a turn, whose detector faces its source, and applies the ramp along the rows, from
+/// `first_row` on.
 pub fn filter(
     projections: &[f64],
     first_row: usize,
     acquisition: &Acquisition,
     padding: Padding,
 ) -> Vec<f64> {
-    let (geometry, beam) = (acquisition.geometry(), acquisition.beam());
-    let rows = projections.len() / geometry.sinogram_len();
-    let (columns, step) = (geometry.width(), std::f64::consts::PI / geometry.angles().len() as f64);
+    let (views, volume) = (acquisition.views(), acquisition.volume());
+    let (columns, middle) = (views.detector().columns, views.detector().middle());
+    let rows = projections.len() / views.len() / columns;
+    let (step, pivot) =
+        (std::f64::consts::PI / views.len() as f64, volume.point(acquisition.pivot()));
     let weighed = |(at, value): (usize, &f64)| {
-        let [right, below] = beam.shift(at / (rows * columns));
-        let a = (at % columns) as f64 - geometry.center() - right;
-        let b = (first_row + at / columns % rows) as f64 - acquisition.center_row() - below;
-        let slant = beam.source_to_axis().map_or(1.0, |source| source / source.hypot(a.hypot(b)));
-        value * slant * step * beam.lamino().cos() / beam.tilt().cos()
+        let pose = &views.poses()[at / (rows * columns)];
+        let pixel = [
+            (at % columns) as f64 - middle[0],
+            (first_row + at / columns % rows) as f64 - middle[1],
+        ];
+        let normal = pose.normal();
+        let level = normal[0].hypot(normal[1]);
+        let pitch = (pose.column[0] * normal[1] - pose.column[1] * normal[0]).abs() / level;
+        let gain = match pose.source {
+            Source::Parallel(_) => level,
+            Source::Point(source) => {
+                let ray = minus(pose.pixel(pixel), source);
+                let (distance, depth) = (dot(ray, normal), dot(minus(pivot, source), normal));
+                source[0].hypot(source[1]) * distance / (depth * depth) * distance / norm(ray)
+            }
+        };
+        value * step * gain * volume.voxel / pitch
     };
     let weighed = Vec::from_iter(projections.iter().enumerate().map(weighed));
     filter_rows(&weighed, columns, Filter::Ramp, padding)

@@ -28,12 +28,13 @@ pub mod normalize;
 pub mod paganin;
 pub mod project;
 pub mod rings;
+pub mod smooth;
 pub mod transpose;
 pub mod zingers;
 
 pub use backray_math::{
-    Acquisition, Angles, Beam, Filter, Geometry, GeometryError, Interpolation, MAX_ANGLES,
-    MAX_WIDTH, Padding, System, phantom, random,
+    Acquisition, Angles, Beam, Filter, Geometry, GeometryError, Grid, Interpolation, MAX_ANGLES,
+    MAX_WIDTH, Padding, System, Trajectory, Views, phantom, random,
 };
 pub use num_complex::Complex64;
 

@@ -1,105 +1,84 @@
-//! Joseph's projection along any beam, and its transpose.
+//! Projection along any beam, and its transpose, from the entries of their matrix.
 //!
-//! Volumes are (slices, y, x), and line integrals (rows, angles, columns).
+//! Volumes are (slices, y, x), and line integrals (rows, views, columns).
 
-use backray_math::rays::Rays;
+mod faces;
+mod joseph;
+
+use backray_math::Tracing;
 use rayon::prelude::*;
 
 use crate::System;
 
-/// One pixel's ray, in the indices of the system's voxels along x, y and z.
-struct Ray {
-    axis: usize,
-    point: [f64; 3],
-    direction: [f64; 3],
-}
+/// A pixel's column, row and view, and a voxel's column, row and slice.
+type Pixel = [usize; 3];
+type Voxel = [isize; 3];
 
-impl Ray {
-    fn new(system: &System, rays: &Rays, row: usize, column: usize) -> Self {
-        let row = system.rows.start + row;
-        let ([point, direction], corner) = (rays.ray(column, row), corner(system));
-        let point = [0, 1, 2].map(|k| point[k] - corner[k]);
-        Self { axis: rays.axis(column, row), point, direction }
-    }
-
-    fn in_plane(&self, plane: f64) -> [f64; 3] {
-        let steps = (plane - self.point[self.axis]) / self.direction[self.axis];
-        [0, 1, 2].map(|k| self.point[k] + steps * self.direction[k])
-    }
-
-    /// The matrix's entry for a voxel.
-    fn weight(&self, voxel: [f64; 3]) -> f64 {
-        let ([x, y, z], place) = (self.direction, self.in_plane(voxel[self.axis]));
-        let share: f64 = (0..3).map(|k| (1.0 - (place[k] - voxel[k]).abs()).max(0.0)).product();
-        share * (x * x + y * y + z * z).sqrt() / self.direction[self.axis].abs()
-    }
-}
-
-/// Where the first voxel is, from the axis and the centre row.
-fn corner(system: &System) -> [f64; 3] {
-    let edge = system.geometry().offset(0);
-    [edge, edge, system.slices.start as f64 - system.acquisition.center_row()]
-}
-
-/// One line integral, by its index.
-pub fn line_integral(volume: &[f32], system: &System, index: usize) -> f64 {
-    let (geometry, size) = (system.geometry(), system.geometry().size());
-    let (row, within) = (index / geometry.sinogram_len(), index % geometry.sinogram_len());
-    let rays = Rays::new(&system.acquisition, within / geometry.width());
-    let ray = Ray::new(system, &rays, row, within % geometry.width());
-    let (extent, mut sum) = ([size, size, system.slices.len()], 0.0);
-    for plane in 0..extent[ray.axis] {
-        let first = ray.in_plane(plane as f64).map(f64::floor);
-        for corner in 0..4 {
-            let mut voxel = first;
-            voxel[ray.axis] = plane as f64;
-            voxel[(ray.axis + 1) % 3] += f64::from(corner % 2);
-            voxel[(ray.axis + 2) % 3] += f64::from(corner / 2);
-            let [j, i, k] = voxel.map(|place| place as usize);
-            if (0..3).all(|k| (0.0..extent[k] as f64).contains(&voxel[k]))
-                && geometry.kept_columns(i).contains(&j)
-            {
-                sum += ray.weight(voxel) * f64::from(volume[(k * size + i) * size + j]);
+/// The line integrals that have these indices.
+pub fn line_integrals(volume: &[f32], system: &System, indices: &[usize]) -> Vec<f64> {
+    let ([_, height, width], columns) =
+        (system.acquisition.volume().shape, system.acquisition.detector().columns);
+    let kept =
+        Vec::from_iter(system.slices.clone().map(|slice| system.acquisition.in_field(slice)));
+    let sum = |&index: &usize| {
+        let (row, within) = (index / system.sinogram_len(), index % system.sinogram_len());
+        let pixel = [within % columns, system.rows.start + row, within / columns];
+        let entries = match (system.tracing(), system.acquisition.circle()) {
+            (Tracing::Planar(_) | Tracing::Columns(_), Some(circle)) => {
+                joseph::row(system, circle, pixel)
             }
-        }
-    }
-    sum
+            _ => faces::row(system, pixel),
+        };
+        let term = |([j, i, k], weight): (Voxel, f64)| {
+            let [j, i, k] = [j, i, k - system.slices.start].map(|place| place as usize);
+            let is_kept = kept.get(k)?.get(i)?.contains(&j);
+            is_kept.then(|| weight * f64::from(volume[(k * height + i) * width + j]))
+        };
+        entries.into_iter().filter_map(term).sum::<f64>()
+    };
+    indices.par_iter().map(sum).collect()
 }
 
 /// Every line integral.
 pub fn project(volume: &[f32], system: &System) -> Vec<f64> {
-    let count = system.rows.len() * system.geometry().sinogram_len();
-    (0..count).into_par_iter().map(|index| line_integral(volume, system, index)).collect()
+    line_integrals(volume, system, &Vec::from_iter(0..system.rows.len() * system.sinogram_len()))
 }
 
 /// The voxels of the transpose that have these indices.
 pub fn transposed(integrals: &[f32], system: &System, indices: &[usize]) -> Vec<f64> {
-    let (geometry, size, corner) = (system.geometry(), system.geometry().size(), corner(system));
-    let views = (0..geometry.angles().len()).map(|angle| Rays::new(&system.acquisition, angle));
-    let views = Vec::from_iter(views);
+    let scan = &system.acquisition;
+    let ([_, height, width], columns) = (scan.volume().shape, scan.detector().columns);
+    let kept = Vec::from_iter(system.slices.clone().map(|slice| scan.in_field(slice)));
     let sum = |&index: &usize| {
-        let [j, i, k] = [index % size, index / size % size, index / (size * size)];
-        let (voxel, mut sum) = ([j, i, k].map(|place| place as f64), 0.0);
-        let dot = |row: [f64; 3]| (0..3).map(|k| row[k] * (voxel[k] + corner[k])).sum::<f64>();
-        for (angle, rays) in views.iter().enumerate() {
-            // Pixels farther than this from the voxel's shadow have no weight.
-            let m = 1.0 / (1.0 + dot(rays.view.depth));
-            let slant = 1.0 + m * rays.curvature * dot(rays.view.across).hypot(dot(rays.view.down));
-            let near = |middle: f64, len: usize| {
-                let reach = 1.0 + 1.5 * m * m.max(1.0) * slant;
-                (middle - reach).ceil() as usize..((middle + reach + 1.0) as usize).min(len)
-            };
-            let [column, row] = rays.view.origin;
-            let row = row + m * dot(rays.view.down) - system.rows.start as f64;
-            for row in near(row, system.rows.len()) {
-                for column in near(column + m * dot(rays.view.across), geometry.width()) {
-                    let at = row * geometry.sinogram_len() + angle * geometry.width() + column;
-                    let weight = Ray::new(system, rays, row, column).weight(voxel);
-                    sum += weight * f64::from(integrals[at]);
-                }
-            }
+        let [j, i, k] = [index % width, index / width % height, index / (width * height)];
+        if !kept[k][i].contains(&j) {
+            return 0.0;
         }
-        if geometry.kept_columns(i).contains(&j) { sum } else { 0.0 }
+        let voxel = [j as isize, i as isize, system.slices.start + k as isize];
+        let entries = match (system.tracing(), scan.circle()) {
+            (Tracing::Planar(_) | Tracing::Columns(_), Some(circle)) => {
+                joseph::column(system, circle, voxel)
+            }
+            _ => faces::column(system, voxel),
+        };
+        let term = |([column, row, view], weight): (Pixel, f64)| {
+            let at = (row - system.rows.start) * system.sinogram_len() + view * columns + column;
+            weight * f64::from(integrals[at])
+        };
+        entries.into_iter().map(term).sum::<f64>()
     };
     indices.par_iter().map(sum).collect()
+}
+
+/// The system's pixels in one view that see a point within `margin` of a voxel, along each axis.
+fn pixels_near(system: &System, view: usize, voxel: Voxel, margin: f64) -> Vec<Pixel> {
+    let scan = &system.acquisition;
+    let bounds = [0, 1, 2].map(|k| [voxel[k] as f64 - scan.pivot()[k]; 2]);
+    let hull = backray_math::Hull { bounds, radius: f64::INFINITY }.grown(margin);
+    let within = |[low, high]: [f64; 2], all: std::ops::Range<usize>| {
+        (low.floor() as usize).max(all.start)..((high + 2.0) as usize).min(all.end)
+    };
+    let columns = within(scan.matrices()[view].columns_seeing(&hull), 0..scan.detector().columns);
+    let rows = within(scan.matrices()[view].rows_seeing(&hull), system.rows.clone());
+    rows.flat_map(|row| columns.clone().map(move |column| [column, row, view])).collect()
 }

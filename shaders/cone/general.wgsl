@@ -1,4 +1,4 @@
-// Places each voxel by itself, for a tilt, laminography or a very wide cone.
+// Places each voxel by itself, for any views.
 
 fn sum_view(view: View, seen: vec3<f32>, origin: vec2<f32>) {
     let steady = 1.0 / seen.z;

@@ -8,12 +8,13 @@ fn sum_view(view: View, seen: vec3<f32>, origin: vec2<f32>) {
     let right = m * m * (place.x - column);
     let left = m * m - right;
     let line = to_index(column) * PITCH;
-    let drift = m - 1.0;
+    let rise = m * view.down.z;
+    let drift = rise - 1.0;
     let half = 0.5 * f32(GROUP - 1u);
 
     for (var part = 0u; part < GROUPS; part++) { // unroll
         // Where the group's first voxel would be, were the others exactly a row apart.
-        let start = fma(m, f32(part * GROUP) + half, place.y - half);
+        let start = fma(rise, f32(part * GROUP) + half, place.y - half);
         let before = floor(start - 0.5);
         let offset = start - before - 1.0;
         let at = line + to_index(before);

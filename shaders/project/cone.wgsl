@@ -1,4 +1,4 @@
-// Joseph's projection along any beam. A thread has RUN rays of one detector column, WIDTH rows
+// Joseph's projection about a level circle. A thread has RUN rays of one detector column, WIDTH rows
 // apart. A workgroup has a few columns of a few views, which cross nearly the same voxels.
 //
 // The source is (y, x, z), with one zero before each axis and two after it. Off the volume, an
@@ -24,8 +24,8 @@ fn index(whole: f32, first: i32, count: u32) -> u32 {
 }
 
 // The rays of a column share their way across the slices, and differ only in height.
-fn sum_upright(view: View, column: i32, row: i32, tile_row: i32) -> f32 {
-    let ray = trace(view, column, 0);
+fn sum_column(view: View, column: i32, row: i32, tile_row: i32) -> f32 {
+    let ray = trace(view, column);
     let on_x = ray.axis.x > 0.0;
     let side = select(vec2(ray.slope.x, ray.intercept.x), vec2(ray.slope.y, ray.intercept.y), on_x);
     let rise = vec2(ray.slope.z, ray.intercept.z);
@@ -33,14 +33,14 @@ fn sum_upright(view: View, column: i32, row: i32, tile_row: i32) -> f32 {
     let strides = select(vec2((SIZE + 3u) * pitch, pitch), vec2(pitch, (SIZE + 3u) * pitch), on_x);
 
     var planes = clip_to(vec2(f32(EDGE), f32(EDGE + i32(SIZE) - 1)), side, EDGE, SIZE);
-    let lowest = (f32(tile_row) - view.down.w) * rise;
-    let highest = (f32(tile_row + i32(RUN * WIDTH) - 1) - view.down.w) * rise;
+    let lowest = (f32(tile_row) - view.along.w) * rise;
+    let highest = (f32(tile_row + i32(RUN * WIDTH) - 1) - view.along.w) * rise;
     planes = clip(planes, highest.x, highest.y + SHIFT.z - f32(args.bottom - 1));
     planes = clip(planes, -lowest.x, f32(args.bottom + i32(args.slices)) - lowest.y - SHIFT.z);
 
     var heights: array<f32, RUN>;
     for (var k = 0u; k < RUN; k++) { // unroll
-        heights[k] = f32(row + i32(k * WIDTH)) - view.down.w;
+        heights[k] = f32(row + i32(k * WIDTH)) - view.along.w;
     }
     for (var plane = ceil(planes.x); plane <= planes.y; plane += 1.0) {
         let place = fma(side.x, plane, side.y);
@@ -54,38 +54,6 @@ fn sum_upright(view: View, column: i32, row: i32, tile_row: i32) -> f32 {
             let upper = fma(right, source[at + strides.y + 1u] - source[at + 1u], source[at + 1u]);
             sums[k] += fma(z - floor(z), upper - lower, lower);
         }
-    }
-    return ray.stride;
-}
-
-fn sum_ray(view: View, column: i32, row: i32) -> f32 {
-    let ray = trace(view, column, row);
-    // Its own axis, and the two that follow it.
-    let one = ray.axis.zxy;
-    let other = ray.axis.yzx;
-    let turn = mat3x3(ray.axis, one, other);
-    let pitch = args.slices + 3u;
-    let axes = array(vec3<u32>(ray.axis), vec3<u32>(one), vec3<u32>(other));
-    let steps = vec3(pitch, (SIZE + 3u) * pitch, 1u);
-    let strides = vec3(dot(axes[0], steps), dot(axes[1], steps), dot(axes[2], steps));
-    let first = vec3<i32>(vec3(f32(EDGE), f32(EDGE), f32(args.bottom)) * turn);
-    let count = vec3<u32>(vec3(f32(SIZE), f32(SIZE), f32(args.slices)) * turn);
-    let slope = (ray.slope * turn).yz;
-    let intercept = (ray.intercept * turn).yz;
-
-    var planes = vec2(f32(first.x), f32(first.x + i32(count.x) - 1));
-    planes = clip_to(planes, vec2(slope.x, intercept.x), first.y, count.y);
-    planes = clip_to(planes, vec2(slope.y, intercept.y), first.z, count.z);
-    for (var plane = ceil(planes.x); plane <= planes.y; plane += 1.0) {
-        let place = fma(slope, vec2(plane), intercept);
-        let whole = floor(place);
-        let way = place - whole;
-        let voxel = vec3(index(plane, first.x, count.x), index(whole.x, first.y, count.y), index(whole.y, first.z, count.z));
-        let at = dot(voxel, strides);
-        let next = at + strides.z;
-        let lower = fma(way.x, source[at + strides.y] - source[at], source[at]);
-        let upper = fma(way.x, source[next + strides.y] - source[next], source[next]);
-        sums[0] += fma(way.y, upper - lower, lower);
     }
     return ray.stride;
 }
@@ -104,17 +72,12 @@ fn run(group: u32, thread: u32) {
         sums[k] = 0.0;
     }
     let view = views[angle];
-    var stride: f32;
-    if UPRIGHT {
-        stride = sum_upright(view, i32(column), args.first_row + i32(row), args.first_row + i32(tile_row));
-    } else {
-        stride = sum_ray(view, i32(column), args.first_row + i32(row));
-    }
+    let stride = sum_column(view, i32(column), args.first_row + i32(row), args.first_row + i32(tile_row));
     for (var k = 0u; k < RUN; k++) { // unroll
         let own = row + k * WIDTH;
         if own < args.rows {
             let pixel = vec2(f32(column), f32(args.first_row + i32(own)));
-            let slope = (pixel - vec2(view.across.w, view.down.w)) * CURVATURE;
+            let slope = (pixel - vec2(view.across.w, view.along.w)) * INVERSE_DISTANCE;
             store((own * args.views + angle) * COLUMNS + column, sums[k] * stride * sqrt(1.0 + dot(slope, slope)));
         }
     }

@@ -8,27 +8,19 @@
 // Each row's first kept column.
 @group(0) @binding(6) var<storage, read> mask: array<u32>;
 
-// The least and the greatest column and row whose rays can touch a voxel.
+// The least column whose rays can touch a voxel, with its row, and the same of the greatest.
 fn footprint(view: View, voxel: vec3<f32>) -> vec4<f32> {
     let point = voxel - SHIFT;
-    let depth = fma(CURVATURE, dot(view.along.xyz, point), 1.0);
-    let seen = vec2(dot(view.across.xyz, point), dot(view.down.xyz, point)) / depth;
-    // A ray is sampled within one voxel along two of the three axes.
-    let across = abs(view.across.xyz - seen.x * CURVATURE * view.along.xyz);
-    let down = abs(view.down.xyz - seen.y * CURVATURE * view.along.xyz);
-    var reach = vec2(max(across.x, across.y), 0.0);
-    if !UPRIGHT {
-        reach = vec2(max(across.x, across.y) + across.z, max(down.x, down.y) + down.z);
-    }
-    if LEANS {
-        reach = max(reach, vec2(across.x + across.y, down.x + down.y));
-    }
-    reach = reach / max(depth - 1.42 * CURVATURE, 0.02) + 0.01;
-    let middle = seen + vec2(view.across.w, view.down.w);
+    let depth = fma(INVERSE_DISTANCE, dot(view.along.xyz, point), 1.0);
+    let seen = vec2(dot(view.across.xyz, point), point.z) / depth;
+    // A ray is sampled within one voxel along x or y.
+    let across = abs(view.across.xy - seen.x * INVERSE_DISTANCE * view.along.xy);
+    let reach = vec2(max(across.x, across.y), 0.0) / max(depth - 1.42 * INVERSE_DISTANCE, 0.02) + 0.01;
+    let middle = seen + vec2(view.across.w, view.along.w);
     return vec4(middle - reach, middle + reach);
 }
 
-// How the rays of one column of an upright scan pass a run of voxels.
+// How the rays of one column pass a run of voxels.
 struct Sheaf {
     // The weight of a ray at a voxel's own height, and what it loses for each row away from there.
     share: f32,
@@ -41,14 +33,14 @@ struct Sheaf {
 }
 
 fn meet(view: View, column: i32, voxel: vec3<f32>) -> Sheaf {
-    let ray = trace(view, column, 0);
+    let ray = trace(view, column);
     let place = fma(ray.slope, vec3(dot(voxel, ray.axis)), ray.intercept);
     let aside = select(place.x - voxel.x, place.y - voxel.y, ray.axis.x > 0.0);
     // Halved, so that no weight passes 1.
     let share = saturate(1.0 - abs(aside)) * 0.5 * ray.stride;
     let scale = max(place.z, 0.02);
-    let level = floor(view.down.w);
-    let lowest = fma(voxel.z - SHIFT.z, 1.0 / scale, view.down.w - level);
+    let level = floor(view.along.w);
+    let lowest = fma(voxel.z - SHIFT.z, 1.0 / scale, view.along.w - level);
     return Sheaf(share, share * scale, lowest, 1.0 / scale, to_integer(level));
 }
 
@@ -68,14 +60,6 @@ fn add_column(sheaf: Sheaf, start: u32, top: i32) {
             sums[k] = fma(weight(sheaf, away, row - round(row)), fetch(at + tap), sums[k]);
         }
     }
-}
-
-fn add_pixel(view: View, column: i32, row: i32, start: u32, voxel: vec3<f32>) {
-    let ray = trace(view, column, row);
-    let gaps = fma(ray.slope, vec3(dot(voxel, ray.axis)), ray.intercept) - voxel;
-    let shares = max(1.0 - abs(gaps), ray.axis);
-    let value = source[start + u32(row + i32(TAPS) - args.first_row)];
-    sums[0] = fma(shares.x * shares.y * shares.z * ray.stride, value, sums[0]);
 }
 
 // A workgroup's first column, row and slice, and a thread's from there.
@@ -102,7 +86,7 @@ fn is_kept(own: vec3<u32>) -> bool {
 fn store_run(own: vec3<u32>) {
     for (var k = 0u; k < RUN; k++) { // unroll
         if all(vec3(own.xy, own.z + k * WIDTH) < vec3(SIZE, SIZE, args.slices)) {
-            store(((own.z + k * WIDTH) * SIZE + own.y) * SIZE + own.x, sums[k] * select(1.0, 2.0, UPRIGHT));
+            store(((own.z + k * WIDTH) * SIZE + own.y) * SIZE + own.x, sums[k] * 2.0);
         }
     }
 }

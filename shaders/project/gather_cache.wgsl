@@ -1,4 +1,4 @@
-// For an upright axis: keeps in workgroup memory the window of each view that the tile's shadow
+// Keeps in workgroup memory the window of each view that the tile's shadow
 // falls on. A device's own bounds check on a buffer would cost more than a tap's arithmetic.
 // The next window is read while this one is summed.
 

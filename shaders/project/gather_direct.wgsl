@@ -15,19 +15,12 @@ fn run(group: u32, thread: u32) {
         sums[k] = 0.0;
     }
     let voxel = coordinates(own);
-    let last_row = f32(args.first_row + i32(args.rows) - 1);
     for (var angle = 0u; angle < select(0u, args.views, is_kept(own)); angle++) {
         let view = views[args.first_view + angle];
         let near = footprint(view, voxel);
         for (var column = max(ceil(near.x), 0.0); column <= min(near.z, f32(COLUMNS - 1u)); column += 1.0) {
             let start = (angle * COLUMNS + u32(to_integer(column))) * (args.rows + 2u * TAPS);
-            if UPRIGHT {
-                add_column(meet(view, to_integer(column), voxel), start, args.first_row - i32(TAPS));
-            } else {
-                for (var row = max(ceil(near.y), f32(args.first_row)); row <= min(near.w, last_row); row += 1.0) {
-                    add_pixel(view, to_integer(column), to_integer(row), start, voxel);
-                }
-            }
+            add_column(meet(view, to_integer(column), voxel), start, args.first_row - i32(TAPS));
         }
     }
     store_run(own);

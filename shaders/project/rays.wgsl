@@ -1,8 +1,8 @@
-// What Joseph's projection along any beam shares with its transpose. Both find a ray with the same
+// What Joseph's projection about a level circle shares with its transpose. Both find a ray with the same
 // arithmetic, so their weights agree however large the volume is.
 //
-// Voxels have whole coordinates, with zero within a voxel of the axis and the centre row. SHIFT is
-// where that point lies in them.
+// Voxels have whole coordinates, with zero within a voxel of the pivot. SHIFT is where the pivot
+// lies in them.
 
 struct Args {
     destination: u32,
@@ -16,15 +16,12 @@ struct Args {
     slices: u32,
 }
 
-// `across.w` and `down.w` are the column and the row of the axis. The leans are a ray's direction
-// in whole numbers.
+// `across.w` and `along.w` are the pivot's column and row. `lean` is the first column's direction in
+// whole numbers, and then its change with each column.
 struct View {
     across: vec4<f32>,
-    down: vec4<f32>,
     along: vec4<f32>,
     lean: vec4<i32>,
-    lean_across: vec4<i32>,
-    lean_down: vec4<i32>,
 }
 
 @group(0) @binding(3) var<storage, read> source: array<f32>;
@@ -37,8 +34,8 @@ const EDGE = -i32((SIZE - 1u) / 2u);
 
 var<private> sums: array<f32, RUN>;
 
-// It crosses plane s of its axis at slope·s + intercept. If the axis is UPRIGHT it stands for a
-// whole column, and z is that for each row from the axis's, without the shift.
+// A column's rays cross plane s of their axis at slope·s + intercept. Its z is that for each row from
+// the pivot's, without the shift.
 struct Ray {
     // 1 along its axis, and else 0.
     axis: vec3<f32>,
@@ -48,18 +45,14 @@ struct Ray {
     stride: f32,
 }
 
-fn trace(view: View, column: i32, row: i32) -> Ray {
-    let lean = abs(view.lean.xyz + column * view.lean_across.xyz + row * view.lean_down.xyz);
-    let on_x = lean.x >= max(lean.y, lean.z);
-    let on_z = !UPRIGHT && !on_x && lean.y < lean.z;
-    let axis = select(vec3(0.0), vec3(1.0), vec3(on_x, !on_x && !on_z, on_z));
-
-    let below = select((f32(row) - view.down.w) * view.down.xyz, vec3(0.0, 0.0, 1.0), UPRIGHT);
-    let point = fma(vec3(f32(column) - view.across.w), view.across.xyz, below);
-    let direction = fma(vec3(CURVATURE), point, view.along.xyz);
+fn trace(view: View, column: i32) -> Ray {
+    let lean = abs(view.lean.xy + column * view.lean.zw);
+    let axis = select(vec3(0.0, 1.0, 0.0), vec3(1.0, 0.0, 0.0), lean.x >= lean.y);
+    let point = vec3((f32(column) - view.across.w) * view.across.xy, 1.0);
+    let direction = fma(vec3(INVERSE_DISTANCE), point, view.along.xyz);
     let stride = 1.0 / dot(direction, axis);
     let slope = direction * stride;
-    let through = point + vec3(SHIFT.xy, select(SHIFT.z, 0.0, UPRIGHT));
+    let through = point + vec3(SHIFT.xy, 0.0);
     return Ray(axis, slope, fma(vec3(-dot(through, axis)), slope, through), abs(stride));
 }
 

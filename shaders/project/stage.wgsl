@@ -21,7 +21,7 @@ struct Args {
 
 fn gain(at: vec3<u32>) -> f32 {
     if SLANTED {
-        let slope = (vec2<f32>(at.yz) - table[at.x]) * CURVATURE;
+        let slope = (vec2<f32>(at.yz) - table[at.x]) * INVERSE_DISTANCE;
         return sqrt(1.0 + dot(slope, slope));
     }
     if MASKED {

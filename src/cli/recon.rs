@@ -44,7 +44,7 @@ pub(super) fn recon(job: &Settings, choice: &str, monitor: &Monitor) -> Result<(
     let start = Instant::now();
     // A mistyped name needs no driver, nor a word about it.
     if !job.scan.input.exists() {
-        job.describe_scan()?;
+        job.describe_job()?;
     }
     let (opened, started) = (OnceLock::new(), OnceLock::new());
     let device = || {

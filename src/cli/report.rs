@@ -27,7 +27,14 @@ pub(super) fn info(scan: &Scan) -> String {
         ("data", info.data.clone()),
         ("shape", format!("{angles} angles, {rows} rows, {columns} columns")),
         ("type", format!("{} {}", info.dtype, json!(info.input_kind).as_str().unwrap_or_default())),
-        ("angles", known(info.angle_range.map(degrees))),
+        (
+            "angles",
+            known(
+                info.angle_range
+                    .map(degrees)
+                    .or(info.angles.as_ref().map(|table| format!("no circle, from {table}"))),
+            ),
+        ),
         ("flats", if flats.is_empty() { "0".into() } else { flats.join(" + ") }),
         ("darks", info.darks.to_string()),
         (
@@ -46,6 +53,11 @@ pub(super) fn info(scan: &Scan) -> String {
         ("tilt", "tilt", geometry.tilt.map(|degrees| format!("{}°", degrees as f32))),
         ("laminography", "lamino", geometry.lamino.map(|degrees| format!("{}°", degrees as f32))),
         ("direction", "direction", geometry.direction.map(|way| format!("{way:?}").to_lowercase())),
+        (
+            "pixel shape",
+            "pixel_aspect",
+            geometry.pixel_aspect.map(|aspect| format!("{aspect:.4} times as high as wide")),
+        ),
         ("shifts", "shifts", scan.shifts().map(|_| "one for each projection".into())),
     ];
     lines.extend(

@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use log::{Level, LevelFilter};
 
 use super::flags::spell;
-use crate::estimate::center::NOT_FOUND;
+
 use crate::{Error, Monitor};
 
 static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
@@ -49,17 +49,20 @@ pub(super) fn start(quiet: bool, verbose: bool) -> Monitor {
     if quiet {
         return monitor;
     }
-    if let Ok(style) = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left") {
+    if let Ok(style) =
+        ProgressStyle::with_template("{prefix}{msg} {wide_bar} {pos}/{len}, {eta} left")
+    {
         BAR.set_style(style);
     }
-    monitor.on_progress(|task, done, total| {
-        // What follows a comma, such as a residual, changes within one task.
-        if BAR.message().split(',').next() != task.split(',').next() {
+    monitor.on_task(|task, detail, done, total| {
+        if BAR.prefix() != task {
             BAR.set_draw_target(ProgressDrawTarget::stderr());
             BAR.reset();
+            BAR.set_prefix(task.to_owned());
         }
-        if BAR.message() != task {
-            BAR.set_message(task.to_owned());
+        let detail = detail.map(|detail| format!(", {detail}")).unwrap_or_default();
+        if BAR.message() != detail {
+            BAR.set_message(detail);
         }
         BAR.set_length(total as u64);
         BAR.set_position(done as u64);
@@ -76,8 +79,9 @@ pub(super) fn print(text: impl std::fmt::Display) {
 pub(super) fn explained(error: &Error) -> String {
     match error {
         Error::File { path, reason, .. } => format!("{}: {}", path.display(), spell(reason)),
-        Error::Data(why) if why.starts_with(NOT_FOUND) => {
-            spell(why) + ", which `backray center --try LO:HI:STEP -o DIR` helps to choose"
+        Error::CenterNotFound(_) => {
+            spell(&error.to_string())
+                + ", which `backray center --try LO:HI:STEP -o DIR` helps to choose"
         }
         _ => spell(&error.to_string()),
     }

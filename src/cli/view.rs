@@ -47,7 +47,7 @@ pub(super) fn run(
         simulation.write(&given.scan.input, false, monitor)?;
     }
     // A scan that cannot be read needs no page to say so.
-    given.describe_scan()?.complete()?;
+    given.describe_job()?.check_complete()?;
 
     let running = ["memory", "shard", "preview"]
         .map(|name| Some((name.to_owned(), values.get(name)?.clone())));

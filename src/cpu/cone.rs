@@ -1,10 +1,13 @@
+//! Backprojection along any views.
+
 use std::ops::Range;
 
-use backray_math::{Acquisition, View};
+use backray_math::{Acquisition, Kind, Seen, View};
 use pulp::Arch;
 use rayon::prelude::*;
 
 use crate::frames::pieces;
+use crate::kernels::cone::Part;
 use crate::{Monitor, Result};
 
 /// Voxels along the axis that are summed as one vector. Groups start at its multiples in the whole
@@ -12,8 +15,8 @@ use crate::{Monitor, Result};
 const GROUP: usize = 8;
 /// Pixels whose sums are gathered from the slab at a time: one cache line of each slice.
 const STRETCH: usize = 16;
-/// Up to this magnification, the voxels of a group lie within four rows of successive ones.
-const MOST_MAGNIFIED: f64 = 1.9;
+/// With up to this many rows to a slice, the voxels of a group lie within four rows of successive ones.
+const MOST_RISE: f64 = 1.9;
 /// Zeros before and after each column, so that a group which touches the frame needs no test.
 const BORDER: usize = 2 * GROUP + 3;
 
@@ -29,91 +32,125 @@ struct Frame {
     top: isize,
 }
 
-/// Adds filtered projections, (angles, `held` rows, columns), to slices. The three ranges say which
-/// angles, rows and slices those are; the arrays may be larger. `reaches` are [`Acquisition::seen_reaches`].
-pub(crate) fn backproject(
-    (acquisition, reaches): (&Acquisition, &[u32]),
-    (projections, held): (&[f32], usize),
-    [angles, rows, slices]: [Range<usize>; 3],
-    sums: &mut [f32],
-    monitor: &Monitor,
-) -> Result<()> {
-    let (geometry, pitch) = (acquisition.geometry(), rows.len() + 2 * BORDER);
-    let (columns, (x, y)) = (geometry.width(), geometry.roi());
-    let frame = |(index, frame): (usize, &[f32])| {
-        let mut values = vec![0.0; (columns + 2) * pitch];
-        for (row, line) in frame.chunks(columns).take(rows.len()).enumerate() {
-            values[pitch + BORDER + row..]
-                .iter_mut()
-                .step_by(pitch)
-                .zip(line)
-                .for_each(|(out, value)| *out = *value);
-        }
-        // The first and the last row stand for one more each.
-        for column in values.chunks_mut(pitch) {
-            column[BORDER - 1] = column[BORDER];
-            column[BORDER + rows.len()] = column[BORDER + rows.len() - 1];
-        }
-        Frame {
-            view: acquisition.view(index),
-            values,
-            pitch,
-            top: rows.start as isize - BORDER as isize,
-        }
-    };
-    let frames: Vec<_> =
-        angles.into_par_iter().zip(projections.par_chunks(held * columns)).map(frame).collect();
+/// An acquisition, with what every block needs of it.
+pub(crate) struct Backprojector {
+    acquisition: Acquisition,
+    seen: Seen,
+    /// The columns of each row that any slice keeps.
+    field: Vec<Range<usize>>,
+    /// Whether a group of voxels can share its rows.
+    shares_rows: bool,
+}
 
-    let mut lines: Vec<Vec<&mut [f32]>> = y.clone().map(|_| Vec::new()).collect();
-    for slice in sums.chunks_mut(geometry.slice_len()).take(slices.len()) {
-        lines.iter_mut().zip(slice.chunks_mut(x.len())).for_each(|(all, line)| all.push(line));
+impl Backprojector {
+    pub(crate) fn new(acquisition: &Acquisition) -> Self {
+        let hull = acquisition.hull(0..acquisition.slices() as isize);
+        let is_gentle =
+            |view: &View| (0.0..MOST_RISE * view.nearest(&hull)).contains(&view.down[2]);
+        Self {
+            acquisition: acquisition.clone(),
+            seen: acquisition.seen(),
+            field: acquisition.ever_in_field(),
+            shares_rows: acquisition.kind() != Kind::General
+                && acquisition.matrices().iter().all(is_gentle),
+        }
     }
-    let (first, skipped) = (slices.start / GROUP * GROUP, slices.start % GROUP);
-    let (groups, beam) = ((skipped + slices.len()).div_ceil(GROUP), acquisition.beam());
-    let is_upright = beam.tilt() == 0.0
-        && beam.lamino() == 0.0
-        && (1.0 - acquisition.radius() * beam.curvature()) * MOST_MAGNIFIED > 1.0;
-    let heights = Vec::from_iter(
-        (0..groups).map(|group| (first + group * GROUP) as f64 - acquisition.center_row()),
-    );
-    lines.into_par_iter().zip(y).try_for_each(|(mut lines, row)| {
-        monitor.check()?;
-        let (kept, mut runs) = (geometry.kept_columns(row), vec![[0.0; GROUP]; STRETCH * groups]);
-        for stretch in pieces(kept.start.max(x.start)..kept.end.min(x.end), STRETCH) {
-            let own = stretch.start - x.start..stretch.end - x.start;
-            let voxel = |pixel: usize, slice: usize| pixel * groups * GROUP + skipped + slice;
-            for (slice, line) in lines.iter().enumerate() {
-                line[own.clone()]
-                    .iter()
-                    .enumerate()
-                    .for_each(|(pixel, sum)| runs.as_flattened_mut()[voxel(pixel, slice)] = *sum);
+
+    /// Adds filtered projections, (views, `held` rows, columns), to slices. The arrays may be larger
+    /// than the `part`.
+    pub(crate) fn add(
+        &self,
+        projections: &[f32],
+        held: usize,
+        part: Part,
+        sums: &mut [f32],
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let (Part { views, rows, slices, is_last, .. }, acquisition) = (part, &self.acquisition);
+        let (volume, pivot) = (acquisition.volume(), acquisition.pivot());
+        let (columns, pitch, [x, y]) =
+            (acquisition.detector().columns, rows.len() + 2 * BORDER, volume.roi.clone());
+        let frame = |(index, frame): (usize, &[f32])| {
+            let mut values = vec![0.0; (columns + 2) * pitch];
+            for (row, line) in frame.chunks(columns).take(rows.len()).enumerate() {
+                values[pitch + BORDER + row..]
+                    .iter_mut()
+                    .step_by(pitch)
+                    .zip(line)
+                    .for_each(|(out, value)| *out = *value);
             }
-            Arch::new().dispatch(
-                #[inline(always)]
-                || {
-                    for frame in &frames {
-                        for (run, column) in runs.chunks_mut(groups).zip(stretch.clone()) {
-                            let pixel = [geometry.offset(column), geometry.offset(row)];
-                            if is_upright {
-                                frame.add_upright(pixel, &heights, run)
-                            } else {
-                                frame.add(pixel, &heights, run)
+            // The first and the last row stand for one more each.
+            for column in values.chunks_mut(pitch) {
+                column[BORDER - 1] = column[BORDER];
+                column[BORDER + rows.len()] = column[BORDER + rows.len() - 1];
+            }
+            Frame {
+                view: acquisition.matrices()[index],
+                values,
+                pitch,
+                top: rows.start as isize - BORDER as isize,
+            }
+        };
+        let frames: Vec<_> =
+            views.into_par_iter().zip(projections.par_chunks(held * columns)).map(frame).collect();
+
+        let mut lines: Vec<Vec<&mut [f32]>> = y.clone().map(|_| Vec::new()).collect();
+        for slice in sums.chunks_mut(volume.slice_len()).take(slices.len()) {
+            lines.iter_mut().zip(slice.chunks_mut(x.len())).for_each(|(all, line)| all.push(line));
+        }
+        let (first, skipped) = (slices.start / GROUP * GROUP, slices.start % GROUP);
+        let groups = (skipped + slices.len()).div_ceil(GROUP);
+        let heights =
+            Vec::from_iter((0..groups).map(|group| (first + group * GROUP) as f64 - pivot[2]));
+        lines.into_par_iter().zip(y).zip(&self.field).try_for_each(
+            |((mut lines, row), kept)| {
+                monitor.check()?;
+                let mut runs = vec![[0.0; GROUP]; STRETCH * groups];
+                for stretch in pieces(kept.clone(), STRETCH) {
+                    let voxel =
+                        |pixel: usize, slice: usize| pixel * groups * GROUP + skipped + slice;
+                    for (slice, line) in lines.iter().enumerate() {
+                        line[stretch.clone()].iter().enumerate().for_each(|(pixel, sum)| {
+                            runs.as_flattened_mut()[voxel(pixel, slice)] = *sum
+                        });
+                    }
+                    Arch::new().dispatch(
+                        #[inline(always)]
+                        || {
+                            for frame in &frames {
+                                for (run, column) in runs.chunks_mut(groups).zip(stretch.clone()) {
+                                    let pixel = [
+                                        (x.start + column) as f64 - pivot[0],
+                                        row as f64 - pivot[1],
+                                    ];
+                                    if self.shares_rows {
+                                        frame.add_upright(pixel, &heights, run)
+                                    } else {
+                                        frame.add(pixel, &heights, run)
+                                    }
+                                }
                             }
+                        },
+                    );
+                    for (slice, line) in lines.iter_mut().enumerate() {
+                        for (pixel, sum) in line[stretch.clone()].iter_mut().enumerate() {
+                            *sum = runs.as_flattened()[voxel(pixel, slice)];
                         }
                     }
-                },
-            );
-            for (slice, line) in lines.iter_mut().enumerate() {
-                let reach = reaches[slices.start + slice];
-                for (pixel, sum) in line[own.clone()].iter_mut().enumerate() {
-                    let is_seen = reach == u32::MAX
-                        || geometry.squared_reach(stretch.start + pixel, row) < reach.into();
-                    *sum = if is_seen { runs.as_flattened()[voxel(pixel, slice)] } else { 0.0 };
                 }
-            }
+                Ok::<_, crate::Error>(())
+            },
+        )?;
+        if is_last && volume.is_masked {
+            sums.par_chunks_mut(volume.slice_len()).zip(slices).for_each(|(sums, slice)| {
+                for (line, kept) in sums.chunks_mut(x.len()).zip(self.seen.columns(slice)) {
+                    line[..kept.start].fill(0.0);
+                    line[kept.end..].fill(0.0);
+                }
+            });
         }
         Ok(())
-    })
+    }
 }
 
 impl Frame {
@@ -127,17 +164,18 @@ impl Frame {
     /// A run has one column and one magnification, so each group is a few whole vectors of rows.
     #[inline(always)]
     fn add_upright(&self, [x, y]: [f64; 2], heights: &[f64], run: &mut [Group]) {
-        let View { origin, across, depth, .. } = self.view;
+        let View { origin, across, down, depth } = self.view;
         let m = 1.0 / (1.0 + depth[0] * x + depth[1] * y);
         let column = origin[0] + m * (across[0] * x + across[1] * y);
         let Some((left, right)) = self.pair(column.floor() as isize) else { return };
         let way = column - column.floor();
         let shares = [1.0 - way, way].map(|share| (m * m * share) as f32);
         let middle = (GROUP - 1) as f64 / 2.0;
-        let drifts = STEPS.map(|step| (step - middle as f32) * (m - 1.0) as f32);
-        let reach = (0.5 + middle * (m - 1.0).abs()).ceil() as usize;
+        let (level, rise) = (origin[1] + m * (down[0] * x + down[1] * y), m * down[2]);
+        let drifts = STEPS.map(|step| (step - middle as f32) * (rise - 1.0) as f32);
+        let reach = (0.5 + middle * (rise - 1.0).abs()).ceil() as usize;
         for (sums, height) in run.iter_mut().zip(heights) {
-            let start = origin[1] + m * (height + middle) - middle;
+            let start = level + rise * (height + middle) - middle;
             let nearest = (start + 0.5).floor();
             let Ok(first) = usize::try_from(nearest as isize - reach as isize - self.top) else {
                 continue;
@@ -146,16 +184,16 @@ impl Frame {
             let (Some(left), Some(right)) = (left.get(taps.clone()), right.get(taps)) else {
                 continue;
             };
-            let (mut offset, mut own) = ((start - nearest) as f32 + reach as f32, *sums);
+            let (mut offset, mut group) = ((start - nearest) as f32 + reach as f32, *sums);
             for (left, right) in left.windows(GROUP).zip(right.windows(GROUP)) {
                 for k in 0..GROUP {
                     let closeness = 1.0 - (offset + drifts[k]).abs();
                     let weight = if closeness > 0.0 { closeness } else { 0.0 };
-                    own[k] += weight * (shares[0] * left[k] + shares[1] * right[k]);
+                    group[k] += weight * (shares[0] * left[k] + shares[1] * right[k]);
                 }
                 offset -= 1.0;
             }
-            *sums = own;
+            *sums = group;
         }
     }
 

@@ -5,6 +5,7 @@ pub(crate) mod cone;
 mod filter;
 mod gridding;
 pub(crate) mod project;
+mod resample;
 pub(crate) mod vectors;
 
 pub(crate) use backproject::Backprojector;

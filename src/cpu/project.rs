@@ -2,9 +2,10 @@
 //! one gathers along them, and the other scatters into planes that only its thread has.
 
 mod cone;
+mod faces;
 mod parallel;
 
-use backray_math::{Pair, System};
+use backray_math::{Pair, System, Tracing};
 
 use super::{Gridder, LANES};
 use crate::{Monitor, Result};
@@ -16,17 +17,22 @@ pub(crate) struct Projector {
 
 impl Projector {
     pub(crate) fn new(system: &System, pair: Pair) -> Self {
-        let gridder = || Gridder::new(&system.geometry().unweighted(), 1.0);
-        Self { system: system.clone(), gridder: (pair == Pair::Fourier).then(gridder) }
+        let gridder = match (system.tracing(), pair) {
+            (Tracing::Planar(geometry), Pair::Fourier) => {
+                Some(Gridder::new(&geometry.unweighted(), 1.0))
+            }
+            _ => None,
+        };
+        Self { system: system.clone(), gridder }
     }
 
     /// Bytes of working memory, at most.
     pub(crate) fn scratch_size(system: &System, pair: Pair) -> usize {
-        let geometry = system.geometry();
-        match pair {
-            _ if !system.acquisition.is_planar() => cone::scratch_size(system),
-            Pair::Fourier => 2 * Gridder::scratch_size(geometry),
-            _ => {
+        match (system.tracing(), pair) {
+            (Tracing::Faces, _) => faces::scratch_size(system),
+            (Tracing::Columns(circle), _) => cone::scratch_size(system, circle),
+            (Tracing::Planar(geometry), Pair::Fourier) => 2 * Gridder::scratch_size(geometry),
+            (Tracing::Planar(geometry), _) => {
                 let lanes = system.slices.len().next_power_of_two().clamp(4, LANES);
                 4 * lanes * ((geometry.size() + 3) * geometry.size() + geometry.sinogram_len())
             }
@@ -41,11 +47,18 @@ impl Projector {
         output: &mut [f32],
         monitor: &Monitor,
     ) -> Result<()> {
-        let geometry = self.system.geometry();
-        if !self.system.acquisition.is_planar() {
-            let apply = if transposed { cone::transposed } else { cone::forward };
-            return apply(&self.system, input, output, monitor);
-        }
+        let system = &self.system;
+        let geometry = match (system.tracing(), transposed) {
+            (Tracing::Faces, false) => return faces::forward(system, input, output, monitor),
+            (Tracing::Faces, true) => return faces::transposed(system, input, output, monitor),
+            (Tracing::Columns(circle), false) => {
+                return cone::forward(system, circle, input, output, monitor);
+            }
+            (Tracing::Columns(circle), true) => {
+                return cone::transposed(system, circle, input, output, monitor);
+            }
+            (Tracing::Planar(geometry), _) => geometry,
+        };
         let lens = [geometry.slice_len(), geometry.sinogram_len()];
         let [from, to] = if transposed { [lens[1], lens[0]] } else { lens };
         for (input, output) in input.chunks(LANES * from).zip(output.chunks_mut(LANES * to)) {

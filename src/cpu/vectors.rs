@@ -46,15 +46,21 @@ pub(crate) fn dot(one: &[f32], other: &[f32], len: usize) -> Vec<f64> {
 }
 
 /// Adds `step` times a volume's gradient to a field, and shortens its vectors to `limit`.
-pub(crate) fn ascend(field: [&mut [f32]; 3], volume: &[f32], size: usize, [step, limit]: [f32; 2]) {
-    let [xs, ys, zs] = field.map(|part| part.par_chunks_mut(size));
+pub(crate) fn ascend(
+    field: [&mut [f32]; 3],
+    volume: &[f32],
+    [height, width]: [usize; 2],
+    [step, limit]: [f32; 2],
+) {
+    let [xs, ys, zs] = field.map(|part| part.par_chunks_mut(width));
     xs.zip(ys).zip(zs).enumerate().with_min_len(16).for_each(|(index, ((xs, ys), zs))| {
-        let line = |index: usize| &volume[index * size..][..size];
-        let below = line(index + usize::from(index % size + 1 < size));
-        let behind = line(if (index + size) * size < volume.len() { index + size } else { index });
+        let line = |index: usize| &volume[index * width..][..width];
+        let below = line(index + usize::from(index % height + 1 < height));
+        let behind =
+            line(if (index + height) * width < volume.len() { index + height } else { index });
         let own = line(index);
         xs.iter_mut().zip(own.windows(2)).for_each(|(x, pair)| *x += step * (pair[1] - pair[0]));
-        for k in 0..size {
+        for k in 0..width {
             let [x, y, z] =
                 [xs[k], ys[k] + step * (below[k] - own[k]), zs[k] + step * (behind[k] - own[k])];
             let shrink = limit / (x * x + y * y + z * z).sqrt().max(limit);
@@ -68,18 +74,19 @@ pub(crate) fn diverge(
     result: &mut [f32],
     volume: &[f32],
     field: [&[f32]; 3],
-    size: usize,
+    [height, width]: [usize; 2],
     floor: f32,
 ) {
-    let zeros = vec![0.0; size];
-    result.par_chunks_mut(size).enumerate().with_min_len(16).for_each(|(index, result)| {
-        let [xs, ys, zs] = field.map(|part| &part[index * size..][..size]);
-        let above = if index % size > 0 { &field[1][(index - 1) * size..][..size] } else { &zeros };
+    let zeros = vec![0.0; width];
+    result.par_chunks_mut(width).enumerate().with_min_len(16).for_each(|(index, result)| {
+        let [xs, ys, zs] = field.map(|part| &part[index * width..][..width]);
+        let above =
+            if index % height > 0 { &field[1][(index - 1) * width..][..width] } else { &zeros };
         let before =
-            if index >= size { &field[2][(index - size) * size..][..size] } else { &zeros };
+            if index >= height { &field[2][(index - height) * width..][..width] } else { &zeros };
         result[0] = 0.0;
-        result[1..].copy_from_slice(&xs[..size - 1]);
-        for (k, value) in volume[index * size..][..size].iter().enumerate() {
+        result[1..].copy_from_slice(&xs[..width - 1]);
+        for (k, value) in volume[index * width..][..width].iter().enumerate() {
             let change = (xs[k] - result[k]) + (ys[k] - above[k]) + (zs[k] - before[k]);
             result[k] = at_least(value + change, floor);
         }

@@ -3,18 +3,17 @@
 use std::ops::Range;
 
 use backray_math::redundancy::arc;
-use backray_math::{Acquisition, Angles, Beam, Geometry};
+use backray_math::{Angles, Beam, Geometry, Views};
 use rayon::prelude::*;
 
-use super::center::{
-    NOT_FOUND, ROW_BYTES, Within, counted_from, find_within, sampled_rows, search,
-};
+use super::Center;
+use super::center::{ROW_BYTES, Within, counted_from, find_within, sampled_rows, search};
 use super::opposites::{Fit, Opposites, best};
 use super::reduced::Reduced;
 use super::shade::Lit;
-use super::{Center, Direction};
 use crate::frames::{Frames, InMemory};
-use crate::steps::upright::Image;
+use crate::settings::Direction;
+use crate::steps::rebin::Image;
 use crate::{Error, Monitor, Result};
 
 /// The width that frames are reduced to for a search, and a mean of them for the last digits.
@@ -68,12 +67,12 @@ fn find(
     angles: &Angles,
     range: Within,
 ) -> Result<Center> {
-    if beam.peculiarity().is_none() {
-        return find_within(projections, columns, angles, range);
+    if beam.is_plain() {
+        return find_within(projections, columns, angles, range).map_err(Error::unsure_as_data);
     }
     let rows = projections.len() / (angles.len() * columns).max(1);
     let frames = InMemory::new("projections", projections, [angles.len(), rows, columns])?;
-    Acquisition::new(Geometry::new(columns, angles.clone())?.with_size(1)?, rows, beam.clone())?;
+    Views::circle(&Geometry::new(columns, angles.clone())?, rows, beam)?;
     if !projections.iter().all(|value| value.is_finite()) {
         return Err(Error::Data("some values are not finite; fill the bad pixels first".into()));
     }
@@ -88,6 +87,7 @@ fn find(
         monitor,
     }
     .center()
+    .map_err(Error::unsure_as_data)
 }
 
 /// Attenuation, and what is known of how it was measured.
@@ -147,9 +147,7 @@ impl Evidence<'_> {
     pub(crate) fn center(&self) -> Result<Center> {
         let [_, height, columns] = self.frames.shape();
         if columns < 16 {
-            return Err(Error::Data(format!(
-                "{NOT_FOUND}: it takes at least 16 columns and 8 angles"
-            )));
+            return Err(Error::CenterNotFound("it takes at least 16 columns and 8 angles".into()));
         }
         if self.beam.lamino() != 0.0 {
             return self.center_of_mean();
@@ -212,7 +210,7 @@ impl Evidence<'_> {
             }
             .moved(first));
         }
-        Err(Error::Data(format!("{NOT_FOUND}: {why}")))
+        Err(Error::CenterNotFound(why.to_string()))
     }
 
     /// For a full turn that was given as parallel: about how far the source is, in detector
@@ -235,7 +233,7 @@ impl Evidence<'_> {
     }
 
     fn center_of_mean(&self) -> Result<Center> {
-        let unsure = |why| Error::Data(format!("{NOT_FOUND}: {why}"));
+        let unsure = |why: &str| Error::CenterNotFound(why.into());
         let mean = self.mean(FINE)?.ok_or_else(|| unsure("laminography needs a full turn"))?;
         let found = Opposites::new(&mean, 0.0)
             .and_then(|opposites| opposites.search_within(&[self.beam.tilt()], self.range));
@@ -262,7 +260,7 @@ impl Evidence<'_> {
 
     /// The opposite rays for each direction that may be the true one.
     fn each_way<'r>(&self, reduced: &'r Reduced) -> Vec<(Direction, Opposites<'r>)> {
-        let matters = self.beam.curvature() != 0.0 && self.beam.lamino() == 0.0;
+        let matters = self.beam.inverse_distance() != 0.0 && self.beam.lamino() == 0.0;
         let ways = [(Direction::Forward, 1.0), (Direction::Reverse, -1.0)]
             .into_iter()
             .take(1 + usize::from(matters));
@@ -270,7 +268,7 @@ impl Evidence<'_> {
             ways.filter(|(way, _)| !matters || [Direction::Auto, *way].contains(&self.direction));
         allowed
             .filter_map(|(way, sign)| {
-                Some((way, Opposites::new(reduced, sign * self.beam.curvature())?))
+                Some((way, Opposites::new(reduced, sign * self.beam.inverse_distance())?))
             })
             .collect()
     }

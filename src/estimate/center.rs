@@ -9,19 +9,18 @@ use backray_math::rings::diagnose;
 use backray_math::{Angles, median};
 use rayon::prelude::*;
 
-use super::Direction;
 use super::mirror::{Mirror, Pair};
 use super::pairs::Pairing;
 use super::shade::Lit;
 use crate::frames::{Frames, InMemory};
 use crate::memory::obtainable;
+use crate::notice::Topic;
+use crate::settings::Direction;
 use crate::steps::normalize::Normalize;
 use crate::steps::rings;
 use crate::steps::{Block, Calibration, Step};
 use crate::{Error, Monitor, Notice, Result};
 
-/// How the error starts when the search is unsure.
-pub(crate) const NOT_FOUND: &str = "the rotation axis was not found";
 /// What the search of a row takes, for each pixel of its sinogram.
 pub(super) const ROW_BYTES: usize = 16;
 /// At most this many rows are looked at.
@@ -60,7 +59,7 @@ pub struct Center {
 /// It searches the middle 80% of the detector, and nearly all of it for a 360° scan. When it is
 /// unsure it fails, with [`Error::Data`], and gives no number.
 pub fn find_center(projections: &[f32], columns: usize, angles: &Angles) -> Result<Center> {
-    find_within(projections, columns, angles, None)
+    find_within(projections, columns, angles, None).map_err(Error::unsure_as_data)
 }
 
 pub(super) fn find_within(
@@ -80,6 +79,8 @@ pub(super) fn find_within(
             angles: &all,
             rows: &[row],
             results: &[row],
+            is_first: true,
+            is_last: true,
             monitor,
             count: &|_| {},
         };
@@ -108,7 +109,7 @@ impl Center {
                 "the centre drifts by {drift:.1} columns with height: the rotation axis is tilted, which `tilt=auto` corrects"
             )
         };
-        self.drift.map(text).map(Notice::warning)
+        self.drift.map(text).map(|text| Notice::warning(text).about(Topic::Tilt))
     }
 }
 
@@ -173,7 +174,7 @@ pub(crate) fn search(
             )
         };
         match clearer(attempt(false), || attempt(true)) {
-            Err(Error::Data(_)) if !lit.is_deep => {}
+            Err(Error::CenterNotFound(_)) if !lit.is_deep => {}
             found => return found.map(|found| found.moved(first)),
         }
     }
@@ -194,10 +195,10 @@ fn clearer(plain: Result<Center>, destriped: impl FnOnce() -> Result<Center>) ->
         Ok(plain) if plain.confidence >= CLEAN => Ok(plain),
         Ok(plain) => match destriped() {
             Ok(clean) if clean.confidence > plain.confidence => Ok(clean),
-            Ok(_) | Err(Error::Data(_)) => Ok(plain),
+            Ok(_) | Err(Error::CenterNotFound(_)) => Ok(plain),
             Err(error) => Err(error),
         },
-        Err(Error::Data(_)) => destriped(),
+        Err(Error::CenterNotFound(_)) => destriped(),
         Err(error) => Err(error),
     }
 }
@@ -211,7 +212,7 @@ fn locate(
     range: Within,
     Look { destripe, is_shaded }: Look,
 ) -> Result<Center> {
-    let unsure = |why: &str| Error::Data(format!("{NOT_FOUND}: {why}"));
+    let unsure = |why: &str| Error::CenterNotFound(why.into());
     if columns < 16 || angles.len() < 8 {
         return Err(unsure("it takes at least 16 columns and 8 angles"));
     }

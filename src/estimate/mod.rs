@@ -2,15 +2,16 @@
 
 pub(crate) mod axis;
 pub(crate) mod center;
-mod direction;
+
 mod mirror;
 pub(crate) mod moves;
 mod opposites;
 mod pairs;
 mod reduced;
 mod shade;
+pub(crate) mod spikes;
 
 pub use axis::find_center_in;
 pub use center::{Center, find_center};
-pub use direction::Direction;
+
 pub(crate) use reduced::smoothed;

@@ -5,7 +5,7 @@ use backray_math::{Angles, Beam};
 use rayon::prelude::*;
 
 use crate::frames::{Frames, pieces};
-use crate::steps::upright::Image;
+use crate::steps::rebin::Image;
 use crate::{Monitor, Result};
 
 /// More frames than this add little to a comparison of whole frames.

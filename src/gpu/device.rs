@@ -7,8 +7,8 @@ use bytemuck::Pod;
 use wgpu::{Buffer, BufferUsages};
 
 use super::guard::guard;
-use super::late::Late;
 use super::pace::first_budget;
+use super::pending::PendingErrors;
 use super::{Compiler, Pipeline, Shader, ShaderText, Slot};
 use crate::{Error, Result};
 
@@ -59,7 +59,7 @@ pub(crate) struct Gpu {
     pub(crate) limits: wgpu::Limits,
     pub(crate) info: wgpu::AdapterInfo,
     pub(crate) mode: Mode,
-    pub(super) late: Late,
+    pub(super) pending_errors: PendingErrors,
     pub(super) runner: Mutex<RunState>,
     /// Held while waiting for the runner, so that a busy thread cannot take it again and again.
     pub(super) turnstile: Mutex<()>,
@@ -82,7 +82,7 @@ impl Gpu {
             }),
             info,
             mode,
-            late: Late::default(),
+            pending_errors: PendingErrors::default(),
             turnstile: Mutex::default(),
             spares: Mutex::default(),
             pipelines: Mutex::default(),
@@ -110,7 +110,7 @@ impl Gpu {
     }
 
     pub(crate) fn guard<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        guard(&self.device, &self.late, work)
+        guard(&self.device, &self.pending_errors, work)
     }
 
     pub(crate) fn buffer(&self, bytes: u64, usage: BufferUsages) -> Result<Buffer> {

@@ -29,7 +29,7 @@ impl Gpu {
             polled.await.map_err(Error::gpu)??;
         }
         let mapped = mapped.await;
-        self.late.settle().await?;
+        self.pending_errors.settle().await?;
         if !matches!(mapped, Ok(Ok(()))) {
             return Err(Error::gpu("the device was lost"));
         }

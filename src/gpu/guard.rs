@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use wgpu::{Buffer, Device, ErrorFilter, MapMode};
 
-use super::late::Late;
+use super::pending::PendingErrors;
 use crate::{Error, Result};
 
 /// A browser's thread cannot wait: its GPU answers only once the thread has returned.
@@ -21,17 +21,17 @@ pub(super) fn check_can_block(instead: &str) -> Result<()> {
 }
 
 /// Runs `work`, and returns what wgpu reports meanwhile instead of letting it panic. What a
-/// browser reports afterwards goes to `late`.
+/// browser reports afterwards goes to `pending_errors`.
 pub(super) fn guard<T>(
     device: &Device,
-    late: &Late,
+    pending_errors: &PendingErrors,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     let scopes = [ErrorFilter::Validation, ErrorFilter::Internal, ErrorFilter::OutOfMemory]
         .map(|filter| device.push_error_scope(filter));
     let result = work();
     let verdict = |scope: wgpu::ErrorScopeGuard| {
-        late.now_or_later(Box::pin(scope.pop().map(|error| error.map(Into::into))))
+        pending_errors.now_or_later(Box::pin(scope.pop().map(|error| error.map(Into::into))))
     };
     scopes.into_iter().rev().map(verdict).fold(Ok(()), Result::and).and(result)
 }
@@ -39,7 +39,7 @@ pub(super) fn guard<T>(
 /// Maps a whole buffer. It waits for the work that uses the buffer, and for no other thread's.
 pub(crate) fn map(device: &Device, buffer: &Buffer, mode: MapMode) -> Result<()> {
     let (sender, mapped) = mpsc::channel();
-    guard(device, &Late::default(), || {
+    guard(device, &PendingErrors::default(), || {
         buffer.map_async(mode, .., move |result| drop(sender.send(result)));
         loop {
             poll(device, wgpu::PollType::Poll)?;

@@ -56,6 +56,8 @@ pub struct ScanGeometry {
     pub source_to_detector: Option<f64>,
     /// A stored pixel's size at the axis.
     pub pixel_size: Option<f64>,
+    /// A stored pixel's height over its width, where they differ. The size is then the width.
+    pub pixel_aspect: Option<f64>,
     /// The detector row that is level with the source.
     pub center_row: Option<f64>,
     /// How far the axis is turned on the detector, in degrees.
@@ -112,7 +114,7 @@ impl ScanInfo {
                     shape,
                     flats,
                     darks,
-                    geometry.source_to_axis,
+                    (geometry.source_to_axis, geometry.pixel_aspect),
                     left_out,
                     survey.masked_pixels,
                     mended,

@@ -23,7 +23,8 @@ pub mod parsers {
 
     pub use super::containers::logs::parse as log;
     pub use super::containers::mrc::parse_header as mrc_header;
-    pub use super::containers::table::{Column, angles, per_image, shifts};
+    pub use super::containers::rtk::parse as rtk;
+    pub use super::containers::table::{Column, angles, per_image, shifts, views};
     pub use super::containers::tiff::description::images as tiff_images;
     pub use super::containers::xradia::shape as xradia_shape;
     pub use crate::units::{angle_unit, bytes, kev, length_text, metres, quantity};

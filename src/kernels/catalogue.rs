@@ -10,7 +10,7 @@ use super::backproject::params::{BackprojectKernel, BackprojectParams};
 use super::check::Checked;
 use super::cone::params::{ConeKernel, ConeParams};
 use super::fft::params::{FftKernel, FftParams};
-use super::project::params::{ProjectKernel, ProjectParams};
+use super::project::params::{FaceKernel, FaceParams, ProjectKernel, ProjectParams};
 use super::transpose::params::{
     PadTransposeKernel, PadTransposeParams, TransposeKernel, TransposeParams,
 };
@@ -42,10 +42,14 @@ pub enum Kernel {
     ConeTilted,
     /// Forward projection along a plain parallel beam. Its transpose is a linear backprojection.
     Project,
-    /// Forward projection along any other beam.
+    /// Forward projection along a cone about an upright axis.
     ProjectCone,
     /// The transpose of that.
     ProjectConeTransposed,
+    /// Forward projection along any other views, or into any other grid.
+    ProjectViews,
+    /// The transpose of that.
+    ProjectViewsTransposed,
 }
 
 impl Kernel {
@@ -61,6 +65,7 @@ impl Kernel {
             .chain(transposes)
             .chain([Self::Cone, Self::ConeTilted])
             .chain([Self::Project, Self::ProjectCone, Self::ProjectConeTransposed])
+            .chain([Self::ProjectViews, Self::ProjectViewsTransposed])
             .collect()
     }
 
@@ -77,6 +82,8 @@ impl Kernel {
             Self::Project => Box::new(ProjectKernel::Parallel),
             Self::ProjectCone => Box::new(ProjectKernel::Cone),
             Self::ProjectConeTransposed => Box::new(ProjectKernel::ConeTransposed),
+            Self::ProjectViews => Box::new(FaceKernel { transposed: false }),
+            Self::ProjectViewsTransposed => Box::new(FaceKernel { transposed: true }),
             Self::Filter => Box::new(FftKernel::Filter),
             Self::Fft => Box::new(FftKernel::Plain),
             Self::Transpose(element) => Box::new(TransposeKernel(element)),
@@ -140,6 +147,8 @@ pub enum Params {
     Cone(ConeParams),
     /// For [`Kernel::Project`], [`Kernel::ProjectCone`] and [`Kernel::ProjectConeTransposed`].
     Project(ProjectParams),
+    /// For [`Kernel::ProjectViews`] and [`Kernel::ProjectViewsTransposed`].
+    Face(FaceParams),
 }
 
 impl Params {

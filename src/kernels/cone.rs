@@ -1,4 +1,4 @@
-//! Backprojection along a cone or a tilted beam, which adds a few views at a time to a slab.
+//! Backprojection along any views, which adds a few views at a time to a slab.
 
 pub(crate) mod check;
 pub(crate) mod params;
@@ -6,7 +6,8 @@ pub(crate) mod window;
 
 use std::ops::Range;
 
-use backray_math::Acquisition;
+use backray_math::{Acquisition, Kind, Seen};
+use rayon::prelude::*;
 use wgpu::Buffer;
 
 use self::params::{ConeKernel, ConeParams};
@@ -17,6 +18,7 @@ use super::tunable::Tunable;
 use super::{Context, Plan};
 use crate::gpu::{Resource, Shader, Slot, shader_struct, wgsl};
 use crate::params::Values;
+use crate::threads::on_pool;
 use crate::{Error, Result};
 
 shader_struct!(
@@ -35,6 +37,7 @@ shader_struct!(
         rows: i32,
         views: u32,
         accumulate: u32,
+        finish: u32,
     }
 );
 
@@ -46,19 +49,32 @@ shader_struct!(
     }
 );
 
+/// The part of a sum that one run adds. It may be smaller than was planned for.
+pub(crate) struct Part {
+    pub(crate) views: Range<usize>,
+    pub(crate) rows: Range<usize>,
+    pub(crate) slices: Range<usize>,
+    /// Whether it starts the sums afresh, and whether it ends them and so applies the mask.
+    pub(crate) is_first: bool,
+    pub(crate) is_last: bool,
+}
+
 /// Tells a plan where in the scan its next run is.
 pub(crate) struct Locator {
     queue: wgpu::Queue,
     acquisition: Acquisition,
+    seen: Seen,
     views: Buffer,
     placement: Buffer,
+    mask: Buffer,
 }
 
 impl Locator {
-    /// These may be fewer than were planned for. The first angle starts the sums afresh.
-    pub(crate) fn locate(&self, [angles, rows, slices]: [Range<usize>; 3]) {
-        let view = |index: usize| {
-            let view = self.acquisition.view(index);
+    pub(crate) fn locate(
+        &self,
+        Part { views, rows, slices, is_first, is_last }: Part,
+    ) -> Result<()> {
+        let narrow = |view: &backray_math::View| {
             let row = |[x, y, z]: [f64; 3], w: f64| [x, y, z, w].map(|part| part as f32);
             View {
                 across: row(view.across, view.origin[0]),
@@ -71,16 +87,27 @@ impl Locator {
             slices: slices.len() as u32,
             first_row: rows.start as i32,
             rows: rows.len() as i32,
-            views: angles.len() as u32,
-            accumulate: (angles.start > 0).into(),
+            views: views.len() as u32,
+            accumulate: (!is_first).into(),
+            finish: (is_last && self.acquisition.volume().is_masked).into(),
         };
-        self.queue.write_buffer(
-            &self.views,
-            0,
-            bytemuck::cast_slice(&Vec::from_iter(angles.map(view))),
-        );
+        let matrices = Vec::from_iter(self.acquisition.matrices()[views].iter().map(narrow));
+        self.queue.write_buffer(&self.views, 0, bytemuck::cast_slice(&matrices));
         self.queue.write_buffer(&self.placement, 0, bytemuck::bytes_of(&placement));
+        if placement.finish > 0 {
+            let each =
+                slices.into_par_iter().flat_map_iter(|slice| spans(self.seen.columns(slice)));
+            let table: Vec<_> = on_pool(|| Ok(each.collect()))?;
+            let first = 8 * self.acquisition.volume().slice_shape()[0] as u64;
+            self.queue.write_buffer(&self.mask, first, bytemuck::cast_slice(&table));
+        }
+        Ok(())
     }
+}
+
+/// Ranges of columns, as a shader reads them.
+pub(super) fn spans(rows: Vec<Range<usize>>) -> impl Iterator<Item = [u32; 2]> {
+    rows.into_iter().map(|columns| [columns.start as u32, columns.end as u32])
 }
 
 /// The plan from filtered (angles, rows, columns) to this many slices.
@@ -91,21 +118,18 @@ pub(crate) fn plan(
     slices: usize,
     given: Option<ConeParams>,
 ) -> Result<(Plan, Locator)> {
-    let (gpu, geometry, beam) = (&context.gpu, acquisition.geometry(), acquisition.beam());
+    let (gpu, volume) = (&context.gpu, acquisition.volume());
     let input = Strided::items(angles, rows * columns, 4).size(gpu)?;
     Error::check_limit("bytes in one binding", input, gpu.max_binding())?;
     Error::check_limit("views at a time", angles as u64, MOST_VIEWS as u64)?;
-    let output = Strided::items(slices, geometry.slice_len(), 4);
+    let output = Strided::items(slices, volume.slice_len(), 4);
     let output_size = output.size(gpu)?;
 
-    let kernel = if beam.tilt() == 0.0 && beam.lamino() == 0.0 {
-        ConeKernel::Upright
-    } else {
-        ConeKernel::Tilted
-    };
+    let kernel =
+        if acquisition.kind() == Kind::General { ConeKernel::Tilted } else { ConeKernel::Upright };
     let params = context.params(kernel, given, false)?;
     // Only the whole volume decides these, or a sum would depend on its slab.
-    let longest = acquisition.height().next_power_of_two().min(params.run as usize);
+    let longest = acquisition.slices().next_power_of_two().min(params.run as usize);
     let memory = gpu.limits.max_compute_workgroup_storage_size as usize;
     let runs =
         [longest, longest / 2, longest / 4].into_iter().filter(|&run| params.cache && run > 0);
@@ -113,7 +137,7 @@ pub(crate) fn plan(
         runs.filter_map(|run| Some((run, Window::new(acquisition, params, run, memory)?))).next();
     let run = cached.as_ref().map_or(longest.min(16), |(run, _)| *run);
 
-    let ((x, y), tile) = (geometry.roi(), params.tile());
+    let ([x, y], tile, pivot) = (&volume.roi, params.tile(), acquisition.pivot());
     let tiles = [x.len().div_ceil(tile[0]), y.len().div_ceil(tile[1])];
     let shader = Shader::new("cone", &[Args::LAYOUT, Placement::LAYOUT, View::LAYOUT])
         .count("THREADS", params.threads as usize)
@@ -122,19 +146,18 @@ pub(crate) fn plan(
         .count("TILE_Y", tile[1])
         .count("TILES_X", tiles[0])
         .count("TILES_Y", tiles[1])
-        .count("LEFT", x.start)
-        .count("TOP", y.start)
         .count("WIDTH", x.len())
         .count("HEIGHT", y.len())
-        .count("SIZE", geometry.size())
         .count("ROWS", rows)
         .count("COLUMNS", columns)
-        .float("MIDDLE", -geometry.offset(0) as f32)
-        .float("CENTER_ROW", acquisition.center_row() as f32)
+        .float("LEFT", (x.start as f64 - pivot[0]) as f32)
+        .float("TOP", (y.start as f64 - pivot[1]) as f32)
+        .float("BOTTOM", -pivot[2] as f32)
         .file(wgsl!("cone.wgsl"));
     let shader = match &cached {
         Some((_, window)) => {
-            with_cache(shader.flag("LEANS", beam.lamino() * beam.curvature() != 0.0), window, run)
+            let leans = acquisition.matrices().iter().any(|view| view.depth[2].abs() > 1e-14);
+            with_cache(shader.flag("LEANS", leans), window, run)
         }
         None => shader.file(wgsl!("cone/direct.wgsl")),
     };
@@ -142,30 +165,37 @@ pub(crate) fn plan(
         [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read), (6, Slot::Read), (7, Slot::Read)];
     let pipeline = gpu.compile(shader, &slots)?;
 
+    let mask_bytes = 8 * (y.len() * (1 + slices * usize::from(volume.is_masked))) as u64;
+    Error::check_limit("bytes in one binding", mask_bytes, gpu.max_binding())?;
     let locator = Locator {
         queue: gpu.queue.clone(),
         acquisition: acquisition.clone(),
+        seen: acquisition.seen(),
         views: gpu.storage((angles * size_of::<View>()) as u64)?,
         placement: gpu.storage(size_of::<Placement>() as u64)?,
+        mask: gpu.storage(mask_bytes)?,
     };
+    let field = Vec::from_iter(spans(acquisition.ever_in_field()));
+    gpu.queue.write_buffer(&locator.mask, 0, bytemuck::cast_slice(&field));
     let mut builder = PlanBuilder::new(gpu);
-    let starts = (0..geometry.size()).map(|row| geometry.kept_columns(row).start as u32);
-    let mask = builder.table(&Vec::from_iter(starts.chain(acquisition.seen_reaches())))?;
     for region in
         split(gpu, [slices], [run], &[output]).or_else(|_| split(gpu, [slices], [1], &[output]))?
     {
-        let (written, [own]) = (output.window(gpu, &region), &region);
-        let args =
-            Args { destination: written.first, first: own.start as u32, slices: own.len() as u32 };
+        let (written, [part]) = (output.window(gpu, &region), &region);
+        let args = Args {
+            destination: written.first,
+            first: part.start as u32,
+            slices: part.len() as u32,
+        };
         let bindings = vec![
             (3, Binding::Data(Operand::Input, 0..input)),
             (4, Binding::Data(Operand::Output, written.bytes)),
             (5, Binding::Fixed(Resource::whole(&locator.views))),
             (6, Binding::Fixed(Resource::whole(&locator.placement))),
-            (7, Binding::Fixed(mask.clone())),
+            (7, Binding::Fixed(Resource::whole(&locator.mask))),
         ];
         // A slab may start anywhere in a run.
-        let groups = tiles[0] * tiles[1] * (own.len() + run - 1).div_ceil(run);
+        let groups = tiles[0] * tiles[1] * (part.len() + run - 1).div_ceil(run);
         builder.push(
             &pipeline,
             groups,

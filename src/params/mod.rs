@@ -18,5 +18,5 @@ pub use crate::kernels::catalogue::{Choice, Kernel, Params};
 pub use crate::kernels::cone::params::ConeParams;
 pub use crate::kernels::element::Element;
 pub use crate::kernels::fft::params::{FftParams, FftStrategy};
-pub use crate::kernels::project::params::ProjectParams;
+pub use crate::kernels::project::params::{FaceParams, ProjectParams};
 pub use crate::kernels::transpose::params::{PadTransposeParams, TransposeParams};

@@ -3,7 +3,7 @@
 use backray_math::Beam;
 
 use crate::io::{GivenBeam, Scan, ScanGeometry};
-use crate::settings::{BeamKind, Direction, Settings, Tilt};
+use crate::settings::{BeamKind, Direction, ScanOptions, Settings, Tilt};
 use crate::threads::on_pool;
 use crate::{Error, Monitor, Result};
 
@@ -20,7 +20,13 @@ impl Settings {
         self.describe_scan()?.surveyed(monitor)
     }
 
-    /// The same with no survey yet.
+    /// A scan for a job, whose `rows` count the slices of its volume, and not the scan's own.
+    pub(crate) fn describe_job(&self) -> Result<Scan> {
+        Self { scan: ScanOptions { rows: None, ..self.scan.clone() }, ..self.clone() }
+            .describe_scan()
+    }
+
+    /// A scan with no survey yet.
     pub(crate) fn describe_scan(&self) -> Result<Scan> {
         self.check()?;
         let given = GivenBeam {
@@ -31,6 +37,9 @@ impl Settings {
             detector_pixel_size: self.detector_pixel_size,
         };
         let mut scan = on_pool(|| Scan::assemble(&self.scan, given))?;
+        if scan.has_table() {
+            return Ok(scan);
+        }
         let (info, readings) = (&mut scan.info, &mut scan.readings);
         // A turn that moves no pixel noticeably is not worth the slower kernels.
         let reach = (info.shape[1] as f64).hypot(info.shape[2] as f64) / 2.0;
@@ -115,6 +124,9 @@ impl Settings {
         if let Some(row) = geometry.center_row.or(height.map(|height| (height as f64 - 1.0) / 2.0))
         {
             beam = beam.with_center_row((row + 0.5) / down as f64 - 0.5);
+        }
+        if let Some(aspect) = geometry.pixel_aspect {
+            beam = beam.with_aspect(aspect);
         }
         Ok(beam
             .with_tilt(tilt.to_radians())

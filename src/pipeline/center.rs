@@ -1,8 +1,10 @@
 //! Finds what the settings leave open of a scan's axis.
 
+use super::loading::load;
 use super::pose::Pose;
+use super::setup::{admit, attenuation};
 use crate::estimate::axis::{Evidence, checked_range};
-use crate::estimate::center::{NOT_FOUND, sampled_rows};
+use crate::estimate::center::sampled_rows;
 use crate::io::Scan;
 use crate::recon::{Clock, Projections, Resources};
 use crate::settings::{Direction, Settings};
@@ -25,21 +27,33 @@ impl Finder<'_> {
         tries_tilt: bool,
     ) -> Result<(Pose, Option<Center>)> {
         let Resources { monitor, clock, .. } = self.resources;
+        if let Some([views, _]) = self.scan.views() {
+            let column = views.axis().map_or(views.detector().middle()[0], |axis| axis.seen_at[0]);
+            return Ok((
+                Pose {
+                    center: self.unbinned_column(column),
+                    tilt: 0.0,
+                    direction: Direction::Forward,
+                },
+                None,
+            ));
+        }
         let rows = self.settings.searched_rows(self.scan)?;
         let range = self.settings.searched_columns(self.scan)?;
         if !rows.is_empty() {
             monitor.report("finding the centre", 0, 1);
         }
-        let decoded = attenuation.clone().decoded(rows, self.resources)?.on_host();
+        let (decoded, held) = attenuation.sampled(rows, self.resources)?;
+        let beam =
+            self.settings.beam_of(self.scan, self.settings.given_tilt(self.scan).unwrap_or(0.0))?;
         let evidence = Evidence {
-            frames: &*decoded.frames,
+            frames: &*decoded,
             angles: self.scan.complete()?,
-            beam: self
-                .settings
-                .beam_of(self.scan, self.settings.given_tilt(self.scan).unwrap_or(0.0))?,
+            // The searches count in pixels.
+            beam: beam.clone().with_tilt((beam.aspect() * beam.tilt().tan()).atan()),
             direction: self.settings.direction,
             range,
-            memory: self.resources.memory - decoded.held,
+            memory: self.resources.memory - held,
             monitor,
         };
         let search = || {
@@ -48,10 +62,7 @@ impl Finder<'_> {
                 if self.settings.tilt.is_none() && (tries_tilt || self.scan.is_cone()) {
                     let (whole, direction) = (attenuation.on_host(), pose.direction);
                     let frames = if self.scan.is_cone() { &decoded } else { &whole };
-                    self.add_tilt(
-                        found,
-                        Evidence { frames: &*frames.frames, direction, ..evidence },
-                    )?;
+                    self.add_tilt(found, Evidence { frames: &**frames, direction, ..evidence })?;
                 }
                 found.notice().into_iter().for_each(|notice| monitor.tell(notice));
             }
@@ -68,7 +79,7 @@ impl Finder<'_> {
         // What the file states has been applied.
         let left = tilt - evidence.beam.tilt();
         let drift = left.tan() * self.scan.info().shape[1] as f64;
-        found.tilt = Some(degrees(tilt));
+        found.tilt = Some(degrees((tilt.tan() / evidence.beam.aspect()).atan()));
         found.drift =
             found.drift.or((drift.abs() > 1.5 && degrees(left).abs() > 0.1).then_some(drift));
         Ok(())
@@ -79,9 +90,10 @@ impl Finder<'_> {
         let tilt = match settings.given_tilt(self.scan) {
             Some(tilt) => tilt,
             None => {
-                let tilt = degrees(evidence.tilt()?);
+                let aspect = evidence.beam.aspect();
+                let tilt = degrees((evidence.tilt()?.tan() / aspect).atan());
                 monitor.tell(Notice::remark(format!("the rotation axis is tilted by {tilt}°")));
-                evidence.beam = evidence.beam.with_tilt(tilt.to_radians());
+                evidence.beam = evidence.beam.with_tilt((aspect * tilt.to_radians().tan()).atan());
                 tilt
             }
         };
@@ -96,9 +108,9 @@ impl Finder<'_> {
         let searched = (settings.center.is_none() || settings.needs_direction(self.scan))
             .then(|| evidence.center());
         let (center, found) = match (settings.center, searched.transpose()) {
-            (Some(center), Err(Error::Data(why))) if why.starts_with(NOT_FOUND) => (center, None),
-            (_, Err(Error::Data(why))) if why.starts_with(NOT_FOUND) => {
-                return Err(Error::Data(format!("{why}; give `center`")));
+            (Some(center), Err(Error::CenterNotFound(_))) => (center, None),
+            (_, Err(Error::CenterNotFound(why))) => {
+                return Err(Error::CenterNotFound(why + "; give `center`"));
             }
             (given, found) => {
                 let found = found?.map(|found| self.unbinned(found));
@@ -146,12 +158,16 @@ impl Finder<'_> {
         }
     }
 
+    fn unbinned_column(&self, binned: f64) -> f64 {
+        let column =
+            self.scan.columns.start as f64 + (binned + 0.5) * self.scan.bin[1] as f64 - 0.5;
+        (column * 100.0).round() / 100.0
+    }
+
     /// In the detector's own pixels.
     fn unbinned(&self, found: Center) -> Center {
         let [down, across] = self.scan.bin;
-        let first = self.scan.columns.start as f64;
-        let column =
-            |binned: f64| ((first + (binned + 0.5) * across as f64 - 0.5) * 100.0).round() / 100.0;
+        let column = |binned: f64| self.unbinned_column(binned);
         Center {
             center: column(found.center),
             cross_check: column(found.cross_check),
@@ -171,8 +187,10 @@ impl Scan {
     /// columns, and in the beam that the scan's files describe.
     pub fn find_center(&self, monitor: &Monitor) -> Result<Center> {
         let (clock, folder) = (Clock::default(), std::env::temp_dir());
-        self.complete()?;
-        Settings::default().search(self, false, Resources::usual(monitor, &clock, &folder))
+        self.check_complete()?;
+        Settings::default()
+            .search(self, false, Resources::usual(monitor, &clock, &folder))
+            .map_err(Error::unsure_as_data)
     }
 }
 
@@ -201,8 +219,8 @@ impl Settings {
         let (height, tilt) = (scan.height(), self.given_tilt(scan));
         let looks = self.center.is_none() || self.may_hide_cone(scan) || self.needs_direction(scan);
         Ok(match tilt {
-            Some(_) if !looks => Vec::new(),
-            Some(tilt) if self.beam_of(scan, tilt)?.peculiarity().is_none() => sampled_rows(height),
+            Some(_) if !looks || scan.has_table() => Vec::new(),
+            Some(tilt) if self.beam_of(scan, tilt)?.is_plain() => sampled_rows(height),
             _ => (0..height).collect(),
         })
     }
@@ -216,19 +234,21 @@ impl Settings {
     ) -> Result<(Center, bool)> {
         let (clock, folder) = (Clock::default(), std::env::temp_dir());
         let (settings, mut scan) = (Self { center: None, ..self.clone() }, self.describe_scan()?);
-        scan.admit(monitor)?;
+        admit(&scan, monitor)?;
         let rows = settings.searched_rows(&scan)?;
         let resources =
-            settings.load(&mut scan, &rows, Resources::usual(monitor, &clock, &folder))?;
+            load(&settings, &mut scan, &rows, Resources::usual(monitor, &clock, &folder))?;
         let found = settings.search(&scan, tries_tilt, resources)?;
         Ok((found, !scan.is_cone() && !scan.is_laminography()))
     }
 
     fn search(&self, scan: &Scan, tries_tilt: bool, resources: Resources<'_>) -> Result<Center> {
-        let (attenuation, resources) = self.attenuation(scan, resources)?;
+        let (attenuation, resources) = attenuation(self, scan, resources)?;
         let (_, found) =
             Finder { settings: self, scan, resources }.find(&attenuation, tries_tilt)?;
-        found.ok_or_else(|| Error::Data(NOT_FOUND.into()))
+        found.ok_or_else(|| {
+            Error::Parameter("`geometry` places the axis, so there is none to search for".into())
+        })
     }
 }
 

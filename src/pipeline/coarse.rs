@@ -8,7 +8,7 @@ use crate::frames::{Frames, pieces};
 use crate::io::Scan;
 use crate::kernels::Projection;
 use crate::settings::{Direction, Settings};
-use crate::steps::upright::Image;
+use crate::steps::rebin::Image;
 use crate::{Device, Monitor, Projector, Reconstruction, Result};
 
 /// The most views, and the most pixels along a side of one.

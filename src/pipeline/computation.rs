@@ -5,25 +5,26 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::center::Finder;
-use super::levels::{Extremes, SPARE};
+use super::levels::{Levels, SPARE, range_of};
 use super::loading::{LazyDevice, union};
 use super::pose::Pose;
+use super::setup::{Setup, attenuation};
 use crate::gpu::Keeping;
-use crate::io::Scan;
 use crate::io::volumes::{Record, SOFTWARE};
-use crate::recon::{Output, Projections, Resources};
-use crate::settings::{DataType, Direction, Settings};
+use crate::recon::{Executor, Output, Plan, Projections, Resources};
+use crate::settings::DataType;
+use crate::steps::quantize::Extremes;
 use crate::{Center, Error, Notice, Report, Result};
 
 /// Slices are numbered as in the whole volume, whichever the job asks for.
 pub(super) struct Computation<'a> {
-    pub(super) settings: &'a Settings,
-    pub(super) scan: &'a Scan,
+    pub(super) setup: &'a Setup<'a>,
     pub(super) device: LazyDevice<'a>,
     pub(super) resources: Resources<'a>,
     attenuation: Option<Projections<'static>>,
-    /// The projections with one pass to go, and the slices that they were brought that far for.
-    ready: Option<(Projections<'static>, Vec<usize>)>,
+    /// With the whole plan for a pose. The executor knows its steps again.
+    work: Option<(Pose, Projections<'static>)>,
+    executor: Executor,
     /// What keeps the buffers that were pinned ahead.
     keeping: Vec<Keeping>,
     /// What `resources` were before the flats took their share.
@@ -33,18 +34,17 @@ pub(super) struct Computation<'a> {
 
 impl<'a> Computation<'a> {
     pub(super) fn new(
-        settings: &'a Settings,
-        scan: &'a Scan,
+        setup: &'a Setup<'a>,
         device: LazyDevice<'a>,
         resources: Resources<'a>,
     ) -> Self {
         Self {
-            settings,
-            scan,
+            setup,
             device,
             resources,
             attenuation: None,
-            ready: None,
+            work: None,
+            executor: Executor::default(),
             keeping: Vec::new(),
             budget: resources,
             has_told: false,
@@ -53,38 +53,51 @@ impl<'a> Computation<'a> {
 
     /// Gives back all the memory that it holds.
     pub(super) fn release(&mut self) {
-        *self = Self {
-            has_told: self.has_told,
-            ..Self::new(self.settings, self.scan, self.device, self.budget)
-        };
+        *self = Self { has_told: self.has_told, ..Self::new(self.setup, self.device, self.budget) };
     }
 
     fn attenuation(&mut self) -> Result<Projections<'static>> {
         if let Some(attenuation) = &self.attenuation {
             return Ok(attenuation.clone());
         }
-        let attenuation;
-        (attenuation, self.resources) = self.settings.attenuation(self.scan, self.budget)?;
-        Ok(self.attenuation.insert(attenuation).clone())
+        let projections;
+        (projections, self.resources) =
+            attenuation(self.setup.settings, self.setup.scan, self.budget)?;
+        Ok(self.attenuation.insert(projections).clone())
     }
 
-    /// Settles the centre and the range, on the way to computing the slices `own`.
+    fn work(&mut self, pose: Pose) -> Result<Projections<'static>> {
+        let work = match self.work.take().filter(|(planned, _)| *planned == pose) {
+            Some((_, work)) => work,
+            None => self.setup.reconstructed(&self.setup.corrected(&self.attenuation()?)?, pose)?,
+        };
+        Ok(self.work.insert((pose, work)).1.clone())
+    }
+
+    /// Settles the centre and the range, on the way to computing these slices.
     pub(super) fn decide(
         &mut self,
-        own: &[usize],
+        slices: &[usize],
         [fingerprint, digest]: &[String; 2],
     ) -> Result<Record> {
         let attenuation = self.attenuation()?;
-        let &mut Self { settings, scan, resources, .. } = self;
-        let (sampled, count) = (settings.range_slices(scan), scan.rows.len());
-        let wanted = union(own, &sampled);
+        let (setup @ &Setup { settings, scan, .. }, resources) = (self.setup, self.resources);
 
         // The driver pins memory on one thread, so it has a head start while the axis is found.
         let aside =
             Some(resources.memory / 4).filter(|&aside| aside > resources.least).unwrap_or(0);
         let finder = Finder { settings, scan, resources: resources.without(aside) };
+        let device = self.device;
         let (found, keeping) = std::thread::scope(|scope| {
-            let pinning = scope.spawn(|| self.pin(&attenuation, own.len(), aside));
+            let pinning = scope.spawn(|| {
+                pin(
+                    setup,
+                    &attenuation,
+                    slices.len(),
+                    device,
+                    Resources { memory: aside, ..resources },
+                )
+            });
             (finder.find(&attenuation, false), pinning.join())
         });
         self.keeping =
@@ -95,18 +108,21 @@ impl<'a> Computation<'a> {
                 format!("the rotation axis is at column {center} (confidence {confidence:.2})");
             resources.monitor.tell(Notice::remark(text));
         }
-        let ready = self.prepare(&attenuation, pose, &wanted)?;
-        self.check_seen(pose)?;
+        let work = self.work(pose)?;
+        self.check_seen(&work.plan)?;
+        let sampled = resources
+            .clock
+            .time("range", || setup.tried_slices(&attenuation, pose, resources.memory))?;
+        self.executor.prepare(&work, &union(slices, &sampled), device, resources)?;
         let range =
-            if sampled.is_empty() { settings.range } else { Some(self.range(&ready, &sampled)?) };
-        let [_, height, width] = ready.shape();
-        self.ready = Some((ready, wanted));
+            if sampled.is_empty() { settings.range } else { Some(self.range(&work, &sampled)?) };
+        let [_, height, width] = work.plan.shape();
         Ok(Record {
             format: Record::FORMAT,
             software: SOFTWARE.into(),
-            device: (self.device)()?.to_string(),
-            shape: [count, height, width],
-            voxel_size_m: settings.voxel(scan),
+            device: device()?.to_string(),
+            shape: [setup.slices.len(), height, width],
+            voxel_size_m: setup.voxel,
             units: settings.units.name().into(),
             center: pose.center,
             tilt: pose.tilt,
@@ -121,10 +137,9 @@ impl<'a> Computation<'a> {
     }
 
     /// Says so if the mask takes most of the volume, which may be why a thin scan looks empty.
-    fn check_seen(&self, pose: Pose) -> Result<()> {
-        let &Self { settings, scan, .. } = self;
+    fn check_seen(&self, plan: &Plan) -> Result<()> {
         let seen =
-            settings.reconstruction(scan, pose)?.seen_share(scan.height(), scan.rows.clone())?;
+            plan.masked.as_ref().map_or(1.0, |scan| scan.seen().share(self.setup.slices.clone()));
         let why = "the detector's rows in some views; `no_mask=true` keeps the part of each value that was seen";
         if seen == 0.0 {
             return Err(Error::Data(format!("every voxel of these slices leaves {why}")));
@@ -137,91 +152,86 @@ impl<'a> Computation<'a> {
         Ok(())
     }
 
-    /// Pins what `count` slices will need, wherever the axis is. A failure is met again later.
-    fn pin(
-        &self,
-        attenuation: &Projections<'static>,
-        count: usize,
-        memory: usize,
-    ) -> Option<Vec<Keeping>> {
-        let &Self { settings, scan, .. } = self;
-        let searches = !settings.searched_rows(scan).ok()?.is_empty();
-        (searches && count > 0 && settings.method.solver().is_none() && !settings.half_acquisition)
-            .then_some(())?;
-        let center = (scan.columns.start + scan.columns.end) as f64 / 2.0;
-        let pose = Pose { center, tilt: settings.given_tilt(scan)?, direction: Direction::Forward };
-        let work =
-            settings.reconstruction(scan, pose).ok()?.after(attenuation, scan.rows.clone()).ok()?;
-        let device = (self.device)().ok()?;
-        let keeping = device.gpus().iter().map(|context| Keeping::new(&context.gpu)).collect();
-        self.resources.clock.time("pin", || work.pin(&device, count, memory)).ok().map(|()| keeping)
-    }
-
-    fn prepare(
-        &self,
-        attenuation: &Projections<'static>,
-        pose: Pose,
-        slices: &[usize],
-    ) -> Result<Projections<'static>> {
-        let reconstruction = self.settings.reconstruction(self.scan, pose)?;
-        reconstruction.after(attenuation, self.scan.rows.clone())?.ready_for(
-            slices,
-            self.device,
-            self.resources,
-        )
-    }
-
     /// The range of these slices, with room for the rest.
-    fn range(&self, ready: &Projections<'static>, slices: &[usize]) -> Result<[f64; 2]> {
+    fn range(&mut self, work: &Projections<'static>, slices: &[usize]) -> Result<[f64; 2]> {
         let extremes = Mutex::new(Extremes::NONE);
         let note = |output: Output<'_>| {
             output.slices().for_each(|(_, slice)| {
-                let (found, mut all) =
-                    (Extremes::of(slice), extremes.lock().unwrap_or_else(PoisonError::into_inner));
+                let found = Extremes::of(slice);
+                let mut all = extremes.lock().unwrap_or_else(PoisonError::into_inner);
                 *all = all.and(found);
             });
             Ok(())
         };
         // Sixteen bits have levels to spare, which make it rare that an untried slice does not fit.
-        let is_sample = slices.len() < self.scan.rows.len();
-        let spare =
-            if is_sample && self.settings.dtype == DataType::U16 { 5.0 * SPARE } else { SPARE };
-        let (projections, slices) = match ready.picked(slices) {
-            Some(picked) => (picked, (0..slices.len()).collect()),
-            None => (ready.clone(), slices.to_vec()),
+        let is_sample = slices.len() < self.setup.slices.len();
+        let spare = if is_sample && self.setup.settings.dtype == DataType::U16 {
+            5.0 * SPARE
+        } else {
+            SPARE
         };
-        projections.run(&(self.device)()?, &slices, "finding the range", self.resources, &note)?;
-        Ok(extremes.into_inner().unwrap_or_else(PoisonError::into_inner).range(spare))
+        self.executor.sample(
+            work,
+            slices,
+            "finding the range",
+            &(self.device)()?,
+            self.resources,
+            &note,
+        )?;
+        Ok(range_of(extremes.into_inner().unwrap_or_else(PoisonError::into_inner), spare))
     }
 
+    /// `store` gets each slice as `levels` has made it.
     pub(super) fn reconstruct(
         &mut self,
         slices: &[usize],
         pose: Pose,
+        levels: &Levels,
         store: &(dyn Fn(usize, &[f32]) -> Result<()> + Sync),
     ) -> Result<Report> {
         if slices.is_empty() {
             return Ok(Report::default());
         }
-        let &mut Self { settings, scan, .. } = self;
-        let serves = |(_, prepared): &(_, Vec<usize>)| {
-            slices.iter().all(|slice| prepared.binary_search(slice).is_ok())
-        };
-        let ready = match self.ready.take().filter(serves) {
-            Some(ready) => ready,
-            None => {
-                let attenuation = self.attenuation()?;
-                (self.prepare(&attenuation, pose, slices)?, slices.into())
-            }
-        };
-        let (ready, _) = self.ready.insert(ready);
-        let resources = self.resources;
+        let work = self.work(pose)?;
         if !std::mem::replace(&mut self.has_told, true) {
-            let notices = settings.reconstruction(scan, pose)?.notices();
-            notices.into_iter().for_each(|notice| resources.monitor.tell(notice));
+            work.plan.notices.iter().for_each(|notice| self.resources.monitor.tell(notice.clone()));
         }
         let deliver =
             |output: Output<'_>| output.slices().try_for_each(|(index, slice)| store(index, slice));
-        ready.run(&(self.device)()?, slices, "reconstructing", resources, &deliver)
+        let work = work.with(work.plan.storing(levels.step()));
+        self.executor.run(
+            &work,
+            slices,
+            "reconstructing",
+            &(self.device)()?,
+            self.resources,
+            &deliver,
+        )
     }
+}
+
+/// Pins what `count` slices will need, wherever the axis is. A failure is met again later.
+fn pin(
+    setup: &Setup<'_>,
+    attenuation: &Projections<'static>,
+    count: usize,
+    device: LazyDevice<'_>,
+    resources: Resources<'_>,
+) -> Option<Vec<Keeping>> {
+    let &Setup { settings, scan, .. } = setup;
+    let searches = !settings.searched_rows(scan).ok()?.is_empty();
+    (searches && count > 0 && !settings.method.is_iterative() && !settings.half_acquisition)
+        .then_some(())?;
+    let pose = setup.middle(settings.given_tilt(scan)?);
+    let work = setup.reconstructed(&setup.corrected(attenuation).ok()?, pose).ok()?;
+    let [_, height, width] = work.plan.shape();
+    let work =
+        work.with(work.plan.storing(Levels::new(settings.dtype, None, height * width).step()));
+    let device = device().ok()?;
+    let keeping = device.gpus().iter().map(|context| Keeping::new(&context.gpu)).collect();
+    resources
+        .clock
+        .time("pin", || work.pin(&device, count, resources.memory))
+        .ok()
+        .map(|()| keeping)
 }

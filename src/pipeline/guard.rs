@@ -130,7 +130,7 @@ pub(crate) fn guard_batch(jobs: &mut Vec<Settings>) -> Result<()> {
     let mut read = Vec::new();
     for job in jobs.iter().filter(|_| !written.is_empty()) {
         read.extend([job.scan.input.clone()].into_iter().filter(|input| input.is_file()));
-        match job.describe_scan() {
+        match job.describe_job() {
             Ok(scan) => read.extend(scan.all_files()),
             // What it would read is not known, so only backray's own volumes may go.
             Err(_) => {

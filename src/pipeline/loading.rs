@@ -1,19 +1,20 @@
 //! What a job works out before it reads its frames, and its first look at them.
 
-use std::sync::Arc;
+use backray_math::Trajectory;
 
+use super::levels::Levels;
 use super::memory::default_budget;
 use super::pose::Pose;
 use super::readings::settle;
+use super::setup::Setup;
 use crate::estimate::axis::Evidence;
-use crate::frames::InMemory;
+use crate::estimate::spikes::spiked_rows;
 use crate::io::Scan;
 use crate::io::volumes::{Format, Record};
 use crate::memory::obtainable;
-use crate::recon::{Projections, Resources, too_large, too_little};
-use crate::settings::{Direction, Settings};
-use crate::steps::Calibration;
-use crate::steps::normalize::Normalize;
+use crate::recon::{Projections, Resources, decoded, decoding_bytes, too_large, too_little};
+use crate::settings::Settings;
+use crate::steps::zingers::Zingers;
 use crate::{Device, Error, Notice, Result, threads};
 
 /// An integer type's range is taken from at most this many slices at first.
@@ -24,29 +25,50 @@ const WIDE_TILT: f64 = 16.0;
 /// Opens the device when it is first needed, so that a driver can start while the axis is found.
 pub(crate) type LazyDevice<'a> = &'a (dyn Fn() -> Result<Device> + Sync);
 
-impl Settings {
+impl Setup<'_> {
     /// A provisional plan, used to size memory and refuse wrong settings before the centre is
     /// known. The `tilt` stands for one that is to be found.
-    fn guess(&self, scan: &Scan, tilt: f64) -> Result<Projections<'static>> {
-        let mut settings = self.clone();
-        let tilt = settings.given_tilt(scan).unwrap_or(tilt);
-        let mut center = ((scan.columns.start + scan.columns.end) as f64 - 1.0) / 2.0;
-        if settings.half_acquisition && settings.center.is_none() {
+    fn guess(&self, tilt: f64) -> Result<Projections<'static>> {
+        let (mut settings, scan) = (self.settings.clone(), self.scan);
+        let mut pose = self.middle(settings.given_tilt(scan).unwrap_or(tilt));
+        if settings.half_acquisition && settings.center.is_none() && !scan.has_table() {
             // The slice is widest with the axis at an edge, which only a plain beam allows.
-            match settings.beam_of(scan, tilt)?.peculiarity() {
-                None => center = scan.columns.start as f64 + 2.5 * scan.bin[1] as f64,
-                Some(_) => settings.roi = None,
+            match settings.beam_of(scan, pose.tilt)?.is_plain() {
+                true => pose.center = scan.columns.start as f64 + 2.5 * scan.bin[1] as f64,
+                false => settings.roi = None,
             }
         }
-        let pose =
-            Pose { center: settings.center.unwrap_or(center), tilt, direction: Direction::Forward };
-        settings.reconstruction(scan, pose)?.after(&outline(scan), scan.rows.clone())
+        pose.center = settings.center.unwrap_or(pose.center);
+        let setup = Setup { settings: &settings, ..self.clone() };
+        setup.reconstructed(&setup.corrected(&self.outline())?, pose)
     }
 
-    /// The slices that an integer type's range is to be taken from.
-    pub(super) fn range_slices(&self, scan: &Scan) -> Vec<usize> {
-        let (first, count) = (scan.rows.start, scan.rows.len());
-        let tried = if self.finds_range() { count.min(RANGE_SLICES) } else { 0 };
+    /// The slices that an integer type's range is taken from: some that are spread evenly, and those
+    /// that may have a spike on the axis.
+    pub(super) fn tried_slices(
+        &self,
+        attenuation: &Projections<'_>,
+        pose: Pose,
+        memory: usize,
+    ) -> Result<Vec<usize>> {
+        let (spread, trajectory) = (self.range_slices(), self.trajectory(pose)?);
+        let is_sample = (1..self.slices.len()).contains(&spread.len());
+        match &trajectory {
+            // On the axis, such a slice is seen by the row of its own number.
+            Trajectory::Circle(geometry, _)
+                if is_sample && !self.settings.counts_voxels(&trajectory) =>
+            {
+                let frames = attenuation.on_host();
+                let spiked = spiked_rows(&*frames, self.slices.clone(), geometry.center(), memory)?;
+                Ok(union(&spread[..], &spiked))
+            }
+            _ => Ok(spread),
+        }
+    }
+
+    fn range_slices(&self) -> Vec<usize> {
+        let (first, count) = (self.slices.start, self.slices.len());
+        let tried = if self.settings.finds_range() { count.min(RANGE_SLICES) } else { 0 };
         (0..tried).map(|k| first + (2 * k + 1) * count / (2 * tried)).collect()
     }
 
@@ -54,31 +76,31 @@ impl Settings {
     /// computing, and how many slices may be encoded at once.
     pub(super) fn budget<'a>(
         &self,
-        scan: &Scan,
         format: Format,
         device: LazyDevice<'_>,
         resources: Resources<'a>,
     ) -> Result<(Resources<'a>, usize)> {
-        let budget = self.memory.unwrap_or_else(default_budget);
-        let mut plans = vec![self.guess(scan, 0.0)?];
-        if self.given_tilt(scan).is_none() {
-            plans.extend(
-                [1e-3, WIDE_TILT].into_iter().filter_map(|tilt| self.guess(scan, tilt).ok()),
-            );
+        let &Self { settings, scan, .. } = self;
+        let budget = settings.memory.unwrap_or_else(default_budget);
+        let mut plans = vec![self.guess(0.0)?];
+        if settings.given_tilt(scan).is_none() {
+            plans.extend([1e-3, WIDE_TILT].into_iter().filter_map(|tilt| self.guess(tilt).ok()));
         }
-        let coupled = plans.iter().any(Projections::is_coupled);
-        if coupled && self.shard.is_some_and(|(_, count)| count > 1) {
-            let reason = "`shard` cannot divide this job: `method=tv`, and any iterative method in a cone beam or about a tilted axis, finds all slices together";
+        let coupled = plans.iter().any(|work| work.plan.is_coupled());
+        if coupled && settings.shard.is_some_and(|(_, count)| count > 1) {
+            let reason = "`shard` cannot divide this job: `method=tv`, and any iterative method in a cone beam, about a tilted axis or on a grid of its own, finds all slices together";
             return Err(Error::Parameter(reason.into()));
         }
-        let [_, height, width] = plans[0].shape();
-        let writing = format.writing_bytes(height * width, self.dtype);
+        let [_, height, width] = plans[0].plan.shape();
+        let levels = Levels::new(settings.dtype, None, height * width);
+        plans.iter_mut().for_each(|work| work.plan = work.plan.storing(levels.step()));
+        let writing = format.writing_bytes(height * width, settings.dtype);
         let sets =
             scan.flats.iter().map(|(_, flats)| flats).chain(&scan.darks).chain([&scan.projections]);
-        let decoding = sets.map(|set| Projections::decoding_bytes(&*set.frames)).max().unwrap_or(0);
-        let (beam, [angles, _, columns]) = (self.beam_of(scan, 0.0)?, scan.shape());
-        let looks = !self.searched_rows(scan)?.is_empty();
-        let sees_frames = self.given_tilt(scan).is_none() || beam.source_to_axis().is_some();
+        let decoding = sets.map(|set| decoding_bytes(&*set.frames)).max().unwrap_or(0);
+        let (beam, [angles, _, columns]) = (settings.beam_of(scan, 0.0)?, scan.shape());
+        let looks = !settings.searched_rows(scan)?.is_empty();
+        let sees_frames = settings.given_tilt(scan).is_none() || beam.source_to_axis().is_some();
         let search = Evidence::least_memory([angles, scan.height(), columns], &beam, sees_frames)
             * usize::from(looks);
         let least = |device: &Device| {
@@ -89,7 +111,7 @@ impl Settings {
         // No device needs many times what the CPU does, so a large budget need not wait for one.
         let mut enough = 0;
         let (least, budget) = match (4 * least(&Device::cpu()), obtainable(budget, 0)?) {
-            _ if self.method.solver().is_some() => {
+            _ if settings.method.is_iterative() => {
                 // How far the sample goes is known only once it has been read.
                 let device = device()?;
                 let needs =
@@ -118,71 +140,55 @@ impl Settings {
     /// `state`, the last two have been decided.
     pub(super) fn rows_to_read(
         &self,
-        scan: &Scan,
         slices: &[usize],
         state: Option<&Record>,
     ) -> Result<Vec<usize>> {
-        let (work, slices, searched) =
-            match state.filter(|record| record.revision >= Record::REVISION) {
-                Some(record) => (
-                    self.reconstruction(scan, Pose::of(record))?
-                        .after(&outline(scan), scan.rows.clone())?,
-                    slices.into(),
-                    Vec::new(),
-                ),
-                None => (
-                    self.guess(scan, 0.0)?,
-                    union(slices, &self.range_slices(scan)),
-                    self.searched_rows(scan)?,
-                ),
-            };
-        Ok(union(&work.rows_for(&slices), &searched))
-    }
-
-    /// Surveys a scan, and tells what it found. Frames that are costly to read again are decoded
-    /// first, once for the survey and for these binned rows. Returns what that leaves of the budget.
-    pub(super) fn load<'a>(
-        &self,
-        scan: &mut Scan,
-        rows: &[usize],
-        resources: Resources<'a>,
-    ) -> Result<Resources<'a>> {
-        let Resources { monitor, clock, .. } = resources;
-        let told = scan.info.assumptions.len();
-        clock.time("survey", || scan.prepare(monitor))?;
-        let factor = scan.bin[0];
-        // Before binning, a zinger is judged by rows beyond the bin's own.
-        let zingers = self.zingers_of(scan)?.filter(|_| scan.bin != [1, 1]);
-        let (margin, height) =
-            (zingers.map_or(0, |own| own.margin()), scan.projections.frames.shape()[1]);
-        let stored = rows.iter().flat_map(|row| {
-            (row * factor).saturating_sub(margin)..height.min((row + 1) * factor + margin)
-        });
-        let air = scan.air_region.iter().flat_map(|[_, rows]| rows.clone());
-        let rows = union(&Vec::from_iter(stored.chain(air)), &scan.survey_rows());
-        let decoded = Projections::new(scan.projections.frames.clone(), Vec::new())
-            .decoded(rows, resources)?;
-        scan.projections.frames = decoded.frames;
-        let resources = resources.without(decoded.held);
-        clock.time("survey", || scan.survey(resources.memory, monitor))?;
-
-        scan.complete()?;
-        clock.time("survey", || settle(self, scan, resources))?;
-        let survey = &scan.info.survey;
-        survey.mended.values().for_each(|text| monitor.tell(Notice::remark(text)));
-        scan.info.assumptions[told..]
-            .iter()
-            .chain(&survey.warnings)
-            .for_each(|text| monitor.warn(text));
-        Ok(resources)
+        if let Some(record) = state.filter(|record| record.revision >= Record::REVISION) {
+            return Ok(self
+                .reconstructed(&self.corrected(&self.outline())?, Pose::of(record))?
+                .rows_for(slices));
+        }
+        let rows = self.guess(0.0)?.rows_for(&union(slices, &self.range_slices()));
+        Ok(union(&rows, &self.settings.searched_rows(self.scan)?))
     }
 }
 
-/// The shape of a scan's binned attenuation, to plan by.
-fn outline(scan: &Scan) -> Projections<'static> {
-    let [angles, _, columns] = scan.shape();
-    let frames = Arc::new(InMemory::outline([angles, scan.height(), columns]));
-    Projections::new(frames, vec![Arc::new(Normalize::new(Calibration::Attenuation))])
+/// Surveys a scan, and tells what it found. Frames that are costly to read again are decoded
+/// first, once for the survey and for these binned rows. Returns what that leaves of the budget.
+pub(super) fn load<'a>(
+    settings: &Settings,
+    scan: &mut Scan,
+    rows: &[usize],
+    resources: Resources<'a>,
+) -> Result<Resources<'a>> {
+    let Resources { monitor, clock, .. } = resources;
+    let told = scan.info.assumptions.len();
+    clock.time("survey", || scan.prepare(monitor))?;
+    let factor = scan.bin[0];
+    // Before binning, a zinger is judged by rows beyond the bin's own.
+    let zingers = Zingers::asked(settings, scan.projections.frames.shape()[1])?
+        .filter(|_| scan.bin != [1, 1]);
+    let (margin, height) =
+        (zingers.map_or(0, |zingers| zingers.margin()), scan.projections.frames.shape()[1]);
+    let stored = rows.iter().flat_map(|row| {
+        (row * factor).saturating_sub(margin)..height.min((row + 1) * factor + margin)
+    });
+    let air = scan.air_region.iter().flat_map(|[_, rows]| rows.clone());
+    let rows = union(&Vec::from_iter(stored.chain(air)), &scan.survey_rows());
+    let (frames, held) = decoded(scan.projections.frames.clone(), rows, resources)?;
+    scan.projections.frames = frames;
+    let resources = resources.without(held);
+    clock.time("survey", || scan.survey(resources.memory, monitor))?;
+
+    scan.check_complete()?;
+    clock.time("survey", || settle(settings, scan, resources))?;
+    let survey = &scan.info.survey;
+    survey.mended.values().for_each(|text| monitor.tell(Notice::remark(text)));
+    scan.info.assumptions[told..]
+        .iter()
+        .chain(&survey.warnings)
+        .for_each(|text| monitor.warn(text));
+    Ok(resources)
 }
 
 pub(super) fn union(some: &[usize], others: &[usize]) -> Vec<usize> {

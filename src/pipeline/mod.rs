@@ -5,6 +5,7 @@ mod center;
 mod coarse;
 mod computation;
 mod fingerprint;
+mod grid;
 mod guard;
 mod journal;
 mod levels;
@@ -16,9 +17,10 @@ mod memory;
 mod pose;
 mod preview;
 mod readings;
-mod recipe;
+
 mod replace;
 mod run;
+mod setup;
 #[cfg(feature = "cli")]
 pub(crate) mod simulate;
 mod stored;
@@ -33,4 +35,4 @@ pub use summary::Summary;
 #[cfg(feature = "cli")]
 pub(crate) use {guard::guard_batch, memory::machine_memory};
 #[cfg(feature = "view")]
-pub(crate) use {live::Live, target::resolved};
+pub(crate) use {live::Live, target::resolved, workspace::STUCK};

@@ -2,7 +2,7 @@ use crate::io::volumes::Record;
 use crate::settings::Direction;
 
 /// What may have to be found from the data before a scan can be reconstructed.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Pose {
     /// The axis's column, before any binning.
     pub(super) center: f64,

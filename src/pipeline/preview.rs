@@ -37,7 +37,7 @@ impl Preview {
         wanted.try_for_each(|index| read(index).map(|slice| self.add(index, &slice)))
     }
 
-    fn wants(&self, index: usize) -> bool {
+    pub(super) fn wants(&self, index: usize) -> bool {
         (index == self.shape[0] / 2 && self.middle.get().is_none())
             || (index.is_multiple_of(self.factor)
                 && self.lines[index / self.factor].get().is_none())

@@ -4,6 +4,7 @@
 //! plainly fit another. The choice is made on the CPU from fixed views, so every shard makes the same.
 
 use super::coarse::{Coarse, Trial};
+use super::setup::attenuation;
 use crate::Result;
 use crate::estimate::moves;
 use crate::io::Scan;
@@ -40,9 +41,9 @@ pub(super) fn settle(settings: &Settings, scan: &mut Scan, resources: Resources<
     let asks_row = differ(&rows, 0.2);
     if asks_tilt || asks_row || has_motions || !laminos.is_empty() {
         resources.monitor.report("checking the file's geometry", 0, 1);
-        let (attenuation, _) = settings.attenuation(scan, resources)?;
+        let (attenuation, _) = attenuation(settings, scan, resources)?;
         let mut coarse =
-            on_pool(|| Coarse::read(scan, &*attenuation.on_host().frames, resources.monitor))?;
+            on_pool(|| Coarse::read(scan, &*attenuation.on_host(), resources.monitor))?;
         if has_motions {
             settle_motions(scan, &coarse);
         }

@@ -6,20 +6,21 @@ use super::Summary;
 use super::computation::Computation;
 use super::fingerprint::stamp;
 use super::guard::{Earlier, spare_inputs};
-use super::levels::{Extremes, Levels};
-use super::loading::LazyDevice;
+use super::levels::Levels;
+use super::loading::{LazyDevice, load};
 use super::pose::Pose;
 use super::preview::Preview;
+use super::setup::{Setup, admit};
 use super::target::Target;
 use super::workspace::{Ending, Request, Workspace};
 use super::writer::Writer;
-use crate::io::Scan;
 use crate::io::volumes::{
     Condition, Finished, Format, Header, Record, make_folder_of, stored_values, tiff,
 };
 use crate::memory::MallocTrimGuard;
 use crate::recon::{Clock, Profile, Resources};
 use crate::settings::Settings;
+use crate::steps::quantize::Extremes;
 use crate::{Device, Error, Monitor, Notice, Report, Result, threads};
 
 /// A job whose scan has been surveyed, with where its volume goes.
@@ -52,8 +53,9 @@ fn start(
     monitor: &Monitor,
     clock: &Clock,
 ) -> Result<Summary> {
-    let mut scan = clock.time("open", || job.describe_scan())?;
-    scan.admit(monitor)?;
+    let mut scan = clock.time("open", || job.describe_job())?;
+    admit(&scan, monitor)?;
+    let setup = &Setup::new(job, &scan)?;
     let target = &Target::new(job)?;
     spare_inputs(&target.written(), || [&scan.all_files(), &job.also_read[..]].concat())?;
     let request = &Request { settings: job, stamp: clock.time("open", || stamp(&scan))? };
@@ -61,12 +63,12 @@ fn start(
     let folder = make_folder_of(workspace.folder())?;
 
     let lock = workspace.lock(monitor)?;
-    let earlier = earlier(request, target, &scan);
+    let earlier = earlier(request, target, setup);
     let is_finished = matches!(earlier.condition, Condition::Whole | Condition::Edited)
         && !workspace.folder().exists();
     let finished = earlier.record.as_ref().filter(|_| is_finished);
     if let Some(record) = finished.filter(|record| record.revision >= Record::REVISION) {
-        return already_done(job, target, &header(job, &scan, record), monitor);
+        return already_done(job, target, &header(setup, record), monitor);
     }
     let mut state = None;
     if finished.is_none() {
@@ -84,14 +86,15 @@ fn start(
     let profile = if job.profile { Profile::Steps } else { Profile::Off };
     let resources =
         Resources { profile, folder: Some(folder), ..Resources::unbounded(monitor, clock) };
-    let (resources, writers) = job.budget(&scan, target.format, device, resources)?;
+    let (resources, writers) = setup.budget(target.format, device, resources)?;
     let _trim = MallocTrimGuard::new(resources.memory, threads::count()?);
-    let slices = own_slices(job, &scan, workspace).filter(|_| finished.is_none());
-    let rows = job.rows_to_read(&scan, &Vec::from_iter(slices), state.as_ref())?;
-    let resources = job.load(&mut scan, &rows, resources)?;
+    let slices = shard_slices(setup, workspace).filter(|_| finished.is_none());
+    let rows = setup.rows_to_read(&Vec::from_iter(slices), state.as_ref())?;
+    let resources = load(job, &mut scan, &rows, resources)?;
+    let setup = &Setup::new(job, &scan)?;
 
     if let Some(record) = finished {
-        let header = &header(job, &scan, record);
+        let header = &header(setup, record);
         let reader = Finished { path: &target.path, format: target.format, header }.reader()?;
         if !record.is_outdated(scan.info())
             && !may_have_clipped(job, header, |index| reader(index).ok())
@@ -100,7 +103,7 @@ fn start(
         }
         monitor.warn("an earlier backray made this volume, and its result has since been corrected, so it is computed again");
     } else if let Some(record) = &state {
-        let header = &header(job, &scan, record);
+        let header = &header(setup, record);
         let sink = std::cell::LazyCell::new(|| target.format.open(&workspace.volume(), header));
         let written = std::cell::LazyCell::new(|| workspace.written());
         let stored = |index: usize| {
@@ -113,7 +116,7 @@ fn start(
         }
     }
     let draws_preview = earlier.check_free(target, job)?;
-    let computation = Computation::new(job, &scan, device, resources);
+    let computation = Computation::new(setup, device, resources);
     Run { request, target, earlier: &earlier, draws_preview, writers }.complete(
         workspace,
         computation,
@@ -121,13 +124,13 @@ fn start(
     )
 }
 
-fn earlier(request: &Request<'_>, target: &Target, scan: &Scan) -> Earlier {
+fn earlier(request: &Request<'_>, target: &Target, setup: &Setup<'_>) -> Earlier {
     let (job, format) = (request.settings, target.format);
     let record = format.record(&target.path);
     let record =
         record.filter(|record| job.resume && record.difference(job, &request.stamp).is_none());
     let condition = record.as_ref().map_or(Condition::Changed, |record| {
-        Finished { path: &target.path, format, header: &header(job, scan, record) }.condition()
+        Finished { path: &target.path, format, header: &header(setup, record) }.condition()
     });
     Earlier { record, condition }
 }
@@ -142,7 +145,7 @@ fn may_have_clipped(
     let Some(record) = record.filter(|record| record.revision < 3 && job.finds_range()) else {
         return false;
     };
-    let levels = Levels::new(job.dtype, record.range);
+    let levels = levels(job, record.range, record.shape);
     (0..header.shape[0]).filter_map(stored).any(|slice| levels.reach_an_end(&slice))
 }
 
@@ -156,24 +159,32 @@ fn already_done(
     let summary = header.record.as_ref().map(Summary::of).unwrap_or_default();
     if let Some(path) = target.preview.as_ref().filter(|path| !path.exists()) {
         let reader = Finished { path: &target.path, format: target.format, header }.reader()?;
-        let (preview, levels) = (Preview::new(header.shape), Levels::new(job.dtype, summary.range));
+        let (preview, levels) =
+            (Preview::new(header.shape), levels(job, summary.range, header.shape));
         preview.fill(|index| monitor.check().and_then(|()| Ok(levels.decode(reader(index)?))))?;
         preview.save(path, header)?;
     }
     Ok(Summary { complete: true, ..summary })
 }
 
-/// This run's slices, as they are numbered in the whole volume.
-fn own_slices(job: &Settings, scan: &Scan, workspace: &Workspace<'_>) -> Range<usize> {
-    let share = if job.decide_only { 0..0 } else { workspace.share(scan.rows.len()) };
-    scan.rows.start + share.start..scan.rows.start + share.end
+fn levels(job: &Settings, range: Option<[f64; 2]>, [_, height, width]: [usize; 3]) -> Levels {
+    Levels::new(job.dtype, range, height * width)
 }
 
-fn header(job: &Settings, scan: &Scan, record: &Record) -> Header {
+/// This run's slices, as they are numbered in the whole volume.
+fn shard_slices(
+    Setup { settings: job, slices, .. }: &Setup<'_>,
+    workspace: &Workspace<'_>,
+) -> Range<usize> {
+    let share = if job.decide_only { 0..0 } else { workspace.share(slices.len()) };
+    slices.start + share.start..slices.start + share.end
+}
+
+fn header(Setup { settings: job, slices, .. }: &Setup<'_>, record: &Record) -> Header {
     Header {
         shape: record.shape,
         dtype: job.dtype,
-        first: scan.rows.start,
+        first: slices.start,
         voxel: record.voxel_size_m.map(|metres| (metres * 1e15).round() / 1e9),
         units: job.units.name(),
         imagej: job.imagej,
@@ -190,12 +201,12 @@ impl Run<'_> {
         mut computation: Computation<'_>,
         state: Option<Record>,
     ) -> Result<Summary> {
-        let Computation { settings: job, scan, resources: Resources { monitor, .. }, .. } =
-            computation;
+        let Computation { setup, resources: Resources { monitor, .. }, .. } = computation;
+        let job = setup.settings;
         let mut record = match state {
             Some(record) => record,
             None => {
-                let slices = Vec::from_iter(own_slices(job, scan, workspace));
+                let slices = Vec::from_iter(shard_slices(setup, workspace));
                 workspace
                     .publish(self.request, computation.decide(&slices, &self.request.stamp)?)?
             }
@@ -204,7 +215,7 @@ impl Run<'_> {
             return Ok(Summary::of(&record));
         }
         if self.target.format == Format::Stack
-            && tiff::is_big(&header(job, scan, &record), record.shape[0])
+            && tiff::is_big(&header(setup, &record), record.shape[0])
         {
             monitor.warn("a stack of 4 GB or more is written as BigTIFF, which plain ImageJ cannot open; `imagej=true` writes ImageJ's own form");
         }
@@ -244,23 +255,24 @@ impl Run<'_> {
         computation: &mut Computation<'_>,
         record: &Record,
     ) -> Result<(usize, Report, Ending)> {
-        let &mut Computation { settings: job, scan, resources, .. } = computation;
+        let &mut Computation { setup, resources, .. } = computation;
+        let &Setup { settings: job, scan, .. } = setup;
         let (monitor, preview) =
             (resources.monitor, self.target.preview.as_ref().filter(|_| self.draws_preview));
         let writer = Writer {
             workspace,
             format: self.target.format,
-            levels: Levels::new(job.dtype, record.range),
+            levels: levels(job, record.range, record.shape),
             may_clip: !job.finds_range(),
             preview: preview.map(|_| Preview::new(record.shape)),
-            header: header(job, scan, record),
+            header: header(setup, record),
             at_once: self.writers,
             resources,
         };
         let mut journal = workspace.journal(monitor)?;
         let filled = writer.fill(
             &mut journal,
-            workspace.share(scan.rows.len()),
+            workspace.share(setup.slices.len()),
             Pose::of(record),
             computation,
         );

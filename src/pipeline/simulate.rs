@@ -57,7 +57,7 @@ impl Simulation {
         let reach =
             if self.full_turn { reaches[0].max(reaches[1]) } else { reaches[0].min(reaches[1]) };
         // In a cone, the outermost ray passes nearer to the axis.
-        let reach = reach / (reach * self.beam.curvature()).hypot(1.0);
+        let reach = reach / (reach * self.beam.inverse_distance()).hypot(1.0);
         Phantom::specimen(((2.0 * reach) as usize).clamp(1, 2 * self.width), self.rows)
     }
 
@@ -94,13 +94,13 @@ impl Simulation {
         gains: &[f64],
     ) -> Vec<u16> {
         let mut frame = vec![0.0; self.rows * self.width];
-        if acquisition.is_planar() {
-            let angle = acquisition.geometry().angles().radians()[index];
+        if let Some(geometry) = acquisition.planar() {
+            let angle = geometry.angles().radians()[index];
             for (row, line) in frame.chunks_mut(self.width).enumerate() {
                 phantom.project(line, self.center(), angle, self.height(row));
             }
         } else {
-            frame = phantom.frame(&acquisition.view(index), [self.rows, self.width]);
+            frame = phantom.frame(acquisition.views(), index);
         }
         if let Some(fringes) = fringes {
             frame = fringes.propagate(&frame, self.width);
@@ -146,7 +146,7 @@ impl Simulation {
         let geometry =
             Geometry::new(self.width, if self.reversed { angles.negated() } else { angles })?;
         let acquisition =
-            Acquisition::new(geometry.with_center(self.center())?, self.rows, self.beam.clone())?;
+            Acquisition::circular(&geometry.with_center(self.center())?, self.rows, &self.beam)?;
         let (mut random, mut flats) = (self.random(0), Vec::new());
         let gain =
             |_| 1.0 + if random.uniform() < 0.05 { self.stripes * random.normal() } else { 0.0 };

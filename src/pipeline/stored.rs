@@ -8,16 +8,13 @@ use serde_json::{Map, Value};
 use crate::error::InFile;
 use crate::io::volumes::{Format, RECORD};
 use crate::settings::names::unescape;
-use crate::settings::{DETAILS, Settings, drop_switched_off, is_off};
+use crate::settings::{Settings, Tag, drop_switched_off, is_off, switches};
 use crate::{Error, Result};
 
 /// A parser takes a hundred times as much for a long list.
 const MOST_BYTES: u64 = 2 << 20;
 /// Python's keywords that are no settings. Whoever reads the file has those from elsewhere.
 const ASIDE: [&str; 4] = ["input", "output", "device", "progress"];
-/// Stored settings that are dropped when another choice, which has no use for them, is given.
-const SERVANTS: [(&str, &[&str]); 2] =
-    [("method", &["projector", "iterations", "nonnegative", "tv_weight"]), ("dtype", &["range"])];
 
 impl Settings {
     /// The `given` values over those of a TOML file, of a record, or of the record of a volume, and
@@ -57,7 +54,8 @@ impl Settings {
         let checked =
             unknown.map_or_else(|| Self::from_values(&values), |name| Err(Self::unknown(name)));
         checked.map_err(|error| wrong(error.to_string()))?;
-        for (chosen, served) in SERVANTS {
+        // Stored settings are dropped when another choice is given, which has no use for them.
+        for chosen in Self::declared().map(|setting| setting.name) {
             if given.get(chosen).is_some_and(|value| Some(value) != values.get(chosen)) {
                 let is_idle = |name: &str| {
                     let alone = [(chosen, &given[chosen]), (name, &values[name])];
@@ -65,14 +63,15 @@ impl Settings {
                     Self::from_values(&Map::from_iter(alone)).and_then(|own| own.check()).is_err()
                 };
                 let idle = Vec::from_iter(
-                    served.iter().filter(|name| values.contains_key(**name) && is_idle(name)),
+                    Self::tagged(Tag::Serves(chosen))
+                        .filter(|name| values.contains_key(*name) && is_idle(name)),
                 );
-                idle.into_iter().for_each(|name| drop(values.remove(*name)));
+                idle.into_iter().for_each(|name| drop(values.remove(name)));
             }
         }
         // A given size turns on what the file has switched off, and a given switch decides.
         drop_switched_off(&mut values);
-        for (switch, details) in DETAILS {
+        for (switch, details) in switches() {
             if details.iter().any(|name| given.contains_key(*name)) && !given.contains_key(switch) {
                 values.retain(|name, value| name != switch || !is_off(value));
             }
@@ -103,7 +102,7 @@ fn refuse_foreign(values: &Map<String, Value>, given: &Map<String, Value>) -> Re
         !given.contains_key(*name)
             && source.is_some_and(|text| !is_dataset(text) && !text.contains("{name}"))
     };
-    ["data", "shifts"].into_iter().find(names_files).map_or(Ok(()), |name| {
+    Settings::tagged(Tag::OfOneScan).find(names_files).map_or(Ok(()), |name| {
         Err(format!(
             "it is for another scan, and its `{name}` is that scan's, {}; give this scan's own",
             values[name]
@@ -114,9 +113,8 @@ fn refuse_foreign(values: &Map<String, Value>, given: &Map<String, Value>) -> Re
 /// How a volume's file was written says nothing of the next one's, which may be of another format.
 fn of_record(mut values: Map<String, Value>) -> Map<String, Value> {
     // There a size alone has turned its correction on.
-    values
-        .retain(|name, value| *value != false || DETAILS.iter().all(|(switch, _)| switch != name));
-    values.retain(|name, _| !["compress", "imagej"].contains(&&**name));
+    values.retain(|name, value| *value != false || switches().all(|(switch, _)| switch != name));
+    values.retain(|name, _| Settings::tagged(Tag::OfOneFormat).all(|setting| setting != name));
     values
 }
 

@@ -1,18 +1,17 @@
 //! Shows a slice about each of some candidates for the axis.
 
 use std::fs;
-use std::sync::OnceLock;
-
-use rayon::prelude::*;
 
 use super::center::Finder;
 use super::guard::spare_inputs;
+use super::loading::load;
 use super::pose::Pose;
+use super::setup::{Setup, admit, attenuation};
 use super::target::{check_tilde, names};
 use crate::error::InFile;
 use crate::io::picture::{Legend, Panel, Picture, contrast};
 use crate::io::volumes::{Header, tiff, write_file};
-use crate::recon::{Clock, Output, Resources};
+use crate::recon::{Clock, Executor, Resources};
 use crate::settings::{DataType, Settings};
 use crate::{Device, Error, Method, Monitor, Result};
 
@@ -31,8 +30,8 @@ impl Settings {
                 centers.len()
             )));
         }
-        let (mut scan, folder) = (self.describe_scan()?, &self.output);
-        scan.admit(monitor)?;
+        let (mut scan, folder) = (self.describe_job()?, &self.output);
+        admit(&scan, monitor)?;
         check_tilde(folder)?;
         let is_trial = |name: &String| name.starts_with("center_") || name == "contact_sheet.png";
         let replaced = Vec::from_iter(
@@ -46,27 +45,35 @@ impl Settings {
             return Err(Error::exists(folder));
         }
         let (clock, temporary) = (Clock::default(), std::env::temp_dir());
-        let method = if self.method.solver().is_some() { Method::Direct } else { self.method };
-        let (settings, middle) = (
-            Self { paganin: None, method, ..self.clone() },
-            [scan.rows.start.midpoint(scan.rows.end)],
-        );
-        let given = &Self { center: Some(centers[0]), dtype: DataType::F32, ..settings.clone() };
-        let rows = given.rows_to_read(&scan, &middle, None)?;
-        let resources =
-            self.load(&mut scan, &rows, Resources::usual(monitor, &clock, &temporary))?;
-        let (attenuation, resources) = self.attenuation(&scan, resources)?;
-        let (pose, _) =
-            Finder { settings: given, scan: &scan, resources }.find(&attenuation, false)?;
-        let steps = |center: f64| {
-            settings.reconstruction(&scan, Pose { center, ..pose })?.steps(scan.height())
+        let method = if self.method.is_iterative() { Method::Direct } else { self.method };
+        let settings = &Self {
+            paganin: None,
+            method,
+            center: Some(centers[0]),
+            dtype: DataType::F32,
+            ..self.clone()
         };
-        let rows = attenuation.then(steps(centers[0])?).rows_for(&middle);
-        let attenuation = attenuation.kept(rows, resources)?;
+        if scan.has_table() {
+            settings.check_beside_views("`geometry`")?;
+        }
+        let setup = Setup::new(settings, &scan)?;
+        let middle = setup.slices.start.midpoint(setup.slices.end);
+        let rows = setup.rows_to_read(&[middle], None)?;
+        let resources =
+            load(self, &mut scan, &rows, Resources::usual(monitor, &clock, &temporary))?;
+        let (setup, (attenuation, resources)) =
+            (Setup::new(settings, &scan)?, attenuation(self, &scan, resources)?);
+        let (pose, _) = Finder { settings, scan: &scan, resources }.find(&attenuation, false)?;
+        let corrected = setup.corrected(&attenuation)?;
+        let about = |center: f64| setup.reconstructed(&corrected, Pose { center, ..pose });
         // What there is to warn of is said once, and nothing of an axis that is only being tried.
-        let center = (scan.columns.start + scan.columns.end - 1) as f64 / 2.0;
-        let notices = settings.reconstruction(&scan, Pose { center, ..pose })?.notices();
-        notices.into_iter().for_each(|notice| monitor.tell(notice));
+        about(setup.middle(0.0).center)?
+            .plan
+            .notices
+            .into_iter()
+            .for_each(|notice| monitor.tell(notice));
+        let (mut executor, quiet) =
+            (Executor::default(), Resources { monitor: &Monitor::default(), ..resources });
         let digits = (2..6)
             .find(|&digits| {
                 centers
@@ -75,19 +82,15 @@ impl Settings {
             })
             .unwrap_or(6) as usize;
         let (mut tiles, mut factor, voxel) =
-            (Vec::new(), 1, self.voxel(&scan).map(|metres| metres * 1e6));
+            (Vec::new(), 1, setup.voxel.map(|metres| metres * 1e6));
         for (index, &center) in centers.iter().enumerate() {
             monitor.check()?;
             monitor.report("trying centres", index, centers.len());
-            let (projections, slice) = (attenuation.then(steps(center)?), OnceLock::new());
-            let keep = |output: Output<'_>| {
-                output.slices().for_each(|(_, values)| drop(slice.set(values.to_vec())));
-                Ok(())
-            };
-            let quiet = Resources { monitor: &Monitor::default(), ..resources };
-            projections.run(device, &middle, "", quiet, &keep)?;
+            let work = about(center)?;
+            let needed = work.plan.rows_after(&corrected.plan, &[middle]);
+            executor.keep(&corrected, &needed, needed.clone(), device, quiet)?;
             let ([_, height, width], slice) =
-                (projections.shape(), slice.into_inner().unwrap_or_default());
+                (work.plan.shape(), executor.slice(&work, middle, device, quiet)?);
             // Every tile has the first one's scale, though a half acquisition's width varies.
             factor = if index == 0 { height.max(width).div_ceil(TILE) } else { factor };
             let header = Header {
@@ -111,7 +114,7 @@ impl Settings {
         }
 
         let (greys, note) =
-            (contrast(tiles.iter().map(|(_, tile)| tile)), &format!("z = {}", middle[0]));
+            (contrast(tiles.iter().map(|(_, tile)| tile)), &format!("z = {}", middle));
         let legend = Legend { voxel, pixel: factor as f64, greys, units: self.units.name(), note };
         contact_sheet(&tiles, legend).save(&folder.join("contact_sheet.png"))
     }

@@ -16,16 +16,20 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Journal};
-use super::levels::Extremes;
+use super::levels::widened;
 use super::lock::WorkspaceLock;
 use super::replace::{EARLIER, REPLACED, replace, restore};
 use super::target::{Target, names};
 use crate::disk;
 use crate::error::InFile;
+use crate::steps::quantize::Extremes;
 
 use crate::io::volumes::{Record, staged, write_whole};
 use crate::settings::Settings;
 use crate::{Error, Monitor, Result};
+
+/// The kind of the error for work that a run cannot take over.
+pub(crate) const STUCK: ErrorKind = ErrorKind::ResourceBusy;
 
 /// The version of the workspace. It rises with [`Record::REVISION`], since an earlier backray must
 /// not add its uncorrected slices.
@@ -163,7 +167,8 @@ impl<'a> Workspace<'a> {
             text => text.in_file(&path)?,
         };
         let refuse = |why: String| {
-            Err(Error::file(
+            Err(Error::file_of_kind(
+                STUCK,
                 &self.folder,
                 format!("its run cannot go on, since {why}; remove it to start again"),
             ))
@@ -186,7 +191,8 @@ impl<'a> Workspace<'a> {
                 |why| {
                     let advice =
                         "to keep its work, repeat its input and options, or else remove it";
-                    Err(Error::file(
+                    Err(Error::file_of_kind(
+                        STUCK,
                         &self.folder,
                         format!("its run cannot go on, since {why}; {advice}"),
                     ))
@@ -274,7 +280,7 @@ impl<'a> Workspace<'a> {
         let Some(notes) = notes.collect::<Option<Vec<_>>>() else { return Ok(Ending::Waiting) };
         let noted = notes.iter().filter_map(|note| serde_json::from_slice(note).ok()).map(Extremes);
         if let Some(beyond) = noted.reduce(Extremes::and) {
-            let range = record.range.map(|range| beyond.widen(range));
+            let range = record.range.map(|range| widened(range, beyond));
             return self.start_again(Record { range, ..record.clone() });
         }
         // Of shards that finish together, only one can rename the folder.

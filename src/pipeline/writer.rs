@@ -7,13 +7,14 @@ use std::sync::{Mutex, PoisonError};
 
 use super::computation::Computation;
 use super::journal::Journal;
-use super::levels::{Extremes, Levels};
+use super::levels::{Checksummed, Levels};
 use super::pose::Pose;
 use super::preview::Preview;
 use super::target::names;
 use super::workspace::Workspace;
 use crate::io::volumes::{Format, Header, Sink, is_litter, stored_values};
 use crate::recon::Resources;
+use crate::steps::quantize::{Extremes, Quantized};
 use crate::threads::each;
 use crate::{Error, Notice, Report, Result};
 
@@ -34,7 +35,7 @@ pub(super) struct Writer<'a> {
 pub(super) struct Filled {
     pub(super) computed: usize,
     pub(super) report: Report,
-    /// The extremes that did not fit the range. From the first of them on, no slice is stored.
+    /// The extremes of the slices that did not fit the range. From the first of them on, no slice is stored.
     pub(super) beyond: Extremes,
 }
 
@@ -59,28 +60,32 @@ impl Writer<'_> {
         let gates: Vec<_> = (0..self.at_once).map(|_| Mutex::new(())).collect();
         let beyond = Mutex::new(Extremes::NONE);
         let so_far = || beyond.lock().unwrap_or_else(PoisonError::into_inner);
-        let measure = |slice: &[f32]| {
-            let (extremes, mut beyond) = (levels.beyond(slice), so_far());
-            *beyond = beyond.and(extremes);
-            Ok(())
-        };
-        let store = |number: usize, slice: &[f32]| {
+        let store = |number: usize, result: &[f32]| {
+            let Quantized { bytes, extremes, clipped } = levels.stored(result);
+            let mut beyond = so_far();
+            if clipped > 0 && !self.may_clip {
+                *beyond = beyond.and(extremes);
+            }
             // Every slice will be needed again, so writing this one would only cost time.
-            if *so_far() != Extremes::NONE {
-                return measure(slice);
+            if *beyond != Extremes::NONE {
+                return Ok(());
             }
+            drop(beyond);
             let _gate = gates[rayon::current_thread_index().unwrap_or(0) % gates.len()].lock();
-            let (index, mut bytes) = (number - header.first, levels.encode(slice));
-            sink.write(index, &mut bytes)?;
-            if bytes.clipped > 0 && !self.may_clip {
-                return measure(slice);
+            let (index, mut feed) = (number - header.first, Checksummed::new(bytes));
+            sink.write(index, &mut feed)?;
+            levels.count_clipped(clipped);
+            match preview.as_ref().filter(|preview| preview.wants(index)) {
+                Some(preview) if levels.step().is_none() => preview.add(index, result),
+                Some(preview) => {
+                    preview.add(index, &levels.decode(stored_values(header.dtype, bytes)))
+                }
+                None => {}
             }
-            levels.count_clipped(bytes.clipped);
-            preview.iter().for_each(|preview| preview.add(index, slice));
-            journal.add(index, bytes.checksum())
+            journal.add(index, feed.checksum())
         };
         let numbers: Vec<_> = missing.iter().map(|index| header.first + index).collect();
-        let report = computation.reconstruct(&numbers, pose, &store)?;
+        let report = computation.reconstruct(&numbers, pose, levels, &store)?;
         clock.time("write", || sink.flush())?;
         let beyond = *so_far();
         Ok(Filled { computed: missing.len(), report, beyond })

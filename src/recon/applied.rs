@@ -3,18 +3,29 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::planner::Pass;
+use super::passes::{Pass, passes};
 use super::reader::Reader;
 use super::report::Tally;
 use crate::frames::{Frames, Sample, Shared, pieces};
 use crate::memory::zeros;
+use crate::steps::Step;
 use crate::{Monitor, Result};
 
+/// Frames that have been through these steps' CPU forms when they are read.
+pub(super) fn applied<'a>(
+    frames: Shared<'a>,
+    steps: &[Arc<dyn Step>],
+    tally: &Arc<Tally>,
+) -> Shared<'a> {
+    let passes = passes(&steps.into(), frames.shape()).into_iter().filter(|_| !steps.is_empty());
+    passes.fold(frames, |inner, pass| Arc::new(Applied { inner, pass, tally: tally.clone() }))
+}
+
 /// A pass's result, from the steps' CPU forms. None of them may need whole sinograms.
-pub(super) struct Applied<'a> {
-    pub(super) inner: Shared<'a>,
-    pub(super) pass: Pass,
-    pub(super) tally: Arc<Tally>,
+struct Applied<'a> {
+    inner: Shared<'a>,
+    pass: Pass,
+    tally: Arc<Tally>,
 }
 
 impl Frames for Applied<'_> {

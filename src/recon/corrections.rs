@@ -3,11 +3,11 @@ use std::sync::Arc;
 use backray_math::Paganin;
 use rayon::prelude::*;
 
-use super::remedies::Remedies;
-use super::{Clock, Device, Output, Projections, Report, Resources, Series};
+use super::{Clock, Device, Executor, Output, Plan, Projections, Report, Resources, Series};
 use crate::frames::{Frames, InMemory, Lines, check_len};
-use crate::steps::normalize::Normalize;
+use crate::settings::Settings;
 use crate::steps::rings::Decision;
+use crate::steps::zingers::Zingers;
 use crate::steps::{Calibration, FlatField};
 use crate::{Error, Monitor, Result};
 
@@ -30,7 +30,10 @@ use crate::{Error, Monitor, Result};
 pub struct Corrections<'a> {
     flats: Option<&'a [f32]>,
     darks: Option<&'a [f32]>,
-    remedies: Remedies,
+    /// Those of its steps.
+    settings: Settings,
+    paganin: Option<Paganin>,
+    ring_decision: Option<Decision>,
     monitor: Monitor,
 }
 
@@ -38,6 +41,12 @@ impl<'a> Corrections<'a> {
     /// Only fills bad pixels, in projections that are attenuation already.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// With the options of steps that `settings` has.
+    #[doc(hidden)]
+    pub fn with_settings(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
     }
 
     /// One or more flat frames. The projections are then counts.
@@ -52,44 +61,47 @@ impl<'a> Corrections<'a> {
 
     /// Removes bright spots and short tracks from the projections, the flats and the darks.
     pub fn zingers(self, zingers: bool) -> Self {
-        Self { remedies: Remedies { zingers, ..self.remedies }, ..self }
+        Self { settings: Settings { zingers, ..self.settings }, ..self }
     }
 
     /// Retrieves the phase.
     pub fn paganin(self, paganin: Option<Paganin>) -> Self {
-        Self { remedies: Remedies { paganin, ..self.remedies }, ..self }
+        Self { paganin, ..self }
     }
 
     /// Removes stripes, with a strength of which 1 suits most scans.
     pub fn rings(self, strength: Option<f64>) -> Self {
-        Self { remedies: Remedies { rings: strength, ..self.remedies }, ..self }
+        Self { settings: Settings { rings: strength, ..self.settings }, ..self }
     }
 
     /// The longest spot to remove, from 1 to 15 pixels. It is 5 by default, and turns `zingers` on.
     pub fn zinger_size(self, zinger_size: Option<usize>) -> Self {
-        Self { remedies: Remedies { zinger_size, ..self.remedies }, ..self }
+        Self { settings: Settings { zinger_size, ..self.settings }, ..self }
     }
 
     /// How far a spot's attenuation must be below its surroundings'. It is 0.1 by default, and turns
     /// `zingers` on.
     pub fn zinger_threshold(self, zinger_threshold: Option<f64>) -> Self {
-        Self { remedies: Remedies { zinger_threshold, ..self.remedies }, ..self }
+        Self { settings: Settings { zinger_threshold, ..self.settings }, ..self }
     }
 
     /// The widest stripe to remove, in columns. It is 64 by default, and turns `rings` on.
     pub fn ring_size(self, ring_size: Option<usize>) -> Self {
-        Self { remedies: Remedies { ring_size, ..self.remedies }, ..self }
+        Self { settings: Settings { ring_size, ..self.settings }, ..self }
     }
 
     /// Undoes beam hardening. With C2, C3 and so on, an attenuation p becomes p + C2·p² + C3·p³ + ….
     pub fn beam_hardening(self, coefficients: &[f64]) -> Self {
-        Self { remedies: Remedies { beam_hardening: coefficients.into(), ..self.remedies }, ..self }
+        Self {
+            settings: Settings { beam_hardening: Some(coefficients.into()), ..self.settings },
+            ..self
+        }
     }
 
     /// Replaces the diagnosis of stripes, so that the kernels around it can be tested alone.
     #[doc(hidden)]
     pub fn ring_decision(self, decision: Decision) -> Self {
-        Self { remedies: Remedies { ring_decision: Some(decision), ..self.remedies }, ..self }
+        Self { ring_decision: Some(decision), ..self }
     }
 
     /// Reports progress, and can stop the work.
@@ -107,12 +119,16 @@ impl<'a> Corrections<'a> {
     ) -> Result<Report> {
         let frames = InMemory::new("projections", projections, shape)?;
         check_len("results", out.len(), shape)?;
-        let steps = self.remedies.steps(shape[1])?;
+
         let (clock, rows) = (Clock::default(), Vec::from_iter(0..shape[1]));
         let resources = Resources::unbounded(&self.monitor, &clock);
         let calibration = self.calibration([shape[1], shape[2]], resources)?;
-        let counts =
-            Projections::new(Arc::new(frames), vec![Arc::new(Normalize::new(calibration))]);
+        let plan = Plan::calibrating(shape, calibration).correcting(
+            &self.settings,
+            self.paganin,
+            self.ring_decision,
+        )?;
+        let work = Projections { frames: Arc::new(frames), plan };
 
         let out = Lines::new(out, shape[1] * shape[2]);
         let deliver = |output: Output<'_>| {
@@ -121,8 +137,8 @@ impl<'a> Corrections<'a> {
                 .for_each(|(angle, rows)| out.put(angle, output.rows.start * shape[2], rows));
             Ok(())
         };
-        let ready = counts.then(steps).ready_for(&rows, &|| Ok(device.clone()), resources)?;
-        let report = ready.run(device, &rows, "correcting", resources, &deliver)?;
+        let report =
+            Executor::default().run(&work, &rows, "correcting", device, resources, &deliver)?;
         report.tell(&self.monitor);
         Ok(report)
     }
@@ -143,7 +159,7 @@ impl<'a> Corrections<'a> {
         };
         let series = [Series { frames: &stack("flats", flats)?, dose: 1.0 }];
         let darks = darks.as_ref().map(|darks| darks as &dyn Frames);
-        let zingers = self.remedies.zingers(rows)?;
+        let zingers = Zingers::asked(&self.settings, rows)?;
         Ok(Calibration::Counts(
             FlatField::new([rows, columns], &series, darks, zingers, resources)?.0,
         ))

@@ -3,16 +3,39 @@
 use rayon::prelude::*;
 
 use super::Resources;
+use super::passes::Pass;
+use super::sizing::slices_at_a_time;
 use super::worker::{Assignment, Worker};
 use crate::Result;
+use crate::frames::pieces;
 use crate::memory::zeros;
-use crate::steps::{Needs, Steps};
+use crate::steps::Needs;
 use crate::threads::on_pool;
 
 pub(super) struct CpuWorker {
-    pub(super) steps: Steps,
+    pub(super) pass: Pass,
     /// The slab so far, in a pass that sums.
     pub(super) sums: Vec<f32>,
+}
+
+impl CpuWorker {
+    fn deliver_sums(&self, assignment: &Assignment<'_>) -> Result<()> {
+        let &Assignment { extent, resources: Resources { monitor, clock, .. }, deliver, .. } =
+            assignment;
+        let Some(tail) = &self.pass.tail else {
+            return clock.time("write", || deliver(0, &self.sums));
+        };
+        let (slices, [_, height, width]) = (extent.results(), tail.input());
+        let count = slices_at_a_time(&self.pass, slices.len());
+        for (part, values) in
+            pieces(slices.clone(), count).zip(self.sums.chunks(count * height * width))
+        {
+            let values =
+                tail.on_slices(part.clone(), &values[..part.len() * height * width], monitor)?;
+            clock.time("write", || deliver(part.start - slices.start, &values))?;
+        }
+        Ok(())
+    }
 }
 
 impl Worker for CpuWorker {
@@ -30,10 +53,10 @@ impl Worker for CpuWorker {
                     reader.load_f32(part, scratch, values)
                 })
             })?;
-            for (index, step) in self.steps.iter().enumerate() {
+            for (index, step) in self.pass.steps.iter().enumerate() {
                 monitor.check()?;
                 if let Needs::Sum(_) = step.needs() {
-                    if extent.angles[0] == 0 {
+                    if extent.is_first {
                         self.sums.clear();
                         self.sums.resize(extent.shapes[index + 1].iter().product(), 0.0);
                     }
@@ -43,11 +66,7 @@ impl Worker for CpuWorker {
                         })
                     };
                     clock.time(step.name(), add)?;
-                    return if assignment.is_last {
-                        clock.time("write", || deliver(0, &self.sums))
-                    } else {
-                        Ok(())
-                    };
+                    return if extent.is_last { self.deliver_sums(assignment) } else { Ok(()) };
                 }
                 let apply = || extent.at(index, tally, monitor, |block| step.apply(values, block));
                 values = clock.time(step.name(), apply)?;

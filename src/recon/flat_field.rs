@@ -7,7 +7,7 @@ use backray_math::median;
 use rayon::prelude::*;
 
 use super::Resources;
-use super::store::Store;
+use super::host_cache::HostCache;
 use crate::frames::{Frames, Sample, mirrored, pieces};
 use crate::memory::zeros;
 use crate::steps::zingers::{Window, Zingers, depth};
@@ -47,7 +47,7 @@ impl FlatField {
         resources: Resources<'_>,
     ) -> Result<(Self, usize)> {
         let shape = [1 + flats.len(), rows, columns];
-        let store = Store::new(
+        let store = HostCache::new(
             shape,
             Sample::F32,
             (0..rows).collect(),

@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
+use super::device_cache::DeviceCache;
 use super::engine::{Engine, Lane, READABLE};
-use super::planner::Pass;
+use super::passes::Pass;
 use super::reader::Reader;
-use super::sizing::{at_a_time, choose};
-use super::stash::Stash;
+use super::sizing::{Limits, at_a_time, choose, slices_at_a_time};
 use super::worker::{Assignment, Transfer, Worker};
 use super::{Device, Resources};
 use crate::frames::{Sample, pieces};
 use crate::gpu::{Batch, Gpu};
 use crate::kernels::Context;
-use crate::steps::{Shape, Steps};
+
 use crate::threads::on_pool;
 use crate::{Error, Result};
 
@@ -28,10 +28,18 @@ const COPIERS: usize = 6;
 pub(super) struct GpuWorker {
     engine: Arc<Engine>,
     lane: Lane,
+    tail: Option<Tail>,
     upload: Pinned,
     download: Pinned,
     /// How many threads fill the next upload.
-    hands: usize,
+    copy_threads: usize,
+}
+
+/// The steps on slices that follow a sum.
+struct Tail {
+    pass: Pass,
+    engine: Arc<Engine>,
+    lane: Lane,
 }
 
 /// A buffer in the host's memory. Pinning that is slow, so it waits until the buffer is needed, by
@@ -52,27 +60,47 @@ impl Pinned {
 }
 
 impl GpuWorker {
-    /// `count` workers on one device, which each fetch this many `results` at a time.
+    /// `count` workers on one device, for blocks of `len`.
     pub(super) fn open(
         context: &Context,
-        steps: &Steps,
-        shapes: &[Shape],
+        pass: &Pass,
         sample: Sample,
-        [count, results]: [usize; 2],
+        len: usize,
+        count: usize,
     ) -> Result<Vec<Self>> {
-        let input = shapes[0].iter().product::<usize>() as u64 * sample.bytes() as u64;
-        let engine = Arc::new(Engine::new(context, steps, shapes, sample, input)?);
+        let compile = |pass: &Pass, sample: Sample, len: usize| {
+            let shapes = pass.shapes(len);
+            let input = shapes[0].iter().product::<usize>() as u64 * sample.bytes() as u64;
+            Engine::new(context, &pass.steps, &shapes, sample, input)
+                .map(|engine| (Arc::new(engine), input))
+        };
+        let ((engine, input), results) = (compile(pass, sample, len)?, at_a_time(pass, len));
+        let tail = pass
+            .tail
+            .as_ref()
+            .map(|tail| compile(tail, Sample::F32, slices_at_a_time(pass, len)))
+            .transpose()?;
         let pinned = |bytes, usage| Pinned { bytes, usage, buffer: OnceLock::new() };
         let worker = |_| {
+            let tail = pass.tail.clone().zip(tail.clone()).map(|(pass, (engine, _))| {
+                engine.lane().map(|lane| Tail { pass: *pass, engine, lane })
+            });
             Ok(Self {
                 engine: engine.clone(),
                 lane: engine.lane()?,
+                tail: tail.transpose()?,
                 upload: pinned(input, WRITABLE),
                 download: pinned(4 * results as u64, READABLE),
-                hands: usize::MAX,
+                copy_threads: usize::MAX,
             })
         };
         (0..count).map(worker).collect()
+    }
+
+    fn unload(&self, batch: &mut Batch<'_>, block: &Buffer) -> Result<()> {
+        let download = self.download.get(&self.engine.context.gpu)?;
+        batch.copy(block, download, download.size());
+        Ok(())
     }
 
     /// Gives the host a result, or a part of a sum with the number of slices before that.
@@ -87,24 +115,33 @@ impl GpuWorker {
     /// A slab is far larger than it is worth pinning memory for, so it comes in parts.
     fn fetch_sum(&self, assignment: &Assignment<'_>) -> Result<()> {
         let &Assignment { extent, resources: Resources { monitor, clock, .. }, .. } = assignment;
-        let (gpu, last) = (&self.engine.context.gpu, extent.rows.len() - 1);
-        let ([_, height, width], slices) = (extent.shapes[last], &extent.rows[last]);
-        let (bytes, download) = (4 * (height * width) as u64, self.download.get(gpu)?);
-        let count = slices[slices.len() - 1] + 1 - slices[0];
-        for part in pieces(0..count, (download.size() / bytes) as usize) {
+        let (gpu, slices) = (&self.engine.context.gpu, extent.results());
+        let (made, download) = (extent.shapes[extent.shapes.len() - 1], self.download.get(gpu)?);
+        let fetched = self.tail.as_ref().map_or(made, |tail| tail.pass.output());
+        let [made, fetched] = [made, fetched].map(|[_, height, width]| 4 * (height * width) as u64);
+        let count = (download.size() / fetched) as usize;
+        for part in pieces(slices.clone(), count) {
             monitor.check()?;
-            gpu.run(|batch| {
-                let (from, len) = (part.start as u64 * bytes, part.len() as u64 * bytes);
-                batch.encoder().copy_buffer_to_buffer(
-                    &self.lane.destination,
-                    from,
-                    download,
-                    0,
-                    len,
-                );
-                clock.time("download", || batch.lap())
-            })?;
-            self.fetch(part.start, assignment)?;
+            let (from, len) = ((part.start - slices.start) as u64 * made, part.len() as u64 * made);
+            let take = |batch: &mut Batch<'_>, to: &Buffer| {
+                batch.encoder().copy_buffer_to_buffer(&self.lane.destination, from, to, 0, len);
+                Ok(())
+            };
+            match &self.tail {
+                Some(Tail { pass, engine, lane }) => {
+                    let extent = &pass.extent(0..1, part.clone(), Some(count))?;
+                    engine.compute(
+                        lane,
+                        [&take, &|batch, block| self.unload(batch, block)],
+                        &Assignment { extent, ..*assignment },
+                    )?
+                }
+                None => gpu.run(|batch| {
+                    take(batch, download)?;
+                    clock.time("download", || batch.lap().map(drop))
+                })?,
+            }
+            self.fetch(part.start - slices.start, assignment)?;
         }
         Ok(())
     }
@@ -115,12 +152,18 @@ pub(super) fn pin_ahead(
     mut passes: Vec<Pass>,
     sample: Sample,
     device: &Device,
-    [count, memory]: [usize; 2],
+    count: usize,
+    memory: usize,
 ) -> Result<()> {
     let mut wanted = Vec::new();
     for (index, usage) in [(passes.len() - 1, READABLE), (0, WRITABLE)] {
         let pass = &mut passes[index];
-        let (len, workers) = choose(pass, sample, device, [count, usize::MAX, usize::MAX])?;
+        let (len, workers) = choose(
+            pass,
+            sample,
+            device,
+            Limits { rows: count, most: usize::MAX, memory: usize::MAX },
+        )?;
         let bytes = match usage {
             READABLE => 4 * at_a_time(pass, len),
             _ => pass.shapes(len)[0].iter().product::<usize>() * sample.bytes(),
@@ -145,11 +188,11 @@ impl Drop for GpuWorker {
     }
 }
 
-/// Fills a buffer on at most `hands` threads, and returns how many should fill the next.
+/// Fills a buffer on at most `copy_threads` threads, and returns how many should fill the next.
 ///
 /// The buffer may lie on the card. Threads beyond those that read and those that keep the bus full
 /// would then only stall, while there are slices to write.
-fn fill(upload: &Buffer, reader: &Reader<'_>, hands: usize) -> Result<usize> {
+fn fill(upload: &Buffer, reader: &Reader<'_>, copy_threads: usize) -> Result<usize> {
     let mut view = upload.get_mapped_range_mut(..).map_err(Error::gpu)?;
     let (mut rest, mut parts) = (view.slice(..), Vec::new());
     for _ in 0..reader.parts() {
@@ -171,8 +214,8 @@ fn fill(upload: &Buffer, reader: &Reader<'_>, hands: usize) -> Result<usize> {
         }
         Ok(reading)
     };
-    let hands = (0..hands.min(rayon::current_num_threads())).into_par_iter();
-    let reading: Duration = hands.map(work).sum::<Result<_>>()?;
+    let copy_threads = (0..copy_threads.min(rayon::current_num_threads())).into_par_iter();
+    let reading: Duration = copy_threads.map(work).sum::<Result<_>>()?;
     Ok((reading.div_duration_f64(start.elapsed()).round() as usize).saturating_add(COPIERS))
 }
 
@@ -180,29 +223,28 @@ impl Worker for GpuWorker {
     fn process(&mut self, assignment: &Assignment<'_>) -> Result<()> {
         let &Assignment { frames, extent, tally, keep, resources, .. } = assignment;
         let (Engine { context, sums, .. }, clock) = (&*self.engine, resources.clock);
-        let (gpu, stash) = (&context.gpu, Stash::of(frames).filter(|stash| stash.is_on(context)));
-        if stash.is_none() {
+        let (gpu, cache) =
+            (&context.gpu, DeviceCache::of(frames).filter(|cache| cache.is_on(context)));
+        if cache.is_none() {
             let upload = clock.time("pin", || self.upload.get(gpu))?;
             // Uploads share the bus, so they take turns, unless one has too few parts to fill it.
             let reader = assignment.reader();
             let _turn = (reader.parts() >= 4 * COPIERS).then(|| self.engine.uploading.lock());
-            self.hands = gpu.mapped(upload, MapMode::Write, || {
-                clock.time("read", || on_pool(|| fill(upload, &reader, self.hands)))
+            self.copy_threads = gpu.mapped(upload, MapMode::Write, || {
+                clock.time("read", || on_pool(|| fill(upload, &reader, self.copy_threads)))
             })?;
         }
         if keep.is_none() {
             clock.time("pin", || self.download.get(gpu))?;
         }
-        let load = |batch: &mut Batch<'_>, block: &Buffer| match stash {
-            Some(stash) => stash.take(batch, [&extent.angles, &extent.rows[0]], block),
+        let load = |batch: &mut Batch<'_>, block: &Buffer| match cache {
+            Some(cache) => cache.take(batch, [&extent.angles, &extent.rows[0]], block),
             None => self.upload.get(gpu).map(|upload| batch.copy(upload, block, upload.size())),
         };
-        let unload: Transfer<'_> = &|batch, block| {
-            self.download.get(gpu).map(|download| batch.copy(block, download, download.size()))
-        };
+        let unload: Transfer<'_> = &|batch, block| self.unload(batch, block);
         self.engine.compute(&self.lane, [&load, keep.unwrap_or(unload)], assignment)?;
         match sums {
-            true if assignment.is_last => self.fetch_sum(assignment)?,
+            true if extent.is_last => self.fetch_sum(assignment)?,
             false if keep.is_none() => self.fetch(0, assignment)?,
             _ => {}
         }

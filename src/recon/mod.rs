@@ -1,26 +1,29 @@
-//! Runs steps over a scan, a block at a time.
+//! Plans, and what runs them over a scan, a block at a time.
 
+mod advice;
 mod applied;
 mod clock;
 mod corrections;
 mod cpu;
+mod decoding;
 mod device;
+mod device_cache;
 mod engine;
+mod executor;
 mod flat_field;
 mod gpu;
+mod host_cache;
 mod iterative;
 mod kept;
-mod planner;
+mod passes;
+mod plan;
 mod projections;
 mod reader;
 mod reconstruction;
 mod reconstructor;
-mod remedies;
 mod report;
 mod resources;
 mod sizing;
-mod stash;
-mod store;
 mod stream;
 #[cfg(feature = "io")]
 mod temporary;
@@ -28,12 +31,15 @@ mod worker;
 
 pub(crate) use clock::Clock;
 pub use corrections::Corrections;
+pub(crate) use decoding::{decoded, decoding_bytes};
 pub use device::Device;
+pub(crate) use executor::Executor;
 pub(crate) use flat_field::Series;
 pub(crate) use iterative::too_large;
 pub use iterative::{Projector, Solver, radon};
+pub(crate) use plan::{Normalization, Plan, Target};
 pub(crate) use projections::Projections;
-pub use reconstruction::{Method, Reconstruction};
+pub use reconstruction::Reconstruction;
 pub use reconstructor::Reconstructor;
 pub use report::Report;
 pub(crate) use resources::{Profile, Resources};

@@ -2,24 +2,19 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use rayon::prelude::*;
-
-use super::stream::Stream;
-use super::{Clock, Device, Output, Projections, Reconstruction, Report, Resources};
-use crate::frames::{InMemory, Lines, check_len};
-use crate::steps::Calibration;
-use crate::steps::normalize::Normalize;
+use super::{Clock, Device, Executor, Plan, Projections, Reconstruction, Report, Resources};
+use crate::frames::{InMemory, check_len};
 use crate::{Error, Monitor, Notice, Result};
 
 /// A [`Reconstruction`] bound to a device, which keeps its plans and buffers between runs.
 pub struct Reconstructor {
     settings: Reconstruction,
     device: Device,
-    slice_shape: [usize; 2],
     monitor: Monitor,
-    /// With the detector's height and the number of slices that it is for. The lock is never
-    /// contended: it only makes the whole `Sync`.
-    stream: Mutex<Option<([usize; 2], Stream)>>,
+    /// The latest, with the detector's rows that it is for.
+    plan: (usize, Plan),
+    /// The lock is never contended: it only makes the whole `Sync`.
+    executor: Mutex<Executor>,
 }
 
 impl Reconstruction {
@@ -27,50 +22,39 @@ impl Reconstruction {
     /// stays the same.
     pub fn prepare(&self, device: &Device) -> Result<Reconstructor> {
         let reconstructor = self.prepare_quietly(device)?;
-        self.notices().into_iter().for_each(|notice| reconstructor.monitor.tell(notice));
+        reconstructor.notices().into_iter().for_each(|notice| reconstructor.monitor.tell(notice));
         Ok(reconstructor)
     }
 
     /// The same with no warnings about the geometry.
     pub(crate) fn prepare_quietly(&self, device: &Device) -> Result<Reconstructor> {
-        let [_, height, width] = self.of(&[], 1, 0..0)?.shape();
-        let monitor = Monitor::default();
+        let rows = self.trajectory.rows().unwrap_or(1);
         Ok(Reconstructor {
             settings: self.clone(),
             device: device.clone(),
-            slice_shape: [height, width],
-            monitor,
-            stream: Mutex::new(None),
+            monitor: Monitor::default(),
+            plan: (rows, self.plan(rows)?),
+            executor: Mutex::new(Executor::reusing(self.slab_rows)),
         })
-    }
-
-    /// Its steps on attenuation that holds some rows of a detector of `height`.
-    fn of<'a>(
-        &self,
-        values: &'a [f32],
-        height: usize,
-        held: Range<usize>,
-    ) -> Result<Projections<'a>> {
-        let shape = [self.geometry.angles().len(), height, self.geometry.width()];
-        let frames = if held.is_empty() {
-            InMemory::outline(shape)
-        } else {
-            InMemory::band("projections", values, shape, held)?
-        };
-        let finite = Arc::new(Normalize::new(Calibration::Attenuation));
-        self.after(&Projections::new(Arc::new(frames), vec![finite]), 0..height)
     }
 }
 
 impl Reconstructor {
     /// The shape of each slice, (y, x).
     pub fn slice_shape(&self) -> [usize; 2] {
-        self.slice_shape
+        let [_, height, width] = self.plan.1.shape();
+        [height, width]
+    }
+
+    /// The slices that a detector of `rows` gives. Without a [`Grid`](crate::Grid), a circular scan
+    /// with square pixels has as many.
+    pub fn slices(&self, rows: usize) -> Result<usize> {
+        Ok(self.plan_for(rows)?.shape()[0])
     }
 
     /// What [`Reconstruction::prepare`] warned of.
     pub fn notices(&self) -> Vec<Notice> {
-        self.settings.notices()
+        self.plan.1.notices.clone()
     }
 
     /// Reports the progress of later runs, and can stop them.
@@ -78,28 +62,38 @@ impl Reconstructor {
         self.monitor = monitor.clone();
     }
 
-    /// Reconstructs attenuation, (angles, rows, columns), into slices, (rows, y, x). Values that
-    /// are not finite are filled from their neighbours, with a notice.
+    fn plan_for(&self, rows: usize) -> Result<Plan> {
+        if self.plan.0 == rows { Ok(self.plan.1.clone()) } else { self.settings.plan(rows) }
+    }
+
+    fn shape(&self, rows: usize) -> [usize; 3] {
+        [self.settings.trajectory.count(), rows, self.settings.trajectory.columns()]
+    }
+
+    /// Reconstructs attenuation, (angles, rows, columns), into [slices](Reconstructor::slices) of
+    /// (y, x). Values that are not finite are filled from their neighbours, with a notice.
     pub fn run(&mut self, projections: &[f32], slices: &mut [f32]) -> Result<Report> {
-        let (angles, columns) =
-            (self.settings.geometry.angles().len(), self.settings.geometry.width());
-        if projections.is_empty() || !projections.len().is_multiple_of(angles * columns) {
-            let len = projections.len();
+        let ([angles, _, columns], len) = (self.shape(1), projections.len());
+        if len == 0 || !len.is_multiple_of(angles * columns) {
             return Err(Error::Shape(format!(
                 "{len} values are not whole rows of {angles} angles and {columns} columns"
             )));
         }
-        let rows = projections.len() / (angles * columns);
-        self.run_part(projections, rows, 0..rows, slices)
+        let rows = len / (angles * columns);
+        self.plan = (rows, self.plan_for(rows)?);
+        self.compute(projections, 0..rows, 0..self.slices(rows)?, slices)
     }
 
     /// The rows of a detector of `height` that these slices need.
     #[doc(hidden)]
-    pub fn rows_for(&self, height: usize, slices: Range<usize>) -> Result<Range<usize>> {
-        if slices.is_empty() || slices.end > height {
-            return Err(Error::Shape(format!("slices {slices:?} are not among the {height}")));
+    pub fn rows_for(&mut self, height: usize, slices: Range<usize>) -> Result<Range<usize>> {
+        self.plan = (height, self.plan_for(height)?);
+        let count = self.slices(height)?;
+        if slices.is_empty() || slices.end > count {
+            return Err(Error::Shape(format!("slices {slices:?} are not among the {count}")));
         }
-        let rows = self.settings.of(&[], height, 0..0)?.rows_for(&Vec::from_iter(slices));
+        let outline = Projections::outline(self.shape(height), [1, 1]).with(self.plan.1.clone());
+        let rows = outline.rows_for(&Vec::from_iter(slices));
         Ok(rows[0]..rows[rows.len() - 1] + 1)
     }
 
@@ -112,39 +106,32 @@ impl Reconstructor {
         slices: Range<usize>,
         out: &mut [f32],
     ) -> Result<Report> {
-        let ([y, x], first, key) = (self.slice_shape, slices.start, [height, slices.len()]);
-        check_len("slices", out.len(), [slices.len(), y, x])?;
-        let projections = self.settings.of(band, height, self.rows_for(height, slices.clone())?)?;
-        let out = Lines::new(out, y * x);
-        let deliver = |output: Output<'_>| {
-            output.slices().for_each(|(index, values)| out.put(index - first, 0, values));
-            Ok(())
-        };
-        let clock = Clock::default();
-        let resources = Resources::unbounded(&self.monitor, &clock);
-        let wanted = Vec::from_iter(slices.clone());
-        let projections = projections.ready_for(&wanted, &|| Ok(self.device.clone()), resources)?;
-        if projections.ending.is_some() {
-            let report = projections.run(&self.device, &wanted, "", resources, &deliver)?;
-            report.tell(&self.monitor);
-            return Ok(report);
-        }
-        let kept = self.stream.get_mut().unwrap_or_else(PoisonError::into_inner).take();
-        let mut stream = match kept.filter(|(own, _)| *own == key) {
-            Some((_, stream)) => stream,
-            None => projections.stream(
-                &self.device,
-                slices.len(),
-                self.settings.slab_rows,
-                resources,
-            )?,
-        };
-        let last =
-            stream.run(&*projections.frames, &wanted, "reconstructing", resources, &deliver)?;
-        let report = projections.report.and(&last);
-        self.stream = Mutex::new(Some((key, stream)));
-        report.tell(&self.monitor);
-        Ok(report)
+        let held = self.rows_for(height, slices.clone())?;
+        self.compute(band, held, slices, out)
+    }
+
+    /// Runs the latest plan on a band of the detector's rows.
+    fn compute(
+        &mut self,
+        band: &[f32],
+        held: Range<usize>,
+        slices: Range<usize>,
+        out: &mut [f32],
+    ) -> Result<Report> {
+        let [height, width] = self.slice_shape();
+        check_len("slices", out.len(), [slices.len(), height, width])?;
+        let frames = Arc::new(InMemory::band("projections", band, self.shape(self.plan.0), held)?);
+        let (work, clock) = (Projections { frames, plan: self.plan.1.clone() }, Clock::default());
+        let executor = self.executor.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let report = executor.fill(
+            &work,
+            slices,
+            out,
+            &self.device,
+            Resources::unbounded(&self.monitor, &clock),
+        );
+        executor.forget();
+        report.inspect(|report| report.tell(&self.monitor))
     }
 }
 

@@ -1,10 +1,10 @@
 //! How long a pass's blocks are, and how many are in flight.
 
 use super::Device;
-use super::planner::{Cut, Pass};
+use super::passes::{Cut, Pass};
 use crate::frames::Sample;
 use crate::kernels::cone::window::MOST_VIEWS;
-use crate::steps::Shape;
+use crate::steps::{Needs, Shape};
 use crate::{Error, Result, memory};
 
 /// Blocks in flight on each GPU: one for each of reading, computing and writing, and one to spare.
@@ -20,26 +20,38 @@ const SUM_BYTES: usize = (2 << 30) - 1;
 /// Its blocks of views grow to this many, since each reads and writes the whole slab.
 const VIEWS_BYTES: usize = 256 << 20;
 
-/// The length of a block along the cut, and the workers for each device, for `rows` rows or slices,
-/// at most `most` at a time, within `memory` bytes.
+/// What a pass is planned for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Limits {
+    /// The rows or slices that are wanted, and the most of them in a block.
+    pub(super) rows: usize,
+    pub(super) most: usize,
+    /// In bytes.
+    pub(super) memory: usize,
+}
+
+/// The length of a block along the cut, and the workers for each device.
 pub(super) fn choose(
     pass: &mut Pass,
     sample: Sample,
     device: &Device,
-    [rows, most, memory]: [usize; 3],
+    Limits { rows, most, memory }: Limits,
 ) -> Result<(usize, usize)> {
     let (count, most) = (pass.count(rows), if pass.cut == Cut::Angles { usize::MAX } else { most });
     if pass.cut == Cut::Both {
-        return choose_slabs(pass, sample, device, [count, most, memory]);
+        return choose_slabs(pass, sample, device, Limits { rows, most, memory });
     }
     let (gpus, footprints) =
         (device.gpus(), Vec::from_iter(pass.steps.iter().map(|step| step.footprint())));
-    let ends = |len: usize| {
-        let shapes = pass.shapes(len);
-        [0, pass.steps.len()].map(|k| shapes[k].iter().product::<usize>())
-    };
+
     let mut workers = if gpus.is_empty() { CPU_WORKERS } else { GPU_WORKERS };
-    let unit = 4 * ends(1).into_iter().fold(1, usize::max);
+    // Steps on slices may shrink them, but not what it takes to make them.
+    let slices = pass.steps.iter().position(|step| matches!(step.needs(), Needs::Slices));
+    let made = pass.shapes(1)[slices.unwrap_or(pass.steps.len())];
+    let unit = 4 * [pass.shapes(1)[0], made]
+        .map(|shape| shape.iter().product())
+        .into_iter()
+        .fold(1, usize::max);
     let least = if pass.cut == Cut::Rows { SLAB } else { 1 };
     let len = (BLOCK_BYTES / unit).min(count / (2 * workers)).max(least) / least * least;
     let limits = footprints.iter().filter(|_| gpus.is_empty()).map(|footprint| footprint.cpu_rows);
@@ -66,10 +78,10 @@ fn choose_slabs(
     pass: &mut Pass,
     sample: Sample,
     device: &Device,
-    [count, most, memory]: [usize; 3],
+    Limits { rows: count, most, memory }: Limits,
 ) -> Result<(usize, usize)> {
     let (gpus, ([angles, ..], [_, height, width])) =
-        (device.gpus().len(), (pass.input(), pass.output()));
+        (device.gpus().len(), (pass.input(), pass.computed()));
     let (slice, mut workers) =
         (4 * height * width, if gpus == 0 { CPU_WORKERS } else { GPU_WORKERS });
     let wanted = count.div_ceil(workers * gpus.max(1)).max(32).next_power_of_two();
@@ -101,13 +113,17 @@ fn bytes(pass: &Pass, sample: Sample, device: &Device, [len, workers]: [usize; 2
     let steps = pass.steps.iter().zip(shapes.windows(2));
     let steps = steps.map(|(step, ends)| (step.footprint(), [size(&ends[0]), size(&ends[1])]));
     let [block, result] = sizes(pass, len);
+    let tail = pass
+        .tail
+        .as_ref()
+        .map_or(0, |tail| tail.shapes(slices_at_a_time(pass, len)).iter().map(size).sum());
     if gpus == 0 {
         let kept = if pass.cut == Cut::Both { result } else { 0 };
         let each = steps.map(|(footprint, [input, output])| {
             (footprint.cpu_blocks * input).max(input + output - kept.min(output))
                 + footprint.cpu_bytes
         });
-        return workers * (each.max().unwrap_or(2 * block) + kept);
+        return workers * (each.max().unwrap_or(2 * block).max(tail) + kept);
     }
     // The flats' rows go through the host, and whole frames are read before they are copied.
     let (samples, fields) =
@@ -118,7 +134,7 @@ fn bytes(pass: &Pass, sample: Sample, device: &Device, [len, workers]: [usize; 2
     let aside: usize = consults.map(|(_, [input, _])| input * usize::from(is_shared)).sum();
     let on_device = match pass.cut {
         _ if !is_shared => 0,
-        Cut::Both => workers * result + 2 * block,
+        Cut::Both => workers * result + 2 * block + tail,
         _ => {
             block.max(result) * steps.map(|(footprint, _)| footprint.gpu_blocks).max().unwrap_or(0)
         }
@@ -138,12 +154,19 @@ fn sizes(pass: &Pass, len: usize) -> [usize; 2] {
     [bytes.into_iter().max().unwrap_or(result), result]
 }
 
+/// The slices of a finished sum that are handed on at a time.
+pub(super) fn slices_at_a_time(pass: &Pass, len: usize) -> usize {
+    let [_, height, width] = pass.computed();
+    (BLOCK_BYTES / (4 * height * width)).clamp(1, len)
+}
+
 /// The values that a GPU's worker fetches at a time.
 pub(super) fn at_a_time(pass: &Pass, len: usize) -> usize {
-    let [count, height, width] = pass.shapes(len)[pass.steps.len()];
-    let most =
-        if pass.cut == Cut::Both { (BLOCK_BYTES / (4 * height * width)).max(1) } else { count };
-    count.min(most) * height * width
+    let [_, height, width] = pass.output();
+    match pass.cut {
+        Cut::Both => slices_at_a_time(pass, len) * height * width,
+        _ => pass.shapes(len)[pass.steps.len()].iter().product(),
+    }
 }
 
 /// Takes fewer views at a time where those are the larger part, and else returns a smaller length.

@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::cpu::CpuWorker;
+use super::device_cache::DeviceCache;
 use super::gpu::GpuWorker;
-use super::planner::{Cut, Pass, runs};
+use super::passes::{Cut, Pass, runs};
 use super::report::Tally;
-use super::stash::Stash;
+use super::sizing::Limits;
 use super::worker::{Assignment, Worker};
 use super::{Device, Report, Resources, sizing};
 use crate::frames::{Frames, Sample, pieces};
@@ -32,15 +33,15 @@ pub(crate) struct Output<'a> {
 
 impl<'a> Output<'a> {
     /// One slice.
-    pub(super) fn slice(number: usize, [height, width]: [usize; 2], values: &'a [f32]) -> Self {
-        Self { angles: 0..0, rows: number..number + 1, shape: [1, height, width], values }
+    pub(super) fn slice(number: usize, values: &'a [f32]) -> Self {
+        Self { angles: 0..0, rows: number..number + 1, shape: [1, 1, values.len()], values }
     }
 
     /// Of projections: each one's number, with the block's rows of it.
     pub(crate) fn frames(&self) -> impl ParallelIterator<Item = (usize, &[f32])> {
         let frames = self.values.par_chunks(self.shape[1] * self.shape[2]);
-        let own = frames.map(|frame| &frame[..self.rows.len() * self.shape[2]]);
-        self.angles.clone().into_par_iter().zip(own)
+        let held = frames.map(|frame| &frame[..self.rows.len() * self.shape[2]]);
+        self.angles.clone().into_par_iter().zip(held)
     }
 
     /// Of a volume: each slice with its number.
@@ -53,25 +54,24 @@ impl<'a> Output<'a> {
 pub(crate) type Deliver<'a> = &'a (dyn Fn(Output<'_>) -> Result<()> + Sync);
 
 /// A pass compiled for a device, with its workers.
-pub(crate) struct Stream {
+pub(super) struct Stream {
     pub(super) pass: Pass,
     workers: Vec<Box<dyn Worker>>,
     /// A block's length along the cut.
     len: usize,
     /// Where results go that stay on the GPU. None of those is delivered.
-    pub(super) stash: Option<Arc<Stash>>,
+    pub(super) cache: Option<Arc<DeviceCache>>,
 }
 
 impl Stream {
-    /// Plans for `rows` rows or slices, at most `most` at a time, within `memory` bytes.
     pub(super) fn new(
         mut pass: Pass,
         sample: Sample,
         device: &Device,
-        sizes: [usize; 3],
+        limits: Limits,
     ) -> Result<Self> {
-        let (mut len, workers) = sizing::choose(&mut pass, sample, device, sizes)?;
-        let count = pass.count(sizes[0]);
+        let (mut len, workers) = sizing::choose(&mut pass, sample, device, limits)?;
+        let count = pass.count(limits.rows);
         loop {
             match on_pool(|| open(&pass, sample, device, len, workers.min(count.div_ceil(len)))) {
                 // wgpu does not tell how much memory an adapter has, so the only way is to try.
@@ -83,14 +83,14 @@ impl Stream {
                 }
                 workers => {
                     log::debug!("blocks of {:?}, which give {len} at a time", pass.shapes(len)[0]);
-                    return Ok(Self { pass, workers: workers?, len, stash: None });
+                    return Ok(Self { pass, workers: workers?, len, cache: None });
                 }
             }
         }
     }
 
     /// Computes these rows or slices, which must be ascending. A pass over whole frames gives all.
-    pub(crate) fn run(
+    pub(super) fn run(
         &mut self,
         frames: &dyn Frames,
         rows: &[usize],
@@ -99,43 +99,41 @@ impl Stream {
         deliver: Deliver<'_>,
     ) -> Result<Report> {
         let (pass, len, [angles, height, _]) = (&self.pass, self.len, frames.shape());
+        let block = |rows: Range<usize>| [pass.frames_for(rows.clone()), rows];
         let blocks: Vec<_> = match pass.cut {
-            Cut::Rows => {
-                runs(rows).flat_map(|run| pieces(run, len)).map(|rows| [0..angles, rows]).collect()
-            }
+            Cut::Rows => runs(rows).flat_map(|run| pieces(run, len)).map(block).collect(),
             // Slabs end at multiples of their length, as the kernels' tiles do.
             Cut::Both => rows
                 .chunk_by(|a, b| a + 1 == *b && (b % len > 0 || rows.len() <= len))
-                .map(|run| [0..angles, run[0]..run[0] + run.len()])
+                .map(|run| block(run[0]..run[0] + run.len()))
                 .collect(),
             Cut::Angles => pieces(0..angles, len).map(|angles| [angles, 0..pass.height]).collect(),
         };
+        let views = if pass.cut == Cut::Both { pass.views } else { usize::MAX };
         // Progress counts angles times rows, and is told in whichever the pass is cut along.
-        let (across, views) = match pass.cut {
-            Cut::Angles => (pass.height, usize::MAX),
-            Cut::Rows => (angles, usize::MAX),
-            Cut::Both => (angles, pass.views),
-        };
-        let total = blocks.iter().map(|[angles, rows]| angles.len() * rows.len() / across).sum();
+        let total = pass.count(rows.len());
+        let size: u64 =
+            blocks.iter().map(|[angles, rows]| angles.len() as u64 * rows.len() as u64).sum();
         let (next, outcome, tally) = (AtomicUsize::new(0), Mutex::new(Ok(0)), Tally::new(height));
         resources.monitor.report(task, 0, total);
 
-        let stash = self.stash.as_deref();
-        let process = |worker: &mut dyn Worker, own: &Range<usize>, rows: &Range<usize>| {
+        let cache = self.cache.as_deref();
+        let process = |worker: &mut dyn Worker, angles: &Range<usize>, rows: &Range<usize>| {
             resources.monitor.check()?;
-            let extent = &pass.extent(own.clone(), rows.clone(), Some(len))?;
-            let shape = extent.shapes[pass.steps.len()];
+            let extent = &pass.extent(angles.clone(), rows.clone(), Some(len))?;
+            let shape =
+                if pass.tail.is_some() { pass.output() } else { extent.shapes[pass.steps.len()] };
             let deliver = &|before: usize, values: &[f32]| {
                 deliver(Output {
-                    angles: own.clone(),
+                    angles: angles.clone(),
                     rows: rows.start + before..rows.end,
                     shape,
                     values,
                 })
             };
-            let keep = stash.map(|stash| {
+            let keep = cache.map(|cache| {
                 move |batch: &mut Batch<'_>, block: &wgpu::Buffer| {
-                    stash.put(batch, block, [own.clone(), rows.clone()], shape[1]);
+                    cache.put(batch, block, [angles.clone(), rows.clone()], shape[1]);
                     Ok(())
                 }
             });
@@ -145,21 +143,25 @@ impl Stream {
                 extent,
                 tally: &tally,
                 resources,
-                is_last: own.end == angles,
+
                 deliver,
             })
         };
         let work = |worker: &mut dyn Worker| {
-            while let Some([angles, rows]) = blocks.get(next.fetch_add(1, Ordering::Relaxed)) {
-                for own in pieces(angles.clone(), views) {
-                    let result = process(worker, &own, rows);
+            while let Some([all, rows]) = blocks.get(next.fetch_add(1, Ordering::Relaxed)) {
+                for angles in pieces(all.clone(), views) {
+                    let result = process(worker, &angles, rows);
                     let mut outcome = outcome.lock().unwrap_or_else(PoisonError::into_inner);
                     match (result, &mut *outcome) {
                         (_, Err(_)) => return,
                         (Err(error), outcome) => return *outcome = Err(error),
                         (Ok(()), Ok(done)) => {
-                            *done += own.len() * rows.len();
-                            resources.monitor.report(task, *done / across, total);
+                            *done += angles.len() as u64 * rows.len() as u64;
+                            resources.monitor.report(
+                                task,
+                                (*done * total as u64 / size) as usize,
+                                total,
+                            );
                         }
                     }
                 }
@@ -171,7 +173,7 @@ impl Stream {
             }
         });
         outcome.into_inner().unwrap_or_else(PoisonError::into_inner)?;
-        Ok(tally.total(&pass.rows_for(rows, false), angles))
+        Ok(tally.total(&pass.rows_for(rows, false), pass.frames.len()))
     }
 }
 
@@ -184,18 +186,18 @@ fn open(
 ) -> Result<Vec<Box<dyn Worker>>> {
     if device.gpus().is_empty() {
         return Ok((0..count)
-            .map(|_| Box::new(CpuWorker { steps: pass.steps.clone(), sums: Vec::new() }) as _)
+            .map(|_| Box::new(CpuWorker { pass: pass.clone(), sums: Vec::new() }) as _)
             .collect());
     }
-    let (shapes, results) = (&pass.shapes(len), sizing::at_a_time(pass, len));
+
     // OpenGL has one context, and wgpu panics in a thread that waits long for it.
     let open = |context: &Context| match context.gpu.info.backend {
         wgpu::Backend::Gl => rayon::ThreadPoolBuilder::new()
             .num_threads(1)
             .build()
             .map_err(Error::gpu)?
-            .install(|| GpuWorker::open(context, &pass.steps, shapes, sample, [1, results])),
-        _ => GpuWorker::open(context, &pass.steps, shapes, sample, [count, results]),
+            .install(|| GpuWorker::open(context, pass, sample, len, 1)),
+        _ => GpuWorker::open(context, pass, sample, len, count),
     };
     let workers = device.gpus().par_iter().map(open).collect::<Result<Vec<_>>>()?;
     Ok(workers.into_iter().flatten().map(|worker| Box::new(worker) as _).collect())

@@ -1,7 +1,7 @@
 use wgpu::Buffer;
 
 use super::Resources;
-use super::planner::Extent;
+use super::passes::Extent;
 use super::reader::Reader;
 use super::report::Tally;
 use crate::Result;
@@ -12,13 +12,13 @@ use crate::gpu::Batch;
 pub(super) type Transfer<'a> = &'a (dyn Fn(&mut Batch<'_>, &Buffer) -> Result<()> + Sync);
 
 /// One block for a worker to do.
+#[derive(Clone, Copy)]
 pub(super) struct Assignment<'a> {
     pub(super) frames: &'a dyn Frames,
     pub(super) extent: &'a Extent,
     pub(super) tally: &'a Tally,
     pub(super) resources: Resources<'a>,
-    /// Whether it has the scan's last angle. A sum is delivered only then.
-    pub(super) is_last: bool,
+
     /// Takes the result, or a part of a sum with the number of slices before that.
     pub(super) deliver: &'a (dyn Fn(usize, &[f32]) -> Result<()> + Sync),
     /// Takes the result on its GPU, in the place of `deliver`.

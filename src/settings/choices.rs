@@ -101,3 +101,41 @@ pub enum Tilt {
     #[serde(untagged)]
     Degrees(f64),
 }
+
+/// How projections become slices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    /// Backprojection, pixel by pixel.
+    #[default]
+    Direct,
+    /// Gridding in Fourier space: the linear `Direct` slice to about 1%, and faster on wide scans.
+    Fourier,
+    /// [`Solver::sirt`](crate::Solver::sirt).
+    Sirt,
+    /// [`Solver::cgls`](crate::Solver::cgls).
+    Cgls,
+    /// [`Solver::tv`](crate::Solver::tv).
+    Tv,
+}
+
+impl Method {
+    pub(crate) fn is_iterative(self) -> bool {
+        !matches!(self, Self::Direct | Self::Fourier)
+    }
+}
+
+/// Which way the sample turns as the angles grow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Direction {
+    /// Found from the data in a cone beam, and forward in a parallel one.
+    #[default]
+    Auto,
+    /// As the convention has it.
+    Forward,
+    /// The other way, which negates the angles.
+    Reverse,
+}

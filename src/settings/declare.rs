@@ -16,12 +16,62 @@ pub struct Setting {
     pub group: &'static str,
     /// What its value looks like.
     pub syntax: Syntax,
+    /// The first part of a job that it changes.
+    pub stage: Stage,
+    /// What else is so of it.
+    pub tags: &'static [Tag],
+}
+
+/// The parts of a job, in order. What an earlier part made can be kept when a later one's setting changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    /// How the scan is read, and becomes attenuation.
+    Scan,
+    /// The corrections of that.
+    Projections,
+    /// The way from those to slices.
+    Slices,
+    /// How slices are stored.
+    Storing,
+    /// It changes no value.
+    Running,
+}
+
+/// A fact about a setting that some part of the program goes by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tag {
+    /// Its value may name a file.
+    File,
+    /// It is a part of one scan, and would be wrong for any other.
+    OfOneScan,
+    /// It suits only some formats, so a volume's record does not pass it on.
+    OfOneFormat,
+    /// It describes a circle, for which a table of views leaves no room.
+    Circle,
+    /// It says how this switch works, and turns it on.
+    DetailOf(&'static str),
+    /// It has a use only with some values of this choice.
+    Serves(&'static str),
 }
 
 impl Setting {
     /// Whether it says what a scan is, and not what to make of it.
     pub fn describes_scan(&self) -> bool {
         ["Input", "Beam"].contains(&self.group)
+    }
+
+    /// Whether it has this tag.
+    pub fn is(&self, tag: Tag) -> bool {
+        self.tags.contains(&tag)
+    }
+
+    /// Whether its value may have more than two parts.
+    pub fn takes_list(&self) -> bool {
+        match self.syntax {
+            Syntax::Several(_) => true,
+            Syntax::Text(pattern) | Syntax::Signed(pattern) => pattern.contains([',', '[']),
+            _ => false,
+        }
     }
 }
 
@@ -48,8 +98,8 @@ pub(super) struct Form<T> {
     pub(super) read: fn(&Value) -> Parsed<T>,
 }
 
-/// Declares a struct whose fields are settings, each with its group and its form. The fields in
-/// brackets are plain ones.
+/// Declares a struct whose fields are settings, each with its group, its stage, its form and any tags.
+/// The fields in brackets are plain ones.
 macro_rules! settings {
     (
         $(#[$meta:meta])*
@@ -58,7 +108,7 @@ macro_rules! settings {
             $(
                 $(#[doc = $doc:literal])+
                 $(#[serde $serde:tt])?
-                pub $field:ident: $type:ty => $group:ident, $form:expr;
+                pub $field:ident: $type:ty => $group:ident, $stage:ident, $form:expr $(, $tag:ident $(($of:literal))?)*;
             )*
         }
     ) => {
@@ -75,6 +125,8 @@ macro_rules! settings {
                     help: concat!($($doc),+),
                     group: stringify!($group),
                     syntax: $form.syntax,
+                    stage: $crate::settings::declare::Stage::$stage,
+                    tags: &[$($crate::settings::declare::Tag::$tag $(($of))?),*],
                 }
             ),*];
 

@@ -106,6 +106,27 @@ pub(super) const COEFFICIENTS: Form<Vec<f64>> = Form {
     read: |value| parts(value, ',').iter().map(finite).collect(),
 };
 
+pub(super) const SHAPE: Form<[usize; 3]> = Form {
+    syntax: Syntax::Text("Z,Y,X"),
+    read: |value| {
+        let sides: Option<Vec<_>> = parts(value, ',').iter().map(whole).collect();
+        let shape =
+            sides.filter(|sides| !sides.contains(&0)).and_then(|sides| sides.try_into().ok());
+        shape.ok_or("expected three positive whole numbers, Z,Y,X".into())
+    },
+};
+
+/// Up to three angles.
+pub(super) const TURNS: Form<[f64; 3]> = Form {
+    syntax: Syntax::Signed("A[,B,C]"),
+    read: |value| match parts(value, ',').iter().map(finite).collect::<Parsed<Vec<_>>>()?[..] {
+        [about_z] => Ok([about_z, 0.0, 0.0]),
+        [about_z, about_x] => Ok([about_z, about_x, 0.0]),
+        [about_z, about_x, about_y] => Ok([about_z, about_x, about_y]),
+        _ => Err("expected an angle A, or three as A,B,C".into()),
+    },
+};
+
 pub(super) const DEGREES: Form<f64> = Form { syntax: Syntax::Signed("DEG"), read: finite };
 
 pub(super) const ROW: Form<f64> = Form { syntax: Syntax::Signed("R"), read: finite };

@@ -8,8 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::declare::settings;
-use super::{BeamKind, DataType, Direction, ScanOptions, Setting, Tilt, Units, forms};
-use crate::recon::Method;
+use super::{
+    BeamKind, DataType, Direction, Method, ScanOptions, Setting, Stage, Tag, Tilt, Units, forms,
+};
 use crate::{Error, Result};
 
 settings! {
@@ -49,99 +50,105 @@ settings! {
             pub also_read: Arc<[PathBuf]>,
         ]
         /// What the voxels are stored as.
-        pub dtype: DataType => Output, forms::choice::<DataType>();
+        pub dtype: DataType => Output, Storing, forms::choice::<DataType>();
         /// The values that an integer type's ends stand for. By default they hold every voxel.
-        pub range: Option<[f64; 2]> => Output, forms::ENDS;
+        pub range: Option<[f64; 2]> => Output, Storing, forms::ENDS, Serves("dtype");
         /// Compress a Zarr, HDF5 or NeXus volume, with no loss.
-        pub compress: bool => Output, forms::SWITCH;
+        pub compress: bool => Output, Storing, forms::SWITCH, OfOneFormat;
         /// Write a .tif stack as ImageJ does, with one directory, so that it opens there from 4 GB on.
-        pub imagej: bool => Output, forms::SWITCH;
+        pub imagej: bool => Output, Storing, forms::SWITCH, OfOneFormat;
         /// Also draw three orthogonal slices, in this PNG file.
         #[serde(skip)]
-        pub preview: Option<PathBuf> => Output, forms::path("FILE.png");
+        pub preview: Option<PathBuf> => Output, Running, forms::path("FILE.png"), File;
 
         /// The centre of rotation: the axis's detector column, from 0 at the first pixel's centre.
         /// By default it is searched for.
-        pub center: Option<f64> => Geometry, forms::automatic("C|auto");
+        pub center: Option<f64> => Geometry, Slices, forms::automatic("C|auto"), Circle;
         /// Search for the centre only between these columns.
-        pub center_range: Option<[f64; 2]> => Geometry, forms::SPAN;
+        pub center_range: Option<[f64; 2]> => Geometry, Slices, forms::SPAN, Circle;
         /// Join the halves of a 360° scan whose axis is near an edge.
-        pub half_acquisition: bool => Geometry, forms::SWITCH;
+        pub half_acquisition: bool => Geometry, Slices, forms::SWITCH;
+        /// A voxel's side, such as 2.5um. By default it is a pixel's at the axis.
+        pub voxel_size: Option<f64> => Geometry, Slices, forms::LENGTH;
+        /// The volume's slices, rows and columns. By default it covers what was measured.
+        pub volume_shape: Option<[usize; 3]> => Geometry, Slices, forms::SHAPE;
+        /// Turn the sample within the volume, in degrees: anticlockwise about z, then about x, then about y.
+        pub rotate: Option<[f64; 3]> => Geometry, Slices, forms::TURNS;
         /// Keep only these columns and rows of each slice.
-        pub roi: Option<[Range<usize>; 2]> => Geometry, forms::REGION;
+        pub roi: Option<[Range<usize>; 2]> => Geometry, Slices, forms::REGION;
         /// Keep the corners outside the inscribed circle.
-        pub no_mask: bool => Geometry, forms::SWITCH;
+        pub no_mask: bool => Geometry, Slices, forms::SWITCH;
         /// What attenuation is counted per.
-        pub units: Units => Geometry, forms::choice::<Units>();
+        pub units: Units => Geometry, Slices, forms::choice::<Units>();
 
         /// The beam's shape, whatever the file says. Giving a distance to the source makes it a cone.
-        pub beam: Option<BeamKind> => Beam, forms::choice::<BeamKind>();
+        pub beam: Option<BeamKind> => Beam, Scan, forms::choice::<BeamKind>();
         /// From a cone beam's source to the rotation axis, such as 30mm.
-        pub source_to_axis: Option<f64> => Beam, forms::LENGTH;
+        pub source_to_axis: Option<f64> => Beam, Scan, forms::LENGTH, Circle;
         /// From that source to the detector, such as 120mm.
-        pub source_to_detector: Option<f64> => Beam, forms::LENGTH;
+        pub source_to_detector: Option<f64> => Beam, Scan, forms::LENGTH, Circle;
         /// A pixel's size on the detector itself, such as 0.2mm.
-        pub detector_pixel_size: Option<f64> => Beam, forms::LENGTH;
+        pub detector_pixel_size: Option<f64> => Beam, Scan, forms::LENGTH;
         /// A detector pixel's size as seen at the axis, such as 1.3um, whatever the file says.
-        pub pixel_size: Option<f64> => Beam, forms::LENGTH;
+        pub pixel_size: Option<f64> => Beam, Scan, forms::LENGTH;
         /// The detector row that is level with the source. By default it is the middle one.
-        pub center_row: Option<f64> => Beam, forms::ROW;
+        pub center_row: Option<f64> => Beam, Scan, forms::ROW, Circle;
         /// How far the axis is turned on the detector: to higher columns in later rows, if positive.
-        pub tilt: Option<Tilt> => Beam, forms::TILT;
+        pub tilt: Option<Tilt> => Beam, Slices, forms::TILT, Circle;
         /// How far the axis leans along the beam, for laminography, in degrees.
-        pub lamino: Option<f64> => Beam, forms::DEGREES;
+        pub lamino: Option<f64> => Beam, Scan, forms::DEGREES, Circle;
         /// Which way the sample turns. Reverse negates the angles. It matters in laminography, and a cone beam shows which it is.
-        pub direction: Direction => Beam, forms::choice::<Direction>();
+        pub direction: Direction => Beam, Scan, forms::choice::<Direction>(), Circle;
 
         /// Remove rings. A strength of 1 suits most scans.
-        pub rings: Option<f64> => Correction, forms::STRENGTH;
+        pub rings: Option<f64> => Correction, Projections, forms::STRENGTH;
         /// The widest ring to remove.
-        pub ring_size: Option<usize> => Correction, forms::PIXELS;
+        pub ring_size: Option<usize> => Correction, Projections, forms::PIXELS, DetailOf("rings");
         /// Remove bright spots and short tracks from the projections, the flats and the darks.
-        pub zingers: bool => Correction, forms::SWITCH;
+        pub zingers: bool => Correction, Scan, forms::SWITCH;
         /// The longest spot or track to remove.
-        pub zinger_size: Option<usize> => Correction, forms::PIXELS;
+        pub zinger_size: Option<usize> => Correction, Scan, forms::PIXELS, DetailOf("zingers");
         /// How far a spot must stand out. A lower number removes more.
-        pub zinger_threshold: Option<f64> => Correction, forms::number("X");
+        pub zinger_threshold: Option<f64> => Correction, Scan, forms::number("X"), DetailOf("zingers");
         /// Undo beam hardening: an attenuation p becomes p + C2·p² + C3·p³ and so on.
-        pub beam_hardening: Option<Vec<f64>> => Correction, forms::COEFFICIENTS;
+        pub beam_hardening: Option<Vec<f64>> => Correction, Projections, forms::COEFFICIENTS;
         /// Retrieve the phase, for a material with this δ/β.
-        pub paganin: Option<f64> => Correction, forms::number("DELTA_BETA");
+        pub paganin: Option<f64> => Correction, Projections, forms::number("DELTA_BETA");
         /// The beam's energy, whatever the file says.
-        pub energy: Option<f64> => Correction, forms::ENERGY;
+        pub energy: Option<f64> => Correction, Projections, forms::ENERGY;
         /// From the sample to the detector, such as 0.1m, whatever the file says.
-        pub distance: Option<f64> => Correction, forms::LENGTH;
+        pub distance: Option<f64> => Correction, Projections, forms::LENGTH;
 
         /// The Fourier method gives the same slice to about 1%, and is faster on wide scans. SIRT,
         /// CGLS and total variation are iterative, for few views, a missing wedge or a low dose.
-        pub method: Method => Method, forms::choice::<Method>();
+        pub method: Method => Method, Slices, forms::choice::<Method>();
         /// How an iterative method projects. Fourier is faster on wide parallel scans with many angles.
-        pub projector: Pair => Method, forms::choice::<Pair>();
+        pub projector: Pair => Method, Slices, forms::choice::<Pair>(), Serves("method");
         /// By default 200 for SIRT, 20 for CGLS and 300 for total variation.
-        pub iterations: Option<usize> => Method, forms::COUNT;
+        pub iterations: Option<usize> => Method, Slices, forms::COUNT, Serves("method");
         /// Keep every voxel at zero or above, in SIRT or total variation.
-        pub nonnegative: bool => Method, forms::SWITCH;
+        pub nonnegative: bool => Method, Slices, forms::SWITCH, Serves("method");
         /// How hard total variation flattens. The default is 1, whatever the data's scale.
-        pub tv_weight: Option<f64> => Method, forms::number("X");
+        pub tv_weight: Option<f64> => Method, Slices, forms::number("X"), Serves("method");
         /// How the direct method reads between columns.
-        pub interpolation: Interpolation => Method, forms::choice::<Interpolation>();
+        pub interpolation: Interpolation => Method, Slices, forms::choice::<Interpolation>();
         /// The filter, from sharpest to smoothest. The plain ramp is Ram-Lak.
-        pub filter: Filter => Method, forms::choice::<Filter>();
+        pub filter: Filter => Method, Slices, forms::choice::<Filter>();
         /// What rows are padded with for the filter.
-        pub pad: Padding => Method, forms::choice::<Padding>();
+        pub pad: Padding => Method, Slices, forms::choice::<Padding>();
 
         /// The most to use, such as 2GiB. By default a quarter of what there is.
         #[serde(skip)]
-        pub memory: Option<usize> => Running, forms::BYTES;
+        pub memory: Option<usize> => Running, Running, forms::BYTES;
         /// Do only part I of N, counted from 0, of a TIFF folder or a Zarr store.
         #[serde(skip)]
-        pub shard: Option<(usize, usize)> => Running, forms::SHARD;
+        pub shard: Option<(usize, usize)> => Running, Running, forms::SHARD;
         /// Do only what a stopped run left undone.
         #[serde(skip)]
-        pub resume: bool => Running, forms::SWITCH;
+        pub resume: bool => Running, Running, forms::SWITCH;
         /// Replace an earlier output, once the new one is complete.
         #[serde(skip)]
-        pub overwrite: bool => Running, forms::SWITCH;
+        pub overwrite: bool => Running, Running, forms::SWITCH;
     }
 }
 
@@ -151,6 +158,8 @@ const RING_STRENGTH: Setting = Setting {
     help: "Remove rings this hard: 1 is the usual strength.",
     group: "Correction",
     syntax: forms::number("STRENGTH").syntax,
+    stage: Stage::Projections,
+    tags: &[Tag::DetailOf("rings")],
 };
 
 impl Settings {
@@ -217,6 +226,32 @@ impl Settings {
         values
     }
 
+    /// The same of only those that change a job's stages up to this one.
+    pub(crate) fn values_up_to(&self, stage: Stage) -> Map<String, Value> {
+        let mut values = self.values();
+        values.retain(|name, _| {
+            !Self::declared().any(|setting| setting.name == name && setting.stage > stage)
+        });
+        values
+    }
+
+    /// The names of those that have a tag.
+    pub(crate) fn tagged(tag: Tag) -> impl Iterator<Item = &'static str> + Clone {
+        let all = ScanOptions::DECLARED.iter().chain(Self::DECLARED).chain([&RING_STRENGTH]);
+        all.filter(move |setting| setting.is(tag)).map(|setting| setting.name)
+    }
+
+    /// Refuses what would contradict a table of views, which the message calls `table`.
+    #[doc(hidden)]
+    pub fn check_beside_views(&self, table: &str) -> Result<()> {
+        let (values, defaults) = (self.values(), Self::default().values());
+        let is_given =
+            |name: &&str| values.get(*name) != defaults.get(*name) && values[*name] != "none";
+        Self::tagged(Tag::Circle).find(is_given).map_or(Ok(()), |name| {
+            Err(Error::Parameter(format!("`{name}` cannot be given with {table}, which places the source and the detector by itself")))
+        })
+    }
+
     /// Whether an integer type's range is to be found.
     pub(crate) fn finds_range(&self) -> bool {
         self.dtype != DataType::F32 && self.range.is_none()
@@ -227,6 +262,7 @@ impl Settings {
         let wrong = |text: &str| Err(Error::Parameter(text.into()));
         let numbers = [
             ("pixel_size", self.pixel_size),
+            ("voxel_size", self.voxel_size),
             ("source_to_axis", self.source_to_axis),
             ("source_to_detector", self.source_to_detector),
             ("detector_pixel_size", self.detector_pixel_size),
@@ -240,13 +276,16 @@ impl Settings {
         {
             return wrong(&format!("`{name}` must be a positive number"));
         }
+        if self.scan.geometry.is_some() {
+            self.check_beside_views("`geometry`")?;
+        }
         let iterative = [
             ("projector", self.projector != Pair::Direct),
             ("iterations", self.iterations.is_some()),
             ("nonnegative", self.nonnegative),
         ];
         if let Some((name, _)) =
-            iterative.iter().find(|(_, given)| *given && self.method.solver().is_none())
+            iterative.iter().find(|(_, given)| *given && !self.method.is_iterative())
         {
             return wrong(&format!("`{name}` needs `method=sirt`, cgls or tv"));
         }

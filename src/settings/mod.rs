@@ -12,12 +12,12 @@ mod switches;
 #[cfg(feature = "view")]
 mod typed;
 
-pub use choices::{Axis, BeamKind, DataType, InputKind, InputLayout, Tilt, Units};
-pub use declare::{Setting, Syntax};
+pub use choices::{
+    Axis, BeamKind, DataType, Direction, InputKind, InputLayout, Method, Tilt, Units,
+};
+pub use declare::{Setting, Stage, Syntax, Tag};
 pub use job::Settings;
 pub use scan::ScanOptions;
 pub use spelling::spell;
 pub use switches::drop_switched_off;
-pub(crate) use switches::{DETAILS, is_off};
-
-pub use crate::estimate::Direction;
+pub(crate) use switches::{is_off, switches};

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use backray_math::{Acquisition, Interpolation};
+use backray_math::{Acquisition, Geometry, Interpolation};
 
 use super::{Block, Footprint, GpuForm, Needs, Program, Shape, Sizes, Step};
 use crate::cpu::{Backprojector, LANES};
@@ -13,14 +13,20 @@ use crate::{Error, Result};
 
 pub(crate) struct Backproject {
     acquisition: Acquisition,
+    geometry: Geometry,
     interpolation: Interpolation,
     scale: f64,
     on_cpu: OnceLock<Backprojector>,
 }
 
 impl Backproject {
-    pub(crate) fn new(acquisition: Acquisition, interpolation: Interpolation, scale: f64) -> Self {
-        Self { acquisition, interpolation, scale, on_cpu: OnceLock::new() }
+    pub(crate) fn new(
+        acquisition: Acquisition,
+        geometry: Geometry,
+        interpolation: Interpolation,
+        scale: f64,
+    ) -> Self {
+        Self { acquisition, geometry, interpolation, scale, on_cpu: OnceLock::new() }
     }
 }
 
@@ -34,19 +40,19 @@ impl Step for Backproject {
     }
 
     fn output(&self, _: Shape, slices: usize) -> Shape {
-        let [height, width] = self.acquisition.geometry().slice_shape();
+        let [height, width] = self.geometry.slice_shape();
         [slices, height, width]
     }
 
     fn footprint(&self) -> Footprint {
-        let cpu_bytes = Backprojector::scratch_size(self.acquisition.geometry());
+        let cpu_bytes = Backprojector::scratch_size(&self.geometry);
         Footprint { cpu_bytes, cpu_rows: LANES, ..Footprint::PLAIN }
     }
 
     fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
-        let kernel = self.on_cpu.get_or_init(|| {
-            Backprojector::new(self.acquisition.geometry(), self.interpolation, self.scale)
-        });
+        let kernel = self
+            .on_cpu
+            .get_or_init(|| Backprojector::new(&self.geometry, self.interpolation, self.scale));
         let mut slices = zeros(block.output.iter().product())?;
         kernel.apply(&values, &mut slices, block.monitor)?;
         Ok(slices)
@@ -72,7 +78,7 @@ impl GpuForm for Backproject {
         // So would the other tiles of the table's row for single slices.
         let params =
             context.params(BackprojectKernel { interpolation, one_slice: false }, None, false)?;
-        let work = Backprojection::new(self.acquisition.geometry()).slices(rows).params(params);
+        let work = Backprojection::new(&self.geometry).slices(rows).params(params);
         let work = work.layout(Layout::Interleaved).interpolation(interpolation).scale(scale);
         let interleave = Transpose::new(rows, columns, Element::F32).batch(angles);
         let interleave = (rows > 1).then(|| interleave.plan(context)).transpose()?;

@@ -1,4 +1,4 @@
-//! Backprojection along a cone or a tilted beam.
+//! Backprojection along any views.
 
 use std::sync::OnceLock;
 
@@ -11,12 +11,12 @@ use crate::{Result, cpu};
 
 pub(crate) struct Cone {
     acquisition: Acquisition,
-    reaches: OnceLock<Vec<u32>>,
+    on_cpu: OnceLock<cpu::cone::Backprojector>,
 }
 
 impl Cone {
     pub(crate) fn new(acquisition: Acquisition) -> Self {
-        Self { acquisition, reaches: OnceLock::new() }
+        Self { acquisition, on_cpu: OnceLock::new() }
     }
 }
 
@@ -30,7 +30,7 @@ impl Step for Cone {
     }
 
     fn output(&self, _: Shape, slices: usize) -> Shape {
-        let [height, width] = self.acquisition.geometry().slice_shape();
+        let [height, width] = self.acquisition.volume().slice_shape();
         [slices, height, width]
     }
 
@@ -40,13 +40,8 @@ impl Step for Cone {
     }
 
     fn add(&self, values: Vec<f32>, block: &Block<'_>, sums: &mut [f32]) -> Result<()> {
-        cpu::cone::backproject(
-            (&self.acquisition, self.reaches.get_or_init(|| self.acquisition.seen_reaches())),
-            (&values, block.input[1]),
-            block.ranges(),
-            sums,
-            block.monitor,
-        )
+        let kernel = self.on_cpu.get_or_init(|| cpu::cone::Backprojector::new(&self.acquisition));
+        kernel.add(&values, block.input[1], block.part(), sums, block.monitor)
     }
 
     fn gpu_form(&self) -> Option<&dyn GpuForm> {
@@ -59,10 +54,7 @@ impl GpuForm for Cone {
         let (plan, locator) =
             kernels::cone::plan(context, &self.acquisition, input, output[0], None)?;
         let mut program = Program::default();
-        program.host(self.name(), Program::INPUT, move |_, _, block| {
-            locator.locate(block.ranges());
-            Ok(())
-        });
+        program.host(self.name(), Program::INPUT, move |_, _, block| locator.locate(block.part()));
         program.kernel(self.name(), plan, Program::INPUT);
         Ok(program)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use backray_math::Acquisition;
+use backray_math::{Acquisition, Geometry};
 
 use super::{Block, Footprint, GpuForm, Needs, Program, Shape, Sizes, Step};
 use crate::Result;
@@ -12,13 +12,14 @@ use crate::memory::zeros;
 
 pub(crate) struct Fourier {
     acquisition: Acquisition,
+    geometry: Geometry,
     scale: f64,
     on_cpu: OnceLock<Gridder>,
 }
 
 impl Fourier {
-    pub(crate) fn new(acquisition: Acquisition, scale: f64) -> Self {
-        Self { acquisition, scale, on_cpu: OnceLock::new() }
+    pub(crate) fn new(acquisition: Acquisition, geometry: Geometry, scale: f64) -> Self {
+        Self { acquisition, geometry, scale, on_cpu: OnceLock::new() }
     }
 }
 
@@ -32,18 +33,17 @@ impl Step for Fourier {
     }
 
     fn output(&self, _: Shape, slices: usize) -> Shape {
-        let [height, width] = self.acquisition.geometry().slice_shape();
+        let [height, width] = self.geometry.slice_shape();
         [slices, height, width]
     }
 
     fn footprint(&self) -> Footprint {
-        let cpu_bytes = Gridder::scratch_size(self.acquisition.geometry());
+        let cpu_bytes = Gridder::scratch_size(&self.geometry);
         Footprint { cpu_bytes, cpu_rows: LANES, ..Footprint::GRIDS }
     }
 
     fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
-        let kernel =
-            self.on_cpu.get_or_init(|| Gridder::new(self.acquisition.geometry(), self.scale));
+        let kernel = self.on_cpu.get_or_init(|| Gridder::new(&self.geometry, self.scale));
         let mut slices = zeros(block.output.iter().product())?;
         kernel.apply(&values, &mut slices, block.monitor)?;
         Ok(slices)
@@ -60,7 +60,6 @@ impl GpuForm for Fourier {
         context: &Context,
         Sizes { output: [slices, ..], .. }: Sizes,
     ) -> Result<Program> {
-        gridding::plans(context, self.acquisition.geometry(), slices, self.scale)
-            .map(Program::chain)
+        gridding::plans(context, &self.geometry, slices, self.scale).map(Program::chain)
     }
 }

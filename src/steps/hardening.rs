@@ -7,6 +7,7 @@ use super::{Block, GpuForm, Needs, Program, Sizes, Step};
 use crate::gpu::wgsl;
 use crate::kernels::Context;
 use crate::kernels::each::Each;
+use crate::settings::Settings;
 use crate::{Error, Result};
 
 const MOST_TERMS: usize = 8;
@@ -15,14 +16,16 @@ const MOST_TERMS: usize = 8;
 pub(crate) struct Hardening(Vec<f32>);
 
 impl Hardening {
-    /// From C2, C3 and so on.
-    pub(crate) fn new(coefficients: &[f64]) -> Result<Self> {
+    /// The step, if there are coefficients for it.
+    pub(crate) fn asked(settings: &Settings) -> Result<Option<Self>> {
+        let coefficients = settings.beam_hardening.as_deref().unwrap_or_default();
         if coefficients.len() > MOST_TERMS || !coefficients.iter().all(|c| c.abs() <= 1e6) {
             return Err(Error::Parameter(format!(
                 "`beam_hardening` takes at most {MOST_TERMS} numbers from -1e6 to 1e6"
             )));
         }
-        Ok(Self(coefficients.iter().rev().map(|&c| c as f32).chain([1.0]).collect()))
+        let terms = coefficients.iter().rev().map(|&c| c as f32).chain([1.0]);
+        Ok((!coefficients.is_empty()).then(|| Self(terms.collect())))
     }
 }
 

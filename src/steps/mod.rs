@@ -1,4 +1,4 @@
-//! What is done to projections on their way to slices, with one file for each step.
+//! What is done on the way from counts to stored slices, with one file for each step.
 
 pub(crate) mod air;
 pub(crate) mod backproject;
@@ -10,9 +10,11 @@ pub(crate) mod fourier;
 pub(crate) mod hardening;
 pub(crate) mod normalize;
 pub(crate) mod paganin;
+pub(crate) mod quantize;
+pub(crate) mod rebin;
 pub(crate) mod rings;
 pub(crate) mod sinograms;
-pub(crate) mod upright;
+pub(crate) mod smooth;
 pub(crate) mod weigh;
 pub(crate) mod widen;
 pub(crate) mod zingers;

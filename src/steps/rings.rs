@@ -10,6 +10,7 @@ use super::{Block, Footprint, GpuForm, Needs, Program, Shape, Sizes, Step};
 use crate::gpu::{shader_struct, wgsl};
 use crate::kernels::Context;
 use crate::kernels::each::Each;
+use crate::settings::Settings;
 use crate::threads::on_pool;
 use crate::{Error, Result};
 
@@ -22,14 +23,13 @@ pub(crate) struct Rings {
     /// The widest stripe, in columns.
     size: usize,
     /// What a test puts in the place of [`decide`].
-    pub(crate) decision: Option<Decision>,
+    decision: Option<Decision>,
 }
 
 impl Rings {
-    pub(crate) const USUAL: Self = Self { strength: 1.0, size: USUAL_SIZE, decision: None };
-
-    /// The step, if a strength or a size asks for it.
-    pub(crate) fn asked(strength: Option<f64>, size: Option<usize>) -> Result<Option<Self>> {
+    /// The step, if a strength or a size asks for it, on columns that are binned by `bin`.
+    pub(crate) fn asked(settings: &Settings, bin: usize) -> Result<Option<Self>> {
+        let (strength, size) = (settings.rings, settings.ring_size.map(|size| size.div_ceil(bin)));
         let is_on = strength.is_some() || size.is_some();
         let (strength, size) = (strength.unwrap_or(1.0), size.unwrap_or(USUAL_SIZE));
         if !(1e-3..=1e3).contains(&strength) {
@@ -40,7 +40,11 @@ impl Rings {
         if !(1..=MAX_WIDTH).contains(&size) {
             return Err(Error::Parameter(format!("`ring_size` must be from 1 to {MAX_WIDTH}")));
         }
-        Ok(is_on.then_some(Self { strength, size, ..Self::USUAL }))
+        Ok(is_on.then_some(Self { strength, size, decision: None }))
+    }
+
+    pub(crate) fn deciding(self, decision: Option<Decision>) -> Self {
+        Self { decision, ..self }
     }
 
     /// Each row's repairs, from what [`measure`] gives.

@@ -10,8 +10,8 @@ use crate::kernels::Context;
 /// Steps in the order in which they run.
 pub(crate) type Steps = Vec<Arc<dyn Step>>;
 
-/// One thing that is done to projections. A value of its result must not depend on the block that
-/// it is computed in, even in its last bit.
+/// One thing that is done on the way from counts to stored slices. A value of its result must not
+/// depend on the block that it is computed in, even in its last bit.
 pub(crate) trait Step: Send + Sync {
     /// What its time is reported under.
     fn name(&self) -> &'static str;
@@ -22,6 +22,15 @@ pub(crate) trait Step: Send + Sync {
     }
 
     fn needs(&self) -> Needs<'_>;
+
+    /// The rows or slices of its whole result, from those of its whole input.
+    fn height(&self, input: usize) -> usize {
+        match self.needs() {
+            Needs::Band(rows) => input / rows,
+            Needs::Views(acquisition) | Needs::Sum(acquisition) => acquisition.slices(),
+            _ => input,
+        }
+    }
 
     /// The shape of `rows` rows of its result, or of as many slices.
     fn output(&self, [angles, _, columns]: Shape, rows: usize) -> Shape {
@@ -49,7 +58,8 @@ pub(crate) trait GpuForm {
     fn plan(&self, context: &Context, sizes: Sizes) -> Result<Program>;
 }
 
-/// What a step must see at once, to give some rows of its result.
+/// What a step must see at once, to give some rows of its result. The first five map projections to
+/// projections, the next two projections to slices, and the last slices to slices.
 #[derive(Clone, Copy)]
 pub(crate) enum Needs<'a> {
     /// The same rows of any frames, with this many more on each side. Those are mirrored at the
@@ -67,6 +77,8 @@ pub(crate) enum Needs<'a> {
     Views(&'a Acquisition),
     /// The same, but of a few frames at a time, in order. Their results are added up.
     Sum(&'a Acquisition),
+    /// The same slices.
+    Slices,
 }
 
 /// The blocks that a GPU form is planned for.

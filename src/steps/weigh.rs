@@ -1,8 +1,9 @@
-//! Weighs each ray before it is filtered, for a cone or a tilted beam.
+//! Weighs each ray before it is filtered, for any views that go round an axis.
 
 use std::sync::Arc;
 
-use backray_math::{Acquisition, redundancy};
+use backray_math::feldkamp::RayWeights;
+use backray_math::{Acquisition, Orbit, redundancy};
 use rayon::prelude::*;
 
 use super::{Block, GpuForm, Needs, Program, Sizes, Step};
@@ -12,42 +13,43 @@ use crate::kernels::Context;
 use crate::kernels::each::Each;
 use crate::threads::on_pool;
 
+/// The linear functions of a [`RayWeights`], in its order.
+type Functions = [[f32; 3]; 6];
+
 #[derive(Clone)]
 pub(crate) struct Weigh {
-    acquisition: Acquisition,
+    functions: Arc<[Functions]>,
     /// (angles, columns).
     shares: Arc<[f32]>,
+    /// The column and the row that the functions count from.
+    middle: [f32; 2],
 }
 
 impl Weigh {
     /// `offset` is for a half acquisition.
-    pub(crate) fn new(acquisition: Acquisition, offset: bool, scale: f64) -> Result<Self> {
-        let shares = on_pool(|| Ok(redundancy::weights(&acquisition, offset)?))?;
+    pub(crate) fn new(
+        orbit: &Orbit,
+        acquisition: &Acquisition,
+        offset: bool,
+        scale: f64,
+    ) -> Result<Self> {
+        let shares = on_pool(|| Ok(redundancy::weights(orbit, offset)?))?;
+        let volume = acquisition.volume();
+        let pivot = volume.point(acquisition.pivot());
+        let functions = orbit.views.poses().iter().map(|pose| {
+            let RayWeights { ray: [x, y, z], gain, column: [above, below] } =
+                RayWeights::new(orbit, pose, pivot, volume.voxel);
+            [x, y, z, gain, above, below].map(|function| function.map(|part| part as f32))
+        });
         Ok(Self {
-            acquisition,
+            functions: functions.collect(),
             shares: shares.into_iter().map(|share| share * scale as f32).collect(),
+            middle: acquisition.detector().middle().map(|place| place as f32),
         })
     }
 
-    /// Where a projection's central ray meets it, and the share of each of its columns.
-    fn of(&self, angle: usize) -> ([f32; 2], &[f32]) {
-        let columns = self.acquisition.geometry().width();
-        (
-            self.acquisition.view(angle).origin.map(|place| place as f32),
-            &self.shares[angle * columns..][..columns],
-        )
-    }
-
-    /// The tilt's sine and cosine, the axis's column, and the beam's curvature.
-    fn constants(&self) -> [f32; 4] {
-        let beam = self.acquisition.beam();
-        [
-            beam.tilt().sin(),
-            beam.tilt().cos(),
-            self.acquisition.geometry().center(),
-            beam.curvature(),
-        ]
-        .map(|value| value as f32)
+    fn shares(&self, view: usize, columns: usize) -> &[f32] {
+        &self.shares[view * columns..][..columns]
     }
 }
 
@@ -61,21 +63,22 @@ impl Step for Weigh {
     }
 
     fn apply(&self, mut values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
-        let ([_, rows, columns], [sin, cos, center, curvature]) = (block.input, self.constants());
-        values.par_chunks_mut(rows * columns).zip(block.angles).for_each(|(frame, &angle)| {
-            let (origin, shares) = self.of(angle);
+        let [_, rows, columns] = block.input;
+        values.par_chunks_mut(rows * columns).zip(block.angles).for_each(|(frame, &view)| {
+            let shares = self.shares(view, columns);
             for (line, &row) in frame.chunks_mut(columns).zip(block.rows) {
-                let down = row as f32 - origin[1];
+                let down = row as f32 - self.middle[1];
+                let along_row = self.functions[view]
+                    .map(|[middle, across, step]| [middle + step * down, across]);
                 for (column, value) in line.iter_mut().enumerate() {
-                    let across = column as f32 - origin[0];
-                    let level =
-                        (across * cos - down * sin + center).clamp(0.0, (columns - 1) as f32);
-                    let left = level as usize;
-                    let share = shares[left]
-                        + (level - left as f32)
-                            * (shares[(left + 1).min(columns - 1)] - shares[left]);
-                    *value *= share
-                        / (1.0 + curvature * curvature * (across * across + down * down)).sqrt();
+                    let across = column as f32 - self.middle[0];
+                    let [x, y, z, gain, above, below] =
+                        along_row.map(|[middle, step]| middle + step * across);
+                    let ideal = (above / below.max(1e-6)).clamp(0.0, (columns - 1) as f32);
+                    let left = ideal as usize;
+                    let rise = shares[(left + 1).min(columns - 1)] - shares[left];
+                    *value *= (shares[left] + (ideal - left as f32) * rise) * gain
+                        / (x * x + y * y + z * z).sqrt();
                 }
             }
         });
@@ -89,20 +92,20 @@ impl Step for Weigh {
 
 impl GpuForm for Weigh {
     fn plan(&self, context: &Context, Sizes { input, .. }: Sizes) -> Result<Program> {
-        let table = context.gpu.storage(4 * (1 + input[0] * (input[2] + 2)) as u64)?;
-        let constants = ["SIN", "COS", "CENTER", "CURVATURE"].into_iter().zip(self.constants());
-        let shader = constants
-            .fold(Each::shader("weigh", &[]), |shader, (name, value)| shader.float(name, value));
+        let [views, _, columns] = input;
+        let table =
+            context.gpu.storage((4 + views * (4 * columns + size_of::<Functions>())) as u64)?;
         let each = Each { from: input, to: input, framewise: false, cost: 8 };
-        let plan = each.plan(context, shader.file(wgsl!("weigh.wgsl")), &table)?;
+        let plan =
+            each.plan(context, Each::shader("weigh", &[]).file(wgsl!("weigh.wgsl")), &table)?;
 
         let (mut program, weigh, queue) =
             (Program::default(), self.clone(), context.queue().clone());
         program.host(self.name(), Program::INPUT, move |_, _, block| {
-            let mut values = vec![block.rows[0] as f32];
-            for (origin, shares) in block.angles.iter().map(|&angle| weigh.of(angle)) {
-                values.extend(origin);
-                values.extend_from_slice(shares);
+            let mut values = vec![block.rows[0] as f32 - weigh.middle[1]];
+            for &view in block.angles {
+                values.extend(weigh.functions[view].as_flattened());
+                values.extend(weigh.shares(view, columns));
             }
             queue.write_buffer(&table, 0, bytemuck::cast_slice(&values));
             Ok(())

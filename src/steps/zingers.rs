@@ -11,6 +11,7 @@ use crate::gpu::wgsl;
 use crate::kernels::Context;
 use crate::kernels::each::Each;
 use crate::memory::zeros;
+use crate::settings::Settings;
 use crate::{Error, Result};
 
 /// A row of the window must fit the bits of a u32.
@@ -29,17 +30,14 @@ pub(crate) struct Zingers {
     /// The whole detector's rows.
     height: usize,
     /// Whether the step meets transmission and not attenuation, as it does before binning.
-    pub(crate) in_transmission: bool,
+    in_transmission: bool,
 }
 
 impl Zingers {
     /// The step, if it is asked for. A size or a threshold asks for it too.
-    pub(crate) fn asked(
-        is_on: bool,
-        size: Option<usize>,
-        threshold: Option<f64>,
-        height: usize,
-    ) -> Result<Option<Self>> {
+    pub(crate) fn asked(settings: &Settings, height: usize) -> Result<Option<Self>> {
+        let &Settings { zingers: is_on, zinger_size: size, zinger_threshold: threshold, .. } =
+            settings;
         let is_on = is_on || size.is_some() || threshold.is_some();
         // In a single row a crack looks like a spot, so only the smallest are taken.
         let size = size.unwrap_or(if height == 1 { 2 } else { 5 });
@@ -58,6 +56,10 @@ impl Zingers {
             height,
             in_transmission: false,
         }))
+    }
+
+    pub(crate) fn in_transmission(self, in_transmission: bool) -> Self {
+        Self { in_transmission, ..self }
     }
 
     /// The rows to each side that a pixel is judged by.

@@ -7,15 +7,17 @@ use serde_json::{Map, Value, json};
 
 use super::task::Task;
 use crate::error::InFile;
-use crate::pipeline::{Live, resolved};
+use crate::pipeline::{Live, STUCK, resolved};
 use crate::settings::names::escape;
-use crate::settings::{Settings, Syntax};
+use crate::settings::{Setting, Settings, Syntax, Tag};
 use crate::{Device, Error, Monitor, Result, Scan};
 
-/// The settings that the page may change. None of them names a file.
-const CONTROLS: &str = "center tilt half_acquisition source_to_axis source_to_detector pixel_size \
-    direction filter method iterations nonnegative tv_weight rings ring_size zingers zinger_size \
-    zinger_threshold paganin energy distance beam_hardening bin roi dtype";
+/// The settings that the page may change: those that shape a volume, and name no file.
+fn controls() -> impl Iterator<Item = &'static Setting> {
+    let in_record = Settings::default().values();
+    Settings::declared()
+        .filter(move |setting| in_record.contains_key(setting.name) && !setting.is(Tag::File))
+}
 
 /// What only the command knows how to say.
 pub(crate) struct Front {
@@ -70,15 +72,15 @@ impl Session {
     /// What the page needs to build its controls.
     pub(super) fn description(&self) -> Value {
         let (typed, defaults) = (self.given.typed(), Settings::default().values());
-        let control = |name: &str| {
-            let setting = Settings::declared().find(|setting| setting.name == name)?;
+        let control = |setting: &Setting| {
+            let name = setting.name;
             let choices =
                 if let Syntax::Choice(names) = setting.syntax { Some(names()) } else { None };
             let value = typed.get(name).or(defaults.get(name).filter(|_| choices.is_some()));
-            Some((
+            (
                 name.to_owned(),
                 json!({"help": setting.help.trim(), "choices": choices, "value": value}),
-            ))
+            )
         };
         let input = &self.given.scan.input;
         let stem = input.file_stem().filter(|_| input.exists()).map_or("scan".into(), escape);
@@ -88,14 +90,14 @@ impl Session {
             "device": self.device.to_string(),
             "output": output.unwrap_or(format!("{stem}_slices")),
             "overwrite": self.given.overwrite,
-            "controls": Map::from_iter(CONTROLS.split_whitespace().filter_map(control)),
+            "controls": Map::from_iter(controls().map(control)),
         })
     }
 
     /// The command's settings, with the page's in their place.
     pub(super) fn settings(&self, changes: &Map<String, Value>) -> Result<Settings> {
         if let Some(name) =
-            changes.keys().find(|name| !CONTROLS.split_whitespace().any(|own| own == *name))
+            changes.keys().find(|name| !controls().any(|setting| setting.name == *name))
         {
             return Err(Error::Parameter(format!("the page cannot set {name:?}")));
         }
@@ -173,11 +175,10 @@ impl Session {
                         Some("It was cancelled. Running it again goes on from here.".into())
                 }
                 Err(error) => {
-                    let text = error.to_string();
-                    let is_stuck = text.contains("its run cannot go on");
+                    let is_stuck = matches!(error, Error::File { kind: STUCK, .. });
                     let advice =
                         if is_stuck { ". With `overwrite=true` it starts again." } else { "" };
-                    state.error = Some(text + advice);
+                    state.error = Some(format!("{error}{advice}"));
                 }
             }
             state.is_running = false;

@@ -7,7 +7,7 @@ import pytest
 
 from support import ROOT
 
-LAYERS = ["gpu", "params", "kernels", "cpu", "tune", "steps", "estimate", "recon", "settings"]
+LAYERS = ["gpu", "params", "kernels", "cpu", "tune", "settings", "steps", "recon", "estimate"]
 LAYERS += ["io", "pipeline", "view", "cli"]
 
 

@@ -64,3 +64,15 @@ def test_a_given_range_clips_and_says_so():
     with pytest.warns(backray.Notice, match="clipped"):
         backray.recon("scan.npy", "v.npy", dtype="u8", range=(0, 0.02), **FIXED)
     assert json.loads(Path("v.npy.json").read_text())["range"] == [0, 0.02]
+
+
+def test_a_spike_on_the_axis_costs_no_second_pass():
+    lines = np.repeat(discs(40, np.radians(DEGREES), [(0, 0, 14, 0.01)])[:, None], 64, 1)
+    lines[:, 20, 19] += 0.5
+    lines[:, 47, 20] -= 0.5
+    np.save("scan.npy", lines.astype("f4"))
+    flags = ("--angles", "0:180", "--input-kind", "attenuation", "--center", 19.5)
+    done = command("recon", "scan.npy", "-o", "v.npy", *flags, "--dtype", "u8", "--device", "cpu")
+    assert "computed again" not in done.stderr
+    backray.recon("scan.npy", "exact.npy", **FIXED)
+    assert_whole("v.npy", np.load("exact.npy"), 255)

@@ -122,7 +122,6 @@ PIXEL = {f"{DETECTOR}/x_pixel_size": (10, "um")}
     ("path", "matters", "does_not"),
     [
         ("sample/y_translation", (MOVING, "mm"), (np.r_[[5] * 8, 0 * MOVING[8:]], "mm")),
-        (f"{DETECTOR}/y_pixel_size", (20, "um"), (0.01, "mm")),
         (f"{DETECTOR}/polar_angle", (3, "deg"), (0, "deg")),
         (f"{DETECTOR}/x_pixel_offset", MOVING**2, MOVING),
         (f"{DETECTOR}/countrate_correction_lookup_table", MOVING, 0 * MOVING),
@@ -131,6 +130,14 @@ PIXEL = {f"{DETECTOR}/x_pixel_size": (10, "um")}
 def test_nxtomo_fields_that_cannot_be_applied_are_refused(path, matters, does_not):
     assert path in refused(nxtomo(more=PIXEL | {path: matters}))
     assert "warning" not in right(nxtomo(more=PIXEL | {path: does_not}))
+
+
+def test_pixels_that_are_not_square():
+    assert "square" not in right(nxtomo(more=PIXEL | {f"{DETECTOR}/y_pixel_size": (0.01, "mm")}))
+    scan = nxtomo(more=PIXEL | {f"{DETECTOR}/y_pixel_size": (20, "um")})
+    for given in ({}, {"pixel_size": 3e-6}):
+        summary = backray.recon(scan, "tall.npy", device="cpu", overwrite=True, **given)
+        assert summary.shape == (2 * ROWS, WIDTH, WIDTH)
 
 
 def test_a_detector_that_moves_matters_only_in_a_cone():

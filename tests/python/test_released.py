@@ -333,7 +333,8 @@ def test_each_argument_remains(name):
     present = inspect.signature(operator.attrgetter(name)(backray)).parameters
     for place, old in enumerate(released.values()):
         new = present[old.name]
-        assert (new.kind, repr(new.default)) == (old.kind, repr(old.default)), old.name
+        assert new.kind == old.kind, old.name
+        assert old.default is old.empty or repr(new.default) == repr(old.default), old.name
         if old.kind == old.POSITIONAL_OR_KEYWORD:
             assert list(present)[place] == old.name
     for added in present.keys() - released.keys():

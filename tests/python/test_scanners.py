@@ -12,7 +12,7 @@ import tifffile
 from nxtomo import NXtomo
 
 import backray
-from support import COUNTS, DARKS, DEGREES, FLATS, check, command, info, recon, refusal, refused
+from support import COUNTS, DARKS, DEGREES, FLATS, check, command, info, recon, refusal
 from xradia import zeiss
 
 STEPS = np.arange(36) * 10.0
@@ -276,9 +276,10 @@ def test_no_open_beam_matters_only_if_nothing_else_gives_it(kind, old, new, caus
     assert info(path, "--air-columns", "0:3")["missing"] == []
 
 
-def test_pixels_that_are_not_square_are_refused():
+def test_pixels_that_are_not_square_give_cubic_voxels():
     path = described("xtekct", "DetectorPixelSizeY=0.1", "DetectorPixelSizeY=0.2")
-    assert "not square" in refused(path)
+    assert info(path)["geometry"]["pixel_aspect"] == 2
+    assert recon(path, "--direction", "forward").shape == (10, 40, 40)
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,12 @@ use crate::cpu::{self, Backprojector, RowFilter};
 use crate::kernels::backproject::check::{Sinograms, geometry};
 use crate::kernels::catalogue::Kernel;
 use crate::kernels::check::{Problem, noise};
+use crate::kernels::cone::Part;
 use crate::kernels::cone::check::Slab;
 use crate::kernels::cone::params::ConeKernel;
 use crate::kernels::fft::check::Rows;
 use crate::kernels::project::Work;
-use crate::kernels::project::params::ProjectKernel;
+use crate::kernels::project::params::{FaceKernel, ProjectKernel};
 use crate::tune::timing::median;
 use crate::{Filter, Interpolation, Monitor, Padding, Result};
 
@@ -42,6 +43,13 @@ pub(super) fn tasks(size: usize) -> Vec<Task<'static>> {
             tasks.push((kernel.name_of(&work), Box::new(move || project(&work))));
         }
     }
+    for (kernel, transposed) in
+        [(Kernel::ProjectViews, false), (Kernel::ProjectViewsTransposed, true)]
+    {
+        for work in (FaceKernel { transposed }).standard(size.min(512), 1) {
+            tasks.push((kernel.name_of(&work), Box::new(move || project(&work))));
+        }
+    }
     tasks
 }
 
@@ -59,17 +67,13 @@ fn project(work: &Work) -> Result<Row> {
 fn cone(problem: &Slab) -> Result<Row> {
     let (input, mut output) = (noise(problem.words()[0]), vec![0.0; problem.words()[1]]);
     let [angles, rows, _] = problem.input();
-    let reaches = problem.acquisition.seen_reaches();
+    let kernel = cpu::cone::Backprojector::new(&problem.acquisition);
     let seconds = repeat(|| {
         output.fill(0.0);
-        let (start, ranges) = (Instant::now(), [0..angles, problem.rows(), problem.slices.clone()]);
-        cpu::cone::backproject(
-            (&problem.acquisition, &reaches),
-            (&input, rows),
-            ranges,
-            &mut output,
-            &Monitor::default(),
-        )?;
+        let (views, slices) = (0..angles, problem.slices.clone());
+        let part = Part { views, rows: problem.rows(), slices, is_first: true, is_last: true };
+        let start = Instant::now();
+        kernel.add(&input, rows, part, &mut output, &Monitor::default())?;
         Ok(start.elapsed().as_secs_f64())
     })?;
     Ok(Row { error: problem.error(&input, &output)?, ..Row::timed(problem, seconds) })

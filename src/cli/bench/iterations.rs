@@ -6,10 +6,10 @@ use std::time::Instant;
 use backray_reference::transpose::transpose;
 
 use super::row::{Row, Task};
-use crate::kernels::Projection;
+
 use crate::kernels::check::{Problem, noise};
 use crate::kernels::project::Work;
-use crate::kernels::project::params::ProjectKernel;
+use crate::kernels::project::params::{FaceKernel, ProjectKernel};
 use crate::tune::timing::median;
 use crate::{Device, Monitor, Pair, Projector, Result, Solver};
 
@@ -19,10 +19,13 @@ pub(super) fn tasks(device: &Device, size: usize) -> Vec<Task<'_>> {
     let [parallel, cone] =
         [ProjectKernel::Parallel, ProjectKernel::Cone].map(|own| own.standard(size));
     let fourier = Work { pair: Pair::Fourier, ..parallel.clone() };
+    let [tilted, lamino] = FaceKernel { transposed: false }.standard(size, 1);
     let all = [
         ("sirt/direct", Solver::sirt(), parallel.clone()),
         ("sirt/fourier", Solver::sirt(), fourier),
         ("sirt/cone", Solver::sirt(), cone),
+        ("sirt/tilted", Solver::sirt(), tilted),
+        ("sirt/lamino", Solver::sirt(), lamino),
         ("cgls/direct", Solver::cgls(), parallel.clone()),
         ("tv/direct", Solver::tv(), parallel),
     ];
@@ -35,10 +38,7 @@ pub(super) fn tasks(device: &Device, size: usize) -> Vec<Task<'_>> {
 /// The time is the median between reports of progress. The error is that of the projection of the
 /// result, or infinite unless that is nearer to the data than at the start.
 fn iteration(device: &Device, solver: Solver, work: &Work) -> Result<Row> {
-    let scan = &work.system.acquisition;
-    let projection =
-        Projection::new(scan.geometry()).slices(scan.height()).beam(scan.beam().clone());
-    let projector = Projector::new(&projection.pair(work.pair), device)?;
+    let projector = Projector::of(work.system.clone(), work.pair, device);
     let reports = Arc::new(Mutex::new(Vec::new()));
     let noted = reports.clone();
     let monitor = Monitor::default().on_progress(move |_, _, _| {

@@ -16,10 +16,8 @@ use crate::frames::{InMemory, Lines};
 use crate::kernels::backproject::check::{geometry, patch_error};
 use crate::kernels::check::noise;
 use crate::pipeline::machine_memory;
-use crate::recon::{Clock, Output, Profile, Projections, Resources};
-use crate::steps::normalize::Normalize;
-use crate::steps::rings::Rings;
-use crate::steps::{Calibration, Needs, Steps};
+use crate::recon::{Clock, Executor, Output, Plan, Profile, Projections, Resources};
+use crate::settings::Settings;
 use crate::tune::timing::median;
 use crate::{
     Device, Filter, Interpolation, Method, Monitor, Padding, Paganin, Reconstruction, Result,
@@ -71,27 +69,23 @@ fn factor(index: usize) -> f32 {
     1.0 + index as f32 / 256.0
 }
 
-/// Runs steps several times, and returns the median seconds for each of `count` images, and the
+/// Runs a plan several times, and returns the median seconds for each of `count` images, and the
 /// result. `resident` counts only the steps themselves, and not the transfers and the normalisation around them.
 fn time(
     device: &Device,
     values: &[f32],
     shape: [usize; 3],
-    steps: Steps,
+    plan: Plan,
     count: usize,
     resident: bool,
 ) -> Result<(f64, Vec<f32>)> {
-    let is_sum = steps.iter().any(|step| matches!(step.needs(), Needs::Sum(_)));
-    let is_volume =
-        steps.iter().any(|step| matches!(step.needs(), Needs::Views(_) | Needs::Sum(_)));
-    let finite = Arc::new(Normalize::new(Calibration::Attenuation));
+    let (is_sum, is_volume) = (plan.masked.is_some(), plan.has_slices());
     let projections =
-        Projections::new(Arc::new(InMemory::new("projections", values, shape)?), vec![finite])
-            .then(steps);
+        Projections { frames: Arc::new(InMemory::new("projections", values, shape)?), plan };
     let (rows, mut result) = (Vec::from_iter(0..shape[1]), vec![0.0; values.len()]);
     // Faulting pages in is slow, and no part of the work.
     result.par_iter_mut().for_each(|value| *value = f32::NAN);
-    let lines = Lines::new(&mut result, projections.shape()[1] * shape[2]);
+    let lines = Lines::new(&mut result, projections.plan.shape()[1] * shape[2]);
     let deliver = |output: Output<'_>| {
         if is_volume {
             output.slices().for_each(|(index, slice)| lines.put(index, 0, slice));
@@ -103,11 +97,14 @@ fn time(
         Ok(())
     };
     let monitor = Monitor::default();
-    let mut stream = projections.stream(
+    let mut executor = Executor::reusing(usize::MAX);
+    executor.run(
+        &projections,
+        &rows,
+        "",
         device,
-        shape[1],
-        usize::MAX,
         Resources::unbounded(&monitor, &Clock::default()),
+        &deliver,
     )?;
     // Repeats keep the card busy, and leave the host's threads idle for most of the time.
     let rounds = if count == 16 || is_sum { 1 } else { 8 };
@@ -115,7 +112,7 @@ fn time(
     let mut once = || -> Result<f64> {
         let (clock, start) = (Clock::default(), Instant::now());
         let resources = Resources { profile, ..Resources::unbounded(&monitor, &clock) };
-        stream.run(&*projections.frames, &rows, "", resources, &deliver)?;
+        executor.run(&projections, &rows, "", device, resources, &deliver)?;
         let own = clock.totals().into_iter().filter(|(name, _)| *name == Profile::STEPS);
         Ok(if resident {
             own.map(|(_, seconds)| seconds).sum::<f64>() / rounds as f64
@@ -154,9 +151,9 @@ fn reconstruct(device: &Device, size: usize, method: Method, resident: bool) -> 
         sinogram(size)?,
         count(device, size, if resident { 64 } else { 256 }),
     );
-    let steps = Reconstruction::new(&geometry).method(method).steps(rows)?;
+    let plan = Reconstruction::new(&geometry).method(method).plan(rows)?;
     let (seconds, slices) =
-        time(device, &repeated(&sinogram, size, rows), [size, rows, size], steps, rows, resident)?;
+        time(device, &repeated(&sinogram, size, rows), [size, rows, size], plan, rows, resident)?;
     let filtered = filter_rows(&wide(&sinogram, 0), size, Filter::Ramp, Padding::Edge);
     let check = |row: usize| {
         let scaled =
@@ -187,13 +184,14 @@ fn fdk(device: &Device, size: usize, resident: bool) -> Result<Row> {
     let degrees = Vec::from_iter((0..size).map(|k| 360.0 * k as f64 / size as f64));
     let geometry = Geometry::new(size, Angles::from_degrees(&degrees)?)?.with_mask(false);
     let (beam, projections) = (Beam::cone(3.0 * size as f64), noise(size.pow(3)));
-    let steps = Reconstruction::new(&geometry).beam(beam.clone()).steps(size)?;
-    let (seconds, volume) = time(device, &projections, [size; 3], steps, size, resident)?;
+    let plan = Reconstruction::new(&geometry).beam(beam.clone()).plan(size)?;
+    let (seconds, volume) = time(device, &projections, [size; 3], plan, size, resident)?;
 
     // The twin takes the few rows that a patch near the axis needs.
     let (slice, near) = (3 * size / 4, size / 2 - 8..size / 2 + 8);
-    let patch = Acquisition::new(geometry.with_roi(near.clone(), near.clone())?, size, beam)?;
-    let rows = patch.rows_for(slice..slice + 1);
+    let patch =
+        Acquisition::circular(&geometry.with_roi(near.clone(), near.clone())?, size, &beam)?;
+    let rows = patch.footprint(slice..slice + 1).rows;
     let band = projections
         .chunks(size * size)
         .flat_map(|frame| &frame[rows.start * size..rows.end * size]);
@@ -228,12 +226,19 @@ fn correct(device: &Device, size: usize, paganin: Option<Paganin>) -> Result<Row
         let frames: Vec<_> = (0..count)
             .flat_map(|index| image.iter().map(move |value| value * factor(index)))
             .collect();
+        let plan = Plan::of_attenuation([count, size, size]).correcting(
+            &Settings::default(),
+            Some(paganin),
+            None,
+        )?;
         let (seconds, mut result) =
-            time(device, &frames, [count, size, size], vec![Arc::new(paganin)], count, resident)?;
+            time(device, &frames, [count, size, size], plan, count, resident)?;
         (seconds, result.split_off((count - 1) * size * size), retrieve(&paganin, &last, size))
     } else {
-        let (stack, steps) = (repeated(&image, size, count), vec![Arc::new(Rings::USUAL) as _]);
-        let (seconds, result) = time(device, &stack, [size, count, size], steps, count, resident)?;
+        let (stack, settings) =
+            (repeated(&image, size, count), Settings { rings: Some(1.0), ..Settings::default() });
+        let plan = Plan::of_attenuation([size, count, size]).correcting(&settings, None, None)?;
+        let (seconds, result) = time(device, &stack, [size, count, size], plan, count, resident)?;
         let lines = result.chunks(size).skip(count - 1).step_by(count);
         (seconds, lines.flatten().copied().collect(), rings::remove_stripes(&last, size, 1.0))
     };

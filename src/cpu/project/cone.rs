@@ -1,12 +1,12 @@
-//! Joseph's pair along a cone or a tilted beam, with rows across the lanes.
+//! Joseph's pair about a level circle, with rows across the lanes.
 //!
-//! The volume is taken a few planes at a time, across each axis in turn. Each plane has one zero
-//! before each of its own axes and two after, and z is innermost unless it is the planes' axis.
+//! The volume is taken a few planes at a time, across x and then across y. Each plane has one zero
+//! before each of its own axes and two after, and z is innermost.
 
 use std::ops::Range;
 
-use backray_math::System;
 use backray_math::rays::Rays;
+use backray_math::{Circle, System};
 use pulp::Arch;
 use rayon::prelude::*;
 
@@ -16,17 +16,17 @@ use crate::{Monitor, Result};
 /// Planes that a ray is followed through at a time.
 const PLANES: usize = 16;
 /// The axis of a stack's planes, that of their lines, and the innermost.
-const ORDERS: [[usize; 3]; 3] = [[0, 1, 2], [1, 0, 2], [2, 1, 0]];
+const ORDERS: [[usize; 3]; 2] = [[0, 1, 2], [1, 0, 2]];
 
-pub(super) fn scratch_size(system: &System) -> usize {
-    let (geometry, slices) = (system.geometry(), system.slices.len());
+pub(super) fn scratch_size(system: &System, circle: &Circle) -> usize {
+    let (geometry, slices) = (&circle.geometry, system.slices.len());
     let volume = (geometry.size() + 3).pow(2) * (slices + 3);
     4 * (volume + system.rows.len() * geometry.sinogram_len())
 }
 
 /// Whether the rays of a column are followed together. A fan beam has too few for that to pay.
 fn by_columns(system: &System) -> bool {
-    system.is_upright() && system.rows.len() > 2
+    system.rows.len() > 2
 }
 
 /// The volume as planes across one axis.
@@ -46,18 +46,16 @@ struct Path {
 
 impl<'a> Stack<'a> {
     /// Those that any ray may be sampled in.
-    fn all(system: &'a System) -> impl Iterator<Item = Self> {
-        let (geometry, scan) = (system.geometry(), &system.acquisition);
+    fn all(system: &'a System, circle: &Circle) -> impl Iterator<Item = Self> {
+        let (geometry, scan) = (&circle.geometry, &system.acquisition);
         let extent = [geometry.size(), geometry.size(), system.slices.len()];
-        let bottom = system.slices.start as f64 - scan.center_row();
+        let bottom = system.slices.start as f64 - scan.pivot()[2];
         let corner = [geometry.offset(0), geometry.offset(0), bottom];
-        ORDERS.into_iter().take(if scan.beam().lamino() == 0.0 { 2 } else { 3 }).map(move |order| {
-            Self {
-                system,
-                order,
-                extent: order.map(|axis| extent[axis]),
-                corner: order.map(|axis| corner[axis] - f64::from(axis != order[0])),
-            }
+        ORDERS.into_iter().map(move |order| Self {
+            system,
+            order,
+            extent: order.map(|axis| extent[axis]),
+            corner: order.map(|axis| corner[axis] - f64::from(axis != order[0])),
         })
     }
 
@@ -90,9 +88,9 @@ impl<'a> Stack<'a> {
     #[inline(always)]
     fn rays(&self, rays: &Rays, mut visit: impl FnMut(usize, usize)) {
         let rows = if by_columns(self.system) { 1 } else { self.system.rows.len() };
-        for column in 0..self.system.geometry().width() {
+        for column in 0..self.system.acquisition.detector().columns {
             for row in 0..rows {
-                if rays.axis(column, self.system.rows.start + row) == self.order[0] {
+                if rays.axis(column) == self.order[0] {
                     visit(column, row);
                 }
             }
@@ -116,7 +114,7 @@ impl<'a> Stack<'a> {
         }
     }
 
-    /// The same for a column of an upright scan: the first of its two lines, the second one's share,
+    /// The same for a column: the first of its two lines, the second one's share,
     /// and the first row's height with the step to the next.
     #[inline(always)]
     fn follow_column(
@@ -137,31 +135,31 @@ impl<'a> Stack<'a> {
     }
 }
 
-fn views(system: &System) -> Vec<Rays> {
-    (0..system.geometry().angles().len())
-        .map(|angle| Rays::new(&system.acquisition, angle))
+fn views(system: &System, circle: &Circle) -> Vec<Rays> {
+    (0..system.acquisition.views().len())
+        .map(|angle| Rays::new(&system.acquisition, circle, angle))
         .collect()
 }
 
 /// Each ray's length in one plane of its own axis.
 fn length(system: &System, rays: &Rays, column: usize, row: usize) -> f32 {
-    let ([_, way], axis) =
-        (rays.ray(column, system.rows.start + row), rays.axis(column, system.rows.start + row));
+    let ([_, way], axis) = (rays.ray(column, system.rows.start + row), rays.axis(column));
     (way.iter().map(|part| part * part).sum::<f64>().sqrt() / way[axis].abs()) as f32
 }
 
 pub(super) fn forward(
     system: &System,
+    circle: &Circle,
     volume: &[f32],
     integrals: &mut [f32],
     monitor: &Monitor,
 ) -> Result<()> {
-    let (geometry, rows, views) = (system.geometry(), system.rows.len(), views(system));
+    let (geometry, rows, views) = (&circle.geometry, system.rows.len(), views(system, circle));
     let (size, columns) = (geometry.size(), geometry.width());
     let kept = Vec::from_iter((0..size).map(|y| geometry.kept_columns(y)));
     // (angles, columns, rows).
     let mut sums = vec![0.0; integrals.len()];
-    for stack in Stack::all(system) {
+    for stack in Stack::all(system, circle) {
         let (mut staged, pitch) = (vec![0.0; stack.extent[0] * stack.plane_len()], stack.pitch());
         staged.par_chunks_mut(stack.plane_len()).enumerate().for_each(|(plane, values)| {
             for (line, inner) in (0..stack.extent[1])
@@ -236,11 +234,12 @@ pub(super) fn forward(
 
 pub(super) fn transposed(
     system: &System,
+    circle: &Circle,
     integrals: &[f32],
     volume: &mut [f32],
     monitor: &Monitor,
 ) -> Result<()> {
-    let (geometry, rows, views) = (system.geometry(), system.rows.len(), views(system));
+    let (geometry, rows, views) = (&circle.geometry, system.rows.len(), views(system, circle));
     let (size, columns) = (geometry.size(), geometry.width());
     let mut weighted = vec![0.0; integrals.len()];
     weighted.par_chunks_mut(rows).enumerate().for_each(|(index, line)| {
@@ -250,7 +249,7 @@ pub(super) fn transposed(
         }
     });
     volume.fill(0.0);
-    for stack in Stack::all(system) {
+    for stack in Stack::all(system, circle) {
         let (mut staged, pitch) = (vec![0.0; stack.extent[0] * stack.plane_len()], stack.pitch());
         let each = stack.extent[0].div_ceil(rayon::current_num_threads()).min(PLANES);
         staged.par_chunks_mut(each * stack.plane_len()).enumerate().try_for_each(

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::hdf5::{self, Node};
 use super::limits::MAX_FRAMES;
 use super::pages::Pages;
+use super::rtk;
 use super::stack::Stack;
 use super::table::{self, List};
 use super::xradia::Xradia;
@@ -220,6 +221,34 @@ impl Location {
                 Ok((values.chunks(width).map(pair).collect(), stack.files[0].clone()))
             }
         }
+    }
+
+    /// Its views of twelve numbers, with their file. RTK's also say whether they are parallel.
+    pub(in crate::io) fn views(self) -> Result<(Vec<[f64; 12]>, Option<bool>, PathBuf)> {
+        let path = match self {
+            Self::Hdf5(node) => {
+                let Some([count @ 1..=1_000_000, 12]) =
+                    node.shape().as_deref().map(<[u64; 2]>::try_from).and_then(Result::ok)
+                else {
+                    return Err(node.error("it is not a dataset of (views, 12)"));
+                };
+                return Ok((
+                    node.values(&[0, 0], &[count, 12])?.as_chunks().0.into(),
+                    None,
+                    node.file().into(),
+                ));
+            }
+            Self::Images(root, _) => return Err(Error::file(&root, "it is not a table of views")),
+            Self::File(path) => path,
+        };
+        let (views, is_parallel) = match format(&path)? {
+            Signature::Npy => (npy::views(&path)?, None),
+            _ => table::read(&path, |bytes| match rtk::is_xml(bytes) {
+                true => rtk::parse(bytes).map(|rtk| (rtk.views, Some(rtk.is_parallel))),
+                false => table::views(bytes).map(|views| (views, None)),
+            })?,
+        };
+        Ok((views, is_parallel, path))
     }
 
     /// Its numbers, with their name and their file. `parse` takes them from a table.

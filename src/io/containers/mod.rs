@@ -21,6 +21,7 @@ pub(super) mod orientation;
 mod pages;
 pub(super) mod pattern;
 mod picture;
+pub(super) mod rtk;
 pub(super) mod series;
 pub(super) mod stack;
 pub(super) mod table;

@@ -96,3 +96,26 @@ pub(in crate::io) fn numbers(path: &Path) -> Result<Vec<f64>> {
     File::open(path).and_then(|file| disk::read_at(&file, offset, &mut raw)).in_file(path)?;
     Ok(number.to_f64(&raw))
 }
+
+/// Views of twelve numbers, as (views, 12) or (views, 4, 3).
+pub(in crate::io) fn views(path: &Path) -> Result<Vec<[f64; 12]>> {
+    let (Images { shape, number, storage, .. }, axes, reversed) = run(path)?;
+    let mut sides = shape[3 - axes.min(3)..].to_vec();
+    if reversed {
+        sides.reverse();
+    }
+    let (Storage::Plain(offset), [count @ 1..=MAX_FRAMES, 12] | [count @ 1..=MAX_FRAMES, 4, 3]) =
+        (storage, &sides[..])
+    else {
+        return Err(Error::file(path, format!("its shape, {sides:?}, is not (views, 12)")));
+    };
+    let mut raw = vec![0; 12 * count * number.bytes];
+    File::open(path).and_then(|file| disk::read_at(&file, offset, &mut raw)).in_file(path)?;
+    let values = number.to_f64(&raw);
+    let place = |view: usize, k: usize| match (reversed, axes) {
+        (false, _) => 12 * view + k,
+        (true, 2) => k * count + view,
+        (true, _) => (k % 3 * 4 + k / 3) * count + view,
+    };
+    Ok((0..*count).map(|view| std::array::from_fn(|k| values[place(view, k)])).collect())
+}

@@ -9,11 +9,12 @@ mod read;
 mod region;
 pub(crate) mod set;
 mod shifts;
+mod table;
 
 use std::ops::Range;
 use std::path::PathBuf;
 
-use backray_math::Angles;
+use backray_math::{Angles, GeometryError};
 
 use self::set::Set;
 use super::ScanInfo;
@@ -42,6 +43,8 @@ pub struct Scan {
     /// What moves the pictures. Each has a value for every [`set::Shot::place`].
     pub(crate) motions: Vec<Motion>,
     pub(crate) readings: Readings,
+    /// Its views, if they were given.
+    table: Option<Table>,
     /// The files that tell this input from another, and any others that were read.
     pub(crate) files: Vec<PathBuf>,
     consulted: Vec<PathBuf>,
@@ -56,6 +59,8 @@ pub(super) struct Hints {
     pub(super) saturation: Option<f32>,
     /// The beam monitor that the frames' doses are from.
     pub(super) monitor: Option<String>,
+    /// Whether it has counts, and nothing to divide them by.
+    pub(super) lacks_flats: bool,
     /// Whether each frame will be scaled to make its air 1.
     pub(super) is_levelled: bool,
     /// Whether it is known when the flats were taken.
@@ -138,11 +143,23 @@ impl Scan {
         info.angle_range = self.angles.as_ref().map(ends);
     }
 
+    pub(crate) fn has_table(&self) -> bool {
+        self.table.is_some()
+    }
+
+    /// Refuses it unless it has all that a reconstruction needs.
+    pub(crate) fn check_complete(&self) -> Result<()> {
+        if self.info.missing.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Data(self.info.missing.join("; and ")))
+        }
+    }
+
     /// Its angles, once it has all that a reconstruction needs.
     pub(crate) fn complete(&self) -> Result<&Angles> {
-        self.angles()
-            .filter(|_| self.info.missing.is_empty())
-            .ok_or_else(|| Error::Data(self.info.missing.join("; and ")))
+        self.check_complete()?;
+        Ok(self.angles().ok_or(GeometryError::NotCircular)?)
     }
 }
 
@@ -169,4 +186,12 @@ pub(crate) fn binned_range(
         )));
     }
     Ok(binned)
+}
+
+/// A table of views, in metres, on the detector as it is stored.
+struct Table {
+    /// Those of the projections that were chosen, also any that the survey then leaves out.
+    views: backray_math::Views,
+    /// The [`place`](set::Shot::place) of each.
+    places: Vec<usize>,
 }

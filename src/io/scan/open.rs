@@ -28,8 +28,9 @@ impl Scan {
     pub(crate) fn assemble(options: &ScanOptions, given: GivenBeam) -> Result<Self> {
         let mut found = Found::new(options, given)?;
         if let Some(root) = &found.unknown {
-            let opens =
-                |tried: &_| Self::assemble(tried, given).is_ok_and(|scan| scan.complete().is_ok());
+            let opens = |tried: &_| {
+                Self::assemble(tried, given).is_ok_and(|scan| scan.check_complete().is_ok())
+            };
             return Err(advice::refusal(root, options, opens));
         }
         let data = found
@@ -84,7 +85,12 @@ impl Scan {
         let (all, keyed) = (Set::new(all), Keyed::new(&mut found, frames, options)?);
         let mut projections = all.only(&keyed.projections);
         projections.shots.iter_mut().enumerate().for_each(|(place, shot)| shot.place = place);
-        let angles = angles(&mut found, options, frames, &keyed)?;
+        let views = found.views.take();
+        if views.is_some() && options.angles.is_some() {
+            found.assume("`angles` is not used, since `geometry` has them");
+        }
+        let angles =
+            if views.is_some() { None } else { angles(&mut found, options, frames, &keyed)? };
         let mut fields = Fields::new(&mut found, options, &all, &keyed, order)?;
         let is_levelled = options.air_columns.is_some() || options.air_region.is_some();
         let mut monitor = None;
@@ -110,6 +116,7 @@ impl Scan {
             largest: data.number.largest(),
             saturation: found.saturation,
             monitor,
+            lacks_flats: options.input_kind == InputKind::Counts && fields.flats.is_empty(),
             is_levelled,
             flats_are_keyed: fields.are_keyed,
             projections: keyed.projections.len(),
@@ -139,12 +146,14 @@ impl Scan {
             bin: [1, 1],
             motions,
             readings: found.readings,
+            table: None,
             files,
             consulted: found.consulted,
             hints,
         };
         scan.flip(found.flips);
         scan.choose(options, found.axis)?;
+        views.map_or(Ok(()), |views| scan.adopt(views, given, frames, &keyed))?;
         scan.recount();
         Ok(scan)
     }

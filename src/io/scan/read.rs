@@ -9,7 +9,6 @@ use super::set::{Set, Shot};
 use crate::frames::Shared;
 use crate::io::containers::views::Cropped;
 use crate::recon::Projections;
-use crate::steps::bin::{Bin, Keep};
 use crate::{Error, Monitor, Result};
 
 impl Scan {
@@ -65,7 +64,7 @@ impl Scan {
         if self.bin == [1, 1] {
             return frames;
         }
-        Projections::new(frames, vec![Arc::new(Bin { factors: self.bin, keep: Keep::All })]).frames
+        Projections::binned(frames, self.bin)
     }
 }
 

@@ -47,6 +47,15 @@ impl Scan {
             self.motions.iter_mut().for_each(|motion| motion.effect.reverse());
             air_region.iter_mut().for_each(|region| region.reverse());
             self.info.shape.swap(1, 2);
+            let geometry = &mut self.info.geometry;
+            if let Some(aspect) = geometry.pixel_aspect.as_mut() {
+                geometry
+                    .pixel_size
+                    .iter_mut()
+                    .chain(&mut self.info.pixel_size)
+                    .for_each(|size| *size *= *aspect);
+                *aspect = aspect.recip();
+            }
             let rows = self.info.shape[1];
             self.hints.masks.iter_mut().for_each(|(_, runs)| *runs = transposed(runs, rows));
         }

@@ -98,7 +98,7 @@ pub(super) fn read(found: &mut Found, file: &Ini) -> Result<()> {
     let is_corrected = scan.text("Geometrical Correction")?.is_some_and(|state| is(state, "ON"));
     for key in ["CameraXYRatio", "Camera X/Y Ratio"].into_iter().filter(|_| !is_corrected) {
         if let Ok(Some(ratio)) = file.section("System").positive(key) {
-            found.check_square(&origin(path, key), ratio);
+            found.check_square(&origin(path, key), ratio.recip());
         }
     }
     if let (Some(table), None, false) =

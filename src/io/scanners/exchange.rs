@@ -56,6 +56,7 @@ impl Found {
         let noted = |name: &str| entry.any(&[&format!("/process/acquisition/{name}")]);
         if let Some(kind) = noted("scan_type")
             .filter(|kind| kind.text().is_some_and(|text| text.eq_ignore_ascii_case("helical")))
+            && self.views.is_none()
         {
             return Err(helical(entry.file(), &format!("{kind} says so")));
         }

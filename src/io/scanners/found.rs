@@ -67,6 +67,14 @@ pub(crate) struct GivenBeam {
     pub(crate) detector_pixel_size: Option<f64>,
 }
 
+/// A table of views, in mm.
+pub(in crate::io) struct GivenViews {
+    pub(in crate::io) numbers: Vec<[f64; 12]>,
+    /// If it is RTK's, which says so itself.
+    pub(in crate::io) rtk_is_parallel: Option<bool>,
+    pub(in crate::io) name: String,
+}
+
 /// What each value of a file may mean, where its sign or its origin is unconfirmed. The first holds
 /// unless the frames plainly fit another.
 #[derive(Clone, Default)]
@@ -122,6 +130,7 @@ pub(in crate::io) struct Found {
     pub(in crate::io) readings: Readings,
     /// Whether pixels that are not square have been met.
     pub(super) is_oblong: bool,
+    pub(in crate::io) views: Option<GivenViews>,
     pub(in crate::io) keys: Option<Vec<f64>>,
     pub(in crate::io) angles: Option<AngleSource>,
     unit_given: bool,
@@ -137,7 +146,7 @@ impl Found {
     pub(in crate::io) fn new(options: &ScanOptions, given: GivenBeam) -> Result<Self> {
         let (mut found, input) = (Self::default(), Location::find(&options.input, None)?);
         found.unit_given = options.angle_unit.is_some();
-        found.has_given_shifts = options.shifts.is_some();
+        found.has_given_shifts = options.shifts.is_some() || options.geometry.is_some();
         found.axis = options.axis;
         found.given = given;
         let root = if let Location::Hdf5(node) = &input { Some(node.root()) } else { None };
@@ -177,6 +186,11 @@ impl Found {
             return Err(Error::Parameter("`endpoint` needs `angles=START:STOP`".into()));
         } else if let Some(location) = find(&options.angles)? {
             found.set_angles(location)?;
+        }
+        if let Some((name, location)) = options.geometry.clone().zip(find(&options.geometry)?) {
+            let (numbers, rtk_is_parallel, file) = location.views()?;
+            found.views = Some(GivenViews { numbers, rtk_is_parallel, name });
+            found.files.push(file);
         }
         if let Some(data) = find(&options.data)? {
             found.take(data, options)?;

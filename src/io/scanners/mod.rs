@@ -21,5 +21,5 @@ mod waygate;
 mod zeiss;
 
 pub(crate) use found::Motion;
-pub(super) use found::{AngleSource, Found, Monitored};
+pub(super) use found::{AngleSource, Found, GivenViews, Monitored};
 pub(crate) use found::{GivenBeam, Readings};

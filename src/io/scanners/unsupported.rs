@@ -30,13 +30,9 @@ impl Found {
         let text = format!(
             "the pixels are not square: {source} makes them {ratio:.4} times as high as wide"
         );
-        if self.given.pixel_size.or(self.given.detector_pixel_size).is_some() {
-            self.assume(format!("{text}, but the size that was given is taken for both sides"));
-        } else {
-            self.refuse(format!(
-                "{text}, which is not supported; if they are square, give `pixel_size`"
-            ));
-        }
+        self.info.geometry.pixel_aspect = Some(ratio);
+        self.info.geometry.origins.insert("pixel_aspect".into(), source.into());
+        self.mend("pixel_aspect", format!("{text}, and the voxels are cubes all the same"));
     }
 
     pub(super) fn check_square_fields(&mut self, entry: &Node, paths: [String; 2]) {

@@ -1,6 +1,6 @@
 //! Judges the level of the air beside the sample.
 
-use super::glance::{quantile, ranked, typical, wide};
+use super::stats::{quantile, ranked, typical, wide};
 use crate::io::Scan;
 use crate::settings::InputKind;
 

@@ -1,13 +1,13 @@
 //! Refuses frames that were never written, which a file gives as one value.
 
-use super::glance::{Glance, is_leaving};
+use super::stats::{FrameStats, is_leaving};
 use crate::frames::{listed, skipping};
 use crate::io::Scan;
 use crate::io::scan::set::Set;
 use crate::settings::InputKind;
 use crate::{Error, Result};
 
-impl Glance {
+impl FrameStats {
     /// Its one value, if it has only one. A few pixels may be alike by chance.
     fn blank(&self) -> Option<f32> {
         (self.unlike == 0 && self.pixels >= 8).then_some(self.first)
@@ -22,15 +22,15 @@ impl Glance {
 impl Scan {
     pub(super) fn refuse_blanks(
         &self,
-        projections: &[Glance],
-        flats: &[Vec<Glance>],
-        darks: &[Glance],
+        projections: &[FrameStats],
+        flats: &[Vec<FrameStats>],
+        darks: &[FrameStats],
         bins: usize,
     ) -> Result<()> {
         let kind = self.info.input_kind;
         // With no noise, a frame with no beam is as blank as the darks, and one with no sample as the flats.
-        let level = |glances: &[Glance]| {
-            glances.get(glances.len() / 2).and_then(Glance::blank).filter(|&value| value > 0.0)
+        let level = |frames: &[FrameStats]| {
+            frames.get(frames.len() / 2).and_then(FrameStats::blank).filter(|&value| value > 0.0)
         };
         let (dark, flat) = (level(darks), flats.first().and_then(|flats| level(flats)));
         let is_unlit = |value: f32| value.is_nan() || value == 0.0;
@@ -39,13 +39,15 @@ impl Scan {
             InputKind::Counts => flat,
             _ => Some(f32::from(kind == InputKind::Transmission)),
         };
+        // Views that follow no circle may look past the sample at any time.
+        let is_roaming = self.views().is_some_and(|[all, _]| all.axis().is_none());
         let is_out_of_view = |frame: usize| {
             let (before, after) = projections.split_at(frame);
             let near = [
                 before.iter().rfind(|own| own.unlike > 0),
                 after.iter().find(|own| own.unlike > 0),
             ];
-            near.into_iter().flatten().all(|own| is_leaving(&own.profile, bins))
+            is_roaming || near.into_iter().flatten().all(|own| is_leaving(&own.profile, bins))
         };
         let mut excused = None;
         let mut is_excused = |frame: usize, value: f32| {
@@ -64,7 +66,7 @@ impl Scan {
         let is_clipped = |value: f32| {
             value == top && projections.iter().any(|own| own.top == top && own.at_top > 1)
         };
-        for ((_, set), glances) in self.flats.iter().zip(flats) {
+        for ((_, set), frames) in self.flats.iter().zip(flats) {
             let is_impossible = |value| {
                 is_unlit(value)
                     || value == self.hints.largest && flat.is_some_and(|flat| flat < value)
@@ -72,7 +74,7 @@ impl Scan {
             self.refuse(
                 "flats",
                 set,
-                glances,
+                frames,
                 &mut |_, value| Some(value) == dark || is_clipped(value),
                 is_impossible,
             )?;
@@ -90,21 +92,21 @@ impl Scan {
         &self,
         kind: &str,
         set: &Set,
-        glances: &[Glance],
+        frames: &[FrameStats],
         is_excused: &mut dyn FnMut(usize, f32) -> bool,
         is_impossible: impl Fn(f32) -> bool,
     ) -> Result<()> {
-        let others: Vec<_> = glances.iter().filter(|own| own.unlike > 0).collect();
+        let others: Vec<_> = frames.iter().filter(|own| own.unlike > 0).collect();
         let stands_out = 2 * others.iter().filter(|own| own.is_varied()).count() > others.len();
         let is_unwritten = |&frame: &usize| {
-            glances[frame].blank().is_some_and(|value| {
+            frames[frame].blank().is_some_and(|value| {
                 is_impossible(value) || stands_out && !is_excused(frame, value)
             })
         };
-        let unwritten: Vec<_> = (0..glances.len()).filter(is_unwritten).collect();
+        let unwritten: Vec<_> = (0..frames.len()).filter(is_unwritten).collect();
         let Some(&first) = unwritten.first() else { return Ok(()) };
         let (numbers, name) = (set.numbers(&unwritten), &self.info.data);
-        let value = match glances[first].first {
+        let value = match frames[first].first {
             0.0 => "zeros".into(),
             value => format!("the value {value}"),
         };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::glance::{Glance, level, quantile, ranked, typical, wide};
+use super::stats::{FrameStats, level, quantile, ranked, typical, wide};
 use crate::frames::{listed, pieces};
 use crate::io::Scan;
 use crate::io::containers::folder::spread;
@@ -26,9 +26,9 @@ fn distance_in_shape(own: &[f32], other: &[f32]) -> f64 {
 impl Scan {
     /// Leaves out darks that had beam, and returns the profile of the rest. `bright` is the level
     /// of a frame with beam.
-    pub(super) fn judge_darks(&mut self, glances: &[Glance], bright: f64) -> Option<Vec<f32>> {
+    pub(super) fn judge_darks(&mut self, frames: &[FrameStats], bright: f64) -> Option<Vec<f32>> {
         let darks = self.darks.as_mut()?;
-        let levels: Vec<_> = glances.iter().map(|own| level(wide(&own.profile))).collect();
+        let levels: Vec<_> = frames.iter().map(|own| level(wide(&own.profile))).collect();
         let sorted = ranked(levels.iter().copied());
         let (base, usual) = (quantile(&sorted, 0.0), quantile(&sorted, 0.25));
         let most =
@@ -44,7 +44,7 @@ impl Scan {
             ));
             *darks = darks.only(&sound);
         }
-        Some(typical(&Vec::from_iter(sound.iter().map(|&k| &glances[k].profile[..]))))
+        Some(typical(&Vec::from_iter(sound.iter().map(|&k| &frames[k].profile[..]))))
     }
 
     /// Cuts flats into their series, leaves out those unlike the rest, and returns each series'

@@ -1,6 +1,6 @@
 //! Finds the values that leap out of a series which otherwise changes gradually.
 
-use super::glance::{quantile, ranked};
+use super::stats::{quantile, ranked};
 
 /// How far each value lies from the last sound one before it, or zero if it is sound too. A leap
 /// is more than `least`, and far more than the usual step.

@@ -2,8 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use super::glance::{Glance, are_noisy, is_leaving, level, quantile, ranked, wide};
 use super::leaps::leaps;
+use super::stats::{FrameStats, are_noisy, is_leaving, level, quantile, ranked, wide};
 use crate::Result;
 use crate::frames::{listed, pieces, skipping};
 use crate::io::Scan;
@@ -26,28 +26,28 @@ impl Scan {
     /// as transmission or as the attenuation that they are. Bins that the beam misses are NaN.
     pub(super) fn judge(
         &mut self,
-        projections: Vec<Glance>,
-        flats: Vec<Vec<Glance>>,
-        darks: Vec<Glance>,
+        projections: Vec<FrameStats>,
+        flats: Vec<Vec<FrameStats>>,
+        darks: Vec<FrameStats>,
         bins: usize,
     ) -> Result<Vec<Vec<f32>>> {
         let copies = self.copies(&projections, bins);
         let bright =
             ranked(flats.iter().flatten().chain(&projections).map(|own| level(wide(&own.profile))));
         let dark = self.judge_darks(&darks, quantile(&bright, 1.0)).unwrap_or_default();
-        let signal = |mut glance: Glance| {
-            glance.profile.iter_mut().zip(&dark).for_each(|(value, dark)| *value -= dark);
-            glance.profile
+        let signal = |mut stats: FrameStats| {
+            stats.profile.iter_mut().zip(&dark).for_each(|(value, dark)| *value -= dark);
+            stats.profile
         };
         let mut shares: Vec<_> = projections.into_iter().map(signal).collect();
         self.judge_monitor(&shares);
-        let dosed = |(glance, shot): (Glance, &Shot)| {
-            signal(glance).iter().map(|own| own / shot.dose() as f32).collect()
+        let dosed = |(stats, shot): (FrameStats, &Shot)| {
+            signal(stats).iter().map(|own| own / shot.dose() as f32).collect()
         };
         let signals = flats
             .into_iter()
             .zip(&self.flats)
-            .map(|(glances, (_, set))| glances.into_iter().zip(&set.shots).map(dosed).collect());
+            .map(|(frames, (_, set))| frames.into_iter().zip(&set.shots).map(dosed).collect());
         let gains = self.judge_flats(signals.collect(), &shares);
 
         let lit = gains.first().map(|gain| quantile(&ranked(wide(gain)), 0.9) as f32 / 4.0);
@@ -92,19 +92,19 @@ impl Scan {
     }
 
     /// The frames that equal the one before, as from a detector that has stalled. It warns of them.
-    fn copies(&mut self, glances: &[Glance], bins: usize) -> Vec<usize> {
+    fn copies(&mut self, frames: &[FrameStats], bins: usize) -> Vec<usize> {
         let is_copy =
-            |&k: &usize| glances[k].unlike > 0 && glances[k].profile == glances[k - 1].profile;
-        let copies: Vec<_> = (1..glances.len()).filter(is_copy).collect();
-        let is_mostly = |copies: &[usize]| 10 * copies.len() > 9 * (glances.len() - 1);
+            |&k: &usize| frames[k].unlike > 0 && frames[k].profile == frames[k - 1].profile;
+        let copies: Vec<_> = (1..frames.len()).filter(is_copy).collect();
+        let is_mostly = |copies: &[usize]| 10 * copies.len() > 9 * (frames.len() - 1);
         // With no noise, two views may be alike by symmetry, and all of them if the sample is round.
         let is_stalled = |run: &[usize]| {
-            are_noisy(&glances[run[0]..=run[0]])
-                || 20 * run.len() > glances.len().max(40)
-                    && !is_leaving(&glances[run[0] - 1].profile, bins)
+            are_noisy(&frames[run[0]..=run[0]])
+                || 20 * run.len() > frames.len().max(40)
+                    && !is_leaving(&frames[run[0] - 1].profile, bins)
         };
         let runs = copies.chunk_by(|a, b| a + 1 == *b).filter(|run| is_stalled(run));
-        // A glance is of a few rows only.
+        // The statistics are of a few rows only.
         let frames = &self.projections.frames;
         let is_same = |&k: &usize| {
             pieces(0..frames.shape()[1], COMPARED_ROWS).all(|rows| {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::glance::{Glance, Sampler, are_noisy, roughness};
+use super::stats::{FrameStats, Sampler, are_noisy, roughness};
 use super::watched::Watched;
 use crate::estimate::center::sampled_rows;
 use crate::io::Scan;
@@ -46,18 +46,11 @@ impl Scan {
     /// Returns whether a row of zeros would be out of place among the projections.
     fn look(&mut self, memory: usize, monitor: &Monitor) -> Result<bool> {
         let sampler = Sampler::new(self, memory, monitor)?;
-        let darks = self
-            .darks
-            .as_ref()
-            .map(|darks| sampler.glances(darks))
-            .transpose()?
-            .unwrap_or_default();
-        let flats = self
-            .flats
-            .iter()
-            .map(|(_, flats)| sampler.glances(flats))
-            .collect::<Result<Vec<_>>>()?;
-        let projections = sampler.glances(&self.projections)?;
+        let darks =
+            self.darks.as_ref().map(|darks| sampler.stats(darks)).transpose()?.unwrap_or_default();
+        let flats =
+            self.flats.iter().map(|(_, flats)| sampler.stats(flats)).collect::<Result<Vec<_>>>()?;
+        let projections = sampler.stats(&self.projections)?;
         self.refuse_blanks(&projections, &flats, &darks, sampler.bins)?;
         if self.info.input_kind == InputKind::Counts {
             self.warn_of_saturation(
@@ -69,9 +62,7 @@ impl Scan {
         let has_no_zeros = roughness(&projections) > 0.15
             && projections.iter().all(|own| 64 * own.zeros < own.pixels);
         let shares = self.judge(projections, flats, darks, sampler.bins)?;
-        if self.info.missing.iter().all(|text| !text.contains("no flats"))
-            && !self.hints.is_levelled
-        {
+        if !self.hints.lacks_flats && !self.hints.is_levelled {
             self.judge_air(&shares, sampler.bins);
         }
         self.recount();
@@ -80,8 +71,8 @@ impl Scan {
 
     fn warn_of_saturation(
         &mut self,
-        projections: &[Glance],
-        flats: &[Vec<Glance>],
+        projections: &[FrameStats],
+        flats: &[Vec<FrameStats>],
         is_noisy: bool,
     ) {
         let flats: Vec<_> = flats.iter().flatten().collect();
@@ -92,7 +83,7 @@ impl Scan {
         let is_ceiling = count >= 255 && count.wrapping_add(1).is_power_of_two()
             || [65_472, 65_520, 65_532].contains(&count);
         // In noisy frames, many pixels share no other highest count by chance, unless it is low.
-        let is_shared = |own: &Glance| count >= 255 && own.top == top && own.at_top >= 8;
+        let is_shared = |own: &FrameStats| count >= 255 && own.top == top && own.at_top >= 8;
         let is_ceiling = is_ceiling
             || is_noisy
                 && projections
@@ -102,10 +93,10 @@ impl Scan {
         if !is_ceiling && top != self.hints.largest && Some(top) != self.hints.saturation {
             return;
         }
-        let share = |glances: Vec<&Glance>| {
+        let share = |frames: Vec<&FrameStats>| {
             let saturated: usize =
-                glances.iter().filter(|own| own.top == top).map(|own| own.at_top).sum();
-            saturated as f64 / glances.iter().map(|own| own.pixels).sum::<usize>().max(1) as f64
+                frames.iter().filter(|own| own.top == top).map(|own| own.at_top).sum();
+            saturated as f64 / frames.iter().map(|own| own.pixels).sum::<usize>().max(1) as f64
         };
         // One level that stands for the flats is no measurement.
         let measured =

@@ -61,10 +61,14 @@ impl Record {
             geometry.source_to_axis.or(geometry.lamino.filter(|&angle| angle != 0.0)).is_none()
                 && self.tilt == 0.0
                 && !geometry.origins.contains_key("shifts");
+        let is_oblique = self.tilt != 0.0 || geometry.lamino.is_some_and(|angle| angle != 0.0);
         let method = self.parameters.get("method").and_then(Value::as_str).unwrap_or_default();
         let is_solved = ["sirt", "cgls", "tv"].contains(&method);
-        let has_new_ends =
-            if is_solved { is_on("rows") && !is_planar || method == "tv" } else { !is_planar };
+        let has_new_ends = if is_solved {
+            is_on("rows") && !is_planar || is_oblique || method == "tv"
+        } else {
+            !is_planar
+        };
         !self.scan.reads_as(scan)
             || self.revision < 2 && (is_on("rings") || is_on("zingers"))
             || self.revision < 3 && (has_new_ends || is_on("shifts") && !is_planar)

@@ -11,7 +11,7 @@ const _: () = assert!(cfg!(target_endian = "little"), "slices are written as the
 pub(crate) struct Header {
     pub(crate) shape: [usize; 3],
     pub(crate) dtype: DataType,
-    /// The detector row of the first slice.
+    /// The number of the first slice in the whole volume.
     pub(crate) first: usize,
     /// A voxel's side, in micrometres.
     pub(crate) voxel: Option<f64>,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use backray_math::{Acquisition, Angles, Beam, Geometry};
 use backray_reference::cone::backproject;
 
+use super::Part;
 use super::params::ConeKernel;
 use crate::Result;
 use crate::kernels::backproject::check::patch_error;
@@ -15,17 +16,17 @@ use crate::params::Values;
 /// Some unmasked slices of a cube, with the source three widths from the axis.
 pub(crate) struct Slab {
     pub(crate) acquisition: Acquisition,
+    geometry: Geometry,
     pub(crate) slices: Range<usize>,
 }
 
 impl Slab {
     pub(crate) fn rows(&self) -> Range<usize> {
-        self.acquisition.rows_for(self.slices.clone())
+        self.acquisition.footprint(self.slices.clone()).rows
     }
 
     pub(crate) fn input(&self) -> [usize; 3] {
-        let geometry = self.acquisition.geometry();
-        [geometry.angles().len(), self.rows().len(), geometry.width()]
+        [self.geometry.angles().len(), self.rows().len(), self.geometry.width()]
     }
 }
 
@@ -34,10 +35,13 @@ impl ConeKernel {
         let beam = Beam::cone(3.0 * size as f64).with_center_row(size as f64 / 2.0 - 0.3);
         let beam = beam.with_tilt(if self == Self::Tilted { 0.02 } else { 0.0 });
         let degrees = Vec::from_iter((0..angles).map(|k| 360.0 * k as f64 / angles as f64));
-        let acquisition = Angles::from_degrees(&degrees)
+        let geometry = Angles::from_degrees(&degrees)
             .and_then(|angles| Geometry::new(size, angles)?.with_center(size as f64 / 2.0 + 0.3))
-            .and_then(|geometry| Acquisition::new(geometry.with_mask(false), size, beam));
-        Slab { acquisition: acquisition.expect("the sizes of problems are valid"), slices }
+            .expect("the sizes of problems are valid")
+            .with_mask(false);
+        let acquisition =
+            Acquisition::circular(&geometry, size, &beam).expect("and so are their beams");
+        Slab { acquisition, geometry, slices }
     }
 
     /// A slab halfway between the middle and the top, of a cube with half this side.
@@ -73,7 +77,7 @@ impl Checked for ConeKernel {
 
 impl Problem for Slab {
     fn words(&self) -> [usize; 2] {
-        [self.input().iter().product(), self.slices.len() * self.acquisition.geometry().slice_len()]
+        [self.input().iter().product(), self.slices.len() * self.geometry.slice_len()]
     }
 
     fn items(&self) -> usize {
@@ -96,22 +100,20 @@ impl Problem for Slab {
             self.slices.len(),
             Some(params.typed()?),
         )?;
-        locator.locate([0..self.input()[0], self.rows(), self.slices.clone()]);
+        let (views, slices) = (0..self.input()[0], self.slices.clone());
+        locator.locate(Part { views, rows: self.rows(), slices, is_first: true, is_last: true })?;
         Ok(plan)
     }
 
     fn error(&self, input: &[f32], output: &[f32]) -> Result<f64> {
-        let (geometry, projections) = (self.acquisition.geometry(), wide(input));
+        let (geometry, projections) = (&self.geometry, wide(input));
         worst(input, self.slices.len(), |index| {
             patch_error(
                 &output[index * geometry.slice_len()..][..geometry.slice_len()],
                 geometry,
                 |patch| {
-                    let patch = Acquisition::new(
-                        patch.clone(),
-                        self.acquisition.height(),
-                        self.acquisition.beam().clone(),
-                    );
+                    let patch = self.acquisition.volume().with_roi(patch.roi().into());
+                    let patch = patch.and_then(|volume| self.acquisition.with_volume(volume));
                     let expect = |patch| {
                         backproject(
                             &projections,

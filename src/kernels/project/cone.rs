@@ -1,15 +1,15 @@
-//! Joseph's projection along a cone or a tilted beam, and its transpose.
+//! Joseph's projection about a level circle, and its transpose.
 
 use std::ops::Range;
 
-use backray_math::System;
 use backray_math::rays::Rays;
+use backray_math::{Circle, System};
 
 use super::params::{ProjectKernel, ProjectParams};
-use super::stage::{Axes, Stage, fitting, output};
-use super::window::Window;
+use super::stage::{Axes, MOST_TURNS, Stage, even, fitting, output};
+use super::window::{Window, magnification};
 use crate::Result;
-use crate::frames::pieces;
+
 use crate::gpu::{Resource, Shader, Slot, shader_struct, wgsl};
 use crate::kernels::Context;
 use crate::kernels::plan::{Binding, Operand, PlanBuilder};
@@ -17,8 +17,6 @@ use crate::kernels::regions::product;
 use crate::kernels::tunable::Tunable;
 use crate::params::Values;
 
-/// Mesa's software adapter silently ends a shader's loops after 65,535 iterations in all.
-const MOST_TURNS: usize = 30_000;
 /// Views that the transpose sums in one dispatch, which also keeps f32 rounding small.
 const MOST_VIEWS: usize = 512;
 
@@ -38,11 +36,8 @@ shader_struct!(
 shader_struct!(
     struct View {
         across: [f32; 4],
-        down: [f32; 4],
         along: [f32; 4],
         lean: [i32; 4],
-        lean_across: [i32; 4],
-        lean_down: [i32; 4],
     }
 );
 
@@ -54,10 +49,10 @@ struct Tiling {
 
 impl Tiling {
     /// For lines of `len`.
-    fn new(system: &System, mut params: ProjectParams, len: usize) -> Self {
+    fn new(mut params: ProjectParams, len: usize) -> Self {
         let len = len.next_power_of_two() as u32;
         params.width = params.width.min(len);
-        params.run = if system.is_upright() { params.run.min(len / params.width) } else { 1 };
+        params.run = params.run.min(len / params.width);
         let places = (params.threads / params.width) as usize;
         let height = 1 << (places.ilog2() / 2);
         Self { params, tile: [places / height, height] }
@@ -68,8 +63,8 @@ impl Tiling {
         x.div_ceil(self.tile[0]) * y.div_ceil(self.tile[1]) * len.div_ceil(line)
     }
 
-    fn shader(&self, system: &System) -> Shader {
-        let (geometry, row) = (system.geometry(), system.acquisition.center_row());
+    fn shader(&self, system: &System, circle: &Circle) -> Shader {
+        let (geometry, level) = (&circle.geometry, system.acquisition.pivot()[2]);
         Shader::new("project_cone", &[Args::LAYOUT, View::LAYOUT])
             .count("THREADS", self.params.threads as usize)
             .count("RUN", self.params.run as usize)
@@ -78,23 +73,24 @@ impl Tiling {
             .count("TILE_Y", self.tile[1])
             .count("SIZE", geometry.size())
             .count("COLUMNS", geometry.width())
-            .flag("UPRIGHT", system.is_upright())
-            .float("CURVATURE", system.acquisition.beam().curvature() as f32)
+            .float("INVERSE_DISTANCE", circle.inverse_distance as f32)
             .float("SHIFT_ACROSS", geometry.offset(0).abs().fract() as f32)
-            .float("SHIFT_DOWN", (row - row.floor()) as f32)
+            .float("SHIFT_DOWN", (level - level.floor()) as f32)
             .file(wgsl!("project/rays.wgsl"))
     }
 }
 
-fn views(builder: &PlanBuilder, system: &System) -> Result<Resource> {
+fn views(builder: &PlanBuilder, system: &System, circle: &Circle) -> Result<Resource> {
     let view = |index: usize| {
-        let Rays { view, along, lean, .. } = Rays::new(&system.acquisition, index);
+        let Rays { view, along, lean, .. } = Rays::new(&system.acquisition, circle, index);
         let row = |[x, y, z]: [f64; 3], w: f64| [x, y, z, w].map(|part| part as f32);
-        let [lean, lean_across, lean_down] = lean.map(|[x, y, z]| [x, y, z, 0]);
-        let (across, down) = (row(view.across, view.origin[0]), row(view.down, view.origin[1]));
-        View { across, down, along: row(along, 0.0), lean, lean_across, lean_down }
+        View {
+            across: row(view.across, view.origin[0]),
+            along: row(along, view.origin[1]),
+            lean: bytemuck::cast(lean),
+        }
     };
-    builder.table(&Vec::from_iter((0..system.geometry().angles().len()).map(view)))
+    builder.table(&Vec::from_iter((0..system.acquisition.views().len()).map(view)))
 }
 
 fn args(block: &System, views: Range<usize>, destination: u32, accumulate: bool) -> Args {
@@ -105,14 +101,9 @@ fn args(block: &System, views: Range<usize>, destination: u32, accumulate: bool)
         views: views.len() as u32,
         first_row: block.rows.start as i32,
         rows: block.rows.len() as u32,
-        bottom: block.slices.start as i32 - block.acquisition.center_row().floor() as i32,
+        bottom: block.slices.start as i32 - block.acquisition.pivot()[2].floor() as i32,
         slices: block.slices.len() as u32,
     }
-}
-
-/// `count` in even pieces of at most `most`.
-fn even(count: usize, most: usize) -> impl Iterator<Item = Range<usize>> {
-    pieces(0..count, count.div_ceil(count.div_ceil(most.max(1))))
 }
 
 /// Returns what it will run.
@@ -120,17 +111,19 @@ pub(super) fn forward(
     builder: &mut PlanBuilder,
     context: &Context,
     system: &System,
+    circle: &Circle,
     accumulate: bool,
     given: Option<ProjectParams>,
 ) -> Result<String> {
-    let (gpu, geometry, kernel) = (&context.gpu, system.geometry(), ProjectKernel::Cone);
+    let (gpu, geometry, kernel) = (&context.gpu, &circle.geometry, ProjectKernel::Cone);
     let (size, angles, sinogram) =
         (geometry.size(), geometry.angles().len(), geometry.sinogram_len());
     let band = fitting(gpu, sinogram).min(system.rows.len());
-    let tiling = Tiling::new(system, context.params(kernel, given, false)?, band);
-    let shader = tiling.shader(system).file(wgsl!("project/cone.wgsl"));
+    let tiling = Tiling::new(context.params(kernel, given, false)?, band);
+    let shader = tiling.shader(system, circle).file(wgsl!("project/cone.wgsl"));
     let pipeline = gpu.compile(shader, &[(3, Slot::Read), (4, Slot::Write), (5, Slot::Read)])?;
-    let (stage, views) = (Stage::masked(builder, geometry, |_| 1.0)?, views(builder, system)?);
+    let (stage, views) =
+        (Stage::masked(builder, geometry, |_| 1.0)?, views(builder, system, circle)?);
 
     let slab = fitting(gpu, product([size + 3; 2])).saturating_sub(3);
     for slices in even(system.slices.len(), slab) {
@@ -169,33 +162,32 @@ pub(super) fn transposed(
     builder: &mut PlanBuilder,
     context: &Context,
     system: &System,
+    circle: &Circle,
     accumulate: bool,
     given: Option<ProjectParams>,
 ) -> Result<String> {
-    let (gpu, geometry, kernel) = (&context.gpu, system.geometry(), ProjectKernel::ConeTransposed);
+    let (gpu, geometry, kernel) = (&context.gpu, &circle.geometry, ProjectKernel::ConeTransposed);
     let (size, columns, sinogram) = (geometry.size(), geometry.width(), geometry.sinogram_len());
     // The most rays, along one axis of the detector, that pass within a voxel of one.
-    let across = (2.0 * system.magnification(1.5)).ceil() as usize;
+    let across = (2.0 * magnification(circle, 1.5)).ceil() as usize;
     // They lie evenly about the nearest one.
-    let taps = if system.is_upright() { across | 1 } else { 0 };
+    let taps = across | 1;
     let slab = fitting(gpu, geometry.slice_len()).min(system.slices.len());
     let mut params = context.params(kernel, given, false)?;
     params.run = params.run.min(1 << (128 / across).max(1).ilog2());
     let cached = |run: u32| {
-        let tiling = Tiling::new(system, ProjectParams { run, width: 1, ..params }, slab);
+        let tiling = Tiling::new(ProjectParams { run, width: 1, ..params }, slab);
         let ([x, y], memory) =
             (tiling.tile, gpu.limits.max_compute_workgroup_storage_size as usize);
-        let window = Window::new(system, [x, y, tiling.params.run as usize], taps, memory)?;
+        let window = Window::new(system, circle, [x, y, tiling.params.run as usize], taps, memory)?;
         Some((tiling, Some(window)))
     };
     // With few voxels to a thread, filling a cache would be most of the work.
-    let runs = [params.run, params.run / 2].into_iter().filter(|&run| run.min(slab as u32) >= 8);
-    let (tiling, window) = (runs.filter(|_| system.is_upright()).find_map(cached))
-        .unwrap_or_else(|| (Tiling::new(system, params, slab), None));
-    let shader = tiling
-        .shader(system)
-        .count("TAPS", taps)
-        .flag("LEANS", system.acquisition.beam().lamino() != 0.0);
+    let mut runs =
+        [params.run, params.run / 2].into_iter().filter(|&run| run.min(slab as u32) >= 8);
+    let (tiling, window) =
+        runs.find_map(cached).unwrap_or_else(|| (Tiling::new(params, slab), None));
+    let shader = tiling.shader(system, circle).count("TAPS", taps);
     let shader = shader.file(wgsl!("project/cone_transposed.wgsl"));
     let shader = match window {
         Some(window) => window.shader(shader),
@@ -204,18 +196,18 @@ pub(super) fn transposed(
     let slots = [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read), (6, Slot::Read)];
     let pipeline = gpu.compile(shader, &slots)?;
     let mask = Vec::from_iter((0..size).map(|row| geometry.kept_columns(row).start as u32));
-    let tables = [views(builder, system)?, builder.table(&mask)?];
+    let tables = [views(builder, system, circle)?, builder.table(&mask)?];
 
-    let turns = (2 * across + 2).pow(if system.is_upright() { 1 } else { 2 });
+    let turns = 2 * across + 2;
     for rows in even(system.rows.len(), fitting(gpu, sinogram)) {
         let (pitch, top) = (rows.len() + 2 * taps, (system.rows.start + rows.start) as f64);
         let most = fitting(gpu, columns * pitch).min(MOST_TURNS / turns).min(MOST_VIEWS);
         for angles in even(geometry.angles().len(), most) {
-            let origins = angles.clone().map(|index| system.acquisition.view(index).origin);
+            let origins = angles.clone().map(|index| system.acquisition.matrices()[index].origin);
             let origins = Vec::from_iter(origins.map(|[x, y]| [x as f32, (y - top) as f32]));
             let (held, extent) =
                 ([angles.len(), columns, rows.len()], [angles.len(), columns, pitch]);
-            Stage::slanted(builder, system.acquisition.beam().curvature(), &origins)?.push(
+            Stage::slanted(builder, circle.inverse_distance, &origins)?.push(
                 builder,
                 Axes { held, border: [0, 0, taps], extent },
                 (

@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use backray_math::Geometry;
 
+use crate::frames::pieces;
 use crate::gpu::{Gpu, Pipeline, Resource, Shader, Slot, shader_struct, wgsl};
 use crate::kernels::plan::{Binding, Operand, PlanBuilder};
 use crate::kernels::regions::{Strided, product};
 use crate::{Error, Result};
 
 const THREADS: usize = 256;
+/// Mesa's software adapter silently ends a shader's loops after 65,535 iterations in all.
+pub(super) const MOST_TURNS: usize = 30_000;
 
 shader_struct!(
     struct Args {
@@ -64,23 +67,23 @@ impl Stage {
     /// For (views, columns, rows), times each ray's slant to the detector.
     pub(super) fn slanted(
         builder: &PlanBuilder,
-        curvature: f64,
+        inverse_distance: f64,
         origins: &[[f32; 2]],
     ) -> Result<Self> {
-        Self::new(builder, false, Some(curvature), origins)
+        Self::new(builder, false, Some(inverse_distance), origins)
     }
 
     fn new(
         builder: &PlanBuilder,
         masked: bool,
-        curvature: Option<f64>,
+        inverse_distance: Option<f64>,
         table: &[[f32; 2]],
     ) -> Result<Self> {
         let shader = Shader::new("project_stage", &[Args::LAYOUT])
             .count("THREADS", THREADS)
             .flag("MASKED", masked)
-            .flag("SLANTED", curvature.is_some())
-            .float("CURVATURE", curvature.unwrap_or(0.0) as f32)
+            .flag("SLANTED", inverse_distance.is_some())
+            .float("INVERSE_DISTANCE", inverse_distance.unwrap_or(0.0) as f32)
             .file(wgsl!("project/stage.wgsl"));
         let slots = [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read)];
         Ok(Self { pipeline: builder.gpu.compile(shader, &slots)?, table: builder.table(table)? })
@@ -131,4 +134,9 @@ pub(super) fn fitting(gpu: &Gpu, len: usize) -> usize {
 pub(super) fn output(gpu: &Gpu, items: Range<usize>, len: usize) -> (u32, (u32, Binding)) {
     let window = Strided::items(items.end, len, 4).window(gpu, &[items]);
     (window.first, (4, Binding::Data(Operand::Output, window.bytes)))
+}
+
+/// `count` in even pieces of at most `most`.
+pub(super) fn even(count: usize, most: usize) -> impl Iterator<Item = Range<usize>> {
+    pieces(0..count, count.div_ceil(count.div_ceil(most.max(1))))
 }

@@ -1,7 +1,7 @@
 //! How large a tile's shadow on the detector can be, in the transpose about an upright axis. The
 //! shader's reads of its cache rely on it.
 
-use backray_math::System;
+use backray_math::{Circle, System};
 
 use crate::gpu::{Shader, wgsl};
 
@@ -23,18 +23,19 @@ impl Window {
     /// `memory` bytes.
     pub(super) fn new(
         system: &System,
+        circle: &Circle,
         [x, y, run]: [usize; 3],
         taps: usize,
         memory: usize,
     ) -> Option<Self> {
-        let (scan, curvature) = (&system.acquisition, system.acquisition.beam().curvature());
+        let inverse_distance = circle.inverse_distance;
         // From the middle, which may be outside the mask, to any ray that touches the tile.
         let reach = ((x - 1) as f64).hypot((y - 1) as f64) / 2.0 + 1.5;
-        let m = system.magnification(reach);
-        let slant = (m * (scan.radius() + reach) * curvature).hypot(1.0);
+        let m = magnification(circle, reach);
+        let slant = (m * (radius(circle) + reach) * inverse_distance).hypot(1.0);
         let ends = [system.slices.start, system.slices.end + run as isize];
-        let [low, high] = ends.map(|slice| (slice as f64 - scan.center_row()).abs());
-        let rise = m * (run - 1) as f64 / 2.0 + m * m * curvature * reach * low.max(high);
+        let [low, high] = ends.map(|slice| (slice as f64 - system.acquisition.pivot()[2]).abs());
+        let rise = m * (run - 1) as f64 / 2.0 + m * m * inverse_distance * reach * low.max(high);
 
         // Its centre is rounded, and a voxel's middle row is within one of its own height.
         let columns = 2 * (m * slant * reach + 1.1) as usize + 1;
@@ -57,4 +58,14 @@ impl Window {
             .count("FILLS", self.fills)
             .file(wgsl!("project/gather_cache.wgsl"))
     }
+}
+
+/// How far from the axis the farthest voxel is.
+fn radius(Circle { geometry, .. }: &Circle) -> f64 {
+    geometry.reach().min(geometry.offset(0).abs() * 2f64.sqrt())
+}
+
+/// The most that a point within `margin` of a voxel is magnified.
+pub(super) fn magnification(circle: &Circle, margin: f64) -> f64 {
+    1.0 / (1.0 - (radius(circle) + margin) * circle.inverse_distance).max(0.02)
 }

@@ -4,27 +4,21 @@ use std::ops::Range;
 
 use serde_json::{Map, Value, json};
 
-use crate::estimate::center::NOT_FOUND;
-use crate::frames::Frames;
 use crate::io::Scan;
 use crate::io::volumes::Format;
 use crate::memory::MallocTrimGuard;
+use crate::notice::Topic;
 use crate::pipeline::center::Finder;
 use crate::pipeline::fingerprint::fingerprint;
+use crate::pipeline::loading::load;
 use crate::pipeline::pose::Pose;
-use crate::recon::{Projections, Resources};
-use crate::settings::Settings;
-use crate::steps::Steps;
+use crate::pipeline::setup::{Setup, admit, attenuation};
+use crate::recon::{Executor, Projections, Resources};
+use crate::settings::{Settings, Stage};
 use crate::{Device, Error, Notice, Result, threads};
 
-/// The settings that change neither how a scan is read nor its attenuation.
-const LATER: &str = "dtype range compress imagej center center_range half_acquisition roi no_mask \
-    units tilt rings ring_size paganin energy distance method projector iterations nonnegative \
-    tv_weight interpolation filter pad";
 /// A solver that finds all slices together is shown on this many to each side.
 const SLAB: usize = 2;
-/// Phase retrieval reads whole frames, so this many rows to each side are kept of it, if they fit.
-const BAND: usize = 128;
 
 pub(super) struct Opened {
     key: Map<String, Value>,
@@ -32,16 +26,17 @@ pub(super) struct Opened {
     has_given_tilt: bool,
     /// That of its files when they were opened.
     pub(super) fingerprint: String,
-    /// Its `rows` are those about the slice in hand.
     pub(super) scan: Scan,
-    /// The slices of the whole job.
-    pub(super) slices: Range<usize>,
     pub(super) attenuation: Projections<'static>,
     /// The bytes of the budget that those hold.
     held: usize,
     notices: Vec<Notice>,
     found: Option<Found>,
-    corrected: Option<Corrected>,
+    /// With the settings that it is for. The executor keeps some of its rows.
+    corrected: Option<(Map<String, Value>, Projections<'static>)>,
+    pub(super) executor: Executor,
+    /// The last slice, and the one of those rows that goes beside it.
+    pub(super) shown: (usize, usize),
     _trim: MallocTrimGuard,
 }
 
@@ -53,21 +48,25 @@ struct Found {
     notices: Vec<Notice>,
 }
 
-struct Corrected {
-    key: String,
-    rows: Range<usize>,
-    projections: Projections<'static>,
-    notices: Vec<Notice>,
+/// One slice among those of a job.
+pub(super) struct Place {
+    pub(super) number: usize,
+    pub(super) all: Range<usize>,
 }
 
-fn key(settings: &Settings) -> Map<String, Value> {
-    let mut values = settings.values();
-    values.retain(|name, _| !LATER.split_whitespace().any(|later| later == name));
-    values
-}
-
-fn about(slice: usize, reach: usize, all: &Range<usize>) -> Range<usize> {
-    slice.saturating_sub(reach).max(all.start)..(slice + reach + 1).min(all.end)
+/// The slice at a place that `rows` would name, or else the middle one, and the setup for a few about it.
+pub(super) fn about<'a>(
+    settings: &'a Settings,
+    scan: &'a Scan,
+    row: Option<usize>,
+) -> Result<(Place, Setup<'a>)> {
+    let setup = Setup::new(settings, scan)?;
+    let all = setup.slices.clone();
+    let number = row
+        .map_or(all.start.midpoint(all.end), |row| row / setup.rows_per_slice)
+        .clamp(all.start, all.end - 1);
+    let slices = number.saturating_sub(SLAB).max(all.start)..(number + SLAB + 1).min(all.end);
+    Ok((Place { number, all }, Setup { slices, is_preview: true, ..setup }))
 }
 
 impl Opened {
@@ -76,56 +75,58 @@ impl Opened {
         device: &Device,
         resources: Resources<'_>,
     ) -> Result<Self> {
-        let ((scan, slices, attenuation, held, fingerprint, _trim), notices) =
+        let ((scan, attenuation, held, fingerprint, _trim), notices) =
             resources.monitor.collect(|monitor| {
-                let mut scan = settings.describe_scan()?;
-                scan.admit(monitor)?;
-                let (slices, fingerprint) = (scan.rows.clone(), fingerprint(&scan)?);
-                scan.rows = about(slices.start.midpoint(slices.end), SLAB, &slices);
-                let (whole, _) = settings.budget(
-                    &scan,
+                let mut scan = settings.describe_job()?;
+                admit(&scan, monitor)?;
+                let (fingerprint, (_, setup)) =
+                    (fingerprint(&scan)?, about(settings, &scan, None)?);
+                let (whole, _) = setup.budget(
                     Format::Npy,
                     &|| Ok(device.clone()),
                     Resources { monitor, ..resources },
                 )?;
                 let trim = MallocTrimGuard::new(whole.memory, threads::count()?);
                 let rows = Vec::from_iter(0..scan.height());
-                let left = settings.load(&mut scan, &rows, whole)?;
-                let (attenuation, left) = settings.attenuation(&scan, left)?;
-                Ok((scan, slices, attenuation, whole.memory - left.memory, fingerprint, trim))
+                let left = load(settings, &mut scan, &rows, whole)?;
+                let (attenuation, left) = attenuation(settings, &scan, left)?;
+                Ok((scan, attenuation, whole.memory - left.memory, fingerprint, trim))
             })?;
         Ok(Self {
-            key: key(settings),
+            key: settings.values_up_to(Stage::Scan),
             has_given_tilt: settings.tilt.is_some(),
             fingerprint,
             scan,
-            slices,
             attenuation,
             held,
             notices,
             found: None,
             corrected: None,
+            executor: Executor::default(),
+            shown: (0, 0),
             _trim,
         })
     }
 
     pub(super) fn serves(&self, settings: &Settings) -> bool {
-        self.key == key(settings)
+        self.key == settings.values_up_to(Stage::Scan)
             && (settings.tilt.is_some() || !self.has_given_tilt)
             && fingerprint(&self.scan).is_ok_and(|now| now == self.fingerprint)
     }
 
-    /// Turns to a slice, and returns what the budget leaves for it, if that is enough.
-    pub(super) fn turn_to<'a>(
+    /// What the budget leaves for a slice, if that is enough.
+    pub(super) fn room<'a>(
         &mut self,
-        slice: usize,
         settings: &Settings,
+        row: Option<usize>,
         device: &Device,
         resources: Resources<'a>,
     ) -> Result<Option<Resources<'a>>> {
-        self.scan.rows = about(slice, SLAB, &self.slices);
-        let (whole, _) =
-            settings.budget(&self.scan, Format::Npy, &|| Ok(device.clone()), resources)?;
+        let (_, setup) = about(settings, &self.scan, row)?;
+        let (whole, _) = setup.budget(Format::Npy, &|| Ok(device.clone()), resources)?;
+        if whole.memory < self.held + self.executor.held() + whole.least {
+            self.executor.forget();
+        }
         Ok((whole.memory >= self.held + whole.least).then(|| whole.without(self.held)))
     }
 
@@ -142,15 +143,13 @@ impl Opened {
         let found = match self.found.take().filter(|found| found.key == key || is_given) {
             Some(found) => found,
             None => {
-                self.corrected = None;
+                self.executor.forget();
                 self.search(settings, key, resources)?
             }
         };
         let Found { pose, is_sure, .. } = *self.found.insert(found);
-        let (center, tilt) = (
-            settings.center.unwrap_or(pose.center),
-            settings.given_tilt(&self.scan).unwrap_or(pose.tilt),
-        );
+        let center = settings.center.unwrap_or(pose.center);
+        let tilt = settings.given_tilt(&self.scan).unwrap_or(pose.tilt);
         Ok((Pose { center, tilt, ..pose }, is_sure.then_some(pose.center)))
     }
 
@@ -163,11 +162,11 @@ impl Opened {
             })
         };
         let (((pose, _), notices), is_sure) = match look(None) {
-            Err(Error::Data(why)) if why.starts_with(NOT_FOUND) => {
+            Err(unsure @ Error::CenterNotFound(_)) => {
                 let columns = &self.scan.columns;
                 let (pose, mut notices) =
                     look(Some((columns.start + columns.end - 1) as f64 / 2.0))?;
-                notices.push(Notice::warning(why));
+                notices.push(Notice::warning(unsure.to_string()).about(Topic::Center));
                 ((pose, notices), false)
             }
             found => (found?, true),
@@ -175,55 +174,26 @@ impl Opened {
         Ok(Found { key, pose, is_sure, notices })
     }
 
-    /// Attenuation after these corrections, with at least the rows that are needed.
-    pub(super) fn corrected(
-        &mut self,
-        (steps, key): (Steps, String),
-        needed: Range<usize>,
-        is_costly: bool,
-        device: &Device,
-        resources: Resources<'_>,
-    ) -> Result<Projections<'static>> {
-        let serves = |own: &Corrected| {
-            own.key == key && own.rows.start <= needed.start && needed.end <= own.rows.end
+    /// Attenuation with the corrections that these settings ask for. Their steps stay the same ones
+    /// while their settings do, so that the executor goes on from their result.
+    pub(super) fn corrected(&mut self, settings: &Settings) -> Result<Projections<'static>> {
+        let key = settings.values_up_to(Stage::Projections);
+        let corrected = match self.corrected.take().filter(|(planned, _)| *planned == key) {
+            Some((_, corrected)) => corrected,
+            None => Setup::new(settings, &self.scan)?.corrected(&self.attenuation)?,
         };
-        let corrected = match self.corrected.take().filter(serves) {
-            Some(corrected) => corrected,
-            None => {
-                let ([angles, _, columns], height) = (self.scan.shape(), self.scan.height());
-                let fit = resources.room(0) / (16 * angles * columns);
-                // The rows that a tilted axis needs move with the centre.
-                let margin = if is_costly { fit.min(BAND) } else { usize::from(needed.len() > 1) };
-                let rows = needed.start.saturating_sub(margin)..(needed.end + margin).min(height);
-                let (projections, report) = self.attenuation.then(steps).finished(
-                    rows.clone().collect(),
-                    device,
-                    resources,
-                )?;
-                Corrected { key, rows, projections, notices: report.notices() }
-            }
-        };
-        Ok(self.corrected.insert(corrected).projections.clone())
-    }
-
-    /// Lets the corrected rows go, if they leave too little for the work.
-    pub(super) fn make_room(&mut self, resources: Resources<'_>) {
-        self.corrected.take_if(|own| own.projections.held + resources.least > resources.memory);
-    }
-
-    /// The corrected frames, if this row is among those that are kept.
-    pub(super) fn holding(&self, row: usize) -> Option<&dyn Frames> {
-        let corrected = self.corrected.as_ref().filter(|own| own.rows.contains(&row))?;
-        Some(&*corrected.projections.frames)
+        Ok(self.corrected.insert((key, corrected)).1.clone())
     }
 
     /// Those of the search are left out once the settings have answered them.
     pub(super) fn notices(&self, settings: &Settings) -> impl Iterator<Item = &Notice> {
-        let is_open = |notice: &&Notice| {
-            let has_tilt = settings.tilt.is_some() && notice.text.contains("`tilt=auto`");
-            settings.center.is_none() || !has_tilt && !notice.text.starts_with(NOT_FOUND)
+        let is_open = |notice: &&Notice| match notice.topic {
+            Topic::Center => settings.center.is_none(),
+            Topic::Tilt => settings.center.is_none() || settings.tilt.is_none(),
+            Topic::Other => true,
         };
-        let found = self.found.iter().flat_map(|own| &own.notices).filter(is_open);
-        self.notices.iter().chain(found).chain(self.corrected.iter().flat_map(|own| &own.notices))
+        self.notices
+            .iter()
+            .chain(self.found.iter().flat_map(|found| &found.notices).filter(is_open))
     }
 }

@@ -1,17 +1,18 @@
 //! Computes a slice, and the pictures that go beside it.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
-use rayon::prelude::*;
 use serde::Serialize;
 
-use super::opened::Opened;
+use super::opened::{Opened, Place, about};
 use crate::io::Scan;
 use crate::io::picture::Panel;
-use crate::recon::{Clock, Output, Resources};
+use crate::recon::{Clock, Resources};
 use crate::settings::Settings;
 use crate::{Device, Error, Monitor, Result};
+
+/// Phase retrieval reads whole frames, so this many rows to each side are kept of it, if they fit.
+const BAND: usize = 128;
 
 pub(crate) struct Live {
     device: Device,
@@ -73,70 +74,65 @@ impl Live {
         let Self { device, folder, opened } = self;
         let clock = Clock::default();
         let base = Resources { folder: Some(folder), ..Resources::unbounded(monitor, &clock) };
-        let number_in = |Opened { scan, slices, .. }: &Opened| {
-            row.map_or(slices.start.midpoint(slices.end), |row| row / scan.bin[0])
-                .clamp(slices.start, slices.end - 1)
-        };
         // What was kept for cheaper settings may leave these too little.
-        if let Some(own) = opened
-            && (!own.serves(settings)
-                || own.turn_to(number_in(own), settings, device, base)?.is_none())
-        {
-            *opened = None;
+        let mut room = None;
+        if let Some(kept) = opened.as_mut().filter(|kept| kept.serves(settings)) {
+            room = kept.room(settings, row, device, base)?;
         }
-        let opened = match opened {
-            Some(opened) => opened,
-            None => opened.insert(Opened::new(settings, device, base)?),
+        let (opened, resources) = match (opened, room) {
+            (Some(opened), Some(resources)) => (opened, resources),
+            (opened, _) => {
+                *opened = None;
+                let opened = opened.insert(Opened::new(settings, device, base)?);
+                let short = || Error::Parameter("this slice needs more `memory`".into());
+                let resources = opened.room(settings, row, device, base)?.ok_or_else(short)?;
+                (opened, resources)
+            }
         };
-        let number = number_in(opened);
-        let short = || Error::Parameter("this slice needs more `memory`".into());
-        let resources = opened.turn_to(number, settings, device, base)?.ok_or_else(short)?;
-        opened.make_room(resources);
-
         let (pose, found) = opened.pose(settings, resources)?;
-        let reconstruction = settings.reconstruction(&opened.scan, pose)?;
-        let (notices, slab) = (reconstruction.notices(), opened.scan.rows.clone());
-        let (steps, key, rest) = reconstruction.parted(opened.scan.height())?;
-        let rows = rest.after(&opened.attenuation, slab.clone())?.rows_for(&[number]);
-        let ends = || rows.iter().copied().chain([number]);
-        let needed = ends().min().unwrap_or(number)..ends().max().unwrap_or(number) + 1;
-        let corrected = opened.corrected(
-            (steps, key),
-            needed,
-            settings.paganin.is_some(),
-            device,
-            resources,
-        )?;
+        let corrected = opened.corrected(settings)?;
+        let Opened { scan, executor, .. } = opened;
+        let (Place { number, all }, setup) = about(settings, scan, row)?;
+        let work = setup.reconstructed(&corrected, pose)?;
 
-        let (work, values) = (rest.after(&corrected, slab.clone())?, OnceLock::new());
-        let keep = |output: Output<'_>| {
-            output.slices().for_each(|(_, slice)| drop(values.set(slice.to_vec())));
-            Ok(())
-        };
-        let (is_preview, width) = (work.is_coupled() && slab != opened.slices, work.shape()[2]);
-        // It does not take the place of the corrected rows, as a job's next pass would.
-        let (mut work, left) = (work, resources.without(corrected.held));
-        work.held = 0;
-        let ready = work.ready_for(&[number], &|| Ok(device.clone()), left)?;
-        ready.run(device, &[number], "reconstructing", left, &keep)?;
+        let ([angles, _, columns], needed) =
+            (scan.shape(), work.plan.rows_after(&corrected.plan, &[number]));
+        let [first, last] = [needed[0], needed[needed.len() - 1]];
+        // The sinogram that the page shows is the slice's own where it has one, and else the middle one that it needs.
+        let sinogram = if (first..=last).contains(&number) { number } else { first.midpoint(last) };
+        // The rows that a tilted axis needs move with the centre.
+        let fit = resources.room(0) / (16 * angles * columns);
+        let margin =
+            if settings.paganin.is_some() { fit.min(BAND) } else { usize::from(last > first) };
+        let rows =
+            Vec::from_iter(first.saturating_sub(margin)..(last + 1 + margin).min(scan.height()));
+        let report =
+            executor.keep(&corrected, &Vec::from_iter(first..=last), rows, device, resources)?;
+        let values = executor.slice(&work, number, device, resources)?;
+        let (is_preview, voxel, bin) =
+            (work.plan.is_coupled() && setup.slices != all, setup.voxel, setup.rows_per_slice);
 
-        let (scan, angles) = (&opened.scan, opened.scan.shape()[0]);
-        let warnings = opened.notices(settings).chain(&notices).filter(|notice| notice.is_warning);
+        opened.shown = (number, sinogram);
+        let (scan, met) = (&opened.scan, report.notices());
+        let notices = opened.notices(settings).chain(&met).chain(&work.plan.notices);
+        let warnings = notices.filter(|notice| notice.is_warning);
         Ok(Slice {
-            panel: Panel { width, values: values.into_inner().unwrap_or_default() },
+            panel: Panel { width: work.plan.shape()[2], values },
             number,
-            slices: [opened.slices.start, opened.slices.end - 1],
+            slices: [all.start, all.end - 1],
             center: pose.center,
             found,
             tilt: pose.tilt,
             is_preview,
-            voxel: settings.voxel(scan),
+            voxel,
             units: settings.units.name(),
             columns: [scan.columns.start, scan.columns.end],
-            bin: scan.bin[1],
+            bin: if bin == scan.bin[0] { scan.bin[1] } else { 1 },
             angles,
             is_cone: scan.info().geometry.source_to_axis.is_some(),
-            is_full_turn: scan.complete()?.over_full_turn().missing_wedge().is_none(),
+            is_full_turn: scan
+                .angles()
+                .is_some_and(|angles| angles.over_full_turn().missing_wedge().is_none()),
             warnings: warnings.map(|notice| notice.text.clone()).collect(),
             fingerprint: opened.fingerprint.clone(),
         })
@@ -145,15 +141,20 @@ impl Live {
     /// A projection of the last slice's scan, as attenuation.
     pub(crate) fn projection(&self, index: usize) -> Result<Option<Panel>> {
         let Some(Opened { attenuation, .. }) = &self.opened else { return Ok(None) };
-        let frames = attenuation.on_host().frames;
+        let frames = attenuation.on_host();
         let [count, rows, width] = frames.shape();
         let index = index.min(count - 1);
         Ok(Some(Panel { width, values: frames.read_f32(index..index + 1, 0..rows)? }))
     }
 
-    /// One of the corrected rows that the last slice was made from.
-    pub(crate) fn sinogram(&self, row: usize) -> Result<Option<Panel>> {
-        let Some(frames) = self.opened.as_ref().and_then(|opened| opened.holding(row)) else {
+    /// One of the corrected rows that a slice was made from, if it is the last one.
+    pub(crate) fn sinogram(&self, slice: usize) -> Result<Option<Panel>> {
+        let holding = self.opened.as_ref().filter(|opened| opened.shown.0 == slice);
+        let Some((row, frames)) =
+            holding.and_then(|Opened { shown: (_, row), executor, .. }| {
+                Some((*row, executor.holding(*row)?))
+            })
+        else {
             return Ok(None);
         };
         let [count, _, width] = frames.shape();

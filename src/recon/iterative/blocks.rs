@@ -81,7 +81,7 @@ impl Blocks {
 
     fn plan(&mut self, from: Side, parts: [usize; 2], accumulate: bool) -> Result<&Plan> {
         let (mut extent, transposed) = (self.extent(from, parts), from == Side::Rays);
-        if self.system.acquisition.is_planar() {
+        if self.system.is_planar() {
             extent = extent.map(|planes| 0..planes.len());
         }
         let key = ([transposed, accumulate], extent.clone());

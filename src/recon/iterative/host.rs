@@ -152,7 +152,7 @@ impl Space for Host {
         volume: Vector,
         step_and_limit: [f32; 2],
     ) -> Result<()> {
-        let size = self.system.geometry().size();
+        let size = self.system.acquisition.volume().slice_shape();
         self.change(field, |space, field| {
             vectors::ascend(field, space.get(volume), size, step_and_limit)
         })
@@ -165,7 +165,7 @@ impl Space for Host {
         field: [Vector; 3],
         floor: f32,
     ) -> Result<()> {
-        let size = self.system.geometry().size();
+        let size = self.system.acquisition.volume().slice_shape();
         self.change([result], |space, [result]| {
             vectors::diverge(
                 result,

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use backray_math::{Acquisition, MAX_WIDTH, System};
+use backray_math::{Axis, System};
 use rayon::prelude::*;
+
+use super::room::Overhang;
 
 /// The sample is there where the mean projection passes this share of its peak.
 const FAINT: f64 = 0.03;
-/// A sample wider than the view is modelled in slices this many times as wide.
-const WIDER: f64 = 1.5;
 
 /// Some rows of attenuation that is stored as (angles, rows, columns).
 #[derive(Clone)]
@@ -78,76 +78,72 @@ impl<'a> Measured<'a> {
 
     pub(super) fn character(&self, system: &System) -> Character {
         let squares: f64 = self.sizes().iter().map(|[_, squares]| squares).sum();
-        let size = (squares / (self.rows.len() * system.geometry().sinogram_len()) as f64).sqrt();
-        let is_wide = self.room_for(system).geometry().size() > system.geometry().size();
-        Character { size, noise: self.noise(), is_wide }
+        let size = (squares / (self.rows.len() * system.sinogram_len()) as f64).sqrt();
+        Character { size, noise: self.noise(), is_wide: self.overhang(system).is_wide }
     }
 
-    /// The system with room for all that these rays cross: wider slices if the sample passes the
-    /// edge of the view, and more of them if it passes an end.
-    pub(super) fn room_for(&self, system: &System) -> System {
-        let (geometry, scan, [angles, _, columns]) =
-            (system.geometry(), &system.acquisition, self.shape);
-        let mean = |row: usize| {
-            let mut sums = vec![0.0; columns];
-            for line in self.sinogram(row) {
-                sums.iter_mut()
-                    .zip(line)
-                    .for_each(|(sum, &value)| *sum += f64::from(value) / angles as f64);
+    /// Where the sample goes on beyond the shadow of a system's volume, or beyond the detector.
+    pub(super) fn overhang(&self, system: &System) -> Overhang {
+        let (scan, [views, _, columns]) = (&system.acquisition, self.shape);
+        let hull = scan.hull(0..scan.slices() as isize);
+        // Over a full turn, what passes the nearer edge is seen from the other side.
+        let last = (columns - 1) as f64;
+        let [left, right] = match scan.views().axis().filter(|_| scan.is_full_turn()) {
+            Some(Axis { seen_at: [center, _], .. }) => {
+                [center - center.max(last - center), center.max(last - center) + center]
             }
-            sums
+            None => [0.0, last],
         };
-        let means: Vec<_> = (0..self.rows.len()).into_par_iter().map(mean).collect();
-        let peak = means.iter().flatten().fold(0f64, |most, mean| most.max(mean.abs()));
-        let least = (FAINT * peak).max(6.0 * self.noise() / (angles as f64).sqrt());
+        // Each view's columns up to the first of these, and from the second on.
+        let sides = Vec::from_iter(scan.matrices().iter().map(|view| {
+            let [low, high] = view.columns_seeing(&hull);
+            [low.max(left) + 2.5, high.min(right) - 0.5].map(|edge| (edge as usize).min(columns))
+        }));
+        let add = |sums: &mut [f64], values: &mut dyn Iterator<Item = &f32>| {
+            sums.iter_mut()
+                .zip(values)
+                .for_each(|(sum, &value)| *sum += f64::from(value) / views as f64);
+        };
+        // Of the whole line, and outwards from each side.
+        let means = |row: usize| {
+            let mut means = [0; 3].map(|_| vec![0.0; columns]);
+            for (line, &[left, right]) in self.sinogram(row).zip(&sides) {
+                means[0]
+                    .iter_mut()
+                    .zip(line)
+                    .for_each(|(sum, &value)| *sum += f64::from(value) / views as f64);
+                add(&mut means[1], &mut line[..left].iter().rev());
+                add(&mut means[2], &mut line[right..].iter());
+            }
+            means
+        };
+        let means: Vec<_> = (0..self.rows.len()).into_par_iter().map(means).collect();
+        let peak =
+            means.iter().flat_map(|[all, ..]| all).fold(0f64, |most, mean| most.max(mean.abs()));
+        let least = (FAINT * peak).max(6.0 * self.noise() / (views as f64).sqrt());
         // A single column may only be a faulty one.
         let shows =
             |means: &[f64]| means.windows(2).any(|pair| pair[0].abs().min(pair[1].abs()) > least);
 
-        // Over a full turn, what passes the nearer edge is seen from the other side.
-        let (center, last) = (geometry.center(), (columns - 1) as f64);
-        let (far, is_full) = (
-            center.max(last - center),
-            geometry.angles().over_full_turn().missing_wedge().is_none(),
-        );
-        let [left, right] =
-            [center, last - center].map(|own| if is_full { far } else { own }.min(scan.radius()));
-        let [left, right] =
-            [center - left + 2.5, center + right - 0.5].map(|edge| (edge as usize).min(columns));
+        let at_end = |end: usize| {
+            let mut mean = vec![0.0; columns];
+            for (index, view) in scan.matrices().iter().enumerate() {
+                let row = (view.rows_seeing(&hull)[end].round() as usize)
+                    .saturating_sub(system.rows.start);
+                let row = self.rows.start + row.min(self.rows.len() - 1);
+                add(&mut mean, &mut self.values[(index * self.shape[1] + row) * columns..].iter());
+            }
+            shows(&mean)
+        };
         let is_wide = self.whole.is_some_and(|whole| whole.is_wide)
-            || means.iter().any(|means| shows(&means[..left]) || shows(&means[right..]));
-        let acquisition = is_wide.then(|| widened(scan)).flatten().unwrap_or_else(|| scan.clone());
-
-        lengthened(
-            System { acquisition, ..system.clone() },
-            [0, means.len() - 1].map(|row| shows(&means[row])),
-        )
+            || means.iter().any(|[_, left, right]| shows(left) || shows(right));
+        Overhang {
+            is_wide,
+            rows: if system.is_planar() && self.rows.len() == 1 {
+                [false; 2]
+            } else {
+                [0, 1].map(at_end)
+            },
+        }
     }
-}
-
-/// The most that [`Measured::room_for`] makes of a system.
-pub(super) fn most_room(system: &System) -> System {
-    let acquisition = widened(&system.acquisition).unwrap_or_else(|| system.acquisition.clone());
-    lengthened(System { acquisition, ..system.clone() }, [true; 2])
-}
-
-/// With every slice that its rays cross, also beyond those of the detector's ends that are `open`.
-fn lengthened(system: System, open: [bool; 2]) -> System {
-    let (height, beam) = (system.acquisition.height() as isize, system.acquisition.beam());
-    // In laminography every row sees the sample, however thin it is.
-    let [below, above] = open.map(|open| if open && beam.lamino() == 0.0 { height + 8 } else { 0 });
-    System { slices: system.crossed(-below..height + above), ..system }
-}
-
-/// The same scan with wider slices, as far as they stay clear of the source.
-fn widened(scan: &Acquisition) -> Option<Acquisition> {
-    let (geometry, size) = (scan.geometry(), scan.geometry().size());
-    let clear = scan.beam().source_to_axis().map_or(f64::INFINITY, |distance| 0.7 * distance);
-    let radius = (WIDER * size.max(geometry.width()) as f64 / 2.0)
-        .min(clear)
-        .min(MAX_WIDTH as f64 / 2.0 - 1.0);
-    let wide =
-        geometry.clone().with_size(size + 2 * (radius - size as f64 / 2.0).ceil() as usize).ok()?;
-    let wide = Acquisition::new(wide.with_mask(true), scan.height(), scan.beam().clone()).ok()?;
-    (radius > scan.radius()).then_some(wide)
 }

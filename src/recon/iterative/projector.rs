@@ -40,20 +40,21 @@ pub struct Projector {
 impl Projector {
     /// Checks the geometry. Plans are compiled at the first call, and kept.
     pub fn new(projection: &Projection, device: &Device) -> Result<Self> {
-        let (system, pair) = (projection.system()?, projection.pair);
-        Ok(Self { system, pair, device: device.clone(), compiled: Mutex::new(None) })
+        Ok(Self::of(projection.system()?, projection.pair, device))
+    }
+
+    pub(crate) fn of(system: System, pair: Pair, device: &Device) -> Self {
+        Self { system, pair, device: device.clone(), compiled: Mutex::new(None) }
     }
 
     /// (slices, y, x).
     pub fn volume_shape(&self) -> [usize; 3] {
-        let size = self.system.geometry().size();
-        [self.system.slices.len(), size, size]
+        self.system.acquisition.volume().shape
     }
 
     /// (angles, rows, columns).
     pub fn projections_shape(&self) -> [usize; 3] {
-        let geometry = self.system.geometry();
-        [geometry.angles().len(), self.system.rows.len(), geometry.width()]
+        self.system.acquisition.projections_shape()
     }
 
     /// Computes a volume's line integrals, with lengths in voxels.

@@ -71,7 +71,7 @@ impl Resident {
     ) -> Result<()> {
         let system = &self.blocks.system;
         let [plane_len, size] =
-            [side.shape(system)[1], system.geometry().size()].map(|len| len as u32);
+            [side.shape(system)[1], system.acquisition.volume().shape[2]].map(|len| len as u32);
         for (part, planes) in self.blocks.parts(side).into_iter().enumerate() {
             let mut args = Args { plane_len, size, planes: planes.len() as u32, ..Args::default() };
             let buffers = bind(self, part, planes, &mut args)?;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use backray_math::{Pair, System};
+use backray_math::{Pair, System, Tracing};
 
 use super::blocks::Blocks;
 use super::host::{Host, HostPair};
@@ -14,6 +14,7 @@ use super::space::{Fill, Side, Space, Take, UNBOUNDED, Vector};
 use crate::frames::pieces;
 use crate::kernels::Context;
 use crate::recon::Device;
+use crate::settings::{Method, Settings};
 use crate::threads::{self, on_pool};
 use crate::{Error, Monitor, Notice, Result, cpu};
 
@@ -47,6 +48,8 @@ pub(crate) struct Solve<'a> {
     pub(crate) recipe: Recipe,
     pub(crate) system: System,
     pub(crate) pair: Pair,
+    /// How many of the whole scan's rays meet a voxel.
+    pub(crate) rays_per_voxel: f64,
     /// The bytes of the host's memory that it may take, and a budget to suggest if they are too few.
     pub(crate) budget: [usize; 2],
     pub(crate) monitor: &'a Monitor,
@@ -55,6 +58,33 @@ pub(crate) struct Solve<'a> {
 }
 
 impl Recipe {
+    /// With the method's default settings.
+    pub(super) fn new(algorithm: Algorithm) -> Self {
+        let iterations = match algorithm {
+            Algorithm::Sirt => 200,
+            Algorithm::Cgls => 20,
+            Algorithm::Tv => 300,
+        };
+        Self { algorithm, iterations, nonnegative: false, tv_weight: 1.0 }
+    }
+
+    /// The one that settings ask for, if their method is iterative.
+    pub(crate) fn asked(settings: &Settings) -> Result<Option<Self>> {
+        let usual = Self::new(match settings.method {
+            Method::Direct | Method::Fourier => return Ok(None),
+            Method::Sirt => Algorithm::Sirt,
+            Method::Cgls => Algorithm::Cgls,
+            Method::Tv => Algorithm::Tv,
+        });
+        let recipe = Self {
+            iterations: settings.iterations.unwrap_or(usual.iterations),
+            nonnegative: settings.nonnegative,
+            tv_weight: settings.tv_weight.unwrap_or(usual.tv_weight),
+            ..usual
+        };
+        recipe.checked().map(Some)
+    }
+
     pub(crate) fn checked(self) -> Result<Self> {
         let Self { algorithm, iterations, nonnegative, tv_weight } = self;
         let reason = if !(1..=MOST_ITERATIONS).contains(&iterations) {
@@ -71,7 +101,7 @@ impl Recipe {
 
     /// Whether each slice is found from its own row alone.
     pub(crate) fn separates(&self, system: &System) -> bool {
-        self.algorithm != Algorithm::Tv && system.acquisition.is_planar()
+        self.algorithm != Algorithm::Tv && system.is_planar()
     }
 
     /// Whether a GPU with memory of its own can hold a system. The only way to know is to try.
@@ -122,8 +152,9 @@ impl Recipe {
             _ => {
                 let scratch = match pair {
                     Pair::Fourier => 8 * largest.clamp(4 * plane, 16 * plane),
-                    _ if system.acquisition.is_planar() => largest.min(16 * plane),
-                    _ => largest.min(1 << 30),
+                    _ if system.is_planar() => largest.min(16 * plane),
+                    _ if matches!(system.tracing(), Tracing::Columns(_)) => largest.min(1 << 30),
+                    _ => (2 * voxels).min(1 << 30) + (3 * rays).min(512 << 20),
                 };
                 vectors.saturating_add(transit + scratch)
             }
@@ -235,7 +266,7 @@ impl Solve<'_> {
         deliver: Take<'_>,
     ) -> Result<[f64; 2]> {
         let Self { recipe, system, .. } = self;
-        let (separate, geometry) = (recipe.separates(system), system.geometry());
+        let (separate, columns) = (recipe.separates(system), system.acquisition.detector().columns);
         let sizes = on_pool(|| Ok(measured.sizes()))?;
         let total: f64 = sizes.iter().map(|[_, squares]| squares).sum();
         if !total.is_finite() {
@@ -252,7 +283,7 @@ impl Solve<'_> {
         let mut space = self.space(gpu)?;
         space.write(MEASURED, &|row, out| {
             let factor = unit(row).recip();
-            for (out, line) in out.chunks_mut(geometry.width()).zip(measured.sinogram(row)) {
+            for (out, line) in out.chunks_mut(columns).zip(measured.sinogram(row)) {
                 out.iter_mut().zip(line).for_each(|(out, &value)| *out = scaled(value, factor));
             }
         })?;
@@ -296,12 +327,12 @@ impl Solve<'_> {
             self.monitor.check().map(|()| wanted && iteration < recipe.iterations)
         };
         let penalty = (recipe.algorithm == Algorithm::Tv).then(|| {
-            let size = (total / (system.rows.len() * geometry.sinogram_len()) as f64).sqrt();
+            let size = (total / (system.rows.len() * system.sinogram_len()) as f64).sqrt();
             let (noise, size) = measured
                 .whole
                 .map_or_else(|| (measured.noise(), size), |whole| (whole.noise, whole.size));
             let noise = noise.hypot(MODEL_ERROR * size) / unit(0);
-            recipe.tv_weight * PENALTY * noise * (geometry.angles().len() as f64).sqrt()
+            recipe.tv_weight * PENALTY * noise * self.rays_per_voxel.sqrt()
         });
         let floor = if recipe.nonnegative { 0.0 } else { UNBOUNDED };
         let task = Task {
@@ -320,11 +351,6 @@ impl Solve<'_> {
 /// The residual as a share of the measurements, from the sums of their squares.
 pub(super) fn relative([left, total]: [f64; 2]) -> f64 {
     (left / if total > 0.0 { total } else { 1.0 }).sqrt()
-}
-
-/// What progress is reported as. The task's name ends at the comma.
-pub(crate) fn task(residual: f64) -> String {
-    format!("iterating, residual {:.2}%", 100.0 * residual)
 }
 
 fn diverged() -> Error {

@@ -1,16 +1,16 @@
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use backray_math::{Geometry, System};
 
 use super::measured::Measured;
 use super::methods::Algorithm;
 use super::projector::Projector;
-use super::solve::{Recipe, Solve, relative, task};
-use super::space::{Fill, Take};
+use super::solve::{Recipe, relative};
+use super::space::Take;
+use super::step::{Guidance, SolverStep};
 use crate::frames::Lines;
+use crate::memory::zeros;
+use crate::recon::{Clock, Resources};
 use crate::threads::on_pool;
-use crate::{Error, Monitor, Notice, Result};
+use crate::{Error, Monitor, Result};
 
 /// Gets an iteration's number from 1, its relative residual and its volume.
 type Callback<'a> = &'a mut dyn FnMut(usize, f64, &[f32]) -> ControlFlow<()>;
@@ -36,7 +36,7 @@ type Callback<'a> = &'a mut dyn FnMut(usize, f64, &[f32]) -> ControlFlow<()>;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Solver {
-    pub(crate) recipe: Recipe,
+    recipe: Recipe,
     warm_start: bool,
     extend: bool,
     monitor: Monitor,
@@ -45,22 +45,26 @@ pub struct Solver {
 impl Solver {
     /// The simultaneous iterative reconstruction technique, with 200 iterations.
     pub fn sirt() -> Self {
-        Self::new(Algorithm::Sirt, 200)
+        Self::new(Algorithm::Sirt)
     }
 
     /// Least squares by conjugate gradients, with 20 iterations. More of them fit more of the noise.
     pub fn cgls() -> Self {
-        Self::new(Algorithm::Cgls, 20)
+        Self::new(Algorithm::Cgls)
     }
 
     /// Least squares with a penalty on the total variation in 3-D, with 300 iterations of FISTA.
     pub fn tv() -> Self {
-        Self::new(Algorithm::Tv, 300)
+        Self::new(Algorithm::Tv)
     }
 
-    fn new(algorithm: Algorithm, iterations: usize) -> Self {
-        let recipe = Recipe { algorithm, iterations, nonnegative: false, tv_weight: 1.0 };
-        Self { recipe, warm_start: false, extend: true, monitor: Monitor::default() }
+    fn new(algorithm: Algorithm) -> Self {
+        Self {
+            recipe: Recipe::new(algorithm),
+            warm_start: false,
+            extend: true,
+            monitor: Monitor::default(),
+        }
     }
 
     /// The number of iterations.
@@ -124,91 +128,40 @@ impl Solver {
         volume: &mut [f32],
         callback: Option<Callback<'_>>,
     ) -> Result<f64> {
-        let (recipe, own, monitor) = (self.recipe.checked()?, &projector.system, &self.monitor);
+        let (system, clock) = (&projector.system, Clock::default());
+        let step = SolverStep::of(self.recipe.checked()?, projector.pair, system.clone());
         projector.check(volume, projections)?;
         if self.warm_start && !volume.iter().all(|value| value.is_finite()) {
             return Err(Error::Data("the starting volume holds values that are not finite".into()));
         }
         let measured = Measured::new(projections, projector.projections_shape());
-        let system =
-            on_pool(|| Ok(if self.extend { measured.room_for(own) } else { own.clone() }))?;
-        extension(own, &system).into_iter().for_each(|notice| monitor.tell(notice));
+        let room = on_pool(|| {
+            Ok(if self.extend { measured.overhang(system).room_in(system) } else { system.clone() })
+        })?;
 
-        let (done, rows) = (AtomicUsize::new(0), own.rows.len());
-        let progress = &|count: usize, residual: f64| {
-            let done = done.fetch_add(count, Ordering::Relaxed) + count;
-            monitor.report(&task(residual), done / rows, recipe.iterations);
-        };
-        let (geometry, wide, below) =
-            (own.geometry(), system.geometry().size(), -system.slices.start as usize);
-        let (size, len) = (geometry.size(), geometry.slice_len());
-        let given = self.warm_start.then(|| volume.to_vec());
-        let fill = given.as_ref().map(|given| {
-            move |slice: usize, out: &mut [f32]| {
-                let (margin, values) =
-                    ((wide - size) / 2, &given[slice.saturating_sub(below).min(rows - 1) * len..]);
-                out.fill(0.0);
-                for (line, values) in
-                    out.chunks_mut(wide).skip(margin).zip(values[..len].chunks(size))
-                {
-                    line[margin..][..size].copy_from_slice(values);
-                }
+        let start = self.warm_start.then(|| volume.to_vec());
+        let mut shown = zeros(if callback.is_some() { volume.len() } else { 0 })?;
+        let mut watch = callback.map(|callback| {
+            move |iteration, residual, read: &mut dyn FnMut(Take<'_>) -> Result<()>| {
+                read(&into(&Lines::new(&mut shown, system.slice_len())))?;
+                Ok(callback(iteration, residual, &shown).is_continue())
             }
         });
-        let start = fill.as_ref().map(|fill| fill as Fill<'_>);
-        let into = |volume: &mut [f32], read: &mut dyn FnMut(Take<'_>) -> Result<()>| {
-            let out = Lines::new(volume, len);
-            read(&|slice, values| {
-                if let Some(slice) = slice.checked_sub(below).filter(|&slice| slice < rows) {
-                    out.put(slice, 0, &crop(values, wide, geometry, 1.0));
-                }
-                Ok(())
-            })
-        };
-
-        let (Projector { pair, device, .. }, mut sums) = (projector, [0.0; 2]);
-        let solve =
-            Solve { recipe, system, pair: *pair, budget: [usize::MAX; 2], monitor, progress };
-        if let Some(callback) = callback {
-            let watch = &mut |iteration, residual, read: &mut dyn FnMut(Take<'_>) -> Result<()>| {
-                into(volume, read).map(|()| callback(iteration, residual, volume).is_continue())
-            };
-            sums = solve.run_whole(
-                device.gpus().first(),
-                &measured,
-                start,
-                Some(watch),
-                &|_, _| Ok(()),
-            )?;
-        } else {
-            into(volume, &mut |take| {
-                solve.run(device, &measured, start, take).map(|own| sums = own)
-            })?;
-        }
-        Ok(relative(sums))
+        let guidance =
+            Guidance { start: start.as_deref(), watch: watch.as_mut().map(|watch| watch as _) };
+        let run = step.begin(
+            &projector.device,
+            Resources::unbounded(&self.monitor, &clock),
+            system.rows.len(),
+        );
+        let out = Lines::new(volume, system.slice_len());
+        run.solve(system, room, &measured, usize::MAX, guidance, &into(&out)).map(relative)
     }
 }
 
-/// What there is to say of a system that was made larger for the sample's sake.
-pub(super) fn extension(own: &System, larger: &System) -> Option<Notice> {
-    let sides = [larger.geometry().size(), larger.slices.len()];
-    let wider = (sides[0] > own.geometry().size()).then(|| format!("{} pixels wide", sides[0]));
-    let longer = (sides[1] > own.slices.len()).then(|| format!("{} slices long", sides[1]));
-    let model = Vec::from_iter(wider.into_iter().chain(longer)).join(" and ");
-    (!model.is_empty()).then(|| {
-        Notice::remark(format!(
-            "the rays cross more of the sample than was asked for, so a volume {model} is modelled"
-        ))
-    })
-}
-
-/// A geometry's region, masked and scaled, out of a slice that is `wide` pixels square.
-pub(super) fn crop(slice: &[f32], wide: usize, geometry: &Geometry, scale: f32) -> Vec<f32> {
-    let ((x, y), margin) = (geometry.roi(), (wide - geometry.size()) / 2);
-    let line = |row: usize| {
-        let (kept, values) = (geometry.kept_columns(row), &slice[(margin + row) * wide + margin..]);
-        x.clone()
-            .map(move |column| if kept.contains(&column) { scale * values[column] } else { 0.0 })
-    };
-    y.flat_map(line).collect()
+fn into(volume: &Lines<'_>) -> impl Fn(usize, &[f32]) -> Result<()> + Sync {
+    |slice, values| {
+        volume.put(slice, 0, values);
+        Ok(())
+    }
 }

@@ -20,8 +20,8 @@ impl Side {
     /// Its planes, and the values in each.
     pub(super) fn shape(self, system: &System) -> [usize; 2] {
         match self {
-            Self::Voxels => [system.slices.len(), system.geometry().slice_len()],
-            Self::Rays => [system.rows.len(), system.geometry().sinogram_len()],
+            Self::Voxels => [system.slices.len(), system.slice_len()],
+            Self::Rays => [system.rows.len(), system.sinogram_len()],
         }
     }
 }

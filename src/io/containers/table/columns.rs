@@ -1,4 +1,4 @@
-//! Takes angles, keys, shifts or a scanner's column from a table.
+//! Takes angles, keys, shifts, views or a scanner's column from a table.
 
 use super::grid::Grid;
 use super::heading::{Label, is_pixels};
@@ -232,6 +232,66 @@ fn shifts_by_name(grid: &Grid<'_>) -> Result<[Option<usize>; 2], String> {
         }
     }
     Ok(named.map(|columns| columns.first().copied()))
+}
+
+/// Which of a view's twelve numbers a label names, as ASTRA's srcX, dY and uZ do.
+fn view_number(label: &Label) -> Option<usize> {
+    const VECTORS: [&[&str]; 4] = [
+        &["s", "src", "source", "r", "ray"],
+        &["d", "det", "detector"],
+        &["u", "col", "column"],
+        &["v", "row"],
+    ];
+    let axis = "xyz".find(label.name.chars().next_back()?)?;
+    let name = &label.name[..label.name.len() - 1];
+    Some(3 * VECTORS.iter().position(|names| names.contains(&name))? + axis)
+}
+
+/// The columns that are headed as a view's numbers, or else twelve, after any that counts the rows.
+pub fn views(bytes: &[u8]) -> Result<Vec<[f64; 12]>, String> {
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    let grid = users_grid(&text, |label| view_number(label).is_some())?;
+    let counts = |column: usize| {
+        let values = grid.column(column).unwrap_or_default();
+        let from = |first: u32| {
+            !values.is_empty()
+                && values.iter().zip(first..).all(|(&value, k)| value == f64::from(k))
+        };
+        grid.is_index(column) || from(0) || from(1)
+    };
+    let named = |number| match grid.named(|label| view_number(label) == Some(number))[..] {
+        [column] => Ok(column),
+        _ => Err(grid.heading.refusal("head them sx, sy, sz, dx, dy, dz, ux, uy, uz, vx, vy, vz")),
+    };
+    let columns = match grid.unnamed() {
+        Some(columns) => columns,
+        None => (0..12).map(named).collect::<Result<_, _>>()?,
+    };
+    let columns = match &columns[..] {
+        [first, rest @ ..] if rest.len() == 12 && counts(*first) => rest,
+        all => all,
+    };
+    let Ok(columns) = <[usize; 12]>::try_from(columns) else {
+        return Err(format!(
+            "line {} has {} numbers, and a view is twelve: x, y and z of the source, the detector's middle, a column's step and a row's",
+            grid.rows[0].number,
+            columns.len()
+        ));
+    };
+    let units = columns.iter().filter_map(|&column| grid.heading.labels.get(column)?.unit.as_ref());
+    if let Some(unit) =
+        units.into_iter().find(|unit| units::metres(unit).is_some_and(|metres| metres != 1e-3))
+    {
+        return Err(format!("it gives the unit {unit:?}, but views must be in mm"));
+    }
+    let view = |row: usize| {
+        let mut numbers = [0.0; 12];
+        for (number, column) in numbers.iter_mut().zip(columns) {
+            *number = grid.cell(row, column)?;
+        }
+        Ok(numbers)
+    };
+    (0..grid.rows.len()).map(view).collect()
 }
 
 /// A column of the first `count` rows of a scanner's table, which are numbered from 0 or 1. `None`

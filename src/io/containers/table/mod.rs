@@ -1,4 +1,4 @@
-//! The one reader of text tables: angles, image keys, shifts and the scanners' lists.
+//! The one reader of text tables: angles, image keys, shifts, views and the scanners' lists.
 //!
 //! `grid` finds the rows of numbers, `heading` says what their columns are called, and `columns`
 //! takes those that are wanted. A column is taken by a name that is known, or by its place where
@@ -11,7 +11,7 @@ mod line;
 
 use std::path::Path;
 
-pub use columns::{Column, List, angles, keys, per_image, shifts};
+pub use columns::{Column, List, angles, keys, per_image, shifts, views};
 
 use super::text;
 use crate::Result;

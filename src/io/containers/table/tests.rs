@@ -1,4 +1,4 @@
-use super::{Column, List, angles, per_image, shifts};
+use super::{Column, List, angles, per_image, shifts, views};
 use crate::units::AngleUnit;
 
 #[test]
@@ -151,4 +151,21 @@ fn a_scanners_table_may_have_numbers_above_its_heading() {
     assert_eq!(per_image(text.as_bytes(), Column::At(1), 2), Ok(Some(vec![0.0342, 0.2617])));
     assert_eq!(per_image(b"1:0.5\n2:1.5\n", Column::At(1), 2), Ok(Some(vec![0.5, 1.5])));
     assert_eq!(per_image(text.as_bytes(), Column::Named("MeanGV"), 2), Ok(None));
+}
+
+#[test]
+fn a_views_numbers_are_taken_by_name_or_by_place() {
+    let expected = Ok(vec![std::array::from_fn(|k| k as f64 + 5.0); 2]);
+    let (row, names) = ("5,6,7,8,9,10,11,12,13,14,15,16", "dX,dY,dZ,uX,uY,uZ,vX,vY,vZ");
+    let moved = "8,9,10,11,12,13,14,15,16,0.5,5,6,7";
+    for text in [
+        format!("{row}\n{row}"),
+        format!("0,{row}\n1,{row}"),
+        format!("srcX,srcY,srcZ,{names}\n{row}\n{row}"),
+        format!("{names},time,source_x,source_y,source_z\n{moved}\n{moved}"),
+    ] {
+        assert_eq!(views(text.as_bytes()), expected, "{text}");
+    }
+    let unknown = format!("a,b,c,{names}\n{row}\n{row}");
+    assert!(views(unknown.as_bytes()).unwrap_err().contains("sx, sy, sz"));
 }

@@ -13,7 +13,7 @@ use crate::{Monitor, Result, threads};
 /// The most parts that a row is averaged in.
 const BINS: usize = 32;
 
-pub(super) struct Glance {
+pub(super) struct FrameStats {
     /// The mean of each bin of each row, or NaN.
     pub(super) profile: Vec<f32>,
     pub(super) pixels: usize,
@@ -29,14 +29,14 @@ pub(super) struct Glance {
 }
 
 /// The share of pixels that are peaks. Pure noise makes two thirds, and a smooth picture next to none.
-pub(super) fn roughness(glances: &[Glance]) -> f64 {
-    let sum = |count: fn(&Glance) -> usize| glances.iter().map(count).sum::<usize>();
+pub(super) fn roughness(frames: &[FrameStats]) -> f64 {
+    let sum = |count: fn(&FrameStats) -> usize| frames.iter().map(count).sum::<usize>();
     sum(|own| own.peaks) as f64 / sum(|own| own.pixels - own.at_top).max(1) as f64
 }
 
 /// Whether frames are surely measured ones, whose pixels are equal only by chance.
-pub(super) fn are_noisy(glances: &[Glance]) -> bool {
-    roughness(glances) > 0.4
+pub(super) fn are_noisy(frames: &[FrameStats]) -> bool {
+    roughness(frames) > 0.4
 }
 
 pub(super) struct Sampler<'a> {
@@ -88,21 +88,23 @@ impl<'a> Sampler<'a> {
         })
     }
 
-    pub(super) fn glances(&self, Set { frames, shots }: &Set) -> Result<Vec<Glance>> {
+    pub(super) fn stats(&self, Set { frames, shots }: &Set) -> Result<Vec<FrameStats>> {
         let step = frames.frames_per_read(frames.granule()[1].max(32));
         let parts: Vec<_> = pieces(0..shots.len(), step).collect();
         let look = |part: &Range<usize>| {
             self.monitor.check()?;
             self.monitor.report("surveying", part.start, shots.len());
             Ok(Vec::from_iter(
-                lines(&**frames, part.clone(), &self.rows)?.iter().map(|lines| self.glance(lines)),
+                lines(&**frames, part.clone(), &self.rows)?
+                    .iter()
+                    .map(|lines| self.frame_stats(lines)),
             ))
         };
         let at_once = self.memory / (2 * frames.decoding_bytes() + (4 << 20));
         Ok(threads::each(&parts, at_once, look)?.into_iter().flatten().collect())
     }
 
-    fn glance(&self, lines: &[Vec<f32>]) -> Glance {
+    fn frame_stats(&self, lines: &[Vec<f32>]) -> FrameStats {
         let pixels = || {
             lines
                 .iter()
@@ -113,7 +115,7 @@ impl<'a> Sampler<'a> {
         };
         let first = pixels().next().unwrap_or(f32::NAN);
         let top = pixels().fold(f32::MIN, f32::max).min(self.saturation);
-        let mut glance = Glance {
+        let mut stats = FrameStats {
             profile: Vec::new(),
             pixels: 0,
             first,
@@ -126,23 +128,23 @@ impl<'a> Sampler<'a> {
         for (line, usable) in lines.iter().zip(&self.usable) {
             let is_peak =
                 |own: &&[f32]| own[1] < top && (own[1] - own[0]) * (own[1] - own[2]) > 0.0;
-            glance.peaks += line.windows(3).filter(is_peak).count();
+            stats.peaks += line.windows(3).filter(is_peak).count();
             for bin in 0..self.bins {
                 let (own, mut sum, mut count) =
                     (bin * line.len() / self.bins..(bin + 1) * line.len() / self.bins, 0.0, 0);
                 for (&value, _) in line[own.clone()].iter().zip(&usable[own]).filter(|own| *own.1) {
-                    glance.pixels += 1;
-                    glance.unlike += usize::from(value.to_bits() != first.to_bits());
-                    glance.at_top += usize::from(value >= top);
-                    glance.zeros += usize::from(value == 0.0);
+                    stats.pixels += 1;
+                    stats.unlike += usize::from(value.to_bits() != first.to_bits());
+                    stats.at_top += usize::from(value >= top);
+                    stats.zeros += usize::from(value == 0.0);
                     if value.is_finite() {
                         (sum, count) = (sum + f64::from(value), count + 1);
                     }
                 }
-                glance.profile.push((sum / f64::from(count)) as f32);
+                stats.profile.push((sum / f64::from(count)) as f32);
             }
         }
-        glance
+        stats
     }
 }
 

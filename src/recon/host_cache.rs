@@ -26,7 +26,7 @@ enum Shelf {
     File(Temporary),
 }
 
-pub(super) struct Store<'a> {
+pub(super) struct HostCache<'a> {
     shape: [usize; 3],
     sample: Sample,
     rows: KeptRows,
@@ -38,7 +38,7 @@ pub(super) struct Store<'a> {
     pub(super) source: Option<Shared<'a>>,
 }
 
-impl Store<'_> {
+impl HostCache<'_> {
     pub(super) fn new(
         shape: [usize; 3],
         sample: Sample,
@@ -122,7 +122,7 @@ impl Store<'_> {
     }
 }
 
-impl Frames for Store<'_> {
+impl Frames for HostCache<'_> {
     fn shape(&self) -> [usize; 3] {
         self.shape
     }
@@ -150,7 +150,7 @@ impl Frames for Store<'_> {
     }
 }
 
-impl Drop for Store<'_> {
+impl Drop for HostCache<'_> {
     /// One thread takes seconds to give back gigabytes.
     fn drop(&mut self) {
         if self.shape[0] * self.rows.0.len() > 4 * SHELF_BYTES / self.row_bytes().max(1) {

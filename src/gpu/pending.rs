@@ -40,10 +40,10 @@ impl From<Failure> for Error {
 /// The verdicts that are not known to be good, oldest first. A bad one stays for ever, since
 /// nothing tells which buffers and plans it has spoilt.
 #[derive(Default)]
-pub(super) struct Late(Mutex<VecDeque<Shared<Verdict>>>);
+pub(super) struct PendingErrors(Mutex<VecDeque<Shared<Verdict>>>);
 
-impl Late {
-    /// The verdict, if it is there already. If not, it is kept for [`Late::settle`].
+impl PendingErrors {
+    /// The verdict, if it is there already. If not, it is kept for [`PendingErrors::settle`].
     pub(super) fn now_or_later(&self, mut verdict: Verdict) -> Result<()> {
         match verdict.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(failure) => failure.map_or(Ok(()), |failure| Err(failure.into())),

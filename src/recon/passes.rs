@@ -27,6 +27,10 @@ pub(super) struct Pass {
     pub(super) height: usize,
     /// The angles in a block, if it is cut along both axes. They are even.
     pub(super) views: usize,
+    /// The frames that it is made for, if it is cut into rows.
+    pub(super) frames: Range<usize>,
+    /// The steps on slices that follow a sum. They get a finished slab a few slices at a time.
+    pub(super) tail: Option<Box<Pass>>,
 }
 
 /// As few passes as give each step what it needs. There is always one.
@@ -34,16 +38,16 @@ pub(super) fn passes(steps: &Steps, mut shape: Shape) -> Vec<Pass> {
     let (mut starts, mut cut, mut decided, mut keeps_rows) = (vec![0], None, 0, true);
     for (index, step) in steps.iter().enumerate() {
         let needs = step.needs();
-        let own = cut_for(needs);
+        let wanted = cut_for(needs);
         // A margin is mirrored as rows are read, which is too early if a step then regroups them.
         let mirrors_late = matches!(needs, Needs::Rows { margin: 1.. }) && !keeps_rows;
-        if mirrors_late || own.zip(cut).is_some_and(|(own, cut)| own != cut) {
+        if mirrors_late || wanted.zip(cut).is_some_and(|(wanted, cut)| wanted != cut) {
             // Steps that suit any pass wait for the next, since they may enlarge what is kept.
             starts.push(decided);
             (cut, keeps_rows) = (None, true);
         }
         if !matches!(needs, Needs::Rows { .. } | Needs::Pairs) {
-            (cut, decided) = (own.or(cut), index + 1);
+            (cut, decided) = (wanted.or(cut), index + 1);
             keeps_rows &= matches!(needs, Needs::Sinograms);
         }
     }
@@ -58,7 +62,7 @@ pub(super) fn passes(steps: &Steps, mut shape: Shape) -> Vec<Pass> {
 
 fn cut_for(needs: Needs<'_>) -> Option<Cut> {
     match needs {
-        Needs::Rows { .. } | Needs::Pairs | Needs::Band(_) => None,
+        Needs::Rows { .. } | Needs::Pairs | Needs::Band(_) | Needs::Slices => None,
         Needs::Sum(_) => Some(Cut::Both),
         Needs::Frames => Some(Cut::Angles),
         Needs::Sinograms | Needs::Views(_) => Some(Cut::Rows),
@@ -71,24 +75,66 @@ impl Pass {
         if self.cut == Cut::Angles { self.input()[0] } else { rows }
     }
 
-    fn new(steps: Steps, input: Shape) -> Self {
-        let (mut whole, mut height) = (vec![input], input[1]);
+    pub(super) fn new(mut steps: Steps, input: Shape) -> Self {
+        let sum = steps.iter().position(|step| matches!(step.needs(), Needs::Sum(_)));
+        let later = steps.split_off(sum.map_or(steps.len(), |sum| sum + 1));
+        let (mut whole, mut height) = (vec![input], input[usize::from(!takes_slices(&steps))]);
         for (index, step) in steps.iter().enumerate() {
-            if let Needs::Band(rows) = step.needs() {
-                height /= rows;
-            }
+            height = step.height(height);
             whole.push(step.output(whole[index], height));
         }
         let cut = steps.iter().find_map(|step| cut_for(step.needs())).unwrap_or(Cut::Rows);
-        Self { steps, cut, whole, height, views: 2 }
+        let tail = (!later.is_empty()).then(|| Box::new(Self::new(later, whole[steps.len()])));
+        Self { steps, cut, whole, height, views: 2, frames: 0..input[0], tail }
+    }
+
+    /// The same for only these frames.
+    pub(super) fn of_frames(self, frames: Range<usize>) -> Self {
+        Self { frames, ..self }
     }
 
     pub(super) fn input(&self) -> Shape {
         self.whole[0]
     }
 
-    pub(super) fn output(&self) -> Shape {
+    /// The shape of its whole result, before any tail.
+    pub(super) fn computed(&self) -> Shape {
         self.whole[self.steps.len()]
+    }
+
+    pub(super) fn output(&self) -> Shape {
+        self.tail.as_ref().map_or(self.computed(), |tail| tail.output())
+    }
+
+    /// Whether what comes before a step is slices. Those come first in their shape, where projections
+    /// have their angles.
+    fn has_slices(&self, step: usize) -> bool {
+        takes_slices(&self.steps)
+            || self.steps[..step]
+                .iter()
+                .any(|step| matches!(step.needs(), Needs::Views(_) | Needs::Sum(_)))
+    }
+
+    /// The frames that these rows or slices need. Two share a transform, so they come in pairs.
+    pub(super) fn frames_for(&self, result: Range<usize>) -> Range<usize> {
+        let Some(Needs::Sum(acquisition)) = self.steps.last().map(|step| step.needs()) else {
+            return self.frames.clone();
+        };
+        let views = acquisition.footprint(result).views;
+        views.start / 2 * 2..views.end.next_multiple_of(2).min(self.frames.end)
+    }
+
+    /// Takes these slices through a pass of steps on slices, on the CPU.
+    pub(super) fn on_slices(
+        &self,
+        slices: Range<usize>,
+        values: &[f32],
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        let (extent, tally) = (self.extent(0..1, slices, None)?, Tally::new(0));
+        self.steps.iter().enumerate().try_fold(values.to_vec(), |values, (index, step)| {
+            extent.at(index, &tally, monitor, |block| step.apply(values, block))
+        })
     }
 
     /// The rows before each step, and after the last, that give these rows or slices of its result.
@@ -99,11 +145,11 @@ impl Pass {
             let Range { start, end } = spans[0];
             let span = match step.needs() {
                 Needs::Rows { margin } if margins => start - margin as isize..end + margin as isize,
-                Needs::Rows { .. } | Needs::Pairs | Needs::Sinograms => start..end,
+                Needs::Rows { .. } | Needs::Pairs | Needs::Sinograms | Needs::Slices => start..end,
                 Needs::Band(rows) => start * rows as isize..end * rows as isize,
                 Needs::Frames => signed(0..input[1]),
                 Needs::Views(acquisition) | Needs::Sum(acquisition) => {
-                    signed(acquisition.rows_for(start as usize..end as usize))
+                    signed(acquisition.footprint(start as usize..end as usize).rows)
                 }
             };
             spans.insert(0, span);
@@ -124,7 +170,7 @@ impl Pass {
     /// The shapes, before each step and after the last, of any block of `len` along the cut.
     pub(super) fn shapes(&self, len: usize) -> Vec<Shape> {
         let [angles, rows] = match self.cut {
-            Cut::Rows => [self.input()[0], len],
+            Cut::Rows => [self.frames.len(), len],
             Cut::Angles => [len, self.height],
             Cut::Both => [self.views, len],
         };
@@ -132,7 +178,7 @@ impl Pass {
         for (step, input) in self.steps.iter().zip(&self.whole).rev() {
             let most = match step.needs() {
                 Needs::Rows { margin } => rows[0] + 2 * margin,
-                Needs::Pairs | Needs::Sinograms => rows[0],
+                Needs::Pairs | Needs::Sinograms | Needs::Slices => rows[0],
                 Needs::Band(band) => rows[0] * band,
                 Needs::Frames => input[1],
                 Needs::Views(acquisition) | Needs::Sum(acquisition) => {
@@ -145,7 +191,12 @@ impl Pass {
     }
 
     fn shapes_of(&self, angles: usize, rows: &[usize]) -> Vec<Shape> {
-        let mut shapes = vec![[angles, rows[0], self.input()[2]]];
+        let [_, height, width] = self.input();
+        let mut shapes = vec![if self.has_slices(0) {
+            [rows[0], height, width]
+        } else {
+            [angles, rows[0], width]
+        }];
         for (index, step) in self.steps.iter().enumerate() {
             shapes.push(step.output(shapes[index], rows[index + 1]));
         }
@@ -160,39 +211,57 @@ impl Pass {
         result: Range<usize>,
         padded: Option<usize>,
     ) -> Result<Extent> {
+        let all = self.frames_for(result.clone());
         let spans = self.spans(result, true);
         let exact: Vec<_> = spans.iter().map(ExactSizeIterator::len).collect();
         let shapes =
             padded.map_or_else(|| self.shapes_of(angles.len(), &exact), |len| self.shapes(len));
         let mut rows = Vec::new();
         for (index, span) in spans.iter().enumerate() {
-            // Slices come first in their shape, where projections have their angles.
-            let is_slices = index > 0
-                && matches!(self.steps[index - 1].needs(), Needs::Views(_) | Needs::Sum(_));
-            let [room, height] =
-                [shapes[index], self.whole[index]].map(|shape| shape[usize::from(!is_slices)]);
-            if span.len() > room {
+            let [capacity, height] = [shapes[index], self.whole[index]]
+                .map(|shape| shape[usize::from(!self.has_slices(index))]);
+            if span.len() > capacity {
                 return Err(Error::Shape(format!(
-                    "a block of {room} rows cannot hold rows {span:?}"
+                    "a block of {capacity} rows cannot hold rows {span:?}"
                 )));
             }
             let row = |k: usize| mirrored((span.start + k as isize).min(span.end - 1), height);
-            rows.push((0..room).map(row).collect());
+            rows.push((0..capacity).map(row).collect());
         }
         let frames = (0..shapes[0][0]).map(|k| (angles.start + k).min(angles.end - 1)).collect();
-        Ok(Extent { shapes, angles: frames, own_angles: angles.len(), rows })
+        let [is_first, is_last] = [angles.start == all.start, angles.end == all.end];
+        Ok(Extent { shapes, angles: frames, real_angles: angles.len(), rows, is_first, is_last })
     }
+}
+
+fn takes_slices(steps: &Steps) -> bool {
+    steps.first().is_some_and(|step| matches!(step.needs(), Needs::Slices))
+}
+
+/// The rows of the first pass's input that these rows or slices of the last one's result need.
+pub(super) fn rows_for(passes: &[Pass], result: &[usize]) -> Vec<usize> {
+    passes.iter().rev().fold(result.into(), |rows, pass| pass.rows_for(&rows, true))
 }
 
 /// Where a block lies, before each step of its pass and after the last.
 pub(super) struct Extent {
     pub(super) shapes: Vec<Shape>,
     pub(super) angles: Vec<usize>,
-    own_angles: usize,
+    /// Those of them that are not padding.
+    real_angles: usize,
     pub(super) rows: Vec<Vec<usize>>,
+    /// Whether they are the first and the last that its result needs.
+    pub(super) is_first: bool,
+    pub(super) is_last: bool,
 }
 
 impl Extent {
+    /// The slices that it gives.
+    pub(super) fn results(&self) -> Range<usize> {
+        let slices = &self.rows[self.rows.len() - 1];
+        slices[0]..slices[slices.len() - 1] + 1
+    }
+
     /// Calls `work` with the block as one step sees it.
     pub(super) fn at<T>(
         &self,
@@ -207,9 +276,11 @@ impl Extent {
             angles: &self.angles,
             rows: &self.rows[step],
             results: &self.rows[step + 1],
+            is_first: self.is_first,
+            is_last: self.is_last,
             monitor,
             count: &|counts| {
-                tally.add(&self.rows[step + 1], counts, [self.own_angles, self.angles.len()])
+                tally.add(&self.rows[step + 1], counts, [self.real_angles, self.angles.len()])
             },
         })
     }
@@ -272,12 +343,26 @@ mod tests {
     fn a_block_of_slices_reads_the_rows_that_its_acquisition_names() {
         let geometry = Geometry::new(5, Angles::half_turn(2).unwrap()).unwrap();
         let shifted = Beam::parallel().with_shifts(&[[0.0, 1.5], [0.0, -1.5]]);
-        let slices = Arc::new(Cone::new(Acquisition::new(geometry, 20, shifted).unwrap()));
+        let slices = Arc::new(Cone::new(Acquisition::circular(&geometry, 20, &shifted).unwrap()));
         let pass = &passes(&vec![Arc::new(NEAR), slices], [2, 20, 5])[0];
         let extent = pass.extent(0..2, 8..11, Some(3)).unwrap();
         assert_eq!(extent.rows[1][..7], Vec::from_iter(6..13));
         assert_eq!((&extent.rows[2][..], extent.shapes[2]), (&[8, 9, 10][..], [3, 5, 5]));
         assert_eq!(pass.rows_for(&[8, 9, 10], true), Vec::from_iter(4..15));
+    }
+
+    #[test]
+    fn a_sum_takes_only_the_views_that_see_its_slab_and_hands_on_to_its_tail() {
+        let geometry = Geometry::new(5, Angles::half_turn(12).unwrap()).unwrap();
+        let climbing = Beam::parallel()
+            .with_shifts(&Vec::from_iter((0..12).map(|k| [0.0, -4.0 * f64::from(k)])));
+        let sum = Arc::new(Cone::new(Acquisition::circular(&geometry, 20, &climbing).unwrap()));
+        let pass = &passes(&vec![sum, Arc::new(Needs::Slices)], [12, 20, 5])[0];
+        assert_eq!((pass.frames_for(8..11), pass.frames_for(18..20)), (0..4, 0..6));
+        assert_eq!(
+            (pass.steps.len(), pass.tail.as_ref().map(|tail| tail.input())),
+            (1, Some([20, 5, 5]))
+        );
     }
 
     #[test]

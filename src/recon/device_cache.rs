@@ -20,7 +20,7 @@ const SHELF_FRAMES: usize = 64;
 /// What a card that will not tell is taken to have free.
 const UNKNOWN: u64 = 512 << 20;
 
-pub(super) struct Stash {
+pub(super) struct DeviceCache {
     context: Context,
     shape: Shape,
     rows: KeptRows,
@@ -40,7 +40,7 @@ struct Gather {
     dispatches: Vec<Vec<Dispatch>>,
 }
 
-impl Stash {
+impl DeviceCache {
     /// `None` unless the device is one GPU with room. One that has no memory of its own may take
     /// `room` bytes of the host's.
     pub(super) fn new(device: &Device, shape: Shape, rows: &[usize], room: usize) -> Option<Self> {
@@ -64,7 +64,7 @@ impl Stash {
         Some(Self { context, shape, rows, shelves, per_shelf, memory, gather })
     }
 
-    /// The stash that these frames are, if they are one.
+    /// The cache that these frames are, if they are one.
     pub(super) fn of(frames: &dyn Frames) -> Option<&Self> {
         frames.on_gpu()?.downcast_ref()
     }
@@ -144,7 +144,7 @@ impl Stash {
     }
 }
 
-impl Frames for Stash {
+impl Frames for DeviceCache {
     fn shape(&self) -> Shape {
         self.shape
     }

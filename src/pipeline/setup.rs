@@ -1,0 +1,236 @@
+//! From a scan and its settings to their plan.
+
+use std::ops::Range;
+
+use backray_math::{Acquisition, Geometry, Paganin, Trajectory, median};
+
+use super::memory::default_budget;
+use super::pose::Pose;
+use crate::io::scan::binned_range;
+use crate::io::scan::set::{Set, Shot};
+use crate::io::{Scan, ScanGeometry};
+use crate::recon::{Normalization, Plan, Projections, Resources, Series, Target};
+use crate::settings::{Direction, InputKind, Settings, Units};
+use crate::steps::zingers::Zingers;
+use crate::steps::{Calibration, FlatField};
+use crate::{Error, Monitor, Result};
+
+/// Tells what was assumed of a scan, and refuses one that lacks something.
+pub(super) fn admit(scan: &Scan, monitor: &Monitor) -> Result<()> {
+    scan.info().assumptions.iter().for_each(|assumption| monitor.warn(assumption));
+    scan.check_complete()
+}
+
+/// A scan's frames with the plan that makes them binned attenuation, and what its flats leave of the budget.
+pub(super) fn attenuation<'a>(
+    settings: &Settings,
+    scan: &Scan,
+    resources: Resources<'a>,
+) -> Result<(Projections<'static>, Resources<'a>)> {
+    let frames = scan.projections.frames.clone();
+    let zingers = Zingers::asked(settings, frames.shape()[1])?;
+    let (calibration, held) =
+        resources.clock.time("flats", || calibration(scan, zingers, resources))?;
+    let how = Normalization {
+        calibration,
+        air_region: scan.air_region.as_ref().map(|[x, y]| [scan.as_read(x), y.clone()]),
+        air_columns: scan.air_columns.as_ref().map(|columns| scan.as_read(columns)),
+        kept: (scan.span() != scan.columns).then(|| scan.as_read(&scan.columns)),
+        bin: scan.bin,
+    };
+    let plan = Plan::normalizing(&frames, how, settings, resources.monitor)?;
+    Ok((Projections { frames, plan }, resources.without(held)))
+}
+
+/// Also returns the bytes of the budget that it holds.
+fn calibration(
+    scan: &Scan,
+    zingers: Option<Zingers>,
+    resources: Resources<'_>,
+) -> Result<(Calibration, usize)> {
+    match scan.info().input_kind {
+        InputKind::Attenuation => return Ok((Calibration::Attenuation, 0)),
+        InputKind::Transmission => return Ok((Calibration::Transmission, 0)),
+        InputKind::Counts => {}
+    }
+    let series = scan.flats.iter().map(|(_, Set { frames, shots })| {
+        let doses = shots.iter().map(Shot::dose);
+        let dose =
+            if zingers.is_some() { median(doses) } else { doses.sum::<f64>() / shots.len() as f64 };
+        Series { frames: &**frames, dose: dose as f32 }
+    });
+    let ([_, rows, columns], darks) =
+        (scan.projections.frames.shape(), scan.darks.as_ref().map(|darks| &*darks.frames));
+    let (flat_field, held) =
+        FlatField::new([rows, columns], &Vec::from_iter(series), darks, zingers, resources)?;
+    let exposure = |shot: &Shot| [scan.between_flats(shot), shot.dose() as f32];
+    let exposures = scan.projections.shots.iter().map(exposure).collect();
+    Ok((Calibration::Counts(FlatField { exposures, ..flat_field }), held))
+}
+
+/// A scan, with the settings that say what to make of it.
+#[derive(Clone)]
+pub(super) struct Setup<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) scan: &'a Scan,
+    /// The volume's slices that the job is for.
+    pub(super) slices: Range<usize>,
+    /// A voxel's side in metres.
+    pub(super) voxel: Option<f64>,
+    /// How many of what `rows` counts make a slice.
+    pub(super) rows_per_slice: usize,
+    /// Whether a solver finds only those slices, though they would differ with more around them.
+    pub(super) is_preview: bool,
+}
+
+impl<'a> Setup<'a> {
+    pub(super) fn new(settings: &'a Settings, scan: &'a Scan) -> Result<Self> {
+        let mut setup = Self {
+            settings,
+            scan,
+            slices: 0..0,
+            voxel: None,
+            rows_per_slice: scan.bin[0],
+            is_preview: false,
+        };
+        let (trajectory, mut rows) = (setup.trajectory(setup.middle(0.0))?, scan.info().shape[1]);
+        setup.voxel = setup.unit();
+        if settings.counts_voxels(&trajectory) {
+            let whole = Settings { roi: None, ..settings.clone() };
+            let grid = whole.grid(&trajectory, setup.unit(), 0, 1)?;
+            let volume = trajectory.volume(scan.height(), &grid, false)?;
+            setup.voxel = settings.voxel_size.or(setup.unit().map(|unit| unit * volume.voxel));
+            (rows, setup.rows_per_slice) = (volume.shape[0], 1);
+        }
+        let asked = settings.scan.rows.clone().unwrap_or(0..rows);
+        Ok(Self { slices: binned_range("rows", asked, rows, setup.rows_per_slice)?, ..setup })
+    }
+
+    /// An axis in the middle of the columns that are read, which stands for one that is to be found.
+    pub(super) fn middle(&self, tilt: f64) -> Pose {
+        let center = (self.scan.columns.start + self.scan.columns.end - 1) as f64 / 2.0;
+        Pose { center, tilt, direction: Direction::Forward }
+    }
+
+    /// What its trajectory's lengths count, in metres.
+    fn unit(&self) -> Option<f64> {
+        if self.scan.has_table() { Some(1.0) } else { self.pixel() }
+    }
+
+    /// A binned pixel's width at the axis, in metres.
+    fn pixel(&self) -> Option<f64> {
+        Some(self.scan.info().geometry.pixel_size? * self.scan.bin[1] as f64)
+    }
+
+    pub(super) fn trajectory(&self, pose: Pose) -> Result<Trajectory> {
+        let scan = self.scan;
+        if let Some([all, _]) = scan.views() {
+            return Ok(Trajectory::Table(all));
+        }
+        let center = (pose.center - scan.columns.start as f64 + 0.5) / scan.bin[1] as f64 - 0.5;
+        let angles = if pose.direction == Direction::Reverse {
+            scan.complete()?.negated()
+        } else {
+            scan.complete()?.clone()
+        };
+        let geometry = Geometry::new(scan.shape()[2], angles)?.with_center(center)?;
+        Ok(Trajectory::Circle(geometry, self.settings.beam_of(scan, pose.tilt)?))
+    }
+
+    /// Also says whether the halves of a full turn are joined.
+    fn acquisition(&self, pose: Pose) -> Result<(Acquisition, bool)> {
+        let (&Self { settings, scan, .. }, trajectory) = (self, self.trajectory(pose)?);
+        let grid = settings.grid(&trajectory, self.unit(), scan.columns.len(), scan.bin[1])?;
+        let is_offset = settings.half_acquisition || trajectory.shows_offset();
+        let acquisition = match scan.views() {
+            // The volume is that of all views, so that it is the same before the survey and after.
+            Some([_, left]) => {
+                Acquisition::new(left, trajectory.volume(scan.height(), &grid, is_offset)?)?
+            }
+            None => trajectory.acquisition(scan.height(), &grid, is_offset)?,
+        };
+        Ok((acquisition, is_offset))
+    }
+
+    /// The shape of its binned attenuation, with no values, to size work by.
+    pub(super) fn outline(&self) -> Projections<'static> {
+        let [angles, _, columns] = self.scan.shape();
+        Projections::outline([angles, self.scan.height(), columns], self.scan.bin)
+    }
+
+    /// Adds the corrections to attenuation's plan.
+    pub(super) fn corrected(
+        &self,
+        attenuation: &Projections<'static>,
+    ) -> Result<Projections<'static>> {
+        Ok(attenuation.with(attenuation.plan.correcting(
+            self.settings,
+            self.phase_filter()?,
+            None,
+        )?))
+    }
+
+    /// Adds the way from there to slices.
+    pub(super) fn reconstructed(
+        &self,
+        corrected: &Projections<'static>,
+        pose: Pose,
+    ) -> Result<Projections<'static>> {
+        let scale = match (self.settings.units, self.voxel) {
+            (Units::Pixel, _) => 1.0,
+            (Units::Cm, Some(voxel)) => 0.01 / voxel,
+            (Units::Cm, None) => {
+                return Err(Error::Data(
+                    "`units=cm` needs `pixel_size`, which the scan does not give".into(),
+                ));
+            }
+        };
+        let (acquisition, is_offset) = self.acquisition(pose)?;
+
+        let surroundings = (self.settings.method.is_iterative() && !self.is_preview)
+            .then(|| self.settings.memory.unwrap_or_else(default_budget));
+        let target =
+            Target { acquisition, is_offset, scale, slices: self.slices.clone(), surroundings };
+        Ok(corrected.with(corrected.plan.reconstructing(self.settings, target)?))
+    }
+
+    fn phase_filter(&self) -> Result<Option<Paganin>> {
+        let &Self { settings, scan, .. } = self;
+        let Some(delta_beta) = settings.paganin else {
+            return Ok(None);
+        };
+        if scan.info().geometry.pixel_aspect.is_some() {
+            return Err(Error::Data("`paganin` needs square pixels".into()));
+        }
+        let ScanGeometry { source_to_axis, source_to_detector, .. } = scan.info().geometry;
+        let behind = source_to_detector.zip(source_to_axis).map(|(detector, axis)| detector - axis);
+        // A cone's fringes are those of a parallel beam at a distance shorter by the magnification.
+        let behind = behind.filter(|&behind| behind > 1e-9);
+        let distance = settings.distance.or(behind).or(scan.info().distance);
+        let distance = distance
+            .map(|distance| distance / (1.0 + source_to_axis.map_or(0.0, |axis| distance / axis)));
+        let known = [settings.energy.or(scan.info().energy), distance, self.pixel()];
+        let [Some(energy), Some(distance), Some(pixel)] = known else {
+            let lacking = ["`energy`", "`distance`", "`pixel_size`"]
+                .into_iter()
+                .zip(known)
+                .filter(|(_, value)| value.is_none());
+            let lacking: Vec<_> = lacking.map(|(name, _)| name).collect();
+            return Err(Error::Data(format!(
+                "`paganin` needs {}, which the scan does not give",
+                lacking.join(" and ")
+            )));
+        };
+        Ok(Some(Paganin::new(delta_beta, energy, distance, pixel)?))
+    }
+}
+
+impl Settings {
+    /// How many slices the job is for.
+    #[doc(hidden)]
+    pub fn count_slices(&self) -> Result<usize> {
+        let scan = self.describe_job()?;
+        scan.check_complete()?;
+        Ok(Setup::new(self, &scan)?.slices.len())
+    }
+}
