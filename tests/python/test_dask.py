@@ -78,6 +78,7 @@ def test_a_job_keeps_within_its_workers_limit(client):
         manager.memory_pause_fraction = manager.memory_spill_fraction = False
         return before
 
+    client.wait_for_workers(2)
     [before, _] = client.run(limit, 1000).values()
     try:
         with pytest.raises(ValueError, match="memory"):

@@ -176,10 +176,12 @@ libc = ctypes.CDLL(None)
 libc.malloc.restype = ctypes.c_size_t
 is_mapped = lambda block: ctypes.c_size_t.from_address(block - 8).value & 2
 # Room that the job has freed is used up first.
-while not is_mapped(block := libc.malloc(30 << 20)):
-    pass
-libc.free(ctypes.c_size_t(block))
+for block in [libc.malloc(30 << 20) for _ in range(8)]:
+    if is_mapped(block):
+        libc.free(ctypes.c_size_t(block))
 assert not is_mapped(libc.malloc(20 << 20))
 """
     exchange()
-    subprocess.run([sys.executable, "-c", code], check=True)
+    # Dask's tests leave a limit in the environment.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    subprocess.run([sys.executable, "-c", code], check=True, env=env)

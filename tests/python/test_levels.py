@@ -11,6 +11,8 @@ from support import DEGREES, command, discs
 from test_released import opened
 
 FIXED = {"angles": "0:180", "input_kind": "attenuation", "center": 19.5, "device": "cpu"}
+# With a shape of its own, only slices that are spread evenly are tried.
+SHAPED = FIXED | {"volume_shape": (64, 40, 40)}
 pytestmark = pytest.mark.filterwarnings("ignore::backray.Notice")
 
 
@@ -35,7 +37,7 @@ def assert_whole(name, exact, top):
 @pytest.mark.parametrize(("dtype", "top"), [("u16", 65535), ("u8", 255)])
 def test_no_voxel_is_clipped(name, dtype, top):
     exact = grains()
-    summary = backray.recon("scan.npy", name, dtype=dtype, preview="v.png", **FIXED)
+    summary = backray.recon("scan.npy", name, dtype=dtype, preview="v.png", **SHAPED)
     assert_whole(name, exact, top)
     assert list(summary.range) == opened(name)[1]["range"]
     assert (summary.computed, Path("v.png").exists()) == (64, True)
@@ -44,9 +46,9 @@ def test_no_voxel_is_clipped(name, dtype, top):
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 2)])
 def test_shards_give_the_same_levels(order):
     exact = grains()
-    backray.recon("scan.npy", "whole", dtype="u16", **FIXED)
+    backray.recon("scan.npy", "whole", dtype="u16", **SHAPED)
     done = [
-        backray.recon("scan.npy", "v", dtype="u16", shard=(k, 3), **FIXED).complete for k in order
+        backray.recon("scan.npy", "v", dtype="u16", shard=(k, 3), **SHAPED).complete for k in order
     ]
     assert done == [False, False, True]
     assert_whole("v", exact, 65535)
