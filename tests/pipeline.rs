@@ -107,7 +107,9 @@ fn a_broken_gpu_fails_the_run(gpu: &TestGpu) {
             .slab_rows(2)
             .prepare(&gpu.fresh().with_fault(fault).into())
             .unwrap();
-        let result = reconstructor.run(&noise(16 * 8 * 8), &mut [0.0; 16 * 16 * 8]);
+        // wgpu cannot destroy a device while another worker fills a buffer, so that gets one block.
+        let rows = if matches!(fault, Fault::LoseDevice(_)) { 2 } else { 8 };
+        let result = reconstructor.run(&noise(16 * 8 * rows), &mut vec![0.0; 16 * 16 * rows]);
         assert!(matches!(result, Err(Error::Gpu(_))), "{fault:?}: {result:?}");
     }
 }

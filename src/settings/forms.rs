@@ -1,7 +1,6 @@
 //! The forms that settings' values take. Each is read from text, as a flag gives it, and from the
 //! numbers and pairs that Python and a record give.
 
-use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -214,9 +213,12 @@ fn words(value: &Value) -> Parsed<String> {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.to_string()),
         // A name that is not UTF-8 comes as serde writes an `OsString`.
-        _ => serde_json::from_value::<OsString>(value.clone())
+        #[cfg(any(unix, windows))]
+        _ => serde_json::from_value::<std::ffi::OsString>(value.clone())
             .map(|name| names::escape(&name))
             .map_err(|_| "expected text".into()),
+        #[cfg(not(any(unix, windows)))]
+        _ => Err("expected text".into()),
     }
 }
 
