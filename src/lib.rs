@@ -60,6 +60,8 @@ pub use backray_math::{
     Views,
 };
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use estimate::{Calibrated, calibrate};
 pub use estimate::{Center, find_center, find_center_in};
 #[cfg(feature = "io")]
 #[doc(hidden)]

@@ -16,9 +16,10 @@ pub struct Notice {
 /// What a notice is about, where that decides what becomes of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Topic {
-    /// It no longer holds once that setting is given.
+    /// It no longer holds once a centre is given.
     Center,
-    Tilt,
+    /// It holds only for the centre that was given.
+    Given,
     Other,
 }
 

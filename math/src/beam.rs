@@ -22,6 +22,7 @@ pub struct Beam {
     source: Option<f64>,
     center_row: Option<f64>,
     tilt: f64,
+    slant: f64,
     lamino: f64,
     shifts: Option<Arc<[[f64; 2]]>>,
     aspect: Option<f64>,
@@ -48,6 +49,12 @@ impl Beam {
         Self { tilt, ..self }
     }
 
+    /// Turns the detector about the axis's picture. A positive slant takes its higher columns away
+    /// from the source.
+    pub fn with_slant(self, slant: f64) -> Self {
+        Self { slant, ..self }
+    }
+
     /// Leans the axis along the beam, for laminography.
     pub fn with_lamino(self, lamino: f64) -> Self {
         Self { lamino, ..self }
@@ -69,6 +76,12 @@ impl Beam {
         self.aspect.unwrap_or(1.0)
     }
 
+    /// Moves the source to this far from the axis. With `None` the rays are parallel.
+    #[doc(hidden)]
+    pub fn with_source(self, source: Option<f64>) -> Self {
+        Self { source, ..self }
+    }
+
     /// From the source to the axis, unless the rays are parallel.
     pub fn source_to_axis(&self) -> Option<f64> {
         self.source
@@ -82,6 +95,11 @@ impl Beam {
     /// The tilt.
     pub fn tilt(&self) -> f64 {
         self.tilt
+    }
+
+    /// The slant.
+    pub fn slant(&self) -> f64 {
+        self.slant
     }
 
     /// The laminography angle.
@@ -115,7 +133,9 @@ impl Beam {
     /// Whether it is parallel, and square to an upright axis that stays in its place.
     #[doc(hidden)]
     pub fn is_plain(&self) -> bool {
-        self.source.is_none() && self.lamino == 0.0 && self.tilt == 0.0 && self.shifts.is_none()
+        self.source.is_none()
+            && [self.lamino, self.tilt, self.slant] == [0.0; 3]
+            && self.shifts.is_none()
     }
 
     /// Refuses what cannot be, on a detector of `rows`.
@@ -128,6 +148,7 @@ impl Beam {
                 "the distance from the source to the axis must be a positive number",
             ),
             (self.tilt.abs() <= FRAC_PI_4, "the tilt must be from -45° to 45°"),
+            (self.slant.abs() <= FRAC_PI_4, "the slant must be from -45° to 45°"),
             (
                 self.lamino.abs() < 0.99 * FRAC_PI_2,
                 "the laminography angle must be from -89° to 89°",

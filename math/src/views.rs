@@ -72,7 +72,8 @@ impl Views {
         let pose = |(index, angle): (usize, &f64)| {
             let [across, forward] = turned(*angle, [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]);
             let [along, up] = turned(beam.lamino(), forward, [0.0, 0.0, 1.0]);
-            let [column, down] = turned(beam.tilt(), across, up);
+            let [slanted, _] = turned(beam.slant(), across, along);
+            let [column, down] = turned(beam.tilt(), slanted, up);
             let source = match beam.source_to_axis() {
                 Some(distance) => Source::Point(scaled(-distance.min(FARTHEST_SOURCE), along)),
                 None => Source::Parallel(along),
@@ -95,6 +96,25 @@ impl Views {
     /// The number of views.
     pub fn len(&self) -> usize {
         self.poses.len()
+    }
+
+    /// Each view's twelve numbers. With `transposed`, they are for frames whose rows are these columns.
+    #[doc(hidden)]
+    pub fn vectors(&self, transposed: bool) -> Vec<[f64; 12]> {
+        let numbers = |&Pose {
+                           source: Source::Point(first) | Source::Parallel(first),
+                           middle,
+                           column,
+                           row,
+                       }: &Pose| {
+            let parts = if transposed {
+                [first, middle, row, column]
+            } else {
+                [first, middle, column, row]
+            };
+            std::array::from_fn(|k| parts[k / 3][k % 3])
+        };
+        self.poses.iter().map(numbers).collect()
     }
 
     /// The detector.

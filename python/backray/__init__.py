@@ -10,6 +10,7 @@ line on standard error once a call has lasted two seconds, False for none, or a 
 
 import importlib as _importlib
 
+from ._calibrate import calibrate
 from ._corrections import fill_bad_pixels, normalize, paganin, remove_rings, remove_zingers
 from ._fbp import Reconstructor, fbp, find_center
 from ._files import Scan, Summary, info, read, recon
@@ -29,6 +30,7 @@ __all__ = [
     "Scan",
     "Summary",
     "adapters",
+    "calibrate",
     "cgls",
     "fbp",
     "fft",

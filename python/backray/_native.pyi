@@ -69,6 +69,13 @@ def correct(
     out: NDArray[Any],
     watcher: Watcher,
 ) -> None: ...
+def calibrate(
+    projections: NDArray[Any],
+    shape: tuple[int, int, int],
+    theta: list[float] | None,
+    lamino: bool,
+    watcher: Watcher,
+) -> str: ...
 def find_center(
     projections: NDArray[Any], columns: int, theta: list[float], options: str, watcher: Watcher
 ) -> float: ...

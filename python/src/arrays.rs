@@ -151,3 +151,30 @@ pub fn find_center(
 pub fn weights(degrees: Vec<f64>) -> PyResult<Vec<f64>> {
     Ok(Angles::from_degrees(&degrees).map_err(|error| exception(error.into()))?.weights().into())
 }
+
+/// A scan's geometry, as JSON.
+#[pyfunction]
+pub fn calibrate(
+    projections: PyReadonlyArrayDyn<'_, f32>,
+    shape: [usize; 3],
+    theta: Option<Vec<f64>>,
+    lamino: bool,
+    watcher: &Bound<'_, PyAny>,
+) -> PyResult<String> {
+    let projections = projections.as_slice()?;
+    run(watcher, |monitor| {
+        let angles = theta.as_ref().map(|theta| angles(theta, false, monitor)).transpose()?;
+        let backray::Calibrated { geometry, beam, vectors } =
+            on_pool(|| backray::calibrate(projections, shape, angles, lamino, monitor))?;
+        let found = serde_json::json!({
+            "theta": geometry.angles().radians(),
+            "center": geometry.center(),
+            "tilt": beam.tilt(),
+            "lamino": beam.lamino(),
+            "source_to_axis": beam.source_to_axis(),
+            "center_row": beam.center_row(shape[1]),
+            "vectors": vectors,
+        });
+        Ok(found.to_string())
+    })
+}

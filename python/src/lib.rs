@@ -27,7 +27,7 @@ fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::arrays::{Reconstructor, correct, find_center, weights};
+    use super::arrays::{Reconstructor, calibrate, correct, find_center, weights};
     #[pymodule_export]
     use super::device::Device;
     #[pymodule_export]

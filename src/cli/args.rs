@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::flags::{ALL, BEAM, Flags, SCAN, SEARCH};
+use super::flags::{ALL, BEAM, CALIBRATE, Flags, SCAN, SEARCH};
 use super::trials::{Trials, trials};
 
 /// Reconstructs tomography scans on any GPU.
@@ -47,6 +47,8 @@ pub(super) enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Find a scan's geometry from its frames, and show where each value is from
+    Calibrate(Box<Calibrate>),
     /// Find the rotation axis, or try some positions for it
     Center(Box<Center>),
     /// Write the scan of an analytic phantom, as u16 counts in Data Exchange
@@ -122,6 +124,21 @@ pub(super) struct View {
     pub(super) flags: Flags<{ super::flags::VIEW }>,
     #[command(flatten)]
     pub(super) device: DeviceArg,
+}
+
+#[derive(Args)]
+pub(super) struct Calibrate {
+    /// Print JSON
+    #[arg(long)]
+    pub(super) json: bool,
+    /// Also save the views, as the table that --geometry takes
+    #[arg(short, long, value_name = "FILE")]
+    pub(super) output: Option<PathBuf>,
+    /// Replace that file
+    #[arg(long, requires = "output")]
+    pub(super) overwrite: bool,
+    #[command(flatten)]
+    pub(super) input: Flags<CALIBRATE>,
 }
 
 #[derive(Args)]

@@ -13,12 +13,13 @@ use crate::settings::{self, Setting, Settings, Syntax, drop_switched_off};
 
 /// The sets of flags: the input with every setting, the input with those that describe a scan,
 /// those of the beam alone, every setting with an input that may be left out, and what a search
-/// for the axis takes.
+/// for the axis takes, without a centre and with one.
 pub(super) const ALL: u8 = 0;
 pub(super) const SCAN: u8 = 1;
 pub(super) const BEAM: u8 = 2;
 pub(super) const VIEW: u8 = 3;
 pub(super) const SEARCH: u8 = 4;
+pub(super) const CALIBRATE: u8 = 5;
 
 pub(super) struct Flags<const SET: u8> {
     pub(super) inputs: Vec<PathBuf>,
@@ -33,7 +34,11 @@ impl<const SET: u8> Flags<SET> {
             ALL | VIEW => true,
             SCAN => setting.describes_scan(),
             SEARCH => setting.describes_scan() || setting.name == "center_range",
-            _ => setting.group == "Beam",
+            CALIBRATE => {
+                setting.describes_scan()
+                    || ["center", "center_range", "half_acquisition"].contains(&setting.name)
+            }
+            _ => setting.group == "Beam" && setting.name != "as_given",
         })
     }
 

@@ -4,6 +4,7 @@ mod adapters;
 mod args;
 mod batch;
 mod bench;
+mod calibrate;
 mod demo;
 mod flags;
 mod recon;
@@ -24,6 +25,7 @@ use self::args::{Command, Line};
 use self::recon::{open, recon};
 use self::terminal::print;
 use crate::params::Table;
+use crate::pipeline::calibration::find_center;
 use crate::pipeline::simulate::{PIXEL_SIZE, Simulation};
 use crate::settings::{Direction, Settings};
 use crate::tune::Tuner;
@@ -110,9 +112,9 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                 job.try_centers(&trials.0, &open(&device.choice(input.values()?.1))?, monitor)?;
                 print(job.output.join("contact_sheet.png").display());
             } else {
-                let (found, is_checked) = input.settings()?.find_center(json, monitor)?;
-                let check =
-                    is_checked.then(|| format!("; a second method gives {}", found.cross_check));
+                let found = find_center(&input.settings()?, monitor)?;
+                let check = (found.cross_check != found.center)
+                    .then(|| format!("; a second method gives {}", found.cross_check));
                 let rows = found.rows.len().max(1);
                 log::info!(
                     "confidence {:.2}, from {rows} rows{}",
@@ -122,6 +124,7 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                 print(if json { format!("{:#}", json!(found)) } else { found.center.to_string() });
             }
         }
+        Command::Calibrate(arguments) => calibrate::run(*arguments, monitor)?,
         Command::Simulate(asked) => {
             let args::Simulate { width, rows, angles, center, full_turn, fringes, seed, .. } =
                 asked;

@@ -94,7 +94,7 @@ pub(super) fn outcome(job: &Settings, summary: &Summary, device: &Device, second
 /// Where the time went. Reading, computing and writing overlap, so the longest is the limit.
 pub(super) fn times(summary: &Summary, started: f64, total: f64) -> String {
     let group = |name: &str| match name {
-        "open" | "survey" | "flats" | "centre" | "plan" | "pin" => "setting up",
+        "open" | "survey" | "flats" | "geometry" | "plan" | "pin" => "setting up",
         "read" | "decode" => "reading",
         "write" => "writing",
         "upload" | "download" => "transfers",

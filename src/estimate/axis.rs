@@ -1,4 +1,4 @@
-//! Finds the centre of rotation, the tilt and the direction, in any beam.
+//! Finds the centre of rotation and the direction from opposite rays, in any beam.
 
 use std::ops::Range;
 
@@ -104,43 +104,10 @@ pub(crate) struct Evidence<'a> {
 }
 
 impl Evidence<'_> {
-    /// The bytes that a search needs in frames of this shape, if it looks at whole ones or only at rows.
-    pub(crate) fn least_memory(shape: [usize; 3], beam: &Beam, sees_frames: bool) -> usize {
-        let frames = match beam.lamino() {
-            0.0 => Reduced::bytes(shape, COARSE, false) * usize::from(sees_frames),
-            _ => Reduced::bytes(shape, FINE, true),
-        };
-        frames.max(ROW_BYTES * shape[0] * shape[2])
-    }
-
-    /// The tilt in radians, whatever the beam says of it.
-    pub(crate) fn tilt(&self) -> Result<f64> {
-        let unsure = |why| Error::Data(format!("the tilt was not found: {why}; give `tilt=DEG`"));
-        if self.frames.shape()[1] < 12 {
-            return Err(unsure("it takes at least 12 rows"));
-        }
-        let reduced = if self.beam.lamino() == 0.0 {
-            Reduced::frames(
-                self.frames,
-                self.angles,
-                &self.beam,
-                [COARSE, self.memory],
-                self.monitor,
-            )?
-        } else {
-            self.mean(COARSE)?.ok_or_else(|| unsure("laminography needs a full turn"))?
-        };
-        let tilts = Vec::from_iter((-8..=8).map(|k| f64::from(2 * k).to_radians()));
-        let fit = |(_, opposites): (_, Opposites<'_>)| {
-            opposites.search(&tilts).filter(|&found| opposites.shows_tilt(found))
-        };
-        let each = self.each_way(&reduced);
-        if each.is_empty() {
-            return Err(unsure("no ray has an opposite"));
-        }
-        best(each.into_iter().filter_map(fit))
-            .map(|found| found.tilt)
-            .ok_or_else(|| unsure("opposite rays match clearly at none"))
+    /// The bytes that a search needs in frames of this shape.
+    pub(crate) fn least_memory(shape: [usize; 3], beam: &Beam) -> usize {
+        let mean = if beam.lamino() == 0.0 { 0 } else { Reduced::bytes(shape, FINE) };
+        mean.max(ROW_BYTES * shape[0] * shape[2])
     }
 
     /// The axis's column at the centre row, and in a cone beam the direction if that shows.
@@ -189,14 +156,14 @@ impl Evidence<'_> {
             let rough = self.each_way(&coarse);
             why =
                 if rough.is_empty() { why } else { "opposite rays do not match clearly anywhere" };
-            let Some(rough) = best(
-                rough.iter().filter_map(|(_, opposites)| opposites.search_within(&[0.0], range)),
-            ) else {
+            let Some(rough) =
+                best(rough.iter().filter_map(|(_, opposites)| opposites.search(0.0, range)))
+            else {
                 continue;
             };
             let start = Fit { center: coarse.on_detector(rough.center), ..rough };
             let refine = |(direction, opposites): (_, Opposites<'_>)| {
-                (direction, opposites.refine(start, coarse.factor as f64, false))
+                (direction, opposites.refine(start, coarse.factor as f64))
             };
             let mut fits = Vec::from_iter(self.each_way(&fine).into_iter().map(refine));
             fits.sort_by(|a, b| a.1.mismatch.total_cmp(&b.1.mismatch));
@@ -213,30 +180,11 @@ impl Evidence<'_> {
         Err(Error::CenterNotFound(why.to_string()))
     }
 
-    /// For a full turn that was given as parallel: about how far the source is, in detector
-    /// widths, if opposite rays fit a fan much better.
-    pub(crate) fn hidden_source(&self, row: usize) -> Result<Option<f64>> {
-        let reduced = Reduced::sinogram(&self.line(row as f64)?, self.angles, COARSE);
-        let Some(parallel) = Opposites::new(&reduced, 0.0) else { return Ok(None) };
-        let Some(rough) = parallel.search(&[0.0]).filter(|fit| fit.mismatch > 3e-4) else {
-            return Ok(None);
-        };
-        let fan = |widths: f64| {
-            let opposites =
-                Opposites::new(&reduced, 1.0 / (widths * self.frames.shape()[2] as f64))?;
-            Some((widths.abs(), opposites.refine(rough, 0.5, false).mismatch))
-        };
-        let distances =
-            [1.0, 1.5, 2.2, 3.3, 5.0, 8.0, 13.0].into_iter().flat_map(|widths| [widths, -widths]);
-        let fan = distances.filter_map(fan).min_by(|a, b| a.1.total_cmp(&b.1));
-        Ok(fan.filter(|(_, mismatch)| *mismatch < 0.4 * rough.mismatch).map(|(widths, _)| widths))
-    }
-
     fn center_of_mean(&self) -> Result<Center> {
         let unsure = |why: &str| Error::CenterNotFound(why.into());
         let mean = self.mean(FINE)?.ok_or_else(|| unsure("laminography needs a full turn"))?;
         let found = Opposites::new(&mean, 0.0)
-            .and_then(|opposites| opposites.search_within(&[self.beam.tilt()], self.range));
+            .and_then(|opposites| opposites.search(self.beam.tilt(), self.range));
         let found = found
             .ok_or_else(|| unsure("the mean of the projections is nowhere its own mirror image"))?;
         let center = mean.on_detector(found.center);

@@ -14,7 +14,6 @@ use super::pairs::Pairing;
 use super::shade::Lit;
 use crate::frames::{Frames, InMemory};
 use crate::memory::obtainable;
-use crate::notice::Topic;
 use crate::settings::Direction;
 use crate::steps::normalize::Normalize;
 use crate::steps::rings;
@@ -106,10 +105,10 @@ impl Center {
     pub fn notice(&self) -> Option<Notice> {
         let text = |drift| {
             format!(
-                "the centre drifts by {drift:.1} columns with height: the rotation axis is tilted, which `tilt=auto` corrects"
+                "the centre drifts by {drift:.1} columns with height: the rotation axis is tilted, and calibrate finds by how much"
             )
         };
-        self.drift.map(text).map(|text| Notice::warning(text).about(Topic::Tilt))
+        self.drift.map(text).map(Notice::warning)
     }
 }
 

@@ -131,16 +131,10 @@ impl<'a> Opposites<'a> {
         }
     }
 
-    /// The best axis anywhere, with one of these tilts or, if they are several, near one. `None`
-    /// unless it is clearly better than any other.
-    pub(super) fn search(&self, tilts: &[f64]) -> Option<Fit> {
-        self.search_within(tilts, None)
-    }
-
-    /// The same in a range of the detector's columns.
-    pub(super) fn search_within(&self, tilts: &[f64], range: Within) -> Option<Fit> {
-        let (columns, step) =
-            (self.reduced.columns as f64, if tilts.len() > 1 { 1.0 } else { 0.5 });
+    /// The best axis with this tilt, in a range of the detector's columns. `None` unless it is
+    /// clearly better than any other.
+    pub(super) fn search(&self, tilt: f64, range: Within) -> Option<Fit> {
+        let (columns, step) = (self.reduced.columns as f64, 0.5);
         let margin = (0.02 * columns).max(3.0);
         let [low, high] =
             range.map_or([0.0, columns], |ends| ends.map(|end| self.reduced.own(end)));
@@ -149,10 +143,10 @@ impl<'a> Opposites<'a> {
                 .map(|k| margin + step * f64::from(k))
                 .filter(|&center| low - 1.0 <= center && center <= high + 1.0),
         );
-        let at = |&center: &f64| best(tilts.iter().map(|&tilt| self.fit(center, tilt, FEW)));
-        let trials: Vec<_> = centers.par_iter().filter_map(at).collect();
+        let trials: Vec<_> =
+            centers.par_iter().map(|&center| self.fit(center, tilt, FEW)).collect();
         let rough = best(trials.iter().copied())?;
-        let found = self.refine(rough, 1.0, tilts.len() > 1);
+        let found = self.refine(rough, 1.0);
 
         let is_dip = |near: &&[Fit]| near[1].mismatch <= near[0].mismatch.min(near[2].mismatch);
         let is_far = |fit: &Fit| (fit.center - rough.center).abs() > (0.06 * columns).max(4.0);
@@ -163,20 +157,11 @@ impl<'a> Opposites<'a> {
     }
 
     /// Walks downhill in ever smaller steps, from one of `step` pixels.
-    pub(super) fn refine(&self, from: Fit, mut step: f64, tilts: bool) -> Fit {
+    pub(super) fn refine(&self, from: Fit, mut step: f64) -> Fit {
         let mut here = self.fit(from.center, from.tilt, MANY);
-        // The tilt that moves the ends of the frame about as far as a pixel does.
-        let lever = 3.0 / self.reduced.rows.max(self.reduced.columns) as f64;
-        let moves = [[1, 0], [-1, 0], [0, 1], [0, -1], [1, 1], [-1, -1], [1, -1], [-1, 1]];
         for _ in 0..200 {
-            let near = |[x, y]: &[i8; 2]| {
-                self.fit(
-                    here.center + step * f64::from(*x),
-                    here.tilt + step * lever * f64::from(*y),
-                    MANY,
-                )
-            };
-            let trials: Vec<_> = moves[..if tilts { 8 } else { 2 }].par_iter().map(near).collect();
+            let near = |way: &f64| self.fit(here.center + step * way, here.tilt, MANY);
+            let trials: Vec<_> = [1.0, -1.0].par_iter().map(near).collect();
             match best(trials).filter(|next| next.mismatch < here.mismatch) {
                 Some(next) => here = next,
                 None if step < 0.01 => break,
@@ -184,14 +169,6 @@ impl<'a> Opposites<'a> {
             }
         }
         here
-    }
-
-    /// Whether a degree more or less of tilt matches clearly worse, wherever the axis is then.
-    pub(super) fn shows_tilt(&self, found: Fit) -> bool {
-        let beside = |degrees: f64| {
-            self.refine(Fit { tilt: found.tilt + degrees.to_radians(), ..found }, 0.25, false)
-        };
-        [-1.0, 1.0].into_iter().all(|degrees| beside(degrees).mismatch > 1.01 * found.mismatch)
     }
 }
 

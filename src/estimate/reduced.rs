@@ -8,9 +8,6 @@ use crate::frames::{Frames, pieces};
 use crate::steps::rebin::Image;
 use crate::{Monitor, Result};
 
-/// More frames than this add little to a comparison of whole frames.
-const MOST_FRAMES: usize = 180;
-
 pub(super) struct Reduced {
     pub(super) frames: Vec<Vec<f32>>,
     /// Each frame's place along the scan's arc, ascending. A mean of all frames has none.
@@ -23,30 +20,6 @@ pub(super) struct Reduced {
 }
 
 impl Reduced {
-    /// Some whole frames, at most `width` wide, with their shifts taken out.
-    pub(super) fn frames(
-        frames: &dyn Frames,
-        angles: &Angles,
-        beam: &Beam,
-        [width, memory]: [usize; 2],
-        monitor: &Monitor,
-    ) -> Result<Self> {
-        let (path, mut reduced) = (path(angles), Self::outline(frames.shape(), beam, width));
-        // The frames at each end are neighbours, to reach a little past them.
-        let (stride, last) = (path.len().div_ceil(MOST_FRAMES), path.len() - 1);
-        let taken = path
-            .into_iter()
-            .enumerate()
-            .filter(|&(k, _)| k % stride == 0 || k == 1 || k + 1 >= last);
-        let (places, indices): (_, Vec<_>) = taken.map(|(_, stop)| stop).unzip();
-        let read = |&index: &usize| {
-            monitor.check().and_then(|()| reduced.read(frames, index, beam, memory))
-        };
-        (reduced.frames, reduced.places) =
-            (indices.par_iter().map(read).collect::<Result<_>>()?, places);
-        Ok(reduced)
-    }
-
     /// The mean over a full turn, which is its own mirror image in any beam.
     pub(super) fn mean(
         frames: &dyn Frames,
@@ -94,14 +67,14 @@ impl Reduced {
         }
     }
 
-    /// The bytes of as many frames as are held at once, of [`Reduced::frames`] or of a mean.
-    pub(super) fn bytes(shape: [usize; 3], width: usize, is_mean: bool) -> usize {
+    /// The bytes of as many frames as are held at once for a mean.
+    pub(super) fn bytes(shape: [usize; 3], width: usize) -> usize {
         let Self { rows, columns, .. } = Self::outline(shape, &Beam::parallel(), width);
-        4 * rows * columns * if is_mean { 24 } else { shape[0].min(MOST_FRAMES) + 8 }
+        24 * 4 * rows * columns
     }
 
     fn outline([_, rows, columns]: [usize; 3], beam: &Beam, width: usize) -> Self {
-        // A low detector keeps enough rows to show a tilt.
+        // A low detector keeps some rows.
         let factor = columns.max(rows).div_ceil(width).min((rows / 32).max(1));
         let mut outline = Self {
             frames: Vec::new(),
@@ -166,7 +139,7 @@ fn path(angles: &Angles) -> Vec<(f64, usize)> {
 }
 
 /// Reading between pixels smooths noise too, and would else make half pixels look like a match.
-pub(crate) fn smoothed(mut values: Vec<f32>, columns: usize) -> Vec<f32> {
+fn smoothed(mut values: Vec<f32>, columns: usize) -> Vec<f32> {
     let rows = values.len() / columns;
     for (stride, len) in [(1, columns), (columns, rows)].repeat(2) {
         let blur = |at: usize| {

@@ -41,7 +41,7 @@ pub struct ScanInfo {
     pub survey: Survey,
     /// Everything that was assumed or left out.
     pub assumptions: Vec<String>,
-    /// What must still be given before it can be reconstructed.
+    /// What must still be given, or found from its frames, before it can be reconstructed.
     pub missing: Vec<String>,
 }
 

@@ -2,6 +2,7 @@
 
 use backray_math::Beam;
 
+use crate::io::scan::NO_FLATS;
 use crate::io::{GivenBeam, Scan, ScanGeometry};
 use crate::settings::{BeamKind, Direction, ScanOptions, Settings, Tilt};
 use crate::threads::on_pool;
@@ -21,9 +22,30 @@ impl Settings {
     }
 
     /// A scan for a job, whose `rows` count the slices of its volume, and not the scan's own.
+    /// What can be found from its frames is not missing.
     pub(crate) fn describe_job(&self) -> Result<Scan> {
-        Self { scan: ScanOptions { rows: None, ..self.scan.clone() }, ..self.clone() }
-            .describe_scan()
+        let mut scan =
+            Self { scan: ScanOptions { rows: None, ..self.scan.clone() }, ..self.clone() }
+                .describe_scan()?;
+        if !self.as_given {
+            scan.excuse(NO_FLATS);
+        }
+        if !self.as_given || self.is_auto("angles") {
+            scan.guess_angles()?;
+        }
+        Ok(scan)
+    }
+
+    /// Whether anything is looked for besides the centre and the direction.
+    pub(super) fn finds_more(&self) -> bool {
+        !self.as_given
+            || !self.auto.is_empty()
+            || ["angles", "shifts", "tilt"].iter().any(|name| self.is_auto(name))
+    }
+
+    /// Whether it asks for a cone beam whose distance is to be found.
+    pub(super) fn seeks_cone(&self) -> bool {
+        self.is_auto("source_to_axis") || self.beam == Some(BeamKind::Cone) && !self.as_given
     }
 
     /// A scan with no survey yet.
@@ -77,39 +99,36 @@ impl Settings {
         Ok(scan)
     }
 
-    /// The beam and the pixel size where there is no file. The tilt must be a number.
+    /// The beam and the pixel size where there is no file. Nothing can be `auto`.
     #[doc(hidden)]
     pub fn beam_alone(&self, pixel_size: Option<f64>) -> Result<(Beam, Option<f64>)> {
         self.check()?;
         let mut geometry = ScanGeometry { pixel_size, ..ScanGeometry::default() };
-        self.overrule(&mut geometry)?;
-        if self.tilt == Some(Tilt::Auto) {
-            return Err(Error::Parameter("`tilt` must be a number here".into()));
+        if let Some(name) = self
+            .auto
+            .iter()
+            .map(String::as_str)
+            .chain(self.is_auto("tilt").then_some("tilt"))
+            .next()
+        {
+            return Err(Error::Parameter(format!("`{name}` must be a number here")));
         }
+        Self { as_given: true, ..self.clone() }.overrule(&mut geometry)?;
         let tilt = geometry.tilt.unwrap_or(0.0);
         Ok((self.beam(&geometry, tilt, None, [1, 1])?, geometry.pixel_size))
     }
 
-    /// In degrees, or `None` if it is to be found.
-    pub(super) fn given_tilt(&self, scan: &Scan) -> Option<f64> {
+    /// In degrees. One that is to be found starts from 0.
+    pub(super) fn given_tilt(&self, scan: &Scan) -> f64 {
         match self.tilt {
-            None => Some(scan.info().geometry.tilt.unwrap_or(0.0)),
-            Some(Tilt::Degrees(degrees)) => Some(degrees),
-            Some(Tilt::Auto) => None,
+            None => scan.info().geometry.tilt.unwrap_or(0.0),
+            Some(Tilt::Degrees(degrees)) => degrees,
+            Some(Tilt::Auto) => 0.0,
         }
     }
 
-    /// A scan's beam in binned voxels, with a tilt in degrees.
-    pub(super) fn beam_of(&self, scan: &Scan, tilt: f64) -> Result<Beam> {
-        let [down, across] = scan.bin.map(|factor| factor as f64);
-        let shifts =
-            Vec::from_iter(scan.shifts().iter().flatten().map(|[x, y]| [x / across, y / down]));
-        Ok(self
-            .beam(&scan.info().geometry, tilt, Some(scan.info().shape[1]), scan.bin)?
-            .with_shifts(&shifts))
-    }
-
-    fn beam(
+    /// A beam on binned pixels, with a tilt in degrees.
+    pub(super) fn beam(
         &self,
         geometry: &ScanGeometry,
         tilt: f64,
@@ -130,6 +149,7 @@ impl Settings {
         }
         Ok(beam
             .with_tilt(tilt.to_radians())
+            .with_slant(self.slant.unwrap_or(0.0).to_radians())
             .with_lamino(geometry.lamino.unwrap_or(0.0).to_radians()))
     }
 
@@ -166,6 +186,11 @@ impl Settings {
             ("tilt", given_tilt, tilt),
             ("lamino", self.lamino, lamino),
         ] {
+            if self.is_auto(name) || name == "source_to_detector" && self.is_auto("source_to_axis")
+            {
+                *value = None;
+                origins.remove(name);
+            }
             if given.is_some() {
                 *value = given;
                 origins.insert(name.into(), GIVEN.into());
@@ -177,7 +202,7 @@ impl Settings {
         }
         match (geometry.source_to_axis, geometry.source_to_detector) {
             (None, Some(_)) => return wrong("`source_to_detector` needs `source_to_axis`"),
-            (None, _) if self.beam == Some(BeamKind::Cone) => {
+            (None, _) if self.beam == Some(BeamKind::Cone) && !self.seeks_cone() => {
                 return wrong("`beam=cone` needs `source_to_axis`, which the scan does not give");
             }
             (Some(axis), Some(detector)) if detector < axis => {

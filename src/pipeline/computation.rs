@@ -1,10 +1,10 @@
-//! Works out a job's centre, range and slices.
+//! Works out a job's range and slices.
 
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::center::Finder;
+use super::finder::searched_rows;
 use super::levels::{Levels, SPARE, range_of};
 use super::loading::{LazyDevice, union};
 use super::pose::Pose;
@@ -14,7 +14,7 @@ use crate::io::volumes::{Record, SOFTWARE};
 use crate::recon::{Executor, Output, Plan, Projections, Resources};
 use crate::settings::DataType;
 use crate::steps::quantize::Extremes;
-use crate::{Center, Error, Notice, Report, Result};
+use crate::{Error, Report, Result};
 
 /// Slices are numbered as in the whole volume, whichever the job asks for.
 pub(super) struct Computation<'a> {
@@ -26,7 +26,7 @@ pub(super) struct Computation<'a> {
     work: Option<(Pose, Projections<'static>)>,
     executor: Executor,
     /// What keeps the buffers that were pinned ahead.
-    keeping: Vec<Keeping>,
+    _keeping: Vec<Keeping>,
     /// What `resources` were before the flats took their share.
     budget: Resources<'a>,
     has_told: bool,
@@ -45,9 +45,24 @@ impl<'a> Computation<'a> {
             attenuation: None,
             work: None,
             executor: Executor::default(),
-            keeping: Vec::new(),
+            _keeping: Vec::new(),
             budget: resources,
             has_told: false,
+        }
+    }
+
+    /// Goes on from what was made while the pose was found.
+    pub(super) fn with(
+        self,
+        made: Option<(Projections<'static>, Resources<'a>)>,
+        keeping: Vec<Keeping>,
+    ) -> Self {
+        let (attenuation, resources) = made.unzip();
+        Self {
+            attenuation,
+            resources: resources.unwrap_or(self.resources),
+            _keeping: keeping,
+            ..self
         }
     }
 
@@ -66,48 +81,25 @@ impl<'a> Computation<'a> {
         Ok(self.attenuation.insert(projections).clone())
     }
 
-    fn work(&mut self, pose: Pose) -> Result<Projections<'static>> {
-        let work = match self.work.take().filter(|(planned, _)| *planned == pose) {
+    fn work(&mut self, pose: &Pose) -> Result<Projections<'static>> {
+        let work = match self.work.take().filter(|(planned, _)| planned == pose) {
             Some((_, work)) => work,
             None => self.setup.reconstructed(&self.setup.corrected(&self.attenuation()?)?, pose)?,
         };
-        Ok(self.work.insert((pose, work)).1.clone())
+        Ok(self.work.insert((pose.clone(), work)).1.clone())
     }
 
-    /// Settles the centre and the range, on the way to computing these slices.
+    /// Settles the range, on the way to computing these slices.
     pub(super) fn decide(
         &mut self,
         slices: &[usize],
+        pose: &Pose,
         [fingerprint, digest]: &[String; 2],
     ) -> Result<Record> {
         let attenuation = self.attenuation()?;
         let (setup @ &Setup { settings, scan, .. }, resources) = (self.setup, self.resources);
 
-        // The driver pins memory on one thread, so it has a head start while the axis is found.
-        let aside =
-            Some(resources.memory / 4).filter(|&aside| aside > resources.least).unwrap_or(0);
-        let finder = Finder { settings, scan, resources: resources.without(aside) };
         let device = self.device;
-        let (found, keeping) = std::thread::scope(|scope| {
-            let pinning = scope.spawn(|| {
-                pin(
-                    setup,
-                    &attenuation,
-                    slices.len(),
-                    device,
-                    Resources { memory: aside, ..resources },
-                )
-            });
-            (finder.find(&attenuation, false), pinning.join())
-        });
-        self.keeping =
-            keeping.unwrap_or_else(|panic| std::panic::resume_unwind(panic)).unwrap_or_default();
-        let (pose, found) = found?;
-        if let Some(Center { center, confidence, .. }) = found {
-            let text =
-                format!("the rotation axis is at column {center} (confidence {confidence:.2})");
-            resources.monitor.tell(Notice::remark(text));
-        }
         let work = self.work(pose)?;
         self.check_seen(&work.plan)?;
         let sampled = resources
@@ -127,6 +119,7 @@ impl<'a> Computation<'a> {
             center: pose.center,
             tilt: pose.tilt,
             direction: pose.direction,
+            found: (*pose.found).clone(),
             range,
             parameters: settings.values(),
             scan: scan.info().clone(),
@@ -185,7 +178,7 @@ impl<'a> Computation<'a> {
     pub(super) fn reconstruct(
         &mut self,
         slices: &[usize],
-        pose: Pose,
+        pose: &Pose,
         levels: &Levels,
         store: &(dyn Fn(usize, &[f32]) -> Result<()> + Sync),
     ) -> Result<Report> {
@@ -211,7 +204,7 @@ impl<'a> Computation<'a> {
 }
 
 /// Pins what `count` slices will need, wherever the axis is. A failure is met again later.
-fn pin(
+pub(super) fn pin(
     setup: &Setup<'_>,
     attenuation: &Projections<'static>,
     count: usize,
@@ -219,10 +212,10 @@ fn pin(
     resources: Resources<'_>,
 ) -> Option<Vec<Keeping>> {
     let &Setup { settings, scan, .. } = setup;
-    let searches = !settings.searched_rows(scan).ok()?.is_empty();
+    let searches = !searched_rows(settings, scan).ok()?.is_empty();
     (searches && count > 0 && !settings.method.is_iterative() && !settings.half_acquisition)
         .then_some(())?;
-    let pose = setup.middle(settings.given_tilt(scan)?);
+    let pose = &Pose::provisional(settings, scan);
     let work = setup.reconstructed(&setup.corrected(attenuation).ok()?, pose).ok()?;
     let [_, height, width] = work.plan.shape();
     let work =

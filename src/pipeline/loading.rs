@@ -1,7 +1,10 @@
 //! What a job works out before it reads its frames, and its first look at them.
 
+use std::sync::Arc;
+
 use backray_math::Trajectory;
 
+use super::finder::searched_rows;
 use super::levels::Levels;
 use super::memory::default_budget;
 use super::pose::Pose;
@@ -10,37 +13,37 @@ use super::setup::Setup;
 use crate::estimate::axis::Evidence;
 use crate::estimate::spikes::spiked_rows;
 use crate::io::Scan;
-use crate::io::volumes::{Format, Record};
+use crate::io::volumes::Format;
 use crate::memory::obtainable;
 use crate::recon::{Projections, Resources, decoded, decoding_bytes, too_large, too_little};
 use crate::settings::Settings;
 use crate::steps::zingers::Zingers;
-use crate::{Device, Error, Notice, Result, threads};
+use crate::{Device, Error, Result, threads};
 
 /// An integer type's range is taken from at most this many slices at first.
 const RANGE_SLICES: usize = 16;
-/// A tilt that is still to be found is planned for as this many degrees, at which frames are turned.
-const WIDE_TILT: f64 = 16.0;
 
 /// Opens the device when it is first needed, so that a driver can start while the axis is found.
 pub(crate) type LazyDevice<'a> = &'a (dyn Fn() -> Result<Device> + Sync);
 
 impl Setup<'_> {
-    /// A provisional plan, used to size memory and refuse wrong settings before the centre is
-    /// known. The `tilt` stands for one that is to be found.
-    fn guess(&self, tilt: f64) -> Result<Projections<'static>> {
+    /// The plan for a pose, or else a provisional one, used to size memory and refuse wrong settings.
+    fn outlined(&self, pose: Option<&Pose>) -> Result<Projections<'static>> {
         let (mut settings, scan) = (self.settings.clone(), self.scan);
-        let mut pose = self.middle(settings.given_tilt(scan).unwrap_or(tilt));
-        if settings.half_acquisition && settings.center.is_none() && !scan.has_table() {
+        let mut guess = Pose::provisional(&settings, scan);
+        if pose.is_none()
+            && settings.half_acquisition
+            && settings.center.is_none()
+            && !scan.has_table()
+        {
             // The slice is widest with the axis at an edge, which only a plain beam allows.
-            match settings.beam_of(scan, pose.tilt)?.is_plain() {
-                true => pose.center = scan.columns.start as f64 + 2.5 * scan.bin[1] as f64,
+            match guess.beam(&settings, scan, scan.bin)?.is_plain() {
+                true => guess.center = scan.columns.start as f64 + 2.5 * scan.bin[1] as f64,
                 false => settings.roi = None,
             }
         }
-        pose.center = settings.center.unwrap_or(pose.center);
         let setup = Setup { settings: &settings, ..self.clone() };
-        setup.reconstructed(&setup.corrected(&self.outline())?, pose)
+        setup.reconstructed(&setup.corrected(&self.outline())?, pose.unwrap_or(&guess))
     }
 
     /// The slices that an integer type's range is taken from: some that are spread evenly, and those
@@ -48,7 +51,7 @@ impl Setup<'_> {
     pub(super) fn tried_slices(
         &self,
         attenuation: &Projections<'_>,
-        pose: Pose,
+        pose: &Pose,
         memory: usize,
     ) -> Result<Vec<usize>> {
         let (spread, trajectory) = (self.range_slices(), self.trajectory(pose)?);
@@ -77,36 +80,33 @@ impl Setup<'_> {
     pub(super) fn budget<'a>(
         &self,
         format: Format,
+        pose: Option<&Pose>,
         device: LazyDevice<'_>,
         resources: Resources<'a>,
     ) -> Result<(Resources<'a>, usize)> {
         let &Self { settings, scan, .. } = self;
         let budget = settings.memory.unwrap_or_else(default_budget);
-        let mut plans = vec![self.guess(0.0)?];
-        if settings.given_tilt(scan).is_none() {
-            plans.extend([1e-3, WIDE_TILT].into_iter().filter_map(|tilt| self.guess(tilt).ok()));
-        }
-        let coupled = plans.iter().any(|work| work.plan.is_coupled());
+        let mut work = self.outlined(pose)?;
+        let coupled = work.plan.is_coupled();
         if coupled && settings.shard.is_some_and(|(_, count)| count > 1) {
             let reason = "`shard` cannot divide this job: `method=tv`, and any iterative method in a cone beam, about a tilted axis or on a grid of its own, finds all slices together";
             return Err(Error::Parameter(reason.into()));
         }
-        let [_, height, width] = plans[0].plan.shape();
+        let [_, height, width] = work.plan.shape();
         let levels = Levels::new(settings.dtype, None, height * width);
-        plans.iter_mut().for_each(|work| work.plan = work.plan.storing(levels.step()));
+        work.plan = work.plan.storing(levels.step());
         let writing = format.writing_bytes(height * width, settings.dtype);
         let sets =
             scan.flats.iter().map(|(_, flats)| flats).chain(&scan.darks).chain([&scan.projections]);
         let decoding = sets.map(|set| decoding_bytes(&*set.frames)).max().unwrap_or(0);
-        let (beam, [angles, _, columns]) = (settings.beam_of(scan, 0.0)?, scan.shape());
-        let looks = !settings.searched_rows(scan)?.is_empty();
-        let sees_frames = settings.given_tilt(scan).is_none() || beam.source_to_axis().is_some();
-        let search = Evidence::least_memory([angles, scan.height(), columns], &beam, sees_frames)
-            * usize::from(looks);
+        let (beam, [angles, _, columns]) =
+            (Pose::provisional(settings, scan).beam(settings, scan, scan.bin)?, scan.shape());
+        let looks = !searched_rows(settings, scan)?.is_empty();
+        let search =
+            Evidence::least_memory([angles, scan.height(), columns], &beam) * usize::from(looks);
         let least = |device: &Device| {
-            let passes = plans.iter().map(|plan| plan.least_memory(device));
             // Checking a slice reads it back.
-            passes.chain([decoding, search, 8 * height * width]).max().unwrap_or(0)
+            work.least_memory(device).max(decoding).max(search).max(8 * height * width)
         };
         // No device needs many times what the CPU does, so a large budget need not wait for one.
         let mut enough = 0;
@@ -114,10 +114,10 @@ impl Setup<'_> {
             _ if settings.method.is_iterative() => {
                 // How far the sample goes is known only once it has been read.
                 let device = device()?;
-                let needs =
-                    Vec::from_iter(plans.iter().filter_map(|plan| plan.solver_memory(&device)));
-                let most = needs.iter().fold(least(&device), |most, [_, wide]| most.max(*wide));
-                let least = least(&device).max(needs[0][0]);
+                let [least, most] = work
+                    .solver_memory(&device)
+                    .unwrap_or_default()
+                    .map(|need| need.max(least(&device)));
                 enough = most.saturating_add(writing);
                 if budget < least.saturating_add(writing) {
                     return Err(too_large(enough, !coupled));
@@ -136,24 +136,18 @@ impl Setup<'_> {
         Ok((Resources { memory: budget - writers * writing, least, enough, ..resources }, writers))
     }
 
-    /// The binned rows that these slices, the range and the search for the axis will read. With a
-    /// `state`, the last two have been decided.
-    pub(super) fn rows_to_read(
-        &self,
-        slices: &[usize],
-        state: Option<&Record>,
-    ) -> Result<Vec<usize>> {
-        if let Some(record) = state.filter(|record| record.revision >= Record::REVISION) {
-            return Ok(self
-                .reconstructed(&self.corrected(&self.outline())?, Pose::of(record))?
-                .rows_for(slices));
-        }
-        let rows = self.guess(0.0)?.rows_for(&union(slices, &self.range_slices()));
-        Ok(union(&rows, &self.settings.searched_rows(self.scan)?))
+    /// The binned rows that these slices and the range will read, and the search for a pose if there is none.
+    pub(super) fn rows_to_read(&self, slices: &[usize], pose: Option<&Pose>) -> Result<Vec<usize>> {
+        let rows = self.outlined(pose)?.rows_for(&union(slices, &self.range_slices()));
+        Ok(if pose.is_some() {
+            rows
+        } else {
+            union(&rows, &searched_rows(self.settings, self.scan)?)
+        })
     }
 }
 
-/// Surveys a scan, and tells what it found. Frames that are costly to read again are decoded
+/// Surveys a scan. Frames that are costly to read again are decoded
 /// first, once for the survey and for these binned rows. Returns what that leaves of the budget.
 pub(super) fn load<'a>(
     settings: &Settings,
@@ -162,7 +156,7 @@ pub(super) fn load<'a>(
     resources: Resources<'a>,
 ) -> Result<Resources<'a>> {
     let Resources { monitor, clock, .. } = resources;
-    let told = scan.info.assumptions.len();
+
     clock.time("survey", || scan.prepare(monitor))?;
     let factor = scan.bin[0];
     // Before binning, a zinger is judged by rows beyond the bin's own.
@@ -176,18 +170,14 @@ pub(super) fn load<'a>(
     let air = scan.air_region.iter().flat_map(|[_, rows]| rows.clone());
     let rows = union(&Vec::from_iter(stored.chain(air)), &scan.survey_rows());
     let (frames, held) = decoded(scan.projections.frames.clone(), rows, resources)?;
+    scan.is_decoded = !Arc::ptr_eq(&frames, &scan.projections.frames);
     scan.projections.frames = frames;
     let resources = resources.without(held);
     clock.time("survey", || scan.survey(resources.memory, monitor))?;
 
     scan.check_complete()?;
     clock.time("survey", || settle(settings, scan, resources))?;
-    let survey = &scan.info.survey;
-    survey.mended.values().for_each(|text| monitor.tell(Notice::remark(text)));
-    scan.info.assumptions[told..]
-        .iter()
-        .chain(&survey.warnings)
-        .for_each(|text| monitor.warn(text));
+
     Ok(resources)
 }
 

@@ -1,9 +1,11 @@
 //! From a scan on disk to a volume on disk, within a memory budget.
 
+mod adoption;
 mod beam;
-mod center;
-mod coarse;
+pub(crate) mod calibration;
 mod computation;
+mod examination;
+mod finder;
 mod fingerprint;
 mod grid;
 mod guard;

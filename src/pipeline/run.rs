@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::Summary;
-use super::computation::Computation;
+use super::computation::{Computation, pin};
+use super::examination::{Examination, Loaded};
 use super::fingerprint::stamp;
 use super::guard::{Earlier, spare_inputs};
 use super::levels::Levels;
-use super::loading::{LazyDevice, load};
+use super::loading::LazyDevice;
 use super::pose::Pose;
 use super::preview::Preview;
 use super::setup::{Setup, admit};
@@ -53,7 +54,7 @@ fn start(
     monitor: &Monitor,
     clock: &Clock,
 ) -> Result<Summary> {
-    let mut scan = clock.time("open", || job.describe_job())?;
+    let scan = clock.time("open", || job.describe_job())?;
     admit(&scan, monitor)?;
     let setup = &Setup::new(job, &scan)?;
     let target = &Target::new(job)?;
@@ -86,19 +87,40 @@ fn start(
     let profile = if job.profile { Profile::Steps } else { Profile::Off };
     let resources =
         Resources { profile, folder: Some(folder), ..Resources::unbounded(monitor, clock) };
-    let (resources, writers) = setup.budget(target.format, device, resources)?;
-    let _trim = MallocTrimGuard::new(resources.memory, threads::count()?);
-    let slices = shard_slices(setup, workspace).filter(|_| finished.is_none());
-    let rows = setup.rows_to_read(&Vec::from_iter(slices), state.as_ref())?;
-    let resources = load(job, &mut scan, &rows, resources)?;
+    let (mut writers, mut _trim) = (1, None);
+    let own_slices =
+        |setup: &Setup<'_>| shard_slices(setup, workspace).filter(|_| finished.is_none());
+    let mut plan = |setup: &Setup<'_>, pose: Option<&Pose>| {
+        let budget;
+        (budget, writers) = setup.budget(target.format, pose, device, resources)?;
+        _trim = None;
+        _trim = Some(MallocTrimGuard::new(budget.memory, threads::count()?));
+        Ok((budget, setup.rows_to_read(&Vec::from_iter(own_slices(setup)), pose)?))
+    };
+    let mut examination = Examination::new(job, &scan, monitor, &mut plan);
+    let (loaded, pose) = match state.as_ref().filter(|record| record.revision >= Record::REVISION) {
+        Some(record) => (examination.recall(scan, &Pose::of(record))?, Pose::of(record)),
+        None => {
+            let meanwhile = |setup: &Setup<'_>, attenuation: &_, aside: Resources<'_>| {
+                pin(setup, attenuation, own_slices(setup).count(), device, aside)
+            };
+            let (loaded, mut adopted) = examination.examine(scan, &meanwhile)?;
+            // An earlier release's centre stands unless the frames show another.
+            if let Some(record) = finished.or(state.as_ref()).filter(|_| adopted.doubt.is_some()) {
+                (adopted.pose.center, adopted.doubt) = (record.center, None);
+            }
+            let pose = adopted.accept(job, monitor)?;
+            (examination.replan(loaded, &pose)?, pose)
+        }
+    };
+    let Loaded { scan, resources, attenuation, keeping, .. } = loaded;
     let setup = &Setup::new(job, &scan)?;
+    let is_outdated = |record: &Record| record.is_outdated(scan.info()) || pose.corrects(record);
 
     if let Some(record) = finished {
         let header = &header(setup, record);
         let reader = Finished { path: &target.path, format: target.format, header }.reader()?;
-        if !record.is_outdated(scan.info())
-            && !may_have_clipped(job, header, |index| reader(index).ok())
-        {
+        if !is_outdated(record) && !may_have_clipped(job, header, |index| reader(index).ok()) {
             return already_done(job, target, header, monitor);
         }
         monitor.warn("an earlier backray made this volume, and its result has since been corrected, so it is computed again");
@@ -110,16 +132,17 @@ fn start(
             written.contains_key(&index).then_some(())?;
             Some(stored_values(job.dtype, &sink.as_ref().ok()?.read(index).ok()?))
         };
-        if record.is_outdated(scan.info()) || may_have_clipped(job, header, stored) {
+        if is_outdated(record) || may_have_clipped(job, header, stored) {
             drop(sink);
             state = workspace.renew(request, record, monitor)?;
         }
     }
     let draws_preview = earlier.check_free(target, job)?;
-    let computation = Computation::new(setup, device, resources);
+    let computation = Computation::new(setup, device, resources).with(attenuation, keeping);
     Run { request, target, earlier: &earlier, draws_preview, writers }.complete(
         workspace,
         computation,
+        &pose,
         state,
     )
 }
@@ -199,6 +222,7 @@ impl Run<'_> {
         &self,
         workspace: &Workspace<'_>,
         mut computation: Computation<'_>,
+        pose: &Pose,
         state: Option<Record>,
     ) -> Result<Summary> {
         let Computation { setup, resources: Resources { monitor, .. }, .. } = computation;
@@ -207,8 +231,10 @@ impl Run<'_> {
             Some(record) => record,
             None => {
                 let slices = Vec::from_iter(shard_slices(setup, workspace));
-                workspace
-                    .publish(self.request, computation.decide(&slices, &self.request.stamp)?)?
+                workspace.publish(
+                    self.request,
+                    computation.decide(&slices, pose, &self.request.stamp)?,
+                )?
             }
         };
         if job.decide_only {
@@ -273,7 +299,7 @@ impl Run<'_> {
         let filled = writer.fill(
             &mut journal,
             workspace.share(setup.slices.len()),
-            Pose::of(record),
+            &Pose::of(record),
             computation,
         );
         // What it holds is needed for the last checks, unless its slices are wanted again.

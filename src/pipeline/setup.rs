@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use backray_math::{Acquisition, Geometry, Paganin, Trajectory, median};
+use backray_math::{Acquisition, Geometry, Interpolation, Paganin, Trajectory, median};
 
 use super::memory::default_budget;
 use super::pose::Pose;
@@ -10,10 +10,10 @@ use crate::io::scan::binned_range;
 use crate::io::scan::set::{Set, Shot};
 use crate::io::{Scan, ScanGeometry};
 use crate::recon::{Normalization, Plan, Projections, Resources, Series, Target};
-use crate::settings::{Direction, InputKind, Settings, Units};
+use crate::settings::{InputKind, Method, Settings, Units};
 use crate::steps::zingers::Zingers;
 use crate::steps::{Calibration, FlatField};
-use crate::{Error, Monitor, Result};
+use crate::{Error, Monitor, Notice, Result};
 
 /// Tells what was assumed of a scan, and refuses one that lacks something.
 pub(super) fn admit(scan: &Scan, monitor: &Monitor) -> Result<()> {
@@ -93,7 +93,8 @@ impl<'a> Setup<'a> {
             rows_per_slice: scan.bin[0],
             is_preview: false,
         };
-        let (trajectory, mut rows) = (setup.trajectory(setup.middle(0.0))?, scan.info().shape[1]);
+        let (trajectory, mut rows) =
+            (setup.trajectory(&Pose::provisional(settings, scan))?, scan.info().shape[1]);
         setup.voxel = setup.unit();
         if settings.counts_voxels(&trajectory) {
             let whole = Settings { roi: None, ..settings.clone() };
@@ -106,12 +107,6 @@ impl<'a> Setup<'a> {
         Ok(Self { slices: binned_range("rows", asked, rows, setup.rows_per_slice)?, ..setup })
     }
 
-    /// An axis in the middle of the columns that are read, which stands for one that is to be found.
-    pub(super) fn middle(&self, tilt: f64) -> Pose {
-        let center = (self.scan.columns.start + self.scan.columns.end - 1) as f64 / 2.0;
-        Pose { center, tilt, direction: Direction::Forward }
-    }
-
     /// What its trajectory's lengths count, in metres.
     fn unit(&self) -> Option<f64> {
         if self.scan.has_table() { Some(1.0) } else { self.pixel() }
@@ -122,24 +117,23 @@ impl<'a> Setup<'a> {
         Some(self.scan.info().geometry.pixel_size? * self.scan.bin[1] as f64)
     }
 
-    pub(super) fn trajectory(&self, pose: Pose) -> Result<Trajectory> {
+    pub(super) fn trajectory(&self, pose: &Pose) -> Result<Trajectory> {
         let scan = self.scan;
         if let Some([all, _]) = scan.views() {
             return Ok(Trajectory::Table(all));
         }
-        let center = (pose.center - scan.columns.start as f64 + 0.5) / scan.bin[1] as f64 - 0.5;
-        let angles = if pose.direction == Direction::Reverse {
-            scan.complete()?.negated()
-        } else {
-            scan.complete()?.clone()
-        };
-        let geometry = Geometry::new(scan.shape()[2], angles)?.with_center(center)?;
-        Ok(Trajectory::Circle(geometry, self.settings.beam_of(scan, pose.tilt)?))
+        let geometry = Geometry::new(scan.shape()[2], pose.angles(scan)?)?
+            .with_center(scan.binned_column(pose.center))?;
+        Ok(Trajectory::Circle(geometry, pose.beam(self.settings, scan, scan.bin)?))
     }
 
     /// Also says whether the halves of a full turn are joined.
-    fn acquisition(&self, pose: Pose) -> Result<(Acquisition, bool)> {
+    fn acquisition(&self, pose: &Pose) -> Result<(Acquisition, bool)> {
         let (&Self { settings, scan, .. }, trajectory) = (self, self.trajectory(pose)?);
+        let settings = &Settings {
+            half_acquisition: settings.half_acquisition || pose.found.is_offset,
+            ..settings.clone()
+        };
         let grid = settings.grid(&trajectory, self.unit(), scan.columns.len(), scan.bin[1])?;
         let is_offset = settings.half_acquisition || trajectory.shows_offset();
         let acquisition = match scan.views() {
@@ -174,7 +168,7 @@ impl<'a> Setup<'a> {
     pub(super) fn reconstructed(
         &self,
         corrected: &Projections<'static>,
-        pose: Pose,
+        pose: &Pose,
     ) -> Result<Projections<'static>> {
         let scale = match (self.settings.units, self.voxel) {
             (Units::Pixel, _) => 1.0,
@@ -189,9 +183,33 @@ impl<'a> Setup<'a> {
 
         let surroundings = (self.settings.method.is_iterative() && !self.is_preview)
             .then(|| self.settings.memory.unwrap_or_else(default_budget));
-        let target =
-            Target { acquisition, is_offset, scale, slices: self.slices.clone(), surroundings };
-        Ok(corrected.with(corrected.plan.reconstructing(self.settings, target)?))
+        let target = || Target {
+            acquisition: acquisition.clone(),
+            is_offset,
+            scale,
+            slices: self.slices.clone(),
+            surroundings,
+        };
+        let plan = match corrected.plan.reconstructing(self.settings, target()) {
+            // Who chose the method did not know of the views that were found.
+            Err(Error::Parameter(why))
+                if pose.found.changes_views() && !self.settings.method.is_iterative() =>
+            {
+                let usual = Settings {
+                    method: Method::Direct,
+                    interpolation: Interpolation::Linear,
+                    ..self.settings.clone()
+                };
+                let mut plan = corrected.plan.reconstructing(&usual, target())?;
+                let why = why.split(';').next().unwrap_or_default();
+                plan.notices.push(Notice::remark(format!(
+                    "{why}, so the direct method is used, with linear interpolation"
+                )));
+                plan
+            }
+            plan => plan?,
+        };
+        Ok(corrected.with(plan))
     }
 
     fn phase_filter(&self) -> Result<Option<Paganin>> {

@@ -2,15 +2,15 @@
 
 use std::fs;
 
-use super::center::Finder;
+use super::examination::Examination;
 use super::guard::spare_inputs;
-use super::loading::load;
 use super::pose::Pose;
-use super::setup::{Setup, admit, attenuation};
+use super::setup::{Setup, admit};
 use super::target::{check_tilde, names};
 use crate::error::InFile;
 use crate::io::picture::{Legend, Panel, Picture, contrast};
 use crate::io::volumes::{Header, tiff, write_file};
+use crate::notice::Topic;
 use crate::recon::{Clock, Executor, Resources};
 use crate::settings::{DataType, Settings};
 use crate::{Device, Error, Method, Monitor, Result};
@@ -30,7 +30,7 @@ impl Settings {
                 centers.len()
             )));
         }
-        let (mut scan, folder) = (self.describe_job()?, &self.output);
+        let (scan, folder) = (self.describe_job()?, &self.output);
         admit(&scan, monitor)?;
         check_tilde(folder)?;
         let is_trial = |name: &String| name.starts_with("center_") || name == "contact_sheet.png";
@@ -56,18 +56,25 @@ impl Settings {
         if scan.has_table() {
             settings.check_beside_views("`geometry`")?;
         }
+        let middle = |setup: &Setup<'_>| setup.slices.start.midpoint(setup.slices.end);
+        let mut plan = |setup: &Setup<'_>, pose: Option<&Pose>| {
+            Ok((
+                Resources::usual(monitor, &clock, &temporary),
+                setup.rows_to_read(&[middle(setup)], pose)?,
+            ))
+        };
+        let mut examination = Examination::new(settings, &scan, monitor, &mut plan);
+        let (loaded, mut adopted) = examination.examine(scan, &|_, _, _| None)?;
+        adopted.notices.retain(|notice| notice.topic != Topic::Given);
+        let pose = adopted.accept(settings, monitor)?;
+        let mut loaded = examination.replan(loaded, &pose)?;
+        let ((attenuation, resources), scan) = (loaded.attenuation(settings)?, loaded.scan);
         let setup = Setup::new(settings, &scan)?;
-        let middle = setup.slices.start.midpoint(setup.slices.end);
-        let rows = setup.rows_to_read(&[middle], None)?;
-        let resources =
-            load(self, &mut scan, &rows, Resources::usual(monitor, &clock, &temporary))?;
-        let (setup, (attenuation, resources)) =
-            (Setup::new(settings, &scan)?, attenuation(self, &scan, resources)?);
-        let (pose, _) = Finder { settings, scan: &scan, resources }.find(&attenuation, false)?;
+        let middle = middle(&setup);
         let corrected = setup.corrected(&attenuation)?;
-        let about = |center: f64| setup.reconstructed(&corrected, Pose { center, ..pose });
+        let about = |center: f64| setup.reconstructed(&corrected, &Pose { center, ..pose.clone() });
         // What there is to warn of is said once, and nothing of an axis that is only being tried.
-        about(setup.middle(0.0).center)?
+        about((scan.columns.start + scan.columns.end - 1) as f64 / 2.0)?
             .plan
             .notices
             .into_iter()

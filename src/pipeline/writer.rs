@@ -45,7 +45,7 @@ impl Writer<'_> {
         &self,
         journal: &mut Journal,
         own: Range<usize>,
-        pose: Pose,
+        pose: &Pose,
         computation: &mut Computation<'_>,
     ) -> Result<Filled> {
         let Self { workspace, format, header, levels, preview, .. } = self;

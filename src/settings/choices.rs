@@ -36,7 +36,7 @@ pub enum Axis {
     Vertical,
     /// Along the rows.
     Horizontal,
-    /// As the files state it, or else vertical.
+    /// As the files state it, or else as the frames show.
     #[default]
     Auto,
 }
@@ -131,7 +131,7 @@ impl Method {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Direction {
-    /// Found from the data in a cone beam, and forward in a parallel one.
+    /// Found from the frames in a cone beam and in laminography. Parallel rays do not show it.
     #[default]
     Auto,
     /// As the convention has it.

@@ -48,6 +48,8 @@ pub enum Tag {
     OfOneFormat,
     /// It describes a circle, for which a table of views leaves no room.
     Circle,
+    /// It is a number that may also be `auto`.
+    Findable,
     /// It says how this switch works, and turns it on.
     DetailOf(&'static str),
     /// It has a use only with some values of this choice.

@@ -126,9 +126,9 @@ pub(super) const TURNS: Form<[f64; 3]> = Form {
     },
 };
 
-pub(super) const DEGREES: Form<f64> = Form { syntax: Syntax::Signed("DEG"), read: finite };
+pub(super) const DEGREES: Form<f64> = Form { syntax: Syntax::Signed("DEG|auto"), read: finite };
 
-pub(super) const ROW: Form<f64> = Form { syntax: Syntax::Signed("R"), read: finite };
+pub(super) const ROW: Form<f64> = Form { syntax: Syntax::Signed("R|auto"), read: finite };
 
 pub(super) const TILT: Form<Tilt> = Form {
     syntax: Syntax::Signed("DEG|auto"),

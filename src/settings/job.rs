@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 
 use super::declare::settings;
 use super::{
-    BeamKind, DataType, Direction, Method, ScanOptions, Setting, Stage, Tag, Tilt, Units, forms,
+    AUTO, BeamKind, DataType, Direction, Method, ScanOptions, Setting, Stage, Tag, Tilt, Units,
+    forms,
 };
 use crate::{Error, Result};
 
@@ -48,6 +49,10 @@ settings! {
             #[serde(skip)]
             #[doc(hidden)]
             pub also_read: Arc<[PathBuf]>,
+            /// Those of `source_to_axis`, `center_row`, `slant` and `lamino` that are `auto`: found
+            /// from the frames, whatever the file says.
+            #[serde(skip)]
+            pub auto: Vec<String>,
         ]
         /// What the voxels are stored as.
         pub dtype: DataType => Output, Storing, forms::choice::<DataType>();
@@ -81,23 +86,27 @@ settings! {
         /// What attenuation is counted per.
         pub units: Units => Geometry, Slices, forms::choice::<Units>();
 
+        /// Take the geometry as the files and the options give it, and find only the centre, the direction and what is `auto`.
+        pub as_given: bool => Beam, Scan, forms::SWITCH;
         /// The beam's shape, whatever the file says. Giving a distance to the source makes it a cone.
         pub beam: Option<BeamKind> => Beam, Scan, forms::choice::<BeamKind>();
-        /// From a cone beam's source to the rotation axis, such as 30mm.
-        pub source_to_axis: Option<f64> => Beam, Scan, forms::LENGTH, Circle;
+        /// From a cone beam's source to the rotation axis, such as 30mm, or auto.
+        pub source_to_axis: Option<f64> => Beam, Scan, forms::LENGTH, Circle, Findable;
         /// From that source to the detector, such as 120mm.
         pub source_to_detector: Option<f64> => Beam, Scan, forms::LENGTH, Circle;
         /// A pixel's size on the detector itself, such as 0.2mm.
         pub detector_pixel_size: Option<f64> => Beam, Scan, forms::LENGTH;
         /// A detector pixel's size as seen at the axis, such as 1.3um, whatever the file says.
         pub pixel_size: Option<f64> => Beam, Scan, forms::LENGTH;
-        /// The detector row that is level with the source. By default it is the middle one.
-        pub center_row: Option<f64> => Beam, Scan, forms::ROW, Circle;
+        /// The detector row that is level with the source, or auto.
+        pub center_row: Option<f64> => Beam, Scan, forms::ROW, Circle, Findable;
         /// How far the axis is turned on the detector: to higher columns in later rows, if positive.
         pub tilt: Option<Tilt> => Beam, Slices, forms::TILT, Circle;
-        /// How far the axis leans along the beam, for laminography, in degrees.
-        pub lamino: Option<f64> => Beam, Scan, forms::DEGREES, Circle;
-        /// Which way the sample turns. Reverse negates the angles. It matters in laminography, and a cone beam shows which it is.
+        /// How far the detector is turned about the axis's picture: its higher columns away from the source, if positive.
+        pub slant: Option<f64> => Beam, Scan, forms::DEGREES, Circle, Findable;
+        /// How far the axis leans along the beam, for laminography. It is looked for only with auto.
+        pub lamino: Option<f64> => Beam, Scan, forms::DEGREES, Circle, Findable;
+        /// Which way the sample turns. Reverse negates the angles. A cone beam and laminography show which it is.
         pub direction: Direction => Beam, Scan, forms::choice::<Direction>(), Circle;
 
         /// Remove rings. A strength of 1 suits most scans.
@@ -182,7 +191,12 @@ impl Settings {
             values.iter().filter(|(_, value)| !value.is_null() && **value != false).collect();
         given.sort_by_key(|(name, _)| *name == RING_STRENGTH.name);
         for (name, value) in given {
+            let is_auto = value.as_str().is_some_and(|text| text.eq_ignore_ascii_case(AUTO));
             let assigned = match &**name {
+                name if is_auto && Self::tagged(Tag::Findable).any(|findable| findable == name) => {
+                    settings.auto.push(name.into());
+                    Some(Ok(()))
+                }
                 "input" => {
                     Some((forms::path("").read)(value).map(|path| settings.scan.input = path))
                 }
@@ -223,7 +237,18 @@ impl Settings {
                 values[name] = first.iter().chain(later).cloned().collect();
             }
         }
+        values.extend(self.auto.iter().map(|name| (name.clone(), AUTO.into())));
         values
+    }
+
+    /// Whether a setting is `auto`, so that it is found whatever the file says.
+    pub(crate) fn is_auto(&self, name: &str) -> bool {
+        match name {
+            "angles" => self.scan.angles.as_deref() == Some(AUTO),
+            "shifts" => self.scan.shifts.as_deref() == Some(AUTO),
+            "tilt" => self.tilt == Some(Tilt::Auto),
+            _ => self.auto.iter().any(|auto| auto == name),
+        }
     }
 
     /// The same of only those that change a job's stages up to this one.
@@ -275,6 +300,13 @@ impl Settings {
             .find(|(_, value)| value.is_some_and(|value| !value.is_normal() || value < 0.0))
         {
             return wrong(&format!("`{name}` must be a positive number"));
+        }
+        if let Some(name) = self
+            .auto
+            .iter()
+            .find(|name| Self::tagged(Tag::Findable).all(|findable| findable != *name))
+        {
+            return wrong(&format!("{name:?} is not among the settings that `auto` may list"));
         }
         if self.scan.geometry.is_some() {
             self.check_beside_views("`geometry`")?;

@@ -21,3 +21,6 @@ pub use scan::ScanOptions;
 pub use spelling::spell;
 pub use switches::drop_switched_off;
 pub(crate) use switches::{is_off, switches};
+
+/// The value of a setting that is to be found from the frames.
+pub(crate) const AUTO: &str = "auto";

@@ -38,7 +38,7 @@ settings! {
         pub keys: Option<String> => Input, Scan, forms::SOURCE, File;
         /// Which scan to take from a file of several.
         pub entry: Option<String> => Input, Scan, forms::text("NAME");
-        /// A dataset, a text or npy file, or START:STOP for even steps that leave STOP out.
+        /// A dataset, a text or npy file, START:STOP for even steps that leave STOP out, or auto.
         pub angles: Option<String> => Input, Scan, forms::ANGLES, File;
         /// The source and the detector for each projection, in place of angles and distances: a text or npy
         /// file of twelve numbers a line as ASTRA has them, in mm, or RTK's XML.
@@ -58,7 +58,7 @@ settings! {
         pub layout: Option<InputLayout> => Input, Scan, forms::choice::<InputLayout>();
         /// How the axis lies. A horizontal one makes the pictures' columns the detector's rows, and their rows its columns.
         pub axis: Axis => Input, Scan, forms::choice::<Axis>();
-        /// For each projection, how far its picture lies to the right, or to the right and down, in pixels. With none, the file's own are not applied.
+        /// For each projection, how far its picture lies to the right, or to the right and down, in pixels. With none, no frame is moved; with auto, shifts are found in place of the file's.
         pub shifts: Option<String> => Input, Scan, forms::SOURCE, File, OfOneScan, Circle;
         /// Detector columns from A up to, but without, B. The centre still counts from the detector's edge.
         pub columns: Option<Range<usize>> => Input, Scan, forms::RANGE;

@@ -20,7 +20,9 @@ impl Settings {
 
 fn typed(value: &Value, syntax: Syntax) -> Value {
     match (syntax, forms::LENGTH.syntax, value) {
-        (Syntax::Text(own), Syntax::Text(length), _) if own == length => json!(format!("{value}m")),
+        (Syntax::Text(own), Syntax::Text(length), Value::Number(_)) if own == length => {
+            json!(format!("{value}m"))
+        }
         (Syntax::Text(pattern) | Syntax::Signed(pattern), _, Value::Array(parts)) => {
             let separator = if pattern.contains(',') { "," } else { ":" };
             json!(Vec::from_iter(parts.iter().map(text)).join(separator))

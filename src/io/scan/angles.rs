@@ -8,6 +8,8 @@ use crate::settings::ScanOptions;
 use crate::units::AngleUnit;
 use crate::{Error, Result};
 
+pub(crate) const NO_ANGLES: &str = "the scan has no angles: unless its frames show their arc, give `angles`, as a file or as START:STOP such as 0:180";
+
 pub(super) fn angles(
     found: &mut Found,
     options: &ScanOptions,
@@ -18,11 +20,8 @@ pub(super) fn angles(
     let is_span = matches!(found.angles, Some(AngleSource::Span { .. }));
     let steps = |start: f64, step: f64| (0..count).map(|k| start + step * k as f64).collect();
     let (values, unit, name): (Vec<f64>, _, _) = match found.angles.take() {
-        None => {
-            found.info.missing.push(
-                "the scan has no angles: give `angles`, as a file or as START:STOP such as 0:180"
-                    .into(),
-            );
+        None | Some(AngleSource::Unknown) => {
+            found.info.missing.push(NO_ANGLES.into());
             return Ok(None);
         }
         Some(AngleSource::Steps(start, step, name)) => {

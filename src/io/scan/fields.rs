@@ -16,6 +16,8 @@ use crate::io::scanners::Found;
 use crate::settings::{InputKind, ScanOptions};
 use crate::{Error, Result};
 
+pub(crate) const NO_FLATS: &str = "the scan has no flats: unless its frames show the open beam, give `flats`, or `air_columns=A:B` or `air_region`, or `input_kind=transmission` or attenuation if it is normalised already";
+
 #[derive(Default)]
 pub(super) struct Fields {
     /// Each series with the place of the projection that it precedes.
@@ -93,7 +95,7 @@ impl Fields {
         }
         if flats.is_empty() && options.air_columns.is_none() && options.air_region.is_none() {
             found.info.missing.extend(found.why_no_flats.take());
-            found.info.missing.push("the scan has no flats: give `flats`, or `air_columns=A:B` or `air_region`, or `input_kind=transmission` or attenuation if it is normalised already".into());
+            found.info.missing.push(NO_FLATS.into());
         } else if darks.is_none() && !found.needs_no_darks {
             found.assume("the scan has no darks, so they are taken for zero");
         }

@@ -16,6 +16,8 @@ use std::path::PathBuf;
 
 use backray_math::{Angles, GeometryError};
 
+use self::angles::NO_ANGLES;
+pub(crate) use self::fields::NO_FLATS;
 use self::set::Set;
 use super::ScanInfo;
 use super::containers::hdf5::Node;
@@ -49,6 +51,13 @@ pub struct Scan {
     pub(crate) files: Vec<PathBuf>,
     consulted: Vec<PathBuf>,
     pub(super) hints: Hints,
+    /// If its angles only stand in for unknown ones: how many of their steps make a turn.
+    pub(crate) guessed_steps: Option<usize>,
+    /// Whether the survey saw air whose level is plainly wrong.
+    pub(crate) has_wrong_air: bool,
+    /// Whether its frames have been transposed, and whether some of their rows are kept decoded.
+    pub(crate) is_turned: bool,
+    pub(crate) is_decoded: bool,
 }
 
 /// What the files and the options tell the survey.
@@ -140,7 +149,45 @@ impl Scan {
         info.flats = self.flats.iter().map(|(_, flats)| flats.shots.len()).collect();
         info.darks = self.darks.as_ref().map_or(0, |darks| darks.shots.len());
         let ends = |angles: &Angles| [0, count - 1].map(|k| angles.radians()[k].to_degrees());
-        info.angle_range = self.angles.as_ref().map(ends);
+        info.angle_range = self.angles.as_ref().filter(|_| self.guessed_steps.is_none()).map(ends);
+    }
+
+    /// Whether it lacks this, which from now on is not held against it.
+    pub(crate) fn excuse(&mut self, lack: &str) -> bool {
+        let before = self.info.missing.len();
+        self.info.missing.retain(|missing| missing != lack);
+        self.info.missing.len() < before
+    }
+
+    /// If it has no angles, lets even steps over a full turn stand in for them.
+    pub(crate) fn guess_angles(&mut self) -> Result<()> {
+        if self.excuse(NO_ANGLES) {
+            let steps = self.hints.projections;
+            let degrees =
+                self.projections.shots.iter().map(|shot| 360.0 * shot.place as f64 / steps as f64);
+            (self.angles, self.guessed_steps) =
+                (Some(Angles::from_degrees(&Vec::from_iter(degrees))?), Some(steps));
+        }
+        Ok(())
+    }
+
+    /// Whether it has counts, and nothing that says what the open beam's are.
+    pub(crate) fn lacks_flats(&self) -> bool {
+        self.hints.lacks_flats && !self.hints.is_levelled
+    }
+
+    /// Whether it is in the electron microscopes' format.
+    pub(crate) fn is_tilt_series(&self) -> bool {
+        self.info.format == "MRC"
+    }
+
+    /// A place among the binned columns that are kept, as a column of the detector.
+    pub(crate) fn unbinned_column(&self, binned: f64) -> f64 {
+        self.columns.start as f64 + (binned + 0.5) * self.bin[1] as f64 - 0.5
+    }
+
+    pub(crate) fn binned_column(&self, column: f64) -> f64 {
+        (column - self.columns.start as f64 + 0.5) / self.bin[1] as f64 - 0.5
     }
 
     pub(crate) fn has_table(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::io::containers::limits::MAX_FRAMES;
 use crate::io::containers::orientation::Orientation;
 use crate::io::containers::views::permuted;
 use crate::io::scanners::{AngleSource, Found, GivenBeam, advice};
-use crate::settings::{InputKind, InputLayout, ScanOptions};
+use crate::settings::{Axis, InputKind, InputLayout, ScanOptions};
 use crate::{Error, Monitor, Result};
 
 impl Scan {
@@ -150,6 +150,10 @@ impl Scan {
             files,
             consulted: found.consulted,
             hints,
+            guessed_steps: None,
+            has_wrong_air: false,
+            is_turned: found.axis == Axis::Horizontal,
+            is_decoded: false,
         };
         scan.flip(found.flips);
         scan.choose(options, found.axis)?;

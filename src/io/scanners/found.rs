@@ -11,7 +11,7 @@ use crate::io::containers::masked::Runs;
 use crate::io::containers::stack::Stack;
 use crate::io::containers::table::{self, List};
 use crate::settings::names::unescape;
-use crate::settings::{Axis, BeamKind, ScanOptions};
+use crate::settings::{AUTO, Axis, BeamKind, ScanOptions};
 use crate::units::{self, AngleUnit};
 use crate::{Error, Result};
 
@@ -45,6 +45,8 @@ pub(in crate::io) struct Monitored {
 }
 
 pub(in crate::io) enum AngleSource {
+    /// They are to be found, whatever the files say.
+    Unknown,
     List(List, String),
     /// From the first angle by a step, in degrees.
     Steps(f64, f64, String),
@@ -184,6 +186,8 @@ impl Found {
             });
         } else if options.endpoint {
             return Err(Error::Parameter("`endpoint` needs `angles=START:STOP`".into()));
+        } else if options.angles.as_deref() == Some(AUTO) {
+            found.angles = Some(AngleSource::Unknown);
         } else if let Some(location) = find(&options.angles)? {
             found.set_angles(location)?;
         }
@@ -206,7 +210,9 @@ impl Found {
                 }
             }
         }
-        if let Some(name) = options.shifts.as_ref().filter(|name| *name != "none") {
+        if let Some(name) =
+            options.shifts.as_ref().filter(|name| !["none", AUTO].contains(&&***name))
+        {
             let (shifts, file) = locate(name)?.pairs()?;
             found.motions = Vec::from_iter([0, 1].map(|axis| Motion {
                 name: name.clone(),

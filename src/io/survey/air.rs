@@ -99,6 +99,7 @@ impl Scan {
                 Some((whole.brightest()[0] * 1e3).round() / 1e3).filter(|air| air.is_finite());
             self.wrong_air(profiles, bins)
         };
+        self.has_wrong_air = warning.is_some();
         self.info.survey.warnings.extend(warning);
     }
 

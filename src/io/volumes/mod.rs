@@ -1,6 +1,7 @@
 //! Volumes on disk. Every format takes its slices in any order and from any thread.
 
 mod files;
+mod findings;
 mod finished;
 mod flat;
 mod format;
@@ -13,6 +14,7 @@ pub(crate) mod tiff;
 mod zarr;
 
 pub(crate) use files::{is_litter, make_folder_of, staged, write_file, write_whole};
+pub(crate) use findings::{Entry, Findings};
 pub(crate) use finished::{Condition, Finished, stored_values};
 pub(crate) use flat::Flat;
 pub(crate) use format::Format;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::findings::Findings;
 use crate::io::ScanInfo;
 use crate::settings::{Direction, Settings};
 
@@ -29,6 +30,9 @@ pub(crate) struct Record {
     pub(crate) tilt: f64,
     #[serde(default = "forward")]
     pub(crate) direction: Direction,
+    /// All that was found from the frames.
+    #[serde(default)]
+    pub(crate) found: Findings,
     /// [`Settings::values`], with any that only a later release knows.
     pub(crate) parameters: Map<String, Value>,
     pub(crate) scan: ScanInfo,

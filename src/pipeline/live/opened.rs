@@ -8,13 +8,14 @@ use crate::io::Scan;
 use crate::io::volumes::Format;
 use crate::memory::MallocTrimGuard;
 use crate::notice::Topic;
-use crate::pipeline::center::Finder;
+use crate::pipeline::adoption::Adopted;
+use crate::pipeline::examination::Examination;
+use crate::pipeline::finder::Finder;
 use crate::pipeline::fingerprint::fingerprint;
-use crate::pipeline::loading::load;
 use crate::pipeline::pose::Pose;
-use crate::pipeline::setup::{Setup, admit, attenuation};
+use crate::pipeline::setup::{Setup, admit};
 use crate::recon::{Executor, Projections, Resources};
-use crate::settings::{Settings, Stage};
+use crate::settings::{Settings, Stage, Tilt};
 use crate::{Device, Error, Notice, Result, threads};
 
 /// A solver that finds all slices together is shown on this many to each side.
@@ -31,13 +32,13 @@ pub(super) struct Opened {
     /// The bytes of the budget that those hold.
     held: usize,
     notices: Vec<Notice>,
-    found: Option<Found>,
+    found: Found,
     /// With the settings that it is for. The executor keeps some of its rows.
     corrected: Option<(Map<String, Value>, Projections<'static>)>,
     pub(super) executor: Executor,
     /// The last slice, and the one of those rows that goes beside it.
     pub(super) shown: (usize, usize),
-    _trim: MallocTrimGuard,
+    _trim: Option<MallocTrimGuard>,
 }
 
 struct Found {
@@ -46,6 +47,19 @@ struct Found {
     /// Whether the search gave a centre. If not, the pose has the detector's middle.
     is_sure: bool,
     notices: Vec<Notice>,
+}
+
+impl Found {
+    /// What a search depends on besides the scan. It makes no use of a given centre.
+    fn key(settings: &Settings) -> Value {
+        json!([settings.center_range, settings.tilt, settings.half_acquisition])
+    }
+
+    fn new(settings: &Settings, Adopted { pose, mut notices, doubt, .. }: Adopted) -> Self {
+        let unsure = doubt.map(|why| Error::CenterNotFound(why + "; give `center`").to_string());
+        notices.extend(unsure.iter().map(|text| Notice::warning(text).about(Topic::Center)));
+        Self { key: Self::key(settings), pose, is_sure: unsure.is_none(), notices }
+    }
 }
 
 /// One slice among those of a job.
@@ -75,22 +89,29 @@ impl Opened {
         device: &Device,
         resources: Resources<'_>,
     ) -> Result<Self> {
-        let ((scan, attenuation, held, fingerprint, _trim), notices) =
+        let (settings, mut trim) = (&Settings { center: None, ..settings.clone() }, None);
+        let ((scan, attenuation, held, fingerprint, adopted), notices) =
             resources.monitor.collect(|monitor| {
-                let mut scan = settings.describe_job()?;
+                let scan = settings.describe_job()?;
                 admit(&scan, monitor)?;
-                let (fingerprint, (_, setup)) =
-                    (fingerprint(&scan)?, about(settings, &scan, None)?);
-                let (whole, _) = setup.budget(
-                    Format::Npy,
-                    &|| Ok(device.clone()),
-                    Resources { monitor, ..resources },
-                )?;
-                let trim = MallocTrimGuard::new(whole.memory, threads::count()?);
-                let rows = Vec::from_iter(0..scan.height());
-                let left = load(settings, &mut scan, &rows, whole)?;
-                let (attenuation, left) = attenuation(settings, &scan, left)?;
-                Ok((scan, attenuation, whole.memory - left.memory, fingerprint, trim))
+                let fingerprint = fingerprint(&scan)?;
+                let mut plan = |setup: &Setup<'_>, _: Option<&Pose>| {
+                    let (_, few) = about(settings, setup.scan, None)?;
+                    let (whole, _) = few.budget(
+                        Format::Npy,
+                        None,
+                        &|| Ok(device.clone()),
+                        Resources { monitor, ..resources },
+                    )?;
+                    trim = None;
+                    trim = Some(MallocTrimGuard::new(whole.memory, threads::count()?));
+                    Ok((whole, Vec::from_iter(0..setup.scan.height())))
+                };
+                let (mut loaded, adopted) = Examination::new(settings, &scan, monitor, &mut plan)
+                    .examine(scan, &|_, _, _| None)?;
+                let (attenuation, left) = loaded.attenuation(settings)?;
+                let held = loaded.held + loaded.resources.memory - left.memory;
+                Ok((loaded.scan, attenuation, held, fingerprint, adopted))
             })?;
         Ok(Self {
             key: settings.values_up_to(Stage::Scan),
@@ -100,11 +121,11 @@ impl Opened {
             attenuation,
             held,
             notices,
-            found: None,
+            found: Found::new(settings, adopted),
             corrected: None,
             executor: Executor::default(),
             shown: (0, 0),
-            _trim,
+            _trim: trim,
         })
     }
 
@@ -123,7 +144,12 @@ impl Opened {
         resources: Resources<'a>,
     ) -> Result<Option<Resources<'a>>> {
         let (_, setup) = about(settings, &self.scan, row)?;
-        let (whole, _) = setup.budget(Format::Npy, &|| Ok(device.clone()), resources)?;
+        let (whole, _) = setup.budget(
+            Format::Npy,
+            Some(&self.placed(settings)),
+            &|| Ok(device.clone()),
+            resources,
+        )?;
         if whole.memory < self.held + self.executor.held() + whole.least {
             self.executor.forget();
         }
@@ -136,42 +162,23 @@ impl Opened {
         settings: &Settings,
         resources: Resources<'_>,
     ) -> Result<(Pose, Option<f64>)> {
-        let key = json!([settings.center_range, settings.tilt, settings.half_acquisition]);
-        let is_given = settings.center.is_some()
-            && settings.given_tilt(&self.scan).is_some()
-            && !settings.needs_direction(&self.scan);
-        let found = match self.found.take().filter(|found| found.key == key || is_given) {
-            Some(found) => found,
-            None => {
-                self.executor.forget();
-                self.search(settings, key, resources)?
-            }
-        };
-        let Found { pose, is_sure, .. } = *self.found.insert(found);
-        let center = settings.center.unwrap_or(pose.center);
-        let tilt = settings.given_tilt(&self.scan).unwrap_or(pose.tilt);
-        Ok((Pose { center, tilt, ..pose }, is_sure.then_some(pose.center)))
+        let is_given = settings.center.is_some() && matches!(settings.tilt, Some(Tilt::Degrees(_)));
+        if self.found.key != Found::key(settings) && !is_given {
+            self.executor.forget();
+            let settings = &Settings { center: None, ..settings.clone() };
+            let adopted =
+                Finder { settings, scan: &self.scan, resources }.find_upright(&self.attenuation)?;
+            self.found = Found::new(settings, adopted);
+        }
+        Ok((self.placed(settings), self.found.is_sure.then_some(self.found.pose.center)))
     }
 
-    fn search(&self, settings: &Settings, key: Value, resources: Resources<'_>) -> Result<Found> {
-        let look = |center: Option<f64>| {
-            let settings = &Settings { center, ..settings.clone() };
-            resources.monitor.collect(|monitor| {
-                let resources = Resources { monitor, ..resources };
-                Finder { settings, scan: &self.scan, resources }.find(&self.attenuation, false)
-            })
-        };
-        let (((pose, _), notices), is_sure) = match look(None) {
-            Err(unsure @ Error::CenterNotFound(_)) => {
-                let columns = &self.scan.columns;
-                let (pose, mut notices) =
-                    look(Some((columns.start + columns.end - 1) as f64 / 2.0))?;
-                notices.push(Notice::warning(unsure.to_string()).about(Topic::Center));
-                ((pose, notices), false)
-            }
-            found => (found?, true),
-        };
-        Ok(Found { key, pose, is_sure, notices })
+    /// The pose that was found, with what the settings give.
+    fn placed(&self, settings: &Settings) -> Pose {
+        let pose = self.found.pose.clone();
+        let tilt =
+            if let Some(Tilt::Degrees(degrees)) = settings.tilt { degrees } else { pose.tilt };
+        Pose { center: settings.center.unwrap_or(pose.center), tilt, ..pose }
     }
 
     /// Attenuation with the corrections that these settings ask for. Their steps stay the same ones
@@ -189,11 +196,9 @@ impl Opened {
     pub(super) fn notices(&self, settings: &Settings) -> impl Iterator<Item = &Notice> {
         let is_open = |notice: &&Notice| match notice.topic {
             Topic::Center => settings.center.is_none(),
-            Topic::Tilt => settings.center.is_none() || settings.tilt.is_none(),
+            Topic::Given => false,
             Topic::Other => true,
         };
-        self.notices
-            .iter()
-            .chain(self.found.iter().flat_map(|found| &found.notices).filter(is_open))
+        self.notices.iter().chain(self.found.notices.iter().filter(is_open))
     }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::opened::{Opened, Place, about};
+use crate::estimate::Quantity;
 use crate::io::Scan;
 use crate::io::picture::Panel;
 use crate::recon::{Clock, Resources};
@@ -93,7 +94,7 @@ impl Live {
         let corrected = opened.corrected(settings)?;
         let Opened { scan, executor, .. } = opened;
         let (Place { number, all }, setup) = about(settings, scan, row)?;
-        let work = setup.reconstructed(&corrected, pose)?;
+        let work = setup.reconstructed(&corrected, &pose)?;
 
         let ([angles, _, columns], needed) =
             (scan.shape(), work.plan.rows_after(&corrected.plan, &[number]));
@@ -129,10 +130,10 @@ impl Live {
             columns: [scan.columns.start, scan.columns.end],
             bin: if bin == scan.bin[0] { scan.bin[1] } else { 1 },
             angles,
-            is_cone: scan.info().geometry.source_to_axis.is_some(),
-            is_full_turn: scan
-                .angles()
-                .is_some_and(|angles| angles.over_full_turn().missing_wedge().is_none()),
+            is_cone: scan.is_cone() || pose.found.get(Quantity::SourceToAxis).is_some(),
+            is_full_turn: pose
+                .angles(scan)
+                .is_ok_and(|angles| angles.over_full_turn().missing_wedge().is_none()),
             warnings: warnings.map(|notice| notice.text.clone()).collect(),
             fingerprint: opened.fingerprint.clone(),
         })
