@@ -4,88 +4,55 @@ use nalgebra::{Matrix6, Vector6};
 
 use crate::level::Level;
 use crate::metric::Detail;
-use crate::model::{Each, Model, Unknown, WAYS};
-use crate::solver::{Remainder, Solver, Volume, knob};
+use crate::model::{Each, Free, Model, Unknown};
+use crate::question::Question;
+use crate::solver::{Remainder, Solver, Volume};
+use crate::verdict::{Bowl, lenient};
 
 /// The frames, each unknown, and one to fill a SIMD register.
 const LANES: usize = 8;
+/// The solver's iterations between two steps.
+const ITERATIONS: usize = 3;
 /// The longest step, and one that is short enough to stop at, in the level's pixels.
 const LONGEST: f64 = 1.5;
 const SHORTEST: f64 = 0.01;
+/// The solver has settled once a round leaves this share of the cost.
+const SETTLED: f64 = 0.9;
+/// No fit is believed to be better than this, however much its volume can absorb.
+pub(crate) const FLOOR: f64 = 3e-4;
 /// The least arc that is searched, in radians.
 const LEAST_SPAN: f64 = 2.85;
-
-/// What may change.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Free {
-    pub(crate) unknowns: Each<bool>,
-    pub(crate) ways: [bool; WAYS],
-}
-
-impl Free {
-    pub(crate) fn moves(&self) -> bool {
-        self.ways.contains(&true)
-    }
-
-    /// The unknowns that are only what the frames' own moves share.
-    pub(crate) fn replaced(&self) -> impl Iterator<Item = Unknown> + use<> {
-        let ways = self.ways;
-        [(0, Unknown::Center), (2, Unknown::Stretch)]
-            .into_iter()
-            .filter(move |(way, _)| ways[*way])
-            .map(|(_, unknown)| unknown)
-    }
-
-    /// With frames that may move in these ways.
-    pub(crate) fn moving(mut self, ways: [bool; WAYS]) -> Self {
-        self.ways = ways;
-        self.replaced().for_each(|unknown| self.unknowns[unknown] = false);
-        self
-    }
-}
-
-impl Fit {
-    /// How quickly the misfit grows as the axis is moved.
-    pub(crate) fn sharpness(&self) -> f64 {
-        self.curvature[(0, 0)]
-    }
-}
 
 /// A geometry, with how well it fits a level's frames.
 #[derive(Clone)]
 pub(crate) struct Fit {
     pub(crate) model: Model,
+    pub(crate) bowl: Bowl,
     /// The share of the frames' detail that it leaves unexplained.
     pub(crate) misfit: f64,
     /// The same as a share of the detail that changes from frame to frame.
     pub(crate) moving_misfit: f64,
-    /// A change `d` of the unknowns multiplies that by 1 + dᵀ·curvature·d.
-    pub(crate) curvature: Matrix6<f64>,
     /// The share of the misfit that each frame's own moves would take away at once.
     pub(crate) unrest: f64,
+    /// The width of its level's pixels, and how many a frame has.
     pub(crate) pitch: f64,
+    pub(crate) pixels: usize,
     pub(crate) free: Free,
+
+    /// Whether quite another arc fits about as sharply.
+    pub(crate) has_rival: bool,
     volume: Volume,
     /// What a frame's move by one pixel is made to cost.
     stiffness: f64,
 }
 
 impl Fit {
-    pub(crate) fn show(&self) -> String {
-        let v = self.model.values.0;
-        format!(
-            "m {:.5} mm {:.4} dt {:.2} u {:.2} c {:.2} t {:.2} sl {:.1} D {:.0} s {:.3} arc {:.1}",
-            self.misfit,
-            self.moving_misfit,
-            self.curvature[(0, 0)].recip().sqrt() / self.pitch,
-            self.unrest,
-            v[0],
-            v[1].to_degrees(),
-            v[2].to_degrees(),
-            1.0 / v[3],
-            v[4],
-            self.model.span().to_degrees()
-        )
+    /// How quickly the misfit grows as the arc is changed, or else as the axis is moved.
+    pub(crate) fn sharpness(&self) -> f64 {
+        let unknown =
+            if self.bowl.free[Unknown::Stretch] { Unknown::Stretch } else { Unknown::Center };
+        self.bowl.curvature[(unknown as usize, unknown as usize)]
+            / self.model.levers()[unknown].powi(2)
     }
 }
 
@@ -111,13 +78,18 @@ fn bounded(model: &mut Model, free: Each<bool>) {
     }
 }
 
-/// Improves a model in at most so many `rounds`.
-pub(crate) fn fit(level: &Level, model: &Model, free: Free, rounds: usize) -> Fit {
+/// Improves a model in at most so many `rounds`. With a `question`, only what shows is changed.
+pub(crate) fn fit(
+    level: &Level,
+    model: &Model,
+    free: Free,
+    rounds: usize,
+    question: Option<&Question>,
+) -> Fit {
     let mut solver = Solver::new(level, model);
     let signal = solver.iterate().products[0][0];
-    let cost =
-        (0..knob("FIRST", 6.0) as usize).fold(signal, |_, _| solver.iterate().products[0][0]);
-    let descent = Descent { level, free, rounds, signal, cost };
+    let cost = (0..2 * ITERATIONS).fold(signal, |_, _| solver.iterate().products[0][0]);
+    let descent = Descent { level, question, free, rounds, signal, cost };
     match free.unknowns.0.contains(&true) {
         true => descent.run(solver.widened::<LANES>(), model),
         false => descent.run(solver, model),
@@ -127,7 +99,7 @@ pub(crate) fn fit(level: &Level, model: &Model, free: Free, rounds: usize) -> Fi
 /// Moves a level's frames to where they match the volume of a fit on its scale.
 pub(crate) fn place(level: &Level, model: &mut Model, fit: &Fit) {
     let mut solver = Solver::of(level, model, fit.volume.clone());
-    for _ in 0..6 {
+    for _ in 0..12 {
         solver.linearize(model, Each::default(), fit.free.ways, fit.stiffness);
         if nudge(level, model, &solver.compare(), [1.0]) < 3.0 * SHORTEST {
             break;
@@ -162,6 +134,7 @@ fn nudge<const L: usize>(
 
 struct Descent<'a> {
     level: &'a Level,
+    question: Option<&'a Question>,
     free: Free,
     rounds: usize,
     signal: f64,
@@ -170,9 +143,18 @@ struct Descent<'a> {
 
 impl Descent<'_> {
     fn run<const L: usize>(mut self, mut solver: Solver<'_, L>, start: &Model) -> Fit {
-        let (level, mut model, mut curvature) = (self.level, start.clone(), Matrix6::zeros());
+        let (level, mut model) = (self.level, start.clone());
+        let mut bowl =
+            Bowl { bottom: start.values, curvature: Matrix6::zeros(), free: Each::default() };
         let (frames, pixel) = (&level.stack.frames, level.pitch.min(level.rise));
         let stiffness = |cost: f64| 0.3 * cost / frames.len() as f64 / (level.pitch * level.pitch);
+        // Only the floor at zero fills a missing wedge, and the volume hides most of a smooth drift. Both take time.
+        let is_slow = if self.free.moves() {
+            L == 1 && !self.free.ways[2]
+        } else {
+            model.is_short() && self.rounds > 3
+        };
+        let iterations = if is_slow { 3 * ITERATIONS } else { ITERATIONS };
         for round in 0..self.rounds {
             // A lane's unit moves the farthest voxel by a pixel.
             let levers = model.levers();
@@ -180,17 +162,15 @@ impl Descent<'_> {
                 if self.free.unknowns[k] && levers[k] > 1e-3 { pixel / levers[k] } else { 0.0 }
             });
             solver.linearize(&model, units, self.free.ways, stiffness(self.cost));
-            for _ in 1..if round == 0 { knob("INNER0", 6.0) } else { knob("INNER", 3.0) } as usize {
+            for _ in 1..iterations * if round == 0 { 2 } else { 1 } {
                 solver.iterate();
             }
-            let remainder = solver.iterate();
+            let (remainder, before) = (solver.iterate(), self.cost);
             self.cost = remainder.products[0][0].max(1e-9 * self.signal);
             let mut step = [0.0; L];
             if L > 1 {
-                let (normal, change) = self.solve(&remainder, &model, units);
-                let scale =
-                    Vector6::from(units.0.map(|unit| if unit > 0.0 { unit.recip() } else { 0.0 }));
-                curvature = normal.component_mul(&(scale * scale.transpose()));
+                bowl = self.bowl(&remainder, &model, units);
+                let change = self.step(&bowl, &model, units);
                 for (lane, unknown) in Unknown::ALL.into_iter().enumerate() {
                     step[lane + 1] = change[lane] as f32;
                     model.values[unknown] += change[lane] * units[unknown];
@@ -201,10 +181,7 @@ impl Descent<'_> {
             let longest = step.iter().fold(0.0, |most, step| f64::from(step.abs()).max(most));
             step[0] = 1.0;
             let longest = longest.max(nudge(level, &mut model, &remainder, step));
-            if std::env::var("STEPS").is_ok() {
-                eprintln!("    {:.5} {longest:.3} {:.4?}", self.cost / self.signal, model.values.0);
-            }
-            if longest < SHORTEST {
+            if longest < SHORTEST && self.cost > SETTLED * before {
                 break;
             }
         }
@@ -218,41 +195,62 @@ impl Descent<'_> {
             model,
             misfit,
             moving_misfit,
-            curvature,
+            bowl,
+            has_rival: false,
+
             unrest,
             pitch: level.pitch,
+            pixels: level.rows * level.columns,
             free: self.free,
             volume: solver.volume(),
             stiffness: stiffness(cost),
         }
     }
 
-    /// The normal matrix as a share of the cost, and the step, both in `units`.
-    fn solve<const L: usize>(
+    /// The misfit about a model, as the lanes predict it.
+    fn bowl<const L: usize>(
         &self,
         remainder: &Remainder<L>,
         model: &Model,
         units: Each<f64>,
-    ) -> (Matrix6<f64>, Vector6<f64>) {
+    ) -> Bowl {
+        let products = &remainder.products;
         let product = |one: usize, other: usize| {
-            remainder.products[one][other].midpoint(remainder.products[other][one]) / self.cost
+            products[one][other].midpoint(products[other][one]) / (self.cost + FLOOR * self.signal)
         };
         let mut normal = Matrix6::from_fn(|one, other| product(one + 1, other + 1));
-        let mut slope = Vector6::from_fn(|lane, _| product(0, lane + 1));
-        let spreads = spreads(model);
-        for (lane, unknown) in Unknown::ALL.into_iter().enumerate() {
-            let hold = 0.01 * (units[unknown] / spreads[unknown]).powi(2);
-            normal[(lane, lane)] += if units[unknown] > 0.0 { hold } else { 1.0 };
-            if [Unknown::Slant, Unknown::Convergence].contains(&unknown) && units[unknown] > 0.0 {
-                slope[lane] += hold * model.values[unknown] / units[unknown];
-            }
+        let (slope, spreads) = (Vector6::from_fn(|lane, _| product(0, lane + 1)), spreads(model));
+        for (lane, (unit, spread)) in units.0.into_iter().zip(spreads.0).enumerate() {
+            normal[(lane, lane)] += if unit > 0.0 { 0.01 * (unit / spread).powi(2) } else { 1.0 };
         }
+        let step = normal.cholesky().map(|factor| -factor.solve(&slope)).unwrap_or_default();
+        let scale = Vector6::from(units.0.map(|unit| if unit > 0.0 { unit.recip() } else { 0.0 }));
+        Bowl {
+            bottom: Each::new(|k| model.values[k] + step[k as usize] * units[k]),
+            curvature: normal.component_mul(&(scale * scale.transpose())),
+            free: Each::new(|k| units[k] > 0.0),
+        }
+    }
+
+    /// The way downhill, in `units`. An unknown that the frames hardly show goes back to its start,
+    /// so that it does not lead the others along a flat valley.
+    fn step(&self, bowl: &Bowl, model: &Model, units: Each<f64>) -> Vector6<f64> {
+        let aim =
+            self.question.map_or(bowl.bottom, |question| lenient(question, model, self.free, bowl));
+        let way = Vector6::from(
+            Each::new(|k| if units[k] > 0.0 { (aim[k] - model.values[k]) / units[k] } else { 0.0 })
+                .0,
+        );
+        let units = Vector6::from(units.0);
+        let normal = bowl.curvature.component_mul(&(units * units.transpose()));
         // Damping shortens the step most where the frames say least.
-        let step = |damping: f64| {
+        let damped = |damping: f64| {
             let factor = (normal + Matrix6::identity() * damping).cholesky()?;
-            Some(-factor.solve(&slope)).filter(|step| step.amax() <= LONGEST)
+            Some(factor.solve(&(normal * way))).filter(|step| step.amax() <= LONGEST)
         };
-        let found = (0..40).find_map(|k| step(0.01 * 2f64.powi(k)));
-        (normal, found.filter(|step| step.iter().all(|part| part.is_finite())).unwrap_or_default())
+        let step = Some(way)
+            .filter(|way| way.amax() <= LONGEST)
+            .or_else(|| (0..40).find_map(|k| damped(0.01 * 2f64.powi(k))));
+        step.filter(|step| step.iter().all(|part| part.is_finite())).unwrap_or_default()
     }
 }

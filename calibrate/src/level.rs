@@ -131,7 +131,8 @@ impl Level {
                 }
             }
             let [values, mut seen] = [values, seen].map(|all| self.merge.down(&all, self.columns));
-            seen.iter_mut().for_each(|share| *share = (2.0 * *share - 1.0).max(0.0));
+            // A row that is partly unseen is partly wrong.
+            seen.iter_mut().for_each(|share| *share *= *share);
             Image { values, seen }
         };
         self.stack.frames.par_iter().zip(&self.stack.images).map(image).collect()

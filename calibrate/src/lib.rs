@@ -8,6 +8,7 @@
 //! It runs on the CPU, and its result does not depend on the number of threads.
 
 mod chain;
+mod edges;
 mod effects;
 mod fit;
 mod level;

@@ -67,6 +67,8 @@ pub struct Model {
     pub aspect: f64,
     /// In laminography, the row that is nearest to the source.
     pub nearest_row: Option<f64>,
+    /// Whether the sample goes beyond the view. The search works that out.
+    pub is_wide: bool,
     /// What holds for all frames.
     pub values: Each<f64>,
     /// Each frame's angle from the middle of the scan, before it is stretched.
@@ -93,7 +95,14 @@ impl Model {
 
     /// Whether it is too far short of half a turn for the frames to tell their angles.
     pub fn is_short(&self) -> bool {
-        self.span() < 170f64.to_radians()
+        self.span() * self.angles.len() as f64 / (self.angles.len() - 1) as f64
+            <= 175f64.to_radians()
+    }
+
+    /// Whether it measures too little twice to check its rays by. Beyond the view, a sample can
+    /// make up for anything in about half a turn.
+    pub(crate) fn is_loose(&self) -> bool {
+        self.is_short() || self.is_wide && self.span() < 200f64.to_radians()
     }
 
     /// From the axis to the farther edge.
@@ -132,6 +141,18 @@ impl Model {
         [x * cos - y * self.aspect * sin, x * sin + y * self.aspect * cos, turn]
     }
 
+    /// Of the frames' turns, takes out what a wrong step would explain.
+    pub(crate) fn keep_arc(&mut self) {
+        let moment = |value: &dyn Fn(usize) -> f64| {
+            (0..self.angles.len()).map(|frame| self.angles[frame] * value(frame)).sum::<f64>()
+        };
+        let slope = moment(&|frame| self.moves[frame][2]) / moment(&|frame| self.angles[frame]);
+        self.moves
+            .iter_mut()
+            .zip(&self.angles)
+            .for_each(|(moved, angle)| moved[2] -= slope * angle);
+    }
+
     /// Of these frames' moves since `start`, takes out what a move of the sample would explain,
     /// which no frame shows. What they share goes into the centre.
     pub(crate) fn anchor(&mut self, start: &Self, frames: &[usize]) {
@@ -157,5 +178,37 @@ impl Model {
         }
         self.values[Unknown::Center] += shared[3] / self.values[Unknown::Tilt].cos();
         self.values[Unknown::Lean] -= self.values[Unknown::Convergence] * shared[2];
+    }
+}
+
+/// What may change.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Free {
+    pub(crate) unknowns: Each<bool>,
+    pub(crate) ways: [bool; WAYS],
+}
+
+impl Free {
+    pub(crate) const CENTER: Self =
+        Self { unknowns: Each([true, false, false, false, false, false]), ways: [false; WAYS] };
+
+    pub(crate) fn moves(&self) -> bool {
+        self.ways.contains(&true)
+    }
+
+    /// The unknowns that are only what the frames' own moves share.
+    pub(crate) fn replaced(&self) -> impl Iterator<Item = Unknown> + use<> {
+        let ways = self.ways;
+        [(0, Unknown::Center), (2, Unknown::Stretch)]
+            .into_iter()
+            .filter(move |(way, _)| ways[*way])
+            .map(|(_, unknown)| unknown)
+    }
+
+    /// With frames that may move in these ways.
+    pub(crate) fn moving(mut self, ways: [bool; WAYS]) -> Self {
+        self.ways = ways;
+        self.replaced().for_each(|unknown| self.unknowns[unknown] = false);
+        self
     }
 }

@@ -177,8 +177,11 @@ impl Projector {
                             self.collect::<L>(open, &mut sums, line);
                             open = layer;
                         }
-                        let gain =
-                            if MOMENT { depth / (1.0 + self.convergence * depth) } else { 1.0 };
+                        let gain = if MOMENT {
+                            depth / (1.0 + self.convergence * depth).max(0.1)
+                        } else {
+                            1.0
+                        };
                         let (a, b) = (a * gain, b * gain);
                         let [first, second] = [first, second]
                             .map(|at| volume[at * pillar..][..pillar].as_chunks::<RUN>().0);

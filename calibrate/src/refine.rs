@@ -1,8 +1,9 @@
 //! From the search's rough geometry to the answer, on levels as fine as the frames call for.
 
-use crate::fit::{Fit, Free, fit, place};
+use crate::edges::leaves_view;
+use crate::fit::{Fit, fit, place};
 use crate::level::{Level, SCALES, Scale};
-use crate::model::{Each, Model, Unknown};
+use crate::model::{Each, Free, Model, Unknown};
 use crate::question::{Answer, Outcome, Prior, Question, Source};
 use crate::search::{PLAINLY, Search};
 use crate::stack::{Stack, spread};
@@ -14,15 +15,15 @@ const LEAST_FRAMES: usize = 12;
 /// A level's pixel may be this many of the detector's: in the first look at a scan that shows no
 /// fault, while a value is near to being changed, and while a changed one has not settled.
 const CLEAN_PITCH: f64 = 6.0;
-const OPEN_PITCH: f64 = 16.0;
+const OPEN_PITCH: f64 = 8.0;
 const PITCH: f64 = 4.0;
 
+/// Frames whose own moves would take this share of the misfit, beyond chance, get a closer look.
+const UNEASY: f64 = 0.05;
 /// The most steps on a level after the first.
 const ROUNDS: usize = 8;
 /// Frames that are in no level are placed this many at a time.
 const BATCH: usize = 128;
-/// A sample leaves the view if an edge has this share of its contrast.
-const OVERHANG: f64 = 0.1;
 
 /// Whether so many frames of these rows and columns can show their geometry.
 pub fn can_judge([frames, _, columns]: [usize; 3]) -> bool {
@@ -38,18 +39,26 @@ pub fn first_frames<S: Source>(source: &S, shape: [usize; 3]) -> Result<Stack, S
 pub fn calibrate<S: Source>(question: &Question, source: &S) -> Result<Outcome, S::Error> {
     let [rows, columns] = question.start.shape;
     let stack = first_frames(source, [question.start.angles.len(), rows, columns])?;
+    let mut question = question.clone();
+    question.start.measure(&stack);
+    let question = &question;
     let search = Search::new(question, &stack, source);
     let rough = search.run(true)?;
-    let (is_lost, suspicion) = (search.is_poor(&rough) || rough.free.moves(), suspicion(&stack));
+    let is_lost = search.is_poor(&rough) || rough.free.ways[0];
+    let is_unchecked = rough.model.is_loose() || rough.moving_misfit > Answer::BAD;
     if question.may_lie
         && rows >= LEAST_COLUMNS
-        && suspicion > if is_lost { PLAINLY / 2.0 } else { 1.0 }
+        && (is_lost || is_unchecked)
+        && suspicion(&stack) > if is_lost { 0.25 } else { 1.0 }
     {
-        let (question, stack) = (question.transposed(), stack.transposed());
+        let (mut question, stack) = (question.transposed(), stack.transposed());
+        question.start.measure(&stack);
         let search = Search::new(&question, &stack, source);
         let lying = search.run(is_lost)?;
-        let bar = PLAINLY * rough.moving_misfit * (PLAINLY * suspicion).max(1.0);
-        if lying.moving_misfit < bar && search.excess(&lying) <= Answer::BAD {
+        // A sample that is wider than the view can explain much about the wrong axis.
+        let bar =
+            if lying.model.is_wide && lying.model.is_loose() { PLAINLY.powi(4) } else { PLAINLY };
+        if lying.moving_misfit < bar * rough.moving_misfit && search.excess(&lying) <= Answer::BAD {
             return Ok(Outcome::Lying);
         }
     }
@@ -62,7 +71,10 @@ pub fn calibrate<S: Source>(question: &Question, source: &S) -> Result<Outcome, 
         pitch: rough.pitch,
         leaves_view: leaves_view(&stack),
     };
-    if !answer.fits_badly() {
+    // A sample that is wider than the view, seen from too few sides, could be anything.
+    let has_rival = rough.has_rival;
+    let is_blind = rough.model.is_wide && rough.model.is_short() && !rough.free.moves();
+    if !answer.fits_badly() && !is_blind {
         Refinement { question, source, stack: stack.clone(), solved: Vec::new() }.run(
             &search,
             rough,
@@ -70,10 +82,29 @@ pub fn calibrate<S: Source>(question: &Question, source: &S) -> Result<Outcome, 
         )?;
     }
     // Less than half a turn fits other arcs about as well, with a sample that is squeezed.
-    if answer.model.is_short() {
+    if has_rival
+        || answer.model.is_short()
+        || answer.model.is_loose() && answer.found[Unknown::Stretch]
+    {
         answer.uncertainty[Unknown::Stretch] = f64::INFINITY;
     }
     Ok(Outcome::Found(Box::new(answer)))
+}
+
+/// Whether a fit, and the verdict on it, call for the next scale.
+fn calls_for(next: usize, last: &Fit, verdict: &Verdict) -> bool {
+    let is_open = verdict.is_open || last.unrest > UNEASY + 8.0 / last.pixels as f64;
+    let coarsest = match next {
+        1 if is_open || last.free.moves() || verdict.found.0.contains(&true) => 1.0,
+        1 => CLEAN_PITCH,
+        2 if verdict.is_disputed => 1.0,
+        // A finer level would have more voxels than so few directions can fix.
+        _ if last.free.moves() || last.model.is_loose() && next > 2 => return false,
+        _ if verdict.is_unsettled => PITCH,
+        _ if is_open => OPEN_PITCH,
+        _ => return false,
+    };
+    last.pitch > coarsest
 }
 
 struct Refinement<'a, S> {
@@ -92,63 +123,48 @@ impl<S: Source> Refinement<'_, S> {
         answer: &mut Answer,
     ) -> Result<(), S::Error> {
         let (question, mut last) = (self.question, rough);
-        let mut verdict = judge(question, &last, None);
-        let mut level = Level::new(&self.stack, SCALES[0], &last.model);
-        let mut scales = SCALES[1..].iter().copied().peekable();
-        while let Some(&scale) = scales.peek() {
-            let is_first = scale == SCALES[1];
-            let is_changed = verdict.found.0[1..].contains(&true) || verdict.is_open;
-            let goes_on = match is_first {
-                true => {
-                    last.pitch > if is_changed || last.free.moves() { 1.0 } else { CLEAN_PITCH }
-                }
-                false => {
-                    last.pitch > PITCH
-                        && !last.free.moves()
-                        && (verdict.is_unsettled || verdict.is_open && last.pitch > OPEN_PITCH)
-                }
-            };
-            if !goes_on {
-                break;
-            }
-            scales.next();
-            let mut model = Model { values: verdict.values, ..last.model.clone() };
-            level = self.level(scale, &mut model, &level, &last)?;
-            let mut finer = fit(&level, &model, last.free, ROUNDS);
-            if !finer.free.moves() && is_first {
+        let mut verdict = judge(question, &last.model, last.free, &last.bowl, None);
+        let (mut level, mut next) = (Level::new(&self.stack, SCALES[0], &last.model), 1);
+        while next < SCALES.len() && calls_for(next, &last, &verdict) {
+            let mut model = last.model.clone();
+            level = self.level(SCALES[next], &mut model, &level, &last)?;
+            let mut finer = fit(&level, &model, last.free, ROUNDS, Some(question));
+            if !finer.free.moves() && next == 1 {
                 finer = search.moving(&finer, &level)?.unwrap_or(finer);
             }
-            if std::env::var("SEARCH").is_ok() {
-                eprintln!("   {} {}", level.columns, finer.show());
+            verdict = judge(question, &finer.model, finer.free, &finer.bowl, Some(&last.bowl));
+            if !finer.free.moves() && next > 1 {
+                finer = search.jittering(&finer, &level, verdict.values).unwrap_or(finer);
             }
-            verdict = judge(question, &finer, Some(&last));
-            last = finer;
+            (last, next) = (finer, next + 1);
         }
 
-        let Verdict { values, mut found, uncertainty, .. } = verdict;
-        let mut model = Model { values, ..last.model.clone() };
-        if last.free.moves() || found.0[1..].contains(&true) {
-            // The start's centre was found in another geometry.
-            found[Unknown::Center] = question.priors[Unknown::Center] != Prior::Held;
-            let free = Free { unknowns: found, ..Free::default() }.moving(last.free.ways);
-            last = fit(&level, &model, free, ROUNDS);
+        let Verdict { values, mut found, mut uncertainty, .. } = verdict;
+        let (mut model, ways) = (Model { values, ..last.model.clone() }, last.free.ways);
+        // The start's centre was found in another geometry.
+        found[Unknown::Center] |= last.free.moves() || found.0.contains(&true);
+        // What is not found has gone back to its start, and the rest must follow.
+        let (levers, free) =
+            (model.levers(), Free { unknowns: found, ..Free::default() }.moving(ways));
+        let has_moved = |&k: &Unknown| {
+            !found[k] && (values[k] - last.model.values[k]).abs() * levers[k] > 0.1 * level.pitch
+        };
+        if Unknown::ALL.iter().any(has_moved) && found.0.contains(&true) {
+            last = fit(&level, &model, free, ROUNDS, None);
             model = last.model.clone();
         }
-        let mut uncertainty = uncertainty;
         if last.free.moves() {
-            let ways = last.free.ways;
-            for scale in scales.map(Scale::isotropic) {
-                if last.pitch > PITCH && level.stack.frames.len() * 2 > level.columns {
-                    level = self.level(scale, &mut model, &level, &last)?;
-                    last = fit(&level, &model, Free::default().moving(ways), 2 * ROUNDS);
-                    if std::env::var("SEARCH").is_ok() {
-                        eprintln!("   {} {}", level.columns, last.show());
-                    }
-                    model = last.model.clone();
+            // A lane for the frames alone affords more iterations, and more rows.
+            for scale in SCALES[next - 1..].iter().map(|scale| scale.isotropic()) {
+                level = self.level(scale, &mut model, &level, &last)?;
+                last = fit(&level, &model, Free::default().moving(ways), ROUNDS, None);
+                model = last.model.clone();
+                if last.pitch <= PITCH || level.stack.frames.len() < level.columns {
+                    break;
                 }
             }
             for unknown in last.free.replaced() {
-                uncertainty[unknown] = 0.02 * last.pitch / model.levers()[unknown];
+                uncertainty[unknown] = 0.02 * last.pitch / levers[unknown];
             }
             self.keep(&level, &last);
             self.place_the_rest(&mut model)?;
@@ -195,9 +211,13 @@ impl<S: Source> Refinement<'_, S> {
         };
         let start = &self.question.start;
         for &frame in &stack.frames {
-            let nearest =
-                known.iter().copied().min_by_key(|other| other.abs_diff(frame)).unwrap_or(frame);
-            let moved = model.moved_from(start, nearest);
+            // It starts from the drift that its neighbours share.
+            let next = known.partition_point(|&other| other < frame);
+            let near = &known[next.saturating_sub(3)..known.len().min(next + 3)];
+            let moved = [0, 1, 2].map(|way| {
+                near.iter().map(|&other| model.moved_from(start, other)[way]).sum::<f64>()
+                    / near.len() as f64
+            });
             model.moves[frame] = start.moves[frame];
             model.nudge(frame, moved);
         }
@@ -226,6 +246,10 @@ impl<S: Source> Refinement<'_, S> {
     /// Takes out of the moves what no frame shows, and undoes any kind that is too slight.
     fn settle(&self, model: &mut Model, ways: [bool; 3]) -> [bool; 3] {
         let (start, all) = (&self.question.start, Vec::from_iter(0..model.angles.len()));
+        // About half a turn fits other arcs nearly as well.
+        if self.question.priors[Unknown::Stretch] != Prior::Missing && model.span() < 3.5 {
+            model.keep_arc();
+        }
         model.anchor(start, &all);
         let moves = Vec::from_iter(all.iter().map(|&frame| model.moved_from(start, frame)));
         let levers = [1.0, 1.0, model.reach()];
@@ -238,18 +262,6 @@ impl<S: Source> Refinement<'_, S> {
         }
         moved
     }
-}
-
-/// Whether the sample is at each edge in a tenth of the frames or more.
-fn leaves_view(stack: &Stack) -> [bool; 2] {
-    let profiles = Vec::from_iter(stack.profiles());
-    let all = || profiles.iter().flatten().copied();
-    let (air, top) = (all().fold(f64::MAX, f64::min), all().fold(f64::MIN, f64::max));
-    [1, stack.shape[1] - 2].map(|edge| {
-        let covered =
-            profiles.iter().filter(|profile| profile[edge] - air > OVERHANG * (top - air));
-        10 * covered.count() >= profiles.len()
-    })
 }
 
 /// How much more the rows' sums change from frame to frame than the columns' do. About an upright

@@ -1,23 +1,30 @@
 //! The search on the coarsest level, which looks farther afield only while the frames fit poorly.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
 use rayon::prelude::*;
 
 use crate::chain::chained;
-use crate::fit::{Fit, Free, fit};
+use crate::fit::{FLOOR, Fit, fit};
 use crate::level::{Level, SCALES};
 use crate::metric::Detail;
-use crate::model::{Each, Model, Unknown};
+use crate::model::{Each, Free, Model, Unknown};
 use crate::question::{Prior, Question, Source};
 use crate::stack::Stack;
 
 /// With more misfit than this, beyond the noise's, other starts are tried.
 const POOR: f64 = 0.01;
+
 /// A less likely kind of geometry must cut the misfit to this share.
 pub(crate) const PLAINLY: f64 = 0.5;
+/// The same of shifts on a sharp level, where little else looks like them.
+const SLIGHTLY: f64 = 0.7;
+/// The same of the other direction.
+const NEARER: f64 = 0.9;
 /// Moves are looked for if they would at once take this share of the misfit, beyond chance.
 const RESTLESS: f64 = 0.1;
+/// A frame that has moved by this many of the level's pixels may have come to rest in the wrong place.
+const FAR: f64 = 1.5;
 /// The arcs, leans and tilts that are tried, in degrees. Each is within the reach of its neighbours.
 const ARCS: [f64; 14] =
     [180., 200., 220., 245., 270., 300., 330., 360., 400., 450., 500., 560., 630., 720.];
@@ -36,12 +43,12 @@ const CLOSE: f64 = 4.0;
 pub fn misfit(stack: &Stack, model: &Model, is_centered: bool) -> f64 {
     let level = Level::new(stack, SCALES[1], model);
     let mut model = model.clone();
+    model.measure(stack);
     if !is_centered {
-        let free =
-            Free { unknowns: Each::new(|unknown| unknown == Unknown::Center), ..Free::default() };
-        model = fit(&Level::new(stack, SCALES[0], &model), &model, free, ROUNDS).model;
+        model =
+            fit(&Level::new(stack, SCALES[0], &model), &model, Free::CENTER, ROUNDS, None).model;
     }
-    fit(&level, &model, Free::default(), 4).misfit
+    fit(&level, &model, Free::default(), 4, None).misfit
 }
 
 pub(crate) struct Search<'a, S> {
@@ -73,13 +80,12 @@ impl<'a, S: Source> Search<'a, S> {
 
     /// The best geometry. Unless the search `is_thorough`, it keeps near the start where it has one.
     pub(crate) fn run(&self, is_thorough: bool) -> Result<Fit, S::Error> {
-        let Question { start, priors, .. } = self.question;
+        let priors = self.question.priors;
         if [Unknown::Stretch, Unknown::Lean].iter().any(|&k| priors[k] == Prior::Missing) {
             let still = self.far()?;
             return Ok(self.moving(&still, &self.level)?.unwrap_or(still));
         }
-        let near =
-            self.follow(&self.level, vec![self.either_way(start)], [false; 3], ROUNDS)?.remove(0);
+        let near = self.near()?;
         let moving = || if is_thorough { self.moving(&near, &self.level) } else { Ok(None) };
         if !is_thorough || !self.is_poor(&near) || near.unrest > 3.0 * RESTLESS {
             let best = moving()?.unwrap_or(near.clone());
@@ -89,15 +95,47 @@ impl<'a, S: Source> Search<'a, S> {
         }
         // A wrong start is likelier than frames that move, and those could hide it.
         let far = self.far()?;
-        let still = if far.misfit < PLAINLY * near.misfit { far } else { near };
+        let still = if far.misfit < PLAINLY * near.misfit
+            && !self.is_poor(&far)
+            && far.model.span() >= near.model.span().min(PI) - 0.1
+        {
+            far
+        } else {
+            near
+        };
         Ok(self.moving(&still, &self.level)?.unwrap_or(still))
+    }
+
+    /// The fit from the start, or from another of the question's if that is plainly better.
+    fn near(&self) -> Result<Fit, S::Error> {
+        let Question { start, others, .. } = self.question;
+        let mut best = start.clone();
+        if !others.is_empty() {
+            let misfit = |values| {
+                fit(&self.level, &Model { values, ..start.clone() }, Free::CENTER, 2 * GLANCE, None)
+                    .misfit
+            };
+            let scored = others.iter().map(|&values| (misfit(values), values));
+            best.values = scored
+                .fold(
+                    (
+                        if start.is_loose() { PLAINLY } else { NEARER } * misfit(start.values),
+                        start.values,
+                    ),
+                    |best, next| {
+                        if next.0 < best.0 { next } else { best }
+                    },
+                )
+                .1;
+        }
+        Ok(self.follow(&self.level, vec![best], [false; 3], ROUNDS)?.remove(0))
     }
 
     /// Halfway between the starts for the two directions, from where the frames lead to the true one.
     fn either_way(&self, start: &Model) -> Model {
         let mut model = start.clone();
         for unknown in [Unknown::Convergence, Unknown::Lean] {
-            if self.question.priors[unknown] != Prior::Held
+            if self.question.free(&self.level, start).unknowns[unknown]
                 && self
                     .question
                     .others
@@ -115,14 +153,27 @@ impl<'a, S: Source> Search<'a, S> {
         let starts = self.centers().into_iter().flat_map(|center| self.far_starts(center));
         let mut glances = self.follow(&self.level, starts.collect(), [false; 3], GLANCE)?;
         let mut starts = vec![glances.remove(0).model];
+        glances.retain(|fit| !fit.model.is_loose() || self.question.start.is_loose());
         glances.sort_by(|a, b| b.sharpness().total_cmp(&a.sharpness()));
         starts.extend(glances.into_iter().take(FOLLOWED).map(|fit| fit.model));
-        let fits = self.follow(&self.level, starts, [false; 3], ROUNDS)?;
+        let mut fits = self.follow(&self.level, starts, [false; 3], ROUNDS)?;
         // A shorter arc, or an axis nearer the edge, measures fewer rays twice, and so fits anything better.
-        let is_close = |fit: &&Fit| fit.misfit <= CLOSE * fits[0].misfit;
-        let best =
-            fits.iter().filter(is_close).max_by(|a, b| a.sharpness().total_cmp(&b.sharpness()));
-        Ok(best.unwrap_or(&fits[0]).clone())
+        let least = fits[0].misfit;
+        fits.retain(|fit| {
+            fit.misfit <= CLOSE * least
+                || fit.moving_misfit <= 2.0 * POOR && fit.model.span() > ARCS[2].to_radians()
+        });
+        if fits.iter().any(|fit| !fit.model.is_loose()) {
+            fits.retain(|fit| !fit.model.is_loose());
+        }
+        fits.sort_by(|a, b| b.sharpness().total_cmp(&a.sharpness()));
+        let mut best = fits.remove(0);
+        let is_rival = |other: &Fit| {
+            (other.model.span() / best.model.span()).ln().abs() > 0.08
+                && other.sharpness() > PLAINLY * best.sharpness()
+        };
+        best.has_rival = fits.iter().any(is_rival);
+        Ok(best)
     }
 
     /// A fit with moves of single frames, if that is plainly better than one with none.
@@ -132,12 +183,17 @@ impl<'a, S: Source> Search<'a, S> {
         let chance =
             |ways: usize| (4.0 * ways as f64 / (level.columns * level.rows) as f64).min(0.9);
         let is_poor = std::ptr::eq(level, &self.level) && self.is_poor(still);
-        if !is_poor && !expects_shifts && still.unrest < RESTLESS + chance(2) {
+        if !is_poor
+            && !expects_shifts
+            && (still.unrest < RESTLESS + chance(2) || still.misfit < 2.0 * FLOOR)
+        {
             return Ok(None);
         }
-        // In less than half a turn, other angles fit as well with a sample that is squeezed.
-        let may_turn = &(*may_turn && !still.model.is_short());
-        let mut starts = vec![still.model.clone()];
+        // In half a turn or less, other angles fit as well with a sample that is squeezed.
+        let is_free = self.question.priors[Unknown::Stretch] == Prior::Missing
+            && still.model.span() < ARCS[1].to_radians();
+        let may_turn = &(*may_turn && !still.model.is_loose() && !is_free);
+        let (mut starts, mut far_starts) = (vec![still.model.clone()], Vec::new());
         let shifts = [*may_shift, *may_shift && level.rows > 1, false];
         if is_poor && *may_shift {
             // What was fitted to frames that were far out of place is worth nothing.
@@ -152,23 +208,39 @@ impl<'a, S: Source> Search<'a, S> {
                 tilted.values[Unknown::Tilt] = degrees.to_radians();
                 tilted
             });
-            if self.question.free(level, start).unknowns[Unknown::Tilt] {
-                starts.extend(tilts);
+            // A low detector keeps little of a picture that is turned far.
+            if self.question.free(level, start).unknowns[Unknown::Tilt]
+                && 2 * level.rows >= level.columns
+            {
+                far_starts = tilts.into();
             }
-            starts.extend([plain, chained]);
-            starts = self
-                .follow(level, starts, shifts, GLANCE)?
-                .into_iter()
-                .take(2)
-                .map(|fit| fit.model)
-                .collect();
+            starts.push(plain);
+            far_starts.push(chained);
         }
         let score = |fit: &Fit| {
             fit.misfit / (1.0 - chance(fit.free.ways.iter().filter(|&&way| way).count()))
         };
+        // Near the axis a turn looks like a shift. Angles that nobody stated are the likelier fault.
+        let is_unstated = self.question.priors[Unknown::Stretch] == Prior::Missing;
+        let doubt =
+            |fit: &Fit| score(fit) * if is_unstated && fit.free.ways[2] { PLAINLY } else { 1.0 };
         let mut fits = Vec::new();
         if *may_shift {
-            fits.push(self.follow(level, starts, shifts, ROUNDS)?.remove(0));
+            let mut best = self.best_of(level, starts, shifts)?;
+            // A chain of matches adds up their errors, so it is only for frames that are far out.
+            let is_far = |fit: &Fit| {
+                fit.model.moves.iter().any(|moved| moved[0].hypot(moved[1]) > FAR * level.pitch)
+            };
+            let chained = far_starts.pop();
+            for (starts, bar) in [(Vec::from_iter(chained), 1.0), (far_starts, PLAINLY * PLAINLY)] {
+                if best.as_ref().is_some_and(|fit| self.is_poor(fit) || is_far(fit)) {
+                    let far = self.best_of(level, starts, shifts)?;
+                    best = far
+                        .filter(|far| best.iter().all(|best| far.misfit < bar * best.misfit))
+                        .or(best);
+                }
+            }
+            fits.extend(best);
         }
         if *may_turn {
             fits.extend(self.follow(
@@ -178,7 +250,7 @@ impl<'a, S: Source> Search<'a, S> {
                 ROUNDS,
             )?);
         }
-        let Some(mut best) = fits.into_iter().min_by(|a, b| score(a).total_cmp(&score(b))) else {
+        let Some(mut best) = fits.into_iter().min_by(|a, b| doubt(a).total_cmp(&doubt(b))) else {
             return Ok(None);
         };
         if *may_shift && *may_turn && best.unrest > RESTLESS + chance(2) {
@@ -189,7 +261,33 @@ impl<'a, S: Source> Search<'a, S> {
         }
         best.model.anchor(start, &level.stack.frames);
         let bar = if *expects_shifts && best.free.ways[0] { 1.0 } else { PLAINLY };
-        Ok((score(&best) < bar * still.misfit).then_some(best))
+        // More iterations alone may have made the difference.
+        let is_plain = |still: &Fit| score(&best) < bar * still.misfit;
+        Ok((is_plain(still) && is_plain(&fit(level, &still.model, Free::default(), ROUNDS, None)))
+            .then_some(best))
+    }
+
+    /// The same for shifts that are too small for the coarse levels, with these values held.
+    pub(crate) fn jittering(&self, still: &Fit, level: &Level, values: Each<f64>) -> Option<Fit> {
+        (self.question.may_shift && still.unrest > 2.0 * RESTLESS + 8.0 / still.pixels as f64)
+            .then_some(())?;
+        let model = Model { values, ..still.model.clone() };
+        let [moving, still] = [[true, level.rows > 1, false], [false; 3]]
+            .map(|ways| fit(level, &model, Free::default().moving(ways), GLANCE, None));
+        (moving.misfit < SLIGHTLY * still.misfit).then_some(moving)
+    }
+
+    /// Follows the start that shows most promise.
+    fn best_of(
+        &self,
+        level: &Level,
+        mut starts: Vec<Model>,
+        ways: [bool; 3],
+    ) -> Result<Option<Fit>, S::Error> {
+        if starts.len() > 1 {
+            starts = vec![self.follow(level, starts, ways, GLANCE)?.remove(0).model];
+        }
+        Ok(self.follow(level, starts, ways, ROUNDS)?.pop())
     }
 
     /// Follows each start downhill. The best fit comes first.
@@ -202,18 +300,8 @@ impl<'a, S: Source> Search<'a, S> {
     ) -> Result<Vec<Fit>, S::Error> {
         let follow = |start: Model| {
             self.source.check()?;
-            let fit = fit(level, &start, self.question.free(level, &start).moving(ways), rounds);
-            if std::env::var("SEARCH").is_ok() {
-                eprintln!(
-                    "   {} {ways:?} {:.0}° c {:.1} -> {} noise {:.4}",
-                    level.columns,
-                    start.span().to_degrees(),
-                    start.values.0[0],
-                    fit.show(),
-                    self.noise
-                );
-            }
-            Ok(fit)
+            let free = self.question.free(level, &start).moving(ways);
+            Ok(fit(level, &start, free, rounds, Some(self.question)))
         };
         let mut fits: Vec<_> = starts.into_par_iter().map(follow).collect::<Result<_, _>>()?;
         fits.sort_by(|a, b| a.misfit.total_cmp(&b.misfit));
@@ -289,10 +377,13 @@ impl<'a, S: Source> Search<'a, S> {
 impl Question {
     /// The unknowns that a level can show, from this start.
     pub(crate) fn free(&self, level: &Level, start: &Model) -> Free {
+        // A loose scan hardly tells a change of the rays from one of the sample.
+        let is_long = |unknown| !start.is_loose() || self.priors[unknown] == Prior::Missing;
         let can_show = |unknown| match unknown {
-            Unknown::Tilt | Unknown::Lean | Unknown::Slant => level.rows > 1,
-            Unknown::Stretch => !start.is_short() || self.priors[unknown] == Prior::Missing,
-            _ => true,
+            Unknown::Center => true,
+            Unknown::Tilt => level.rows > 1,
+            Unknown::Lean | Unknown::Slant => level.rows > 1 && is_long(unknown),
+            Unknown::Convergence | Unknown::Stretch => is_long(unknown),
         };
         Free {
             unknowns: Each::new(|k| self.priors[k] != Prior::Held && can_show(k)),

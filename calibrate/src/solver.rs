@@ -12,12 +12,11 @@ use rayon::prelude::*;
 use crate::effects::effects;
 use crate::level::{Image, Level};
 use crate::metric::{STILL, differentiate, dots, smoothed, subtract, undifferentiate, vectorized};
-use crate::model::{Each, Model, WAYS};
+use crate::model::{Each, Model, Unknown, WAYS};
 use crate::projector::{Cylinder, Projector};
 
-pub(crate) fn knob(name: &str, usual: f32) -> f32 {
-    std::env::var(name).map_or(usual, |v| v.parse().unwrap())
-}
+/// For a sample that goes beyond it, the volume is this many times as wide as the view, as far as the source allows.
+const WIDE: f64 = 2.0;
 
 /// What a frame's moves would do to its slopes.
 #[derive(Default)]
@@ -55,7 +54,7 @@ struct View {
 
 /// What the volume leaves unexplained.
 pub(crate) struct Remainder<const L: usize> {
-    /// The products of its lanes.
+    /// The products of its lanes, in which what all views share counts little.
     pub(crate) products: [[f64; L]; L],
     /// The moves that were taken out of each view and lane.
     pub(crate) moves: Vec<[[f32; L]; WAYS]>,
@@ -93,8 +92,11 @@ impl<'a> Solver<'a, 1> {
         let view =
             |Image { values, seen }| View { target: values, seen, freedom: Freedom::default() };
         let views = Vec::from_iter(level.images(model).into_iter().map(view));
-        let clips = edge_share(level, model, &views) < f64::from(knob("EDGE", 0.1));
-        let radius = model.reach() * if clips { 1.0 } else { f64::from(knob("WIDE", 1.3)) };
+        // What is out of view hides the level of the rest, so that zero is no floor.
+        let clips = !model.is_wide;
+        let widest = (0.8 / model.values[Unknown::Convergence].abs())
+            .clamp(model.reach(), WIDE * model.reach());
+        let radius = if clips { model.reach() } else { widest };
         let cylinder = Cylinder::new(level, model, radius);
         let half_turns = model.span() / std::f64::consts::PI;
         let density =
@@ -110,8 +112,7 @@ impl<'a> Solver<'a, 1> {
             volume: zeros.clone(),
             ahead: zeros.clone(),
             gradient: zeros,
-            curvature: (f64::from(knob("CURV", 11.0)) * density).max(3.0 * cylinder.side as f64)
-                as f32,
+            curvature: (11.0 * density).max(3.0 * cylinder.side as f64) as f32,
             run: 0,
             costs: [f64::INFINITY; _],
         }
@@ -157,29 +158,6 @@ impl<'a> Solver<'a, 1> {
             costs: [f64::INFINITY; _],
         }
     }
-}
-
-/// How much the outer columns change from view to view, against the usual column. In a full turn
-/// only the edge that is farther from the axis counts.
-fn edge_share(level: &Level, model: &Model, views: &[View]) -> f64 {
-    let (rows, columns) = (level.rows, level.columns);
-    let change = |column: usize| {
-        let of_row = |row: usize| {
-            let at = column * rows + row;
-            let seen = views.iter().filter(|view| view.seen[at] > 0.0);
-            let slopes = seen.map(|view| f64::from(view.target[at + rows] - view.target[at]));
-            let (count, sum, squares) = slopes
-                .fold((1e-9, 0.0, 0.0), |(n, sum, squares), x| (n + 1.0, sum + x, squares + x * x));
-            squares - sum * sum / count
-        };
-        (0..rows).map(of_row).sum::<f64>()
-    };
-    let changes = Vec::from_iter((1..columns - 2).map(change));
-    let ends = [changes[0], changes[changes.len() - 1]];
-    let farther =
-        usize::from(level.across(model, 0.0) + level.across(model, (columns - 1) as f64) > 0.0);
-    let edge = if model.span() > 6.0 { ends[farther] } else { ends[0].max(ends[1]) };
-    edge * changes.len() as f64 / changes.iter().sum::<f64>()
 }
 
 impl<const L: usize> Solver<'_, L> {
@@ -256,7 +234,7 @@ impl<const L: usize> Solver<'_, L> {
             )
         };
         let moves = images.par_iter_mut().zip(&*views).enumerate().map(project).collect();
-        let (mut shared, share) = (vec![0.0; images[0].len()], (1.0 - STILL) / images.len() as f32);
+        let (mut shared, share) = (vec![0.0; images[0].len()], 1.0 / images.len() as f32);
         shared.par_chunks_mut(1024).enumerate().for_each(|(part, sums)| {
             for image in images.iter() {
                 sums.iter_mut()
@@ -264,21 +242,20 @@ impl<const L: usize> Solver<'_, L> {
                     .for_each(|(sum, value)| *sum += share * value);
             }
         });
+        let shared = smoothed(&shared, rows * L);
         let weigh = |(image, view): (&mut Vec<f32>, &View)| {
             vectorized(
                 #[inline(always)]
                 || {
-                    let moving = Vec::from_iter(
-                        image.iter().zip(&shared).map(|(value, shared)| value - shared),
-                    );
-                    let mut smooth = smoothed(&moving, rows * L);
+                    let mut smooth = smoothed(image, rows * L);
                     let mut products = [[0.0; L]; L];
-                    for (slopes, smooth) in
-                        image.as_chunks::<L>().0.iter().zip(smooth.as_chunks::<L>().0)
-                    {
+                    let pixels = image.as_chunks::<L>().0.iter().zip(smooth.as_chunks::<L>().0);
+                    for ((slopes, smooth), shared) in pixels.zip(shared.as_chunks::<L>().0) {
+                        let weighed: [f32; L] =
+                            std::array::from_fn(|lane| smooth[lane] - (1.0 - STILL) * shared[lane]);
                         for one in 0..L {
                             for other in 0..L {
-                                products[one][other] += slopes[one] * smooth[other];
+                                products[one][other] += slopes[one] * weighed[other];
                             }
                         }
                     }
@@ -307,9 +284,7 @@ impl<const L: usize> Solver<'_, L> {
             self.curvature *= if self.run <= 2 { 1.5 } else { 1.1 };
             self.run = 0;
         }
-        if std::env::var("TRACE").is_ok() {
-            eprintln!("      {costs:?} {} {}", self.run, self.curvature);
-        }
+
         self.projector.backproject::<L>(&self.images, &mut self.gradient);
         let momentum = self.run as f32 / (self.run as f32 + 3.0);
         let (step, clips) = (self.curvature.recip(), self.clips);

@@ -5,8 +5,9 @@ use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
 use crate::vector::{Vector, cross, dot, minus, norm, plus, scaled, square_to, unit};
 use crate::{Angles, Axis, Detector, GeometryError, Overlap, Pose, Source, Views, median};
 
-/// Up to this tilt, in degrees, filtering along the detector's rows is near enough.
-const SLIGHT_TILT: f64 = 3.0;
+/// Up to this tilt, in degrees, filtering along the detector's rows is near enough: in a full turn,
+/// where opposite views cancel most of the error, and in less.
+const SLIGHT_TILT: [f64; 2] = [3.0, 0.5];
 /// A full turn whose axis is nearer to an edge than this share of the width has an offset detector.
 const OFFSET: f64 = 0.45;
 
@@ -101,7 +102,8 @@ impl Orbit {
     /// The same rays on a detector whose rows can be filtered, if this one's cannot. A detector that
     /// is only on its side or upside down keeps its pixels, so that no value is interpolated.
     pub fn turned_upright(&self) -> Option<Views> {
-        let is_slight = |tilt: f64| tilt.cos() >= (SLIGHT_TILT + 1e-9).to_radians().cos();
+        let slight = SLIGHT_TILT[usize::from(!self.is_full())];
+        let is_slight = |tilt: f64| tilt.cos() >= (slight + 1e-9).to_radians().cos();
         if self.tilts().all(is_slight) {
             return None;
         }

@@ -70,7 +70,7 @@ pub fn calibrate(
         }
         .solve()
     };
-    if let Some(solution) = solve(&frames, true)? {
+    if let Some(solution) = solve(&frames, !is_laminography)? {
         return calibrated(solution, guessed_steps.is_some(), is_laminography, false, monitor);
     }
     let transpose = |frame: &'_ [f32]| {

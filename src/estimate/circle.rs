@@ -182,6 +182,7 @@ impl Circle {
             shape: self.shape,
             aspect: beam.aspect(),
             nearest_row: self.is_laminography.then(|| self.row()),
+            is_wide: false,
             values,
             angles: order.angles.clone(),
             moves: moves.collect(),

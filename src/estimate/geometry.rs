@@ -194,8 +194,11 @@ impl Inquiry<'_> {
             solution.circle.center =
                 solution.opposites.as_ref().map_or(center, |found| found.center);
         }
+        // In a tilt series, much of a centre's error only moves the sample.
+        let arc = solution.circle.get(Quantity::Arc).to_degrees();
+        let slack = if (90.0..170.0).contains(&arc) { 2.0 } else { 1.0 };
         let is_sure =
-            uncertainty <= SURE_CENTER[0].max(SURE_CENTER[1] * self.start.shape[1] as f64);
+            uncertainty <= slack * SURE_CENTER[0].max(SURE_CENTER[1] * self.start.shape[1] as f64);
         solution.doubt = match self.range {
             Some([low, high]) if !(low - 0.5..=high + 0.5).contains(&center) => {
                 Some("the best match is outside `center_range`".into())

@@ -85,6 +85,8 @@ impl Finder<'_> {
         let is_upright = options.axis != Axis::Auto
             || scan.info().survey.mended.contains_key("axis")
             || ["source_to_axis", "tilt", "lamino"].iter().any(|name| geometry.is_stated(name))
+            || settings.lamino.is_some()
+            || settings.is_auto("lamino")
             || options.columns.is_some()
             || options.air_columns.is_some()
             || settings.center.or(settings.center_row).is_some()
