@@ -62,7 +62,9 @@ def sample(kind: str, radius: float, height: float, random: np.random.Generator)
     size = radius * random.uniform(0.04, 0.12 if count > 20 else 0.2, (count, 1))
     away = (radius - 1.3 * size[:, 0]) * np.sqrt(random.random(count))
     turn = random.uniform(0, 2 * np.pi, count)
-    place = np.c_[away * np.cos(turn), away * np.sin(turn), random.uniform(-0.5, 0.5, count) * height]
+    place = np.c_[
+        away * np.cos(turn), away * np.sin(turn), random.uniform(-0.5, 0.5, count) * height
+    ]
     radii = size * random.uniform(0.7, 1.3, (count, 3)) * [1, 1, 30 if kind == "rods" else 1]
     parts = np.c_[place, radii, np.full(count, -0.5 if kind == "foam" else 2.0)]
     body = [0, 0, 0, radius, radius * (1 if kind == "tube" else 0.85), 30 * radius, 1]

@@ -119,6 +119,11 @@ impl Error {
         Self::file_of_kind(ErrorKind::AlreadyExists, path, reason)
     }
 
+    /// Whether it is a fault of the data that was read.
+    pub(crate) fn is_of_input(&self) -> bool {
+        matches!(self, Self::Data(_) | Self::File { .. })
+    }
+
     /// As the functions that only search report it.
     pub(crate) fn unsure_as_data(self) -> Self {
         if let Self::CenterNotFound(_) = self { Self::Data(self.to_string()) } else { self }

@@ -2,7 +2,7 @@
 
 use nalgebra::{Matrix6, Vector6};
 
-use crate::level::Level;
+use crate::level::{Level, Scale};
 use crate::metric::Detail;
 use crate::model::{Each, Free, Model, Unknown};
 use crate::question::Question;
@@ -16,6 +16,8 @@ const ITERATIONS: usize = 3;
 /// The longest step, and one that is short enough to stop at, in the level's pixels.
 const LONGEST: f64 = 1.5;
 const SHORTEST: f64 = 0.01;
+/// The most that a step is lengthened by.
+const BOLDEST: f64 = 4.0;
 /// The solver has settled once a round leaves this share of the cost.
 const SETTLED: f64 = 0.9;
 /// No fit is believed to be better than this, however much its volume can absorb.
@@ -96,6 +98,17 @@ pub(crate) fn fit(
     }
 }
 
+/// About how many bytes a fit on a scale takes, with its frames.
+pub(crate) fn bytes(scale: Scale, model: &Model, free: Free) -> usize {
+    let (grid, views) = (scale.grid(model), scale.views.min(model.angles.len()));
+    let (lanes, pixels) =
+        (if free.unknowns.0.contains(&true) { LANES } else { 1 }, grid.rows * grid.columns);
+    let binned: usize =
+        model.shape.iter().zip(scale.bin(model.shape)).map(|(len, bin)| len / bin).product();
+    4 * (Solver::cylinder(&grid, model).voxels() * (3 * lanes + 4)
+        + views * (pixels * (2 * lanes + 10) + 2 * binned))
+}
+
 /// Moves a level's frames to where they match the volume of a fit on its scale.
 pub(crate) fn place(level: &Level, model: &mut Model, fit: &Fit) {
     let mut solver = Solver::of(level, model, fit.volume.clone());
@@ -149,12 +162,9 @@ impl Descent<'_> {
         let (frames, pixel) = (&level.stack.frames, level.pitch.min(level.rise));
         let stiffness = |cost: f64| 0.3 * cost / frames.len() as f64 / (level.pitch * level.pitch);
         // Only the floor at zero fills a missing wedge, and the volume hides most of a smooth drift. Both take time.
-        let is_slow = if self.free.moves() {
-            L == 1 && !self.free.ways[2]
-        } else {
-            model.is_short() && self.rounds > 3
-        };
+        let is_slow = model.is_short() && self.rounds > 3 || L == 1 && self.free.ways[0];
         let iterations = if is_slow { 3 * ITERATIONS } else { ITERATIONS };
+        let (mut last_change, mut gain) = (Vector6::zeros(), 1.0_f64);
         for round in 0..self.rounds {
             // A lane's unit moves the farthest voxel by a pixel.
             let levers = model.levers();
@@ -170,7 +180,12 @@ impl Descent<'_> {
             let mut step = [0.0; L];
             if L > 1 {
                 bowl = self.bowl(&remainder, &model, units);
-                let change = self.step(&bowl, &model, units);
+                let mut change = self.step(&bowl, &model, units);
+                // Unfinished lanes make a flat valley look steep, so steps that keep their way grow.
+                let keeps_way = change.dot(&last_change) > 0.9 * change.norm() * last_change.norm();
+                gain = if keeps_way && model.is_loose() { (1.5 * gain).min(BOLDEST) } else { 1.0 };
+                last_change = change;
+                change *= gain.min(LONGEST / change.amax()).max(1.0);
                 for (lane, unknown) in Unknown::ALL.into_iter().enumerate() {
                     step[lane + 1] = change[lane] as f32;
                     model.values[unknown] += change[lane] * units[unknown];
@@ -181,7 +196,9 @@ impl Descent<'_> {
             let longest = step.iter().fold(0.0, |most, step| f64::from(step.abs()).max(most));
             step[0] = 1.0;
             let longest = longest.max(nudge(level, &mut model, &remainder, step));
-            if longest < SHORTEST && self.cost > SETTLED * before {
+            if longest < SHORTEST / if model.is_short() { 3.0 } else { 1.0 }
+                && self.cost > SETTLED * before
+            {
                 break;
             }
         }

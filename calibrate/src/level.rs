@@ -39,23 +39,65 @@ impl Scale {
         shape.map(|len| (2 * len / (3 * self.columns)).max(1))
     }
 
-    /// A pixel's width, in the detector's.
-    pub(crate) fn pitch(&self, model: &Model) -> f64 {
-        (model.shape[1] as f64 / self.columns as f64).max(1.0)
+    pub(crate) fn grid(&self, model: &Model) -> Grid {
+        let (width, height) = (model.shape[1] as f64, model.shape[0] as f64 * model.aspect);
+        let pitch = (width / self.columns as f64).max(1.0);
+        let lines = match model.shape[0] {
+            ..LEAST_ROWS => 1,
+            rows => ((height / pitch).round() as usize).max(LEAST_LINES).min(rows),
+        };
+        let rows = lines.min(self.rows);
+        Grid {
+            columns: (width / pitch).round() as usize,
+            rows,
+            pitch,
+            rise: height / rows as f64,
+            lines,
+        }
+    }
+}
+
+/// A level's detector.
+pub(crate) struct Grid {
+    pub(crate) columns: usize,
+    pub(crate) rows: usize,
+    /// A pixel's width and height, in widths of the detector's.
+    pub(crate) pitch: f64,
+    pub(crate) rise: f64,
+    /// Frames are first resampled on this many lines, which are no farther apart than the columns.
+    lines: usize,
+}
+
+impl Grid {
+    /// How far a column lies across the axis, in the detector's pixels.
+    pub(crate) fn across(&self, model: &Model, column: f64) -> f64 {
+        (column + 0.5) * self.pitch - 0.5 - model.values[Unknown::Center]
+    }
+
+    /// How far a row lies along it from the middle.
+    pub(crate) fn along(&self, row: usize) -> f64 {
+        (row as f64 - (self.rows - 1) as f64 / 2.0) * self.rise
+    }
+
+    fn spacing(&self) -> f64 {
+        self.rise * self.rows as f64 / self.lines as f64
     }
 }
 
 pub(crate) struct Level {
     pub(crate) scale: Scale,
     pub(crate) stack: Stack,
-    pub(crate) columns: usize,
-    pub(crate) rows: usize,
-    /// A pixel's width and height, in widths of the detector's.
-    pub(crate) pitch: f64,
-    pub(crate) rise: f64,
-    /// Frames are resampled on lines that are no farther apart than the columns, and these make rows of them.
-    lines: usize,
+    grid: Grid,
+    /// What makes rows of the lines.
     merge: Taps,
+}
+
+impl std::ops::Deref for Level {
+    type Target = Grid;
+
+    fn deref(&self) -> &Grid {
+        &self.grid
+    }
 }
 
 /// One frame on that detector, column by column.
@@ -67,35 +109,16 @@ pub(crate) struct Image {
 
 impl Level {
     pub(crate) fn new(stack: &Stack, scale: Scale, model: &Model) -> Self {
-        let (pitch, height) = (scale.pitch(model), model.shape[0] as f64 * model.aspect);
-        let lines = match model.shape[0] {
-            ..LEAST_ROWS => 1,
-            rows => ((height / pitch).round() as usize).max(LEAST_LINES).min(rows),
-        };
-        let spacing = height / lines as f64;
-        let rows = lines.min(scale.rows);
-        let step = lines as f64 / rows as f64;
-        let places = (0..rows).map(|row| (row as f64 + 0.5) * step - 0.5);
+        let grid = scale.grid(model);
+        let step = grid.lines as f64 / grid.rows as f64;
+        let places = (0..grid.rows).map(|row| (row as f64 + 0.5) * step - 0.5);
         Self {
             scale,
-            stack: stack.blurred(scale.views, [BLUR * spacing / model.aspect, BLUR * pitch]),
-            columns: (model.shape[1] as f64 / pitch).round() as usize,
-            rows,
-            pitch,
-            rise: height / rows as f64,
-            lines,
-            merge: Taps::gaussian(places, BLUR * (step * step - 1.0).sqrt(), lines),
+            stack: stack
+                .blurred(scale.views, [BLUR * grid.spacing() / model.aspect, BLUR * grid.pitch]),
+            merge: Taps::gaussian(places, BLUR * (step * step - 1.0).sqrt(), grid.lines),
+            grid,
         }
-    }
-
-    /// How far a column lies across the axis, in the detector's pixels.
-    pub(crate) fn across(&self, model: &Model, column: f64) -> f64 {
-        (column + 0.5) * self.pitch - 0.5 - model.values[Unknown::Center]
-    }
-
-    /// How far a row lies along it from the middle.
-    pub(crate) fn along(&self, row: usize) -> f64 {
-        (row as f64 - (self.rows - 1) as f64 / 2.0) * self.rise
     }
 
     /// Its frames as a model places them. Their values are integrals over depth, not over length.
@@ -103,7 +126,7 @@ impl Level {
         let [center, tilt, slant, convergence, lean, _] = model.values.0;
         let ((sin, cos), (slant_sin, slant_cos)) = (tilt.sin_cos(), slant.sin_cos());
         let [bottom, right] = model.shape.map(|len| (len - 1) as f64);
-        let spacing = self.rise * self.rows as f64 / self.lines as f64;
+        let spacing = self.spacing();
         let nearest = |row: f64| convergence * (bottom / 2.0 - row) * model.aspect;
         let slope = model.nearest_row.map_or(lean, nearest);
 

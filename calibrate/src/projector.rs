@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::level::Level;
+use crate::level::{Grid, Level};
 use crate::metric::vectorized;
 use crate::model::{Model, Unknown};
 
@@ -27,7 +27,7 @@ pub(crate) struct Cylinder {
 
 impl Cylinder {
     /// With a radius in the detector's pixels, and all the slices that a level's rays meet.
-    pub(crate) fn new(level: &Level, model: &Model, radius: f64) -> Self {
+    pub(crate) fn new(level: &Grid, model: &Model, radius: f64) -> Self {
         let climb = radius * steepest(level, model) / level.rise;
         let margin = if level.rows == 1 { 0 } else { (climb.ceil() as usize).min(level.rows) };
         Self {
@@ -46,7 +46,7 @@ impl Cylinder {
     }
 }
 
-fn steepest(level: &Level, model: &Model) -> f64 {
+fn steepest(level: &Grid, model: &Model) -> f64 {
     (model.values[Unknown::Convergence] * level.along(0)).abs() + model.values[Unknown::Lean].abs()
 }
 

@@ -36,6 +36,8 @@ pub struct Question {
     pub may_turn: bool,
     /// Whether the axis may lie along the frames' rows.
     pub may_lie: bool,
+    /// The bytes that the search may take. Sharper levels that need more are left out.
+    pub memory: usize,
 }
 
 /// A scan's frames, in the order of their angles.
@@ -75,6 +77,8 @@ pub struct Answer {
     pub pitch: f64,
     /// Whether the sample goes beyond the left edge, and beyond the right one.
     pub leaves_view: [bool; 2],
+    /// The bytes of a sharper level that was called for, and did not fit.
+    pub wanted_memory: Option<usize>,
 }
 
 impl Answer {

@@ -1,7 +1,7 @@
 //! From the search's rough geometry to the answer, on levels as fine as the frames call for.
 
 use crate::edges::leaves_view;
-use crate::fit::{Fit, fit, place};
+use crate::fit::{Fit, bytes, fit, place};
 use crate::level::{Level, SCALES, Scale};
 use crate::model::{Each, Free, Model, Unknown};
 use crate::question::{Answer, Outcome, Prior, Question, Source};
@@ -43,6 +43,19 @@ pub fn calibrate<S: Source>(question: &Question, source: &S) -> Result<Outcome, 
     question.start.measure(&stack);
     let question = &question;
     let search = Search::new(question, &stack, source);
+    let mut answer = Answer {
+        model: question.start.clone(),
+        found: Each::default(),
+        uncertainty: Each([f64::INFINITY; 6]),
+        moved: [false; 3],
+        misfit: 0.0,
+        pitch: SCALES[0].grid(&question.start).pitch,
+        leaves_view: leaves_view(&stack),
+        wanted_memory: None,
+    };
+    if !search.sees_motion {
+        return Ok(Outcome::Found(Box::new(answer)));
+    }
     let rough = search.run(true)?;
     let is_lost = search.is_poor(&rough) || rough.free.ways[0];
     let is_unchecked = rough.model.is_loose() || rough.moving_misfit > Answer::BAD;
@@ -62,24 +75,19 @@ pub fn calibrate<S: Source>(question: &Question, source: &S) -> Result<Outcome, 
             return Ok(Outcome::Lying);
         }
     }
-    let mut answer = Answer {
-        model: question.start.clone(),
-        found: Each::default(),
-        uncertainty: Each([f64::INFINITY; 6]),
-        moved: [false; 3],
-        misfit: search.excess(&rough),
-        pitch: rough.pitch,
-        leaves_view: leaves_view(&stack),
-    };
+    answer.misfit = search.excess(&rough);
     // A sample that is wider than the view, seen from too few sides, could be anything.
     let has_rival = rough.has_rival;
     let is_blind = rough.model.is_wide && rough.model.is_short() && !rough.free.moves();
     if !answer.fits_badly() && !is_blind {
-        Refinement { question, source, stack: stack.clone(), solved: Vec::new() }.run(
-            &search,
-            rough,
-            &mut answer,
-        )?;
+        Refinement {
+            question,
+            source,
+            stack: stack.clone(),
+            read_for: SCALES[1].columns,
+            solved: Vec::new(),
+        }
+        .run(&search, rough, &mut answer)?;
     }
     // Less than half a turn fits other arcs about as well, with a sample that is squeezed.
     if has_rival
@@ -98,6 +106,7 @@ fn calls_for(next: usize, last: &Fit, verdict: &Verdict) -> bool {
         1 if is_open || last.free.moves() || verdict.found.0.contains(&true) => 1.0,
         1 => CLEAN_PITCH,
         2 if verdict.is_disputed => 1.0,
+        _ if last.model.is_short() && (verdict.is_disputed || verdict.is_unsettled) => 1.0,
         // A finer level would have more voxels than so few directions can fix.
         _ if last.free.moves() || last.model.is_loose() && next > 2 => return false,
         _ if verdict.is_unsettled => PITCH,
@@ -111,6 +120,8 @@ struct Refinement<'a, S> {
     question: &'a Question,
     source: &'a S,
     stack: Stack,
+    /// The columns of the sharpest scale that it will do for.
+    read_for: usize,
     /// The fits of a scan whose frames move, with their scales and frames.
     solved: Vec<(Scale, Vec<usize>, Fit)>,
 }
@@ -127,7 +138,13 @@ impl<S: Source> Refinement<'_, S> {
         let (mut level, mut next) = (Level::new(&self.stack, SCALES[0], &last.model), 1);
         while next < SCALES.len() && calls_for(next, &last, &verdict) {
             let mut model = last.model.clone();
-            level = self.level(SCALES[next], &mut model, &level, &last)?;
+            // Few views fix no more voxels, so the same level is fitted again.
+            let is_few = next > 1 && model.is_loose() && model.angles.len() < SCALES[next].views;
+            let scale = if is_few { level.scale } else { SCALES[next] };
+            if !self.affords(scale, &model, last.free, answer) {
+                break;
+            }
+            level = self.level(scale, &mut model, &level, &last)?;
             let mut finer = fit(&level, &model, last.free, ROUNDS, Some(question));
             if !finer.free.moves() && next == 1 {
                 finer = search.moving(&finer, &level)?.unwrap_or(finer);
@@ -141,8 +158,7 @@ impl<S: Source> Refinement<'_, S> {
 
         let Verdict { values, mut found, mut uncertainty, .. } = verdict;
         let (mut model, ways) = (Model { values, ..last.model.clone() }, last.free.ways);
-        // The start's centre was found in another geometry.
-        found[Unknown::Center] |= last.free.moves() || found.0.contains(&true);
+        found[Unknown::Center] |= last.free.moves();
         // What is not found has gone back to its start, and the rest must follow.
         let (levers, free) =
             (model.levers(), Free { unknowns: found, ..Free::default() }.moving(ways));
@@ -155,7 +171,15 @@ impl<S: Source> Refinement<'_, S> {
         }
         if last.free.moves() {
             // A lane for the frames alone affords more iterations, and more rows.
-            for scale in SCALES[next - 1..].iter().map(|scale| scale.isotropic()) {
+            let sharpest = level.scale.columns;
+            for scale in SCALES
+                .iter()
+                .filter(|scale| scale.columns >= sharpest)
+                .map(|scale| scale.isotropic())
+            {
+                if !self.affords(scale, &model, Free::default(), answer) {
+                    break;
+                }
                 level = self.level(scale, &mut model, &level, &last)?;
                 last = fit(&level, &model, Free::default().moving(ways), ROUNDS, None);
                 model = last.model.clone();
@@ -174,6 +198,13 @@ impl<S: Source> Refinement<'_, S> {
         Ok(())
     }
 
+    fn affords(&self, scale: Scale, model: &Model, free: Free, answer: &mut Answer) -> bool {
+        let needed = bytes(scale, model, free);
+        answer.wanted_memory =
+            Some(needed).filter(|&needed| needed > self.question.memory).or(answer.wanted_memory);
+        needed <= self.question.memory
+    }
+
     fn keep(&mut self, level: &Level, fit: &Fit) {
         self.solved.push((level.scale, level.stack.frames.clone(), fit.clone()));
     }
@@ -187,11 +218,11 @@ impl<S: Source> Refinement<'_, S> {
         last: &Fit,
     ) -> Result<Level, S::Error> {
         self.source.check()?;
-        if scale.columns > SCALES[1].columns && self.stack.frames.len() <= SCALES[1].views {
-            let finest = SCALES[SCALES.len() - 1];
+        if scale.columns > self.read_for {
             self.stack = self
                 .source
-                .read(&spread(model.angles.len(), finest.views), finest.bin(model.shape))?;
+                .read(&spread(model.angles.len(), scale.views), scale.bin(model.shape))?;
+            self.read_for = scale.columns;
         }
         let level = Level::new(&self.stack, scale, model);
         if last.free.moves() {

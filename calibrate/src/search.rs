@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use rayon::prelude::*;
 
 use crate::chain::chained;
-use crate::fit::{FLOOR, Fit, fit};
+use crate::fit::{FLOOR, Fit, bytes, fit};
 use crate::level::{Level, SCALES};
 use crate::metric::Detail;
 use crate::model::{Each, Free, Model, Unknown};
@@ -58,6 +58,8 @@ pub(crate) struct Search<'a, S> {
     level: Level,
     /// The share of the level's detail that is noise.
     noise: f64,
+    /// Whether anything but noise changes from frame to frame.
+    pub(crate) sees_motion: bool,
 }
 
 impl<'a, S: Source> Search<'a, S> {
@@ -65,8 +67,16 @@ impl<'a, S: Source> Search<'a, S> {
         let [level, noise] =
             [stack, &stack.noise()].map(|stack| Level::new(stack, SCALES[0], &question.start));
         let [signal, noise] =
-            [&level, &noise].map(|level| Detail::of(level.images(&question.start), level.rows).all);
-        Self { question, source, stack, level, noise: (noise / signal).min(1e3) }
+            [&level, &noise].map(|level| Detail::of(level.images(&question.start), level.rows));
+        let sees_motion = signal.moving > (noise.moving / PLAINLY).max(FLOOR * signal.all);
+        Self {
+            question,
+            source,
+            stack,
+            level,
+            noise: (noise.all / signal.all).min(1e3),
+            sees_motion,
+        }
     }
 
     /// What a fit leaves unexplained that is not noise.
@@ -303,7 +313,13 @@ impl<'a, S: Source> Search<'a, S> {
             let free = self.question.free(level, &start).moving(ways);
             Ok(fit(level, &start, free, rounds, Some(self.question)))
         };
-        let mut fits: Vec<_> = starts.into_par_iter().map(follow).collect::<Result<_, _>>()?;
+        // A thread that waits would begin yet another, so their number is bounded here.
+        let each = starts.first().map_or(1, |start| bytes(level.scale, start, Free::CENTER));
+        let at_once = (self.question.memory / each).clamp(1, 2 * rayon::current_num_threads());
+        let mut fits = Vec::new();
+        for starts in starts.chunks(at_once) {
+            fits.extend(starts.par_iter().cloned().map(follow).collect::<Result<Vec<_>, _>>()?);
+        }
         fits.sort_by(|a, b| a.misfit.total_cmp(&b.misfit));
         Ok(fits)
     }

@@ -10,7 +10,7 @@ use nalgebra::{Matrix3, Vector3};
 use rayon::prelude::*;
 
 use crate::effects::effects;
-use crate::level::{Image, Level};
+use crate::level::{Grid, Image, Level};
 use crate::metric::{STILL, differentiate, dots, smoothed, subtract, undifferentiate, vectorized};
 use crate::model::{Each, Model, Unknown, WAYS};
 use crate::projector::{Cylinder, Projector};
@@ -87,17 +87,18 @@ pub(crate) struct Solver<'a, const L: usize> {
 }
 
 impl<'a> Solver<'a, 1> {
+    pub(crate) fn cylinder(grid: &Grid, model: &Model) -> Cylinder {
+        let widest = (0.8 / model.values[Unknown::Convergence].abs())
+            .clamp(model.reach(), WIDE * model.reach());
+        Cylinder::new(grid, model, if model.is_wide { widest } else { model.reach() })
+    }
+
     /// Starts from an empty volume.
     pub(crate) fn new(level: &'a Level, model: &Model) -> Self {
         let view =
             |Image { values, seen }| View { target: values, seen, freedom: Freedom::default() };
         let views = Vec::from_iter(level.images(model).into_iter().map(view));
-        // What is out of view hides the level of the rest, so that zero is no floor.
-        let clips = !model.is_wide;
-        let widest = (0.8 / model.values[Unknown::Convergence].abs())
-            .clamp(model.reach(), WIDE * model.reach());
-        let radius = if clips { model.reach() } else { widest };
-        let cylinder = Cylinder::new(level, model, radius);
+        let cylinder = Self::cylinder(level, model);
         let half_turns = model.span() / std::f64::consts::PI;
         let density =
             views.len() as f64 / model.span().max(0.1) * (half_turns - 0.05).ceil().max(1.0);
@@ -105,7 +106,8 @@ impl<'a> Solver<'a, 1> {
         Self {
             level,
             cylinder,
-            clips,
+            // What is out of view hides the level of the rest, so that zero is no floor.
+            clips: !model.is_wide,
             projector: Projector::new(level, model, cylinder),
             images: vec![vec![0.0; level.rows * level.columns]; views.len()],
             views,

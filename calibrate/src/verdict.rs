@@ -101,10 +101,21 @@ pub(crate) fn judge(
     bowl: &Bowl,
     coarser: Option<&Bowl>,
 ) -> Verdict {
-    let is_needed = |k| k == Unknown::Center && question.priors[k] == Prior::Missing;
-    eliminate(question, model, free, [bowl, coarser.unwrap_or(bowl)], |k| {
-        if is_needed(k) { 0.0 } else { 1.0 }
-    })
+    let bowls = [bowl, coarser.unwrap_or(bowl)];
+    // The start's centre was found with the start's other values, and goes when one of those does.
+    let centered = eliminate(question, model, free, bowls, |k| f64::from(k != Unknown::Center));
+    if centered.found.0[1..].contains(&true) || question.priors[Unknown::Center] == Prior::Missing {
+        return centered;
+    }
+    let alone = eliminate(question, model, free, bowls, |k| {
+        if k == Unknown::Center { 1.0 } else { f64::INFINITY }
+    });
+    Verdict {
+        values: alone.values,
+        found: alone.found,
+        is_unsettled: alone.is_unsettled,
+        ..centered
+    }
 }
 
 /// Puts the least plain value back to its start, again and again, until each that is left has its `least` plainness.
@@ -140,7 +151,7 @@ fn eliminate(
             // A change is plain from three uncertainties on, or from six if it overrules a statement.
             let bar = if question.priors[unknown] == Prior::Stated { 6.0 } else { 3.0 };
             let change = (values[unknown] - start[unknown]).abs();
-            let is_slight = change * levers[unknown] < LEAST_CHANGE * least(unknown);
+            let is_slight = change * levers[unknown] < LEAST_CHANGE * least(unknown).min(1.0);
             let plainness =
                 if is_slight { 0.0 } else { (change / uncertainty[unknown] / bar).max(0.0) };
             if plainness < least(unknown) && weakest.is_none_or(|(lowest, ..)| plainness < lowest) {

@@ -66,6 +66,7 @@ pub fn calibrate(
             range: None,
             wanted,
             memory: size_of_val(projections).max(1 << 28),
+            budget: usize::MAX,
             monitor,
         }
         .solve()

@@ -20,6 +20,9 @@ const COARSE_PITCH: f64 = 4.0;
 /// and the sample goes beyond that edge.
 const OFFSET: f64 = 0.45;
 
+/// The search may take this much whatever the budget, so that a small scan's result does not depend on that.
+const LEAST_BYTES: usize = 48 << 20;
+
 /// What is looked for.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Wanted {
@@ -44,7 +47,9 @@ pub(crate) struct Inquiry<'a> {
     pub(crate) direction: Direction,
     pub(crate) range: Within,
     pub(crate) wanted: Wanted,
+    /// What is free now, and the job's whole budget, which alone may decide how closely it looks.
     pub(crate) memory: usize,
+    pub(crate) budget: usize,
     pub(crate) monitor: &'a Monitor,
 }
 
@@ -175,6 +180,7 @@ impl Inquiry<'_> {
             expects_shifts,
             may_turn,
             may_lie,
+            memory: self.budget.max(LEAST_BYTES),
         };
         let Self { frames, memory, monitor, .. } = *self;
         calibrate(&question, &Binned { frames, order: &order.frames, memory, monitor })

@@ -317,6 +317,14 @@ impl Adoption<'_> {
     }
 
     fn judge_fit(&mut self) {
+        let wanted = self.solution.answer.as_ref().and_then(|answer| answer.wanted_memory);
+        if let Some(bytes) = wanted.filter(|_| self.found.changes_views()) {
+            let text = format!(
+                "with `memory={}MiB` the geometry would be found from sharper frames",
+                (2 * bytes).div_ceil(1 << 20)
+            );
+            self.warnings.push(Notice::warning(text));
+        }
         let Some(answer) = self
             .solution
             .answer

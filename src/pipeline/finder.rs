@@ -3,16 +3,17 @@
 use backray_calibrate::{Each, Prior, Unknown};
 
 use super::adoption::{Adopted, adopt};
+use super::memory::default_budget;
 use super::pose::Pose;
 use crate::estimate::axis::checked_range;
 use crate::estimate::center::sampled_rows;
 use crate::estimate::circle::Circle;
-use crate::estimate::geometry::{Inquiry, Wanted};
+use crate::estimate::geometry::{Inquiry, Solution, Wanted};
 use crate::io::Scan;
 use crate::recon::{Projections, Resources};
 use crate::settings::{Axis, BeamKind, Direction, Settings};
 use crate::threads::on_pool;
-use crate::{Error, Result};
+use crate::{Error, Notice, Result};
 
 /// One look at a scan's attenuation. It does not depend on which slices are wanted, so that every
 /// part of a volume gets the same geometry.
@@ -22,13 +23,47 @@ pub(super) struct Finder<'a> {
     pub(super) resources: Resources<'a>,
 }
 
+enum Look {
+    /// Nothing is left open.
+    Needless(Pose),
+    Lying,
+    /// With where it started.
+    Solved(Circle, Box<Solution>),
+}
+
 impl Finder<'_> {
-    /// `None` if the axis turns out to lie horizontally, which it `may` only do before it has been turned.
+    /// `None` if the axis turns out to lie horizontally, which it may do only before it has been turned.
     pub(super) fn find(
         &self,
         attenuation: &Projections<'_>,
         may_lie: bool,
     ) -> Result<Option<Adopted>> {
+        let (found, notice) = match self.look(attenuation, may_lie) {
+            // The job itself may have no need of the rows that cannot be read.
+            Err(error)
+                if error.is_of_input()
+                    && !self.settings.as_given
+                    && self.scan.guessed_steps.is_none() =>
+            {
+                let settings = &Settings { as_given: true, ..self.settings.clone() };
+                let notice =
+                    Notice::warning(format!("the geometry is taken as given, since {error}"));
+                (Finder { settings, ..*self }.look(attenuation, false)?, Some(notice))
+            }
+            found => (found?, None),
+        };
+        let mut adopted = match found {
+            Look::Lying => return Ok(None),
+            Look::Needless(pose) => {
+                Adopted { pose, notices: Vec::new(), details: None, doubt: None }
+            }
+            Look::Solved(start, solution) => adopt(self.settings, self.scan, &start, *solution)?,
+        };
+        adopted.notices.extend(notice);
+        Ok(Some(adopted))
+    }
+
+    fn look(&self, attenuation: &Projections<'_>, may_lie: bool) -> Result<Look> {
         let &Self { settings, scan, resources } = self;
         let mut pose = Pose::provisional(settings, scan);
         if let Some([views, _]) = scan.views() {
@@ -39,7 +74,7 @@ impl Finder<'_> {
         let (rows, range) = (searched_rows(settings, scan)?, settings.center_range);
         let range = range.map(|range| checked_range(range, scan.columns.clone())).transpose()?;
         if rows.is_empty() {
-            return Ok(Some(Adopted { pose, notices: Vec::new(), details: None, doubt: None }));
+            return Ok(Look::Needless(pose));
         }
         resources.monitor.report("finding the geometry", 0, 1);
         let (frames, held) = attenuation.sampled(rows, resources)?;
@@ -50,10 +85,12 @@ impl Finder<'_> {
             range: range.map(|ends| ends.map(|end| scan.binned_column(end))),
             wanted: self.wanted(may_lie),
             memory: resources.memory - held,
+            // Decoded rows may hold the other half.
+            budget: settings.memory.unwrap_or_else(default_budget) / 2,
             monitor: resources.monitor,
         };
         let solution = resources.clock.time("geometry", || on_pool(|| inquiry.solve()))?;
-        solution.map(|solution| adopt(settings, scan, &inquiry.start, solution)).transpose()
+        Ok(solution.map_or(Look::Lying, |solution| Look::Solved(inquiry.start, Box::new(solution))))
     }
 
     /// The same of a scan whose axis is not to be turned.

@@ -248,8 +248,11 @@ def test_a_half_acquisition_is_noticed_and_joined():
         "--full-turn",
     )
     arguments = ("recon", "scan.h5", "-o", "out.npy", "--device", "cpu", "--overwrite")
-    assert "--half-acquisition" in command(*arguments).stderr
+    assert "--half-acquisition" in command(*arguments, "--as-given").stderr
     command(*arguments, "--half-acquisition")
+    told = np.load("out.npy")
+    assert "an offset detector" in command(*arguments).stderr
+    assert np.array_equal(np.load("out.npy"), told)
     assert json.loads(Path("out.npy.json").read_text())["center"] == pytest.approx(22.4, abs=0.25)
     assert np.load("out.npy").shape == (3, 274, 274)
 

@@ -123,11 +123,11 @@ def test_the_tilt_is_found(degrees, source, tilt):
 def test_a_tilt_is_named_and_measured():
     scan = save(FULL, project(FULL, tilt=2.5))
     done = command("center", *scan, "--json")
-    assert "--tilt auto" in done.stderr
+    assert "a tilt of 2.5" in done.stderr
     assert json.loads(done.stdout)["tilt"] == pytest.approx(2.5, abs=0.1)
-    assert "--tilt auto" in run(save(FULL, project(FULL, 220, 2)), *CONE)[2]
+    assert run(save(FULL, project(FULL, 220, 2)), *CONE)[1]["tilt"] == pytest.approx(2, abs=0.1)
     round_sample = save(FULL, project(FULL, balls=BALLS[:1]))
-    assert "--tilt DEG" in refusal("center", *round_sample, "--tilt", "auto")
+    assert "do not show --tilt" in refusal("center", *round_sample, "--tilt", "auto")
 
 
 def test_laminography_puts_a_ball_in_its_place():
@@ -139,7 +139,7 @@ def test_laminography_puts_a_ball_in_its_place():
     assert core == pytest.approx([31.5 + 3, 47.5 + 8, 47.5 + 15], abs=0.3)
     # The rays leave a cone of directions out, which takes 1 - cos φ of a ball's value.
     assert volume[34, 55, 62] == pytest.approx(0.1 * np.cos(np.radians(30)), rel=0.05)
-    assert "try --direction reverse" in said
+    assert "the forward direction" in said
 
 
 def test_gaps_are_bridged_and_too_short_a_scan_is_told():
@@ -150,16 +150,15 @@ def test_gaps_are_bridged_and_too_short_a_scan_is_told():
     said = run(save(FULL[:75], project(FULL[:75], 220), 0), *CONE, "--center", AXIS)[2]
     # The nearer edge is 45.7 columns from the axis, which makes a fan of 23.5°.
     assert "23° short" in said
-    assert "does not show which way" in said
 
 
 def test_what_is_doubtful_or_impossible_is_said():
-    assert "fit a cone beam" in run(save(FULL, project(FULL, 220)), "--center", AXIS)[2]
+    assert "--beam is obeyed" in run(save(FULL, project(FULL, 220)), "--beam", "parallel")[2]
     assert "cone" not in run(save(FULL, project(FULL)))[2]
     scan = save(FULL[:30], project(FULL[:30], 220))
-    assert "--direction reverse" in run(scan, *CONE, "--center", AXIS)[2]
+    assert run(scan, *CONE, "--center", AXIS)[1]["direction"] == "forward"
     for options, cause, status in [
-        (CONE, "no ray has an opposite", 1),
+        ((*CONE, "--as-given", "--projections", "0:10"), "no ray has an opposite", 1),
         ((*CONE, "--method", "fourier"), "--method fourier cannot reconstruct a cone beam", 2),
         (CONE[:2], "--pixel-size", 1),
         (CONE[2:], "needs --source-to-axis", 2),

@@ -198,7 +198,8 @@ def test_flats_before_and_after_are_interpolated():
     frames, keys = np.concatenate([FRAMES, 2 * FLATS]), np.concatenate([KEYS, [1, 1, 1]])
     expected = plain_fbp(attenuation(flat=FLATS.mean(0) * (1 + share)))
     for device in ("cpu", "gpu"):
-        check(recon(nexus(frames=frames, keys=keys, angles=DEGREES), device=device), expected)
+        scan = nexus(frames=frames, keys=keys, angles=DEGREES)
+        check(recon(scan, "--as-given", device=device), expected)
 
 
 def test_the_axis_in_the_file_is_only_a_hint(slow_scan):

@@ -126,7 +126,7 @@ def test_an_esrf_folder():
     fabio.edfimage.EdfImage(FLATS[0]).write("s/ref0000_0000.edf")
     Path("s/s.info").write_text("Energy=   19\nTOMO_N=  36\nScanRange= 180\nPixelSize= 1.3\n")
     share = ((np.arange(36) + 0.5) / 36)[:, None, None]
-    check(recon("s"), plain_fbp(attenuation(flat=FLATS.mean(0) * (1 + share))))
+    check(recon("s", "--as-given"), plain_fbp(attenuation(flat=FLATS.mean(0) * (1 + share))))
     assert info("s/*.edf", *ANGLES)["shape"][0] == 36
     assert (info("s")["energy"], info("s")["flats"]) == (19, [1, 1])
 

@@ -81,7 +81,42 @@ def test_dangling(scans):
 
 def test_neutrons(scans):
     scan = (scans / "sarepy/sinogram_360_neutron_image.tif", "--angles", "0:360", "--endpoint")
-    assert "--air-columns" in refused(*scan)
+    assert "--air-columns" in refused(*scan, "--as-given")
     assert 244 <= center(*scan, "--air-columns", "0:30") <= 246.25
     done = command("recon", *scan, "--air-columns", "0:30", "--rings", "-o", "out.npy")
     assert "214 bad pixels" in done.stderr
+
+
+def calibrated(*arguments):
+    found = json.loads(command("calibrate", *arguments, "--json").stdout)
+    return {
+        name: own["value"] if isinstance(own, dict) and "value" in own else own
+        for name, own in found.items()
+    }
+
+
+def test_folders_of_frames_need_no_option(scans):
+    found = calibrated(scans / "bones")
+    assert (found["arc"], found["center"]) == pytest.approx((240, 75.1), abs=0.4)
+    assert found["source_to_axis"] == pytest.approx(495, abs=25)
+    assert (found["tilt"], found["shifts"], found["turns"]) == (0, [], [])
+    found = calibrated(scans / "sarepy/sinogram_360_neutron_image.tif")
+    assert found["arc"] == pytest.approx(360 * 459 / 458, abs=0.01)
+    assert 244.5 <= found["center"] <= 245.75
+
+
+def test_a_tilt_series_is_turned_and_aligned(scans):
+    found = calibrated(next((scans / "haadf").glob("*.mrc")))
+    assert found["horizontal"]
+    assert 40 < np.ptp(np.array(found["shifts"])[:, 0]) < 65
+    assert abs(found["tilt"]) < 4
+
+
+def test_scans_that_need_nothing_keep_their_bits(scans):
+    for scan in (
+        (scans / "tooth/tooth.h5",),
+        (scans / "dendrite/sinogram.npy", "--angles", "0:180", "--input-kind", "attenuation"),
+    ):
+        for name, options in ("found.npy", ()), ("given.npy", ("--as-given",)):
+            command("recon", *scan, "-o", name, "--device", "cpu", "--overwrite", *options)
+        assert np.array_equal(np.load("found.npy"), np.load("given.npy"))

@@ -292,8 +292,8 @@ def test_pixels_that_are_not_square_give_cubic_voxels():
     ],
 )
 def test_a_flag_gives_what_the_file_lacks(kind, key, flags):
-    expected = recon(described(kind))
-    check(recon(described(kind, key, ""), *flags), expected)
+    expected = recon(described(kind), "--as-given")
+    check(recon(described(kind, key, ""), *flags, "--as-given"), expected)
 
 
 @pytest.mark.parametrize("first", [0, 359.999])
@@ -377,12 +377,12 @@ def test_an_unrelated_file_changes_nothing(name, text):
 
 def test_waygate_has_an_open_beam_for_each_image():
     path = described("pca")
-    expected, levels = recon(path), np.random.default_rng(0).uniform(0.7, 1, 36)
+    expected, levels = recon(path, "--as-given"), np.random.default_rng(0).uniform(0.7, 1, 36)
     for number, (image, level) in enumerate(zip(COUNTS, levels, strict=True), 1):
         tifffile.imwrite(f"scan/part{number:05}.tif", (level * image).astype("f4"))
     rows = (f"{k + 1}\t{STEPS[k]}\t{120 * levels[k]}\n" for k in range(36))
     Path("scan/part.pcp").write_text("ImgNr\tRotPos\tMeanGV\n" + "".join(rows))
-    check(recon(path), expected)
+    check(recon(path, "--as-given"), expected)
 
 
 def nexus(source, detector=150, at_sample=None):

@@ -104,8 +104,9 @@ def test_a_beam_that_is_lost_for_long_and_a_sample_that_is_away():
 def test_a_lasting_step_is_doubtful_and_its_option_mends_it():
     light = LIGHT.copy()
     light[80:] *= 0.7
-    assert "frames 80 to 119 are abruptly" in said(exchange(frames(light)))
+    assert "frames 80 to 119 are abruptly" in said(exchange(frames(light)), "--as-given")
     assert "warning" not in right("scan.h5", "--air-columns", "0:10")
+    assert "warning" not in right("scan.h5")
 
 
 def test_decisions_do_not_depend_on_the_rows_or_the_shard():
@@ -138,19 +139,23 @@ def test_two_series_in_one_stack_of_flats():
 @pytest.mark.parametrize("factor", [0.25, 0.8, 1.3, 4])
 def test_air_far_from_one(factor):
     scan = exchange(frames(LIGHT * min(factor, 1)), fields(BEAM / max(factor, 1)))
-    assert "--air-columns" in said(scan)
+    assert "--air-columns" in said(scan, "--as-given")
+    assert "the frames show air" in right(scan)
     assert survey(scan)["air"] == pytest.approx(factor, rel=0.01)
     assert "warning" not in right(scan, "--air-columns", "0:10")
 
 
 def test_a_beam_that_fades_and_values_of_another_kind():
-    assert "to 119" in said(exchange(frames(np.linspace(1, 0.7, 120)[:, None] * LIGHT)))
+    fading = exchange(frames(np.linspace(1, 0.7, 120)[:, None] * LIGHT))
+    assert "to 119" in said(fading, "--as-given")
+    assert "warning" not in right(fading)
     for values, kind, option in [
         (100 * np.exp(-depth()), "transmission", "--air-columns"),
         (depth() + 0.5, "attenuation", "--air-columns"),
     ]:
         np.save("scan.npy", values)
-        assert option in said("scan.npy", *PLAIN, kind)
+        assert option in said("scan.npy", *PLAIN, kind, "--as-given")
+        assert "warning" not in right("scan.npy", *PLAIN, kind)
     for values, kind, option in [
         (np.exp(-depth()), "attenuation", "--input-kind"),
         (LIGHT, "attenuation", "--input-kind"),
@@ -302,4 +307,4 @@ def test_unwritten_rows_that_the_survey_does_not_read():
     line = ("recon", "a.npy", "-o", "v.npy", "--device", "cpu", *PLAIN, "attenuation")
     assert "holds only zeros" in refusal(*line)
     assert not Path("v.npy").exists()
-    assert "zeros" not in said("a.npy", *PLAIN, "attenuation", "--rows", "0:30")
+    assert "taken as given" in said("a.npy", *PLAIN, "attenuation", "--rows", "0:30")
