@@ -25,7 +25,7 @@ from pipeline import Command, remove
 
 
 def trial(seed: int, fault: str) -> tuple[float, bool]:
-    """The blur that is left, which is NaN for a refusal, and whether more than the centre was found."""
+    """The blur that is left, or NaN for a refusal, and whether more than the centre was found."""
     import backray
 
     projections, circle, _ = scan(seed, fault)
@@ -84,10 +84,7 @@ def speed(command: Command, folder: Path, bones: Path | None) -> None:
             for _ in range(3)
         ]
         found, given = np.median(rounds, 0)
-        print(
-            f"{side}³, {method}: {found:.2f} s, and {given:.2f} as given: {found / given:.2f} times",
-            flush=True,
-        )
+        print(f"{side}³, {method}: {found:.2f} s, as given {given:.2f}: {found / given:.2f} times")
 
     command.simulate(path, side // 2, side // 2, side // 2, "--noise")
     shifts, start = jitter(path), time.perf_counter()

@@ -17,6 +17,8 @@ const LEAST_FRAMES: usize = 12;
 const CLEAN_PITCH: f64 = 6.0;
 const OPEN_PITCH: f64 = 8.0;
 const PITCH: f64 = 4.0;
+/// On the sharper levels, a frame is placed to about a hundredth of a pixel.
+const MOVING_PITCH: f64 = 11.0;
 
 /// Frames whose own moves would take this share of the misfit, beyond chance, get a closer look.
 const UNEASY: f64 = 0.05;
@@ -183,7 +185,8 @@ impl<S: Source> Refinement<'_, S> {
                 level = self.level(scale, &mut model, &level, &last)?;
                 last = fit(&level, &model, Free::default().moving(ways), ROUNDS, None);
                 model = last.model.clone();
-                if last.pitch <= PITCH || level.stack.frames.len() < level.columns {
+                let enough = if level.columns >= SCALES[2].columns { MOVING_PITCH } else { PITCH };
+                if last.pitch <= enough || level.stack.frames.len() < level.columns {
                     break;
                 }
             }

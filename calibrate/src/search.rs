@@ -399,7 +399,13 @@ impl Question {
             Unknown::Center => true,
             Unknown::Tilt => level.rows > 1,
             Unknown::Lean | Unknown::Slant => level.rows > 1 && is_long(unknown),
-            Unknown::Convergence | Unknown::Stretch => is_long(unknown),
+            // With a dozen views, a cone explains much by chance.
+            Unknown::Convergence => {
+                is_long(unknown)
+                    && (level.stack.frames.len() >= SCALES[0].columns
+                        || self.priors[unknown] == Prior::Stated)
+            }
+            Unknown::Stretch => is_long(unknown),
         };
         Free {
             unknowns: Each::new(|k| self.priors[k] != Prior::Held && can_show(k)),

@@ -200,7 +200,9 @@ impl<const L: usize> Solver<'_, L> {
                 (way, [slopes, smooth])
             };
             let ways = Vec::from_iter((0..WAYS).filter(|&way| ways[way]).map(of_way));
-            let levers = Vector3::new(1.0, 1.0, model.reach().powi(2) / 4.0);
+            // Along the axis a long sample shows little, and an unfinished volume would lead the frames astray.
+            let along = if model.is_short() { 1.0 } else { 30.0 };
+            let levers = Vector3::new(1.0, along, model.reach().powi(2) / 4.0);
             let mut normal = Matrix3::from_diagonal(&(levers * stiffness.max(1e-30)));
             for ((one, [effect, _]), (other, [_, smooth])) in
                 ways.iter().flat_map(|one| ways.iter().map(move |other| (one, other)))

@@ -4,11 +4,14 @@ use std::f64::consts::TAU;
 
 use backray_calibrate::{Answer, Each, Model, Unknown};
 use backray_math::redundancy::arc;
-use backray_math::{Angles, Beam};
+use backray_math::{Angles, Beam, median};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::settings::Direction;
+
+/// A stated source is put this many pixels away if the frames show parallel rays.
+pub(crate) const FARTHEST: f64 = 1e8;
 
 /// A number of a circle's geometry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -70,9 +73,12 @@ pub(crate) struct Circle {
 
 /// From the first of some angles to one step past the last.
 pub(crate) fn whole_arc(angles: &Angles) -> f64 {
-    let all = || angles.radians().iter().copied();
-    let range = all().fold(f64::MIN, f64::max) - all().fold(f64::MAX, f64::min);
-    range * angles.len() as f64 / (angles.len() - 1).max(1) as f64
+    let mut sorted = angles.radians().to_vec();
+    sorted.sort_by(f64::total_cmp);
+    // The median passes over frames that are left out.
+    let step = Some(median(sorted.windows(2).map(|pair| pair[1] - pair[0])))
+        .filter(|step| step.is_finite());
+    sorted[sorted.len() - 1] - sorted[0] + step.unwrap_or(0.0)
 }
 
 /// Angles that are stretched about the first, and then turned by so many degrees each.
@@ -196,6 +202,9 @@ impl Circle {
         let [center, tilt, slant, convergence, lean, stretch] = model.values.0;
         // With parallel rays, the other direction only mirrors the volume and the lean.
         let stated = self.model(order).values[Unknown::Lean];
+        let is_parallel = found[Unknown::Convergence]
+            && convergence.abs() < 3.0 * answer.uncertainty[Unknown::Convergence];
+        let convergence = if is_parallel { self.sign() / FARTHEST } else { convergence };
         let is_flipped =
             if convergence == 0.0 { lean * stated < 0.0 } else { convergence * self.sign() < 0.0 };
         let mut circle = if is_flipped { self.reversed() } else { self.clone() };
@@ -217,7 +226,7 @@ impl Circle {
             );
         }
         if found[Unknown::Convergence] {
-            let distance = beam.lamino().cos() / convergence;
+            let distance = if is_parallel { FARTHEST } else { beam.lamino().cos() / convergence };
             beam = beam.with_source(Some(distance));
         }
         let mut moves = vec![[0.0; 3]; order.frames.len()];

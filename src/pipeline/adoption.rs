@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::pose::Pose;
 use crate::estimate::Quantity;
-use crate::estimate::circle::Circle;
+use crate::estimate::circle::{Circle, FARTHEST};
 use crate::estimate::geometry::Solution;
 use crate::io::volumes::{Entry, Findings};
 use crate::io::{Scan, ScanGeometry};
@@ -72,6 +72,7 @@ fn phrase(quantity: Quantity, value: f64) -> String {
         Quantity::Center => format!("the rotation axis at column {value}"),
         Quantity::Tilt => format!("a tilt of {}°", rounded(value, 2)),
         Quantity::Slant => format!("a slant of {}°", rounded(value, 2)),
+        Quantity::SourceToAxis if value >= FARTHEST => "parallel rays".into(),
         Quantity::SourceToAxis => format!("a cone beam from {value:.0} pixels away"),
         Quantity::CenterRow => format!("the source at row {}", rounded(value, 1)),
         Quantity::Lamino => format!("an axis that leans {}° along the beam", rounded(value, 2)),
@@ -205,8 +206,11 @@ impl Adoption<'_> {
         let &mut Self { settings, scan, start, solution, .. } = self;
         let (before, after) = (start.get(quantity), solution.circle.get(quantity));
         let [kept, shown] = [before, after].map(|value| stored(scan, quantity, value, true));
+        // A far source's distance is as unsure as it is long, but its inverse is not.
+        let scale =
+            if quantity == Quantity::SourceToAxis { after / before.min(after) } else { 1.0 };
         let is_changed = solution.is_found(quantity)
-            && (after - before).abs() > 3.0 * solution.uncertainty(quantity);
+            && (after - before).abs() * scale > 3.0 * solution.uncertainty(quantity);
         let is_taken = quantity == Quantity::Arc && scan.guessed_steps.is_some()
             || is_changed && may_change(settings, scan, quantity);
         if is_taken {
@@ -295,7 +299,12 @@ impl Adoption<'_> {
             let shift =
                 |[x, y]: [f64; 2]| [x * across + off, y * down].map(|shift| rounded(shift, 3));
             self.found.shifts = frames.map(|frame| shift(beam.shift(frame))).collect();
-            self.changes.push(words);
+            let about = if off.abs() > TOLERATED {
+                format!(" about column {center}, from where all frames are moved to `center`")
+            } else {
+                String::new()
+            };
+            self.changes.push(words + &about);
         } else if farthest > 0.0 {
             self.contradict(words, "shifts");
         } else if solution.doubt.is_none()

@@ -140,7 +140,8 @@ impl<'a, 'b> Examination<'a, 'b> {
         if !pose.found.changes_views() {
             return Ok(loaded);
         }
-        let (budget, rows) = (self.planner)(&Setup::new(self.settings, &loaded.scan)?, Some(pose))?;
+        let (budget, rows) =
+            (self.planner)(&Setup::posed(self.settings, &loaded.scan, Some(pose))?, Some(pose))?;
         let has_rows = !loaded.scan.is_decoded
             || rows.iter().all(|row| loaded.rows.binary_search(row).is_ok());
         if has_rows && budget.room(0) >= loaded.held {
@@ -156,7 +157,7 @@ impl<'a, 'b> Examination<'a, 'b> {
     }
 
     fn load(&mut self, mut scan: Scan, pose: Option<&Pose>) -> Result<Loaded<'a>> {
-        let (budget, rows) = (self.planner)(&Setup::new(self.settings, &scan)?, pose)?;
+        let (budget, rows) = (self.planner)(&Setup::posed(self.settings, &scan, pose)?, pose)?;
         let resources = load(self.settings, &mut scan, &rows, budget)?;
         Ok(Loaded {
             scan,

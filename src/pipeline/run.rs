@@ -114,7 +114,7 @@ fn start(
         }
     };
     let Loaded { scan, resources, attenuation, keeping, .. } = loaded;
-    let setup = &Setup::new(job, &scan)?;
+    let setup = &Setup::posed(job, &scan, Some(&pose))?;
     let is_outdated = |record: &Record| record.is_outdated(scan.info()) || pose.corrects(record);
 
     if let Some(record) = finished {

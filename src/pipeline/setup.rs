@@ -10,7 +10,7 @@ use crate::io::scan::binned_range;
 use crate::io::scan::set::{Set, Shot};
 use crate::io::{Scan, ScanGeometry};
 use crate::recon::{Normalization, Plan, Projections, Resources, Series, Target};
-use crate::settings::{InputKind, Method, Settings, Units};
+use crate::settings::{Axis, InputKind, Method, Settings, Units};
 use crate::steps::zingers::Zingers;
 use crate::steps::{Calibration, FlatField};
 use crate::{Error, Monitor, Notice, Result};
@@ -84,7 +84,17 @@ pub(super) struct Setup<'a> {
 }
 
 impl<'a> Setup<'a> {
+    /// Before its pose is known.
     pub(super) fn new(settings: &'a Settings, scan: &'a Scan) -> Result<Self> {
+        Self::posed(settings, scan, None)
+    }
+
+    pub(super) fn posed(
+        settings: &'a Settings,
+        scan: &'a Scan,
+        pose: Option<&Pose>,
+    ) -> Result<Self> {
+        let guess = Pose::provisional(settings, scan);
         let mut setup = Self {
             settings,
             scan,
@@ -94,17 +104,31 @@ impl<'a> Setup<'a> {
             is_preview: false,
         };
         let (trajectory, mut rows) =
-            (setup.trajectory(&Pose::provisional(settings, scan))?, scan.info().shape[1]);
+            (setup.trajectory(pose.unwrap_or(&guess))?, scan.info().shape[1]);
         setup.voxel = setup.unit();
         if settings.counts_voxels(&trajectory) {
             let whole = Settings { roi: None, ..settings.clone() };
             let grid = whole.grid(&trajectory, setup.unit(), 0, 1)?;
-            let volume = trajectory.volume(scan.height(), &grid, false)?;
+            let is_offset =
+                pose.is_some_and(|pose| settings.half_acquisition || pose.found.is_offset);
+            let volume = trajectory.volume(scan.height(), &grid, is_offset)?;
             setup.voxel = settings.voxel_size.or(setup.unit().map(|unit| unit * volume.voxel));
             (rows, setup.rows_per_slice) = (volume.shape[0], 1);
         }
         let asked = settings.scan.rows.clone().unwrap_or(0..rows);
-        Ok(Self { slices: binned_range("rows", asked, rows, setup.rows_per_slice)?, ..setup })
+        let within = |asked, rows| binned_range("rows", asked, rows, setup.rows_per_slice);
+        let may_lie = pose.is_none()
+            && settings.scan.axis == Axis::Auto
+            && !settings.as_given
+            && !scan.is_turned;
+        let slices = match within(asked.clone(), rows) {
+            // They may turn out to count the pictures' columns.
+            Err(_) if may_lie && within(asked, scan.info().shape[2]).is_ok() => {
+                within(0..rows, rows)
+            }
+            slices => slices,
+        };
+        Ok(Self { slices: slices?, ..setup })
     }
 
     /// What its trajectory's lengths count, in metres.

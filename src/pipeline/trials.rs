@@ -69,7 +69,7 @@ impl Settings {
         let pose = adopted.accept(settings, monitor)?;
         let mut loaded = examination.replan(loaded, &pose)?;
         let ((attenuation, resources), scan) = (loaded.attenuation(settings)?, loaded.scan);
-        let setup = Setup::new(settings, &scan)?;
+        let setup = Setup::posed(settings, &scan, Some(&pose))?;
         let middle = middle(&setup);
         let corrected = setup.corrected(&attenuation)?;
         let about = |center: f64| setup.reconstructed(&corrected, &Pose { center, ..pose.clone() });

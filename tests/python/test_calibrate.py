@@ -200,3 +200,25 @@ def test_what_the_frames_cannot_tell_is_not_guessed():
     shuffled = np.random.default_rng(0).permutation(frames(circle()))
     said = run(saved(shuffled), *LINES, "--angles", "0:360", "--center", CENTER)[1]
     assert "not in the frames' order" in said
+
+
+def test_a_cone_that_is_not_there_is_named():
+    said = run(saved(frames(circle())), *LINES, *CONE, "--angles", "0:360")[1]
+    assert "parallel rays, but --source-to-axis is obeyed" in said
+
+
+def test_options_count_what_is_found():
+    tall = Circle((72, 48), circle().theta, 24.2, tilt=0.03)
+    job = (saved(frames(tall, GRAINS * [0.55, 0.55, 2, 1, 1, 1, 1]).transpose(0, 2, 1)), *LINES)
+    assert np.array_equal(run(*job, "--rows", "60:63")[0], run(*job)[0][60:63])
+
+    wide = Circle((64, 160), circle().theta, 83, 300, 20, tilt=0.03)
+    job = (saved(frames(wide, GRAINS * ([1.6] * 6 + [1]))), *LINES, "--skip", "10:14")
+    found = calibrated(*job, "--bin", 2, "--columns", "6:160")
+    expected = {"arc": 360, "center": 83, "source_to_axis": 300, "center_row": 20}
+    for name, value in expected.items():
+        assert found[name]["value"] == pytest.approx(value, rel=0.04 if "_" in name else 0.002)
+
+    offset = saved(frames(Circle((24, 48), circle().theta, 8.4)))
+    turned, _ = run(offset, *LINES, "--angles", "0:360", "--rotate", "0,90", "--no-mask")
+    assert len(turned) == turned.shape[2] > 70

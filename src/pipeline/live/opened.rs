@@ -1,6 +1,7 @@
 //! What is kept of a scan from one slice to the next.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
@@ -175,7 +176,14 @@ impl Opened {
 
     /// The pose that was found, with what the settings give.
     fn placed(&self, settings: &Settings) -> Pose {
-        let pose = self.found.pose.clone();
+        let mut pose = self.found.pose.clone();
+        if let Some(center) = settings.center.filter(|_| !pose.found.shifts.is_empty()) {
+            // As in a job, shifts that were found make up for it.
+            Arc::make_mut(&mut pose.found)
+                .shifts
+                .iter_mut()
+                .for_each(|[x, _]| *x += pose.center - center);
+        }
         let tilt =
             if let Some(Tilt::Degrees(degrees)) = settings.tilt { degrees } else { pose.tilt };
         Pose { center: settings.center.unwrap_or(pose.center), tilt, ..pose }
