@@ -79,6 +79,7 @@ def scan(seed: int, fault: str = "none") -> tuple[NDArray[np.float32], Circle, s
     columns = int(random.integers(64, 180))
     is_flat = fault in ("none", "cone", "arc") and random.random() < 0.3
     rows = int(random.choice([1, 4])) if is_flat else int(random.integers(20, 64))
+    arcs: dict[str, list[float]]
     arcs = {"none": [120, 150, 180, 180, 230, 360, 360], "arc": [random.uniform(190, 350)]}
     arc = random.choice(arcs.get(fault, [180, 230, 360]))
     count = int(random.integers(60, 240))

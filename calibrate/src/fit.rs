@@ -88,7 +88,7 @@ pub(crate) fn fit(
     rounds: usize,
     question: Option<&Question>,
 ) -> Fit {
-    let mut solver = Solver::new(level, model);
+    let mut solver = Solver::new(level, model, free);
     let signal = solver.iterate().products[0][0];
     let cost = (0..2 * ITERATIONS).fold(signal, |_, _| solver.iterate().products[0][0]);
     let descent = Descent { level, question, free, rounds, signal, cost };
@@ -105,7 +105,7 @@ pub(crate) fn bytes(scale: Scale, model: &Model, free: Free) -> usize {
         (if free.unknowns.0.contains(&true) { LANES } else { 1 }, grid.rows * grid.columns);
     let binned: usize =
         model.shape.iter().zip(scale.bin(model.shape)).map(|(len, bin)| len / bin).product();
-    4 * (Solver::cylinder(&grid, model).voxels() * (3 * lanes + 4)
+    4 * (Solver::cylinder(&grid, model, free).voxels() * (3 * lanes + 4)
         + views * (pixels * (2 * lanes + 10) + 2 * binned))
 }
 

@@ -107,7 +107,7 @@ fn calls_for(next: usize, last: &Fit, verdict: &Verdict) -> bool {
     let coarsest = match next {
         1 if is_open || last.free.moves() || verdict.found.0.contains(&true) => 1.0,
         1 => CLEAN_PITCH,
-        2 if verdict.is_disputed => 1.0,
+        2 if verdict.is_disputed && !last.free.ways[2] => 1.0,
         _ if last.model.is_short() && (verdict.is_disputed || verdict.is_unsettled) => 1.0,
         // A finer level would have more voxels than so few directions can fix.
         _ if last.free.moves() || last.model.is_loose() && next > 2 => return false,

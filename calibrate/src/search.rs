@@ -209,6 +209,10 @@ impl<'a, S: Source> Search<'a, S> {
             // What was fitted to frames that were far out of place is worth nothing.
             let mut plain = start.clone();
             if self.question.priors[Unknown::Stretch] == Prior::Missing {
+                for stretch in [PI, TAU].map(|arc| arc / start.sweep()) {
+                    plain.values[Unknown::Stretch] = stretch;
+                    starts.push(plain.clone());
+                }
                 plain.values[Unknown::Stretch] = still.model.values[Unknown::Stretch];
             }
             let mut chained = chained(self.stack, &plain);
@@ -232,8 +236,9 @@ impl<'a, S: Source> Search<'a, S> {
         };
         // Near the axis a turn looks like a shift. Angles that nobody stated are the likelier fault.
         let is_unstated = self.question.priors[Unknown::Stretch] == Prior::Missing;
-        let doubt =
-            |fit: &Fit| score(fit) * if is_unstated && fit.free.ways[2] { PLAINLY } else { 1.0 };
+        let doubt = |fit: &Fit| {
+            score(fit) * if is_unstated && fit.free.ways[2] { PLAINLY * PLAINLY } else { 1.0 }
+        };
         let mut fits = Vec::new();
         if *may_shift {
             let mut best = self.best_of(level, starts, shifts)?;

@@ -12,11 +12,13 @@ use rayon::prelude::*;
 use crate::effects::effects;
 use crate::level::{Grid, Image, Level};
 use crate::metric::{STILL, differentiate, dots, smoothed, subtract, undifferentiate, vectorized};
-use crate::model::{Each, Model, Unknown, WAYS};
+use crate::model::{Each, Free, Model, Unknown, WAYS};
 use crate::projector::{Cylinder, Projector};
 
 /// For a sample that goes beyond it, the volume is this many times as wide as the view, as far as the source allows.
 const WIDE: f64 = 2.0;
+/// Single frames' angles would wander in so much room.
+const WIDE_IF_TURNING: f64 = 1.3;
 
 /// What a frame's moves would do to its slopes.
 #[derive(Default)]
@@ -87,18 +89,19 @@ pub(crate) struct Solver<'a, const L: usize> {
 }
 
 impl<'a> Solver<'a, 1> {
-    pub(crate) fn cylinder(grid: &Grid, model: &Model) -> Cylinder {
+    pub(crate) fn cylinder(grid: &Grid, model: &Model, free: Free) -> Cylinder {
+        let wide = if free.ways[2] { WIDE_IF_TURNING } else { WIDE };
         let widest = (0.8 / model.values[Unknown::Convergence].abs())
-            .clamp(model.reach(), WIDE * model.reach());
+            .clamp(model.reach(), wide * model.reach());
         Cylinder::new(grid, model, if model.is_wide { widest } else { model.reach() })
     }
 
     /// Starts from an empty volume.
-    pub(crate) fn new(level: &'a Level, model: &Model) -> Self {
+    pub(crate) fn new(level: &'a Level, model: &Model, free: Free) -> Self {
         let view =
             |Image { values, seen }| View { target: values, seen, freedom: Freedom::default() };
         let views = Vec::from_iter(level.images(model).into_iter().map(view));
-        let cylinder = Self::cylinder(level, model);
+        let cylinder = Self::cylinder(level, model, free);
         let half_turns = model.span() / std::f64::consts::PI;
         let density =
             views.len() as f64 / model.span().max(0.1) * (half_turns - 0.05).ceil().max(1.0);
