@@ -1,6 +1,7 @@
 // Adds some views to a slab of the volume, along any beam, with weight m² and exact bilinear
 // interpolation. A thread has a run of RUN voxels along z, and a workgroup a tile of such runs.
 // Runs start at multiples of RUN in the whole volume, so no sum depends on the slab that it is in.
+// circle.wgsl or helix.wgsl says what share of each view the voxels take, SPAN of them at a time.
 
 struct Args {
     destination: u32,
@@ -27,7 +28,7 @@ struct View {
     depth: vec4<f32>,
 }
 
-@group(0) @binding(3) var<storage, read> source: array<f32>;
+@group(0) @binding(3) var<storage, read> source: array<Sample>;
 @group(0) @binding(4) var<storage, read_write> destination: array<f32>;
 @group(0) @binding(5) var<storage, read> views: array<View>;
 @group(0) @binding(6) var<storage, read> placement: Placement;
@@ -39,6 +40,12 @@ var<private> sums: array<f32, RUN>;
 // The lowest voxel of a run, from the pivot.
 fn position(pixel: vec2<u32>, slice: u32) -> vec3<f32> {
     return vec3(vec2<f32>(pixel) + vec2(LEFT, TOP), f32(slice) + BOTTOM);
+}
+
+// The column at which the middle of one of a run's spans is seen, from where its lowest voxel is.
+fn span_column(view: View, seen: vec3<f32>, part: u32) -> f32 {
+    let rise = f32(part * SPAN) + 0.5 * f32(SPAN - 1u);
+    return view.across.w + fma(view.across.z, rise, seen.x) / max(fma(view.depth.z, rise, seen.z), 0.01);
 }
 
 // The numerators of a point's column and row, and their denominator.
@@ -60,7 +67,9 @@ fn run(group: u32, thread: u32) {
         has_work |= keeps_any(mask[min(corner.y + row, HEIGHT - 1u)], corner.x, corner.x + TILE_X - 1u);
     }
 
-    if first < end && (has_work || placement.accumulate == 0u) {
+    let has_views = has_work && tile_takes_any(vec3(corner, first));
+
+    if first < end && (has_views || placement.accumulate == 0u || (has_work && placement.finish != 0u)) {
         // 32 neighbouring threads make a patch of 8 by 4, which touches few columns.
         let patch_x = thread / 32u % (TILE_X / 8u);
         let patch_y = thread / 32u / (TILE_X / 8u);
@@ -76,7 +85,8 @@ fn run(group: u32, thread: u32) {
                 sums[k] = destination[at + (first + k - start) * (WIDTH * HEIGHT)];
             }
         }
-        if has_work {
+        if has_views {
+            find_shares(vec3(pixel, first));
             sum_views(position(corner, first), position(pixel, first), thread, kept && stored > 0u);
         }
         for (var k = 0u; k < RUN; k++) { // unroll

@@ -37,6 +37,11 @@ impl Notice {
         Self { topic, ..self }
     }
 
+    /// The same, said of one part of several.
+    pub(crate) fn of_part(self, name: &str) -> Self {
+        Self { text: format!("{name}: {}", self.text), ..self }
+    }
+
     pub(crate) fn logged(self) -> Self {
         log::log!(if self.is_warning { log::Level::Warn } else { log::Level::Info }, "{self}");
         self

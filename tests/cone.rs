@@ -179,7 +179,7 @@ fn what_a_method_cannot_do_is_refused_by_name(device: &Device) {
 }
 
 fn every_setting_equals_the_twin(gpu: &TestGpu) {
-    for kernel in [Kernel::Cone, Kernel::ConeTilted] {
+    for kernel in [Kernel::Cone, Kernel::ConeTilted, Kernel::Helix] {
         let workload = Workload::awkward(&gpu.full, kernel).unwrap();
         let stride = if gpu.is_quick() { 1 } else { 11 };
         let mut space = kernel.candidates(&gpu.full.device().limits());

@@ -10,6 +10,7 @@ mod center;
 mod cone;
 mod fft;
 mod filter;
+mod helix;
 mod iterative;
 mod parsers;
 mod pipeline;
@@ -65,6 +66,7 @@ fn main() {
     let on_devices = [
         steps::TESTS,
         cone::TESTS,
+        helix::TESTS,
         project::TESTS,
         iterative::TESTS,
         recon::TESTS,

@@ -8,22 +8,28 @@
 //! It runs on the CPU, and its result does not depend on the number of threads.
 
 mod chain;
+mod cuboid;
 mod edges;
 mod effects;
 mod fit;
 mod level;
 mod metric;
 mod model;
+mod overlaps;
 mod projector;
 mod question;
 mod refine;
+mod register;
 mod search;
 mod solver;
 mod stack;
 mod verdict;
 
+pub use cuboid::Cuboid;
 pub use model::{Each, Model, Unknown};
+pub use overlaps::Overlaps;
 pub use question::{Answer, Outcome, Prior, Question, Source};
 pub use refine::{calibrate, can_judge, first_frames};
+pub use register::{Moves, Registration};
 pub use search::misfit;
 pub use stack::{Stack, spread};

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 use crate::faces::Face;
 use crate::vector::{Vector, cross, dot, norm};
 use crate::{
-    Angles, Beam, Detector, Geometry, GeometryError, Grid, Hull, MAX_WIDTH, Orbit, Pose, Source,
-    Trajectory, View, Views, Volume,
+    Angles, Beam, Detector, Geometry, GeometryError, Grid, Helix, Hull, MAX_WIDTH, Orbit, Pose,
+    Source, Trajectory, View, Views, Volume, Windows,
 };
 
 /// Rows are counted as needed from this near, since a kernel's f32 position may be that far out.
@@ -18,6 +18,8 @@ const ROUNDING: f64 = 0.01;
 const NEGLIGIBLE: f64 = 2e-3;
 /// No voxel may be more magnified than this, beside the volume's middle.
 const MOST_MAGNIFIED: f64 = 21.0;
+/// Slices whose views are looked for together.
+const BAND: usize = 128;
 
 /// Which kernels suit some views, from the fastest to the most general.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +66,7 @@ pub struct Acquisition {
     footprints: Arc<OnceLock<Vec<Option<Footprint>>>>,
     faces: Arc<OnceLock<Vec<Face>>>,
     has_wide_rays: bool,
+    windows: Option<Arc<Windows>>,
 }
 
 impl Acquisition {
@@ -80,6 +83,7 @@ impl Acquisition {
             footprints: Arc::default(),
             faces: Arc::default(),
             has_wide_rays: false,
+            windows: None,
         };
         all.pivot[2] += all.source_height().unwrap_or(0.0);
         let view =
@@ -117,6 +121,17 @@ impl Acquisition {
 
     pub(crate) fn has_wide_rays(&self) -> bool {
         self.has_wide_rays
+    }
+
+    /// The same, where each voxel takes only the views in its window.
+    #[must_use]
+    pub fn with_windows(self, windows: Windows) -> Self {
+        Self { windows: Some(Arc::new(windows)), ..self }
+    }
+
+    /// Those of a helix that is backprojected.
+    pub fn windows(&self) -> Option<&Windows> {
+        self.windows.as_deref()
     }
 
     /// The same volume in other views.
@@ -289,6 +304,7 @@ impl Acquisition {
     /// What keeps it from being [`Kind::Planar`], for a message.
     pub fn departure(&self) -> &'static str {
         match Orbit::new(&self.views) {
+            Err(_) if Helix::new(&self.views).is_some() => "a helix",
             _ if !self.views.is_parallel() => "a cone beam",
             Err(_) => "these views",
             Ok(orbit) if orbit.axis.is_laminography => "laminography",
@@ -368,14 +384,32 @@ impl Acquisition {
             };
         }
         let each = self.footprints.get_or_init(|| {
-            (0..self.slices()).into_par_iter().map(|slice| self.slice_footprint(slice)).collect()
+            (0..self.slices())
+                .into_par_iter()
+                .step_by(BAND)
+                .flat_map_iter(|first| self.footprints_from(first))
+                .collect()
         });
         let seen = each[slices].iter().flatten().cloned();
         seen.reduce(Footprint::and).unwrap_or(Footprint { views: 0..1, rows: 0..1 })
     }
 
-    fn slice_footprint(&self, slice: usize) -> Option<Footprint> {
-        let (hull, height) = (self.hull(slice as isize..slice as isize + 1), self.detector().rows);
+    /// Those of a band of slices. Along a long helix, few of the views see any of them.
+    fn footprints_from(&self, first: usize) -> impl Iterator<Item = Option<Footprint>> {
+        let slices = first..self.slices().min(first + BAND);
+        let band = self.footprint_among(slices.clone(), 0..self.views.len());
+        slices.map(move |slice| match self.windows() {
+            Some(windows) => {
+                Some(Footprint { views: windows.views_of(slice), rows: 0..self.detector().rows })
+                    .filter(|footprint| !footprint.views.is_empty())
+            }
+            None => self.footprint_among(slice..slice + 1, band.clone()?.views),
+        })
+    }
+
+    fn footprint_among(&self, slices: Range<usize>, views: Range<usize>) -> Option<Footprint> {
+        let (hull, height) =
+            (self.hull(slices.start as isize..slices.end as isize), self.detector().rows);
         let seen = |(index, view): (usize, &View)| {
             let [low, high] = view.rows_seeing(&hull);
             let [low, high] = [low.min(high) - ROUNDING, high.max(low) + ROUNDING];
@@ -385,7 +419,7 @@ impl Acquisition {
             (high > -2.0 && low < height as f64 + 1.0)
                 .then_some(Footprint { views: index..index + 1, rows: first..last + 1 })
         };
-        self.matrices.iter().enumerate().filter_map(seen).reduce(Footprint::and)
+        views.clone().zip(&self.matrices[views]).filter_map(seen).reduce(Footprint::and)
     }
 
     /// The most rows that any `count` neighbouring slices need.

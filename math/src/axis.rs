@@ -8,7 +8,7 @@ use crate::{Detector, Pose, Source, median};
 const RADIAL_PLAY: f64 = 0.25;
 const AXIAL_PLAY: f64 = 0.15;
 /// The detector moves along the axis, or across it, by at most this share of its own size.
-const MOST_TRAVEL: f64 = 0.5;
+pub(crate) const MOST_TRAVEL: f64 = 0.5;
 /// From this many degrees between the rays and the sources' plane, no ray has a near opposite.
 const LAMINOGRAPHY: f64 = 10.0;
 
@@ -143,7 +143,7 @@ fn scatter(points: &[Vector]) -> (Vector, [Vector; 3]) {
 }
 
 /// The normal of the plane that fits some points best, unless they lie on a line.
-fn normal_of(points: &[Vector]) -> Option<Vector> {
+pub(crate) fn normal_of(points: &[Vector]) -> Option<Vector> {
     let (_, [a, b, c]) = scatter(points);
     // The adjugate's greatest eigenvalue belongs to the scatter's least.
     let adjugate = [cross(b, c), cross(c, a), cross(a, b)];

@@ -1,8 +1,8 @@
-use std::f64::consts::{FRAC_PI_2, FRAC_PI_4};
+use std::f64::consts::{FRAC_PI_2, FRAC_PI_4, TAU};
 use std::sync::Arc;
 
 use crate::limits::check_width;
-use crate::{Geometry, GeometryError, MAX_WIDTH};
+use crate::{Angles, Geometry, GeometryError, MAX_WIDTH, unwrapped};
 
 /// How the rays cross the sample, where that is not a parallel beam square to an upright axis.
 ///
@@ -26,6 +26,14 @@ pub struct Beam {
     lamino: f64,
     shifts: Option<Arc<[[f64; 2]]>>,
     aspect: Option<f64>,
+    climb: Option<Climb>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Climb {
+    Pitch(f64),
+    /// Each projection's height.
+    Heights(Arc<[f64]>),
 }
 
 impl Beam {
@@ -64,6 +72,37 @@ impl Beam {
     pub fn with_shifts(self, shifts: &[[f64; 2]]) -> Self {
         let moves = shifts.as_flattened().iter().any(|&shift| shift != 0.0);
         Self { shifts: moves.then(|| shifts.into()), ..self }
+    }
+
+    /// Makes it a helix: the source and the detector advance this far towards later rows while the
+    /// angle grows by a turn. The projections must be in the order in which they were taken.
+    pub fn with_pitch(self, pitch: f64) -> Self {
+        Self { climb: (pitch != 0.0).then_some(Climb::Pitch(pitch)), ..self }
+    }
+
+    /// The same by how far they have advanced at each projection.
+    #[doc(hidden)]
+    pub fn with_heights(self, heights: &[f64]) -> Self {
+        Self { climb: Some(Climb::Heights(heights.into())), ..self }
+    }
+
+    /// Whether it is a helix.
+    #[doc(hidden)]
+    pub fn climbs(&self) -> bool {
+        self.climb.is_some()
+    }
+
+    /// Each projection's height, from halfway between the first and the last.
+    #[doc(hidden)]
+    pub fn heights(&self, angles: &Angles) -> Option<Vec<f64>> {
+        let heights = match self.climb.as_ref()? {
+            Climb::Pitch(pitch) => {
+                unwrapped(angles.radians()).iter().map(|turn| pitch * turn / TAU).collect()
+            }
+            Climb::Heights(heights) => heights.to_vec(),
+        };
+        let middle = heights.first()?.midpoint(*heights.last()?);
+        Some(heights.iter().map(|height| height - middle).collect())
     }
 
     /// A pixel's height over its width, where they are not square. A voxel is as large as the width.
@@ -136,6 +175,7 @@ impl Beam {
         self.source.is_none()
             && [self.lamino, self.tilt, self.slant] == [0.0; 3]
             && self.shifts.is_none()
+            && self.climb.is_none()
     }
 
     /// Refuses what cannot be, on a detector of `rows`.
@@ -172,6 +212,12 @@ impl Beam {
             (
                 self.shifts().as_flattened().iter().all(is_near),
                 "a shift must be a finite number of pixels, within the detector's size",
+            ),
+            (
+                self.heights(geometry.angles()).is_none_or(|all| {
+                    all.len() == geometry.angles().len() && all.iter().all(is_near)
+                }),
+                "a helix must not be longer than a volume can be; check `pitch` and the pixel size",
             ),
         ];
         let broken = rules.into_iter().find(|(holds, _)| !holds);

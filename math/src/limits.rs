@@ -50,9 +50,14 @@ pub enum GeometryError {
     #[error("the volume's middle is behind the source of view {0}")]
     Behind(usize),
     #[error(
-        "these views do not go round in a circle, which filtered backprojection needs; use a solver: `method=sirt`, cgls or tv"
+        "these views do not go round in a circle or climb steadily in a helix, which filtered backprojection needs; use a solver: `method=sirt`, cgls or tv"
     )]
     NotCircular,
+    #[error(
+        "a pitch of {pitch:.2} detector heights leaves voxels unseen: some stay in view for {seen:.0}°, and need {needed:.0}°; check `pitch` and the pixel size, and that the scan is long enough"
+    )]
+    #[non_exhaustive]
+    Unseen { pitch: f64, seen: f64, needed: f64 },
     #[error("the views are for a detector of {expected} rows, not {given}")]
     #[non_exhaustive]
     Rows { given: usize, expected: usize },

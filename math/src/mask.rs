@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::vector::{dot, plus, scaled, square_to};
-use crate::{Acquisition, Hull, View};
+use crate::{Acquisition, Hull, View, Windows};
 
 /// A voxel is kept if shifts take it off either end of the detector in at most this share of the views.
 const MISSED: f64 = 0.01;
@@ -64,8 +64,18 @@ impl Acquisition {
     }
 
     /// What tells the voxels that stay on the detector's rows. One that leaves them in some views
-    /// would hold only a part of its value.
+    /// would hold only a part of its value. In a helix, they are those that have a window.
     pub fn seen(&self) -> Seen {
+        if let Some(Windows { covered, .. }) = self.windows() {
+            let volume = self.volume();
+            let middle = self.counted_from_pivot(volume.index(covered.middle));
+            let end = |side: f64| {
+                let slope = volume.axes.map(|axis| side * dot(axis, covered.direction));
+                Limit { slope, constant: covered.height / volume.voxel / 2.0 - dot(slope, middle) }
+            };
+            let limits = [-1.0, 1.0].map(end).into_iter().filter(|_| volume.is_masked).collect();
+            return Seen { acquisition: self.clone(), limits };
+        }
         let mut rows = Vec::from_iter(self.matrices().iter().map(|view| view.origin[1]));
         rows.sort_by(f64::total_cmp);
         let spared = (MISSED * rows.len() as f64) as usize;

@@ -82,6 +82,24 @@ impl Phantom {
         Self(parts)
     }
 
+    /// The same with small grains at all heights, which show where any part of a long scan lies.
+    pub fn long_specimen(width: usize, rows: usize) -> Self {
+        let (radius, mut random) = (width as f64 / 2.0, Random::new(1));
+        let count = (48 * rows / width).clamp(24, 400);
+        (0..count).fold(Self::specimen(width, rows), |phantom, k| {
+            let (sin, cos) = (2.4 * k as f64).sin_cos();
+            let (distance, size) =
+                (0.5 * radius * random.uniform().sqrt(), 0.04 + 0.05 * random.uniform());
+            let center = [
+                distance * cos,
+                distance * sin,
+                ((k as f64 + 0.5) / count as f64 - 0.5) * rows as f64,
+            ];
+            let radii = [radius, radius, radius.min(rows as f64)].map(|len| size * len);
+            phantom.with(Ellipsoid::new(center, radii, 0.0, [0.6, -0.3, 0.9][k % 3] / radius))
+        })
+    }
+
     /// Adds to `row` the line integrals at height `z` and one angle, with the axis at `center`.
     pub fn project(&self, row: &mut [f64], center: f64, angle: f64, z: f64) {
         let (sin, cos) = angle.sin_cos();

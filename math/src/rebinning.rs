@@ -14,8 +14,9 @@ pub struct Rebinned {
 }
 
 impl Rebinned {
-    /// `None` unless the rays are parallel and go round the middle of the slices, within them.
-    pub fn new(acquisition: &Acquisition) -> Option<Self> {
+    /// `None` unless the rays are parallel and go round the middle of the slices, within them,
+    /// or `leeway` voxels from it.
+    pub fn new(acquisition: &Acquisition, leeway: f64) -> Option<Self> {
         let (orbit, volume) = (Orbit::new(acquisition.views()).ok()?, acquisition.volume());
         let (axis, up) = (orbit.axis, volume.axes[2]);
         let [slices, height, width] = volume.shape;
@@ -27,7 +28,7 @@ impl Rebinned {
         let extra = (height + width) % 2;
         let origin = plus(volume.origin, extra as f64 * volume.voxel / 2.0, volume.axes[1]);
         let volume = Volume { shape: [slices, height + extra, width], origin, ..volume.clone() };
-        (norm(square_to(minus(origin, axis.point), up)) < volume.voxel).then_some(())?;
+        (norm(square_to(minus(origin, axis.point), up)) < leeway * volume.voxel).then_some(())?;
 
         let ratio = volume.voxel / orbit.pitch;
         let columns = ((orbit.width() as f64 / ratio - 1e-6).ceil() as usize).max(1);

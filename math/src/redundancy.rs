@@ -53,6 +53,16 @@ pub fn weights(orbit: &Orbit, offset: bool) -> Result<Vec<f32>, GeometryError> {
     Ok(weights)
 }
 
+/// Each column's share where other weights count the turns: all of its ray, unless `offset` blends
+/// it with its opposite.
+pub fn blend(orbit: &Orbit, offset: bool) -> Result<Vec<f32>, GeometryError> {
+    let overlap = offset.then(|| overlap(orbit)).transpose()?;
+    let share = |column: usize| {
+        overlap.map_or(1.0, |reach| rise((column as f64 - orbit.center()) / reach + 1.0, 2.0))
+    };
+    Ok((0..orbit.width()).map(|column| share(column) as f32).collect())
+}
+
 /// How much more angle a cone beam would need, for each line of its central plane to be measured
 /// from one side or the other.
 pub fn shortfall(orbit: &Orbit) -> f64 {

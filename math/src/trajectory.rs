@@ -2,14 +2,14 @@
 
 use crate::vector::{Vector, dot, inverse, minus, norm, plus, square_to, unit};
 use crate::{
-    Acquisition, Beam, Field, Geometry, GeometryError, Grid, Orbit, Pose, Source, Views, Volume,
-    median,
+    Acquisition, Beam, Coverage, Field, Geometry, GeometryError, Grid, Helix, MAX_WIDTH, Orbit,
+    Pose, Source, Views, Volume, median,
 };
 
 /// The way of the source and the detector round a sample.
 #[derive(Clone, Debug)]
 pub enum Trajectory {
-    /// A circle, whose detector may have any number of rows.
+    /// A circle or a helix, whose detector may have any number of rows.
     Circle(Geometry, Beam),
     /// Any views.
     Table(Views),
@@ -41,17 +41,26 @@ impl Trajectory {
         }
     }
 
-    /// The detector's rows, if it says how many there are.
-    pub fn rows(&self) -> Option<usize> {
+    /// The detector's rows if it says how many there are, and else as many as will do for a plan.
+    pub fn enough_rows(&self) -> usize {
         match self {
-            Self::Circle(..) => None,
-            Self::Table(views) => Some(views.detector().rows),
+            Self::Circle(geometry, beam) => {
+                let travel =
+                    beam.heights(geometry.angles()).map_or(0.0, |heights| 2.0 * heights[0].abs());
+                (2 * (travel / beam.aspect()) as usize).clamp(1, MAX_WIDTH)
+            }
+            Self::Table(views) => views.detector().rows,
         }
     }
 
     /// Whether it is a table that shows an offset detector.
     pub fn shows_offset(&self) -> bool {
-        matches!(self, Self::Table(views) if Orbit::upright(views).is_ok_and(|orbit| orbit.is_offset()))
+        let Self::Table(views) = self else { return false };
+        match Helix::new(views).map(|helix| helix.upright()) {
+            Some(helix) => helix
+                .is_ok_and(|helix| helix.orbit.is_offset() && Coverage::new(&helix, true).is_ok()),
+            None => Orbit::upright(views).is_ok_and(|orbit| orbit.is_offset()),
+        }
     }
 
     /// On a detector of `rows`, with the voxels that `grid` asks for. `is_offset` widens the field to
@@ -81,8 +90,11 @@ impl Trajectory {
             Self::Table(views) if views.detector().rows != rows => {
                 Err(GeometryError::Rows { given: rows, expected: views.detector().rows })
             }
-            Self::Table(views) => match Orbit::upright(views) {
-                Ok(orbit) => Volume::new(grid, field_of(&orbit, is_offset), orbit.pitch, [0.0; 3]),
+            Self::Table(views) => match Orbit::upright(views)
+                .map(|orbit| (field_of(&orbit, is_offset), orbit.pitch))
+                .or_else(|_| helical_field(views, is_offset))
+            {
+                Ok((field, pitch)) => Volume::new(grid, field, pitch, [0.0; 3]),
                 Err(_) => {
                     let (field, pitch) = all_that_is_seen(views);
                     Volume::new(&grid.clone().with_mask(false), field, pitch, [0.0; 3])
@@ -90,6 +102,13 @@ impl Trajectory {
             },
         }
     }
+}
+
+/// With a column's width at the axis.
+fn helical_field(views: &Views, is_offset: bool) -> Result<(Field, f64), GeometryError> {
+    let helix = Helix::new(views).ok_or(GeometryError::NotCircular)?.upright()?;
+    let height = Coverage::new(&helix, is_offset)?.length();
+    Ok((Field { height, ..field_of(&helix.orbit, is_offset) }, helix.orbit.pitch))
 }
 
 fn about_z(
@@ -109,11 +128,18 @@ fn about_z(
         false => geometry.size(),
     };
     let level = ((rows as f64 - 1.0) / 2.0 - beam.center_row(rows)) * beam.aspect();
+    let mut height = if rows == 1 { 0.0 } else { rows as f64 * beam.aspect() };
+    if beam.climbs() {
+        let views = Views::circle(geometry, rows, beam)?;
+        if views.axis().is_none() {
+            height = helical_field(&views, is_offset)?.0.height;
+        }
+    }
     let field = Field {
         middle: [0.0, 0.0, level],
         direction: [0.0, 0.0, 1.0],
         radius: size as f64 / 2.0,
-        height: if rows == 1 { 0.0 } else { rows as f64 * beam.aspect() },
+        height,
     };
     let grid = Grid {
         roi: grid.roi.clone().or(has_region.then(|| geometry.roi().into())),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::axis::Axis;
+use crate::axis::{Axis, MOST_TRAVEL};
 use crate::limits::{check_count, check_width};
 use crate::vector::{Vector, plus, scaled, unit};
 use crate::{Beam, Detector, Geometry, GeometryError, Pose, Source};
@@ -58,7 +58,7 @@ impl Views {
         Ok(Self { detector, axis: Axis::fit(&poses, detector), poses })
     }
 
-    /// A circle about the z axis, on a detector of `rows`. A pixel's width at the axis is the unit.
+    /// A circle or a helix about the z axis, on a detector of `rows`. A pixel's width at the axis is the unit.
     #[doc(hidden)]
     pub fn circle(geometry: &Geometry, rows: usize, beam: &Beam) -> Result<Self, GeometryError> {
         beam.check(geometry, rows)?;
@@ -90,7 +90,11 @@ impl Views {
             is_laminography: beam.lamino() != 0.0,
         };
         let poses = geometry.angles().radians().iter().enumerate().map(pose).collect();
-        Ok(Self { detector, poses, axis: Some(axis) })
+        let circle = Self { detector, poses, axis: Some(axis) };
+        let Some(heights) = beam.heights(geometry.angles()) else { return Ok(circle) };
+        let travel = 2.0 * heights.iter().fold(0.0, |most, height| height.abs().max(most));
+        let is_circle = travel <= MOST_TRAVEL * rows as f64 * beam.aspect();
+        Ok(circle.moved(|index| [0.0, 0.0, heights[index]]).about(is_circle.then_some(axis)))
     }
 
     /// The number of views.
@@ -165,6 +169,43 @@ impl Views {
             row: scaled(bin[1], pose.row),
             ..*pose
         })
+    }
+
+    /// With each view moved by a vector of its own.
+    pub(crate) fn moved(&self, by: impl Fn(usize) -> Vector) -> Self {
+        let pose =
+            |(index, pose): (usize, &Pose)| pose.mapped(scaled(-1.0, by(index)), |vector| vector);
+        Self { poses: self.poses.iter().enumerate().map(pose).collect(), ..self.clone() }
+    }
+
+    pub(crate) fn about(self, axis: Option<Axis>) -> Self {
+        Self { axis, ..self }
+    }
+
+    /// The same views in other coordinates: each vector goes through `map`, and each point then
+    /// moves by `shift`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn placed(&self, map: impl Fn(Vector) -> Vector, shift: Vector) -> Self {
+        let axis = self.axis.map(|axis| Axis {
+            point: plus(map(axis.point), 1.0, shift),
+            direction: unit(map(axis.direction)),
+            ..axis
+        });
+        self.with_detector(self.detector, axis, |pose| pose.mapped([0.0; 3], &map)).moved(|_| shift)
+    }
+
+    /// The same rays on a detector with so many more rows before its first, and after its last.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn heightened(&self, [before, after]: [usize; 2]) -> Self {
+        let detector = Detector { rows: before + self.detector.rows + after, ..self.detector };
+        let axis = self.axis.map(|axis| Axis {
+            seen_at: [axis.seen_at[0], axis.seen_at[1] + before as f64],
+            ..axis
+        });
+        let down = (after as f64 - before as f64) / 2.0;
+        self.with_detector(detector, axis, |pose| Pose { middle: pose.pixel([0.0, down]), ..*pose })
     }
 
     pub(crate) fn with_detector(

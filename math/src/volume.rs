@@ -96,7 +96,7 @@ pub struct Volume {
 impl Volume {
     /// As `grid` asks. By default its voxels are `pitch` wide and cover the `field`; with a shape,
     /// they lie about `anchor`.
-    pub(crate) fn new(
+    pub fn new(
         grid: &Grid,
         field: Field,
         pitch: f64,
@@ -141,6 +141,14 @@ impl Volume {
             return Err(GeometryError::Region { x, y, width, height });
         }
         Ok(Self { roi: [x, y], ..self.clone() })
+    }
+
+    /// Only these of its slices.
+    #[must_use]
+    pub fn with_slices(&self, slices: Range<usize>) -> Self {
+        let [column, row, _] = self.middle();
+        let origin = self.point([column, row, (slices.start + slices.end - 1) as f64 / 2.0]);
+        Self { shape: [slices.len(), self.shape[1], self.shape[2]], origin, ..self.clone() }
     }
 
     /// The shape of what is computed of a slice, (y, x).

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,8 +69,12 @@ class Summary:
     """Those with no good neighbour, which it took for air."""
 
 
+def listed(input: Path | Sequence[Path]) -> list[Path]:
+    return [input] if isinstance(input, str | bytes | os.PathLike) else list(input)
+
+
 def run(
-    input: Path,
+    input: Path | Sequence[Path],
     output: Path,
     options: dict[str, Any],
     device: DeviceChoice,
@@ -77,7 +82,7 @@ def run(
     decide_only: bool = False,
     default_memory: int | None = None,
 ) -> Summary:
-    paths = (input, output, options.get("preview") or None)
+    paths = (listed(input), output, options.get("preview") or None)
     settings = encode({**options, "preview": None})
     text = _native.recon(
         open_device(device), paths, settings, decide_only, default_memory, Watcher(progress)
@@ -88,7 +93,7 @@ def run(
 
 
 def recon(
-    input: Path,
+    input: Path | Sequence[Path],
     output: Path,
     *,
     device: DeviceChoice = "auto",
@@ -100,6 +105,7 @@ def recon(
     The options are the command's, with underscores: `center=295.6, rings=True, rows=(0, 100)`.
     A value is text as the command takes it, a number in metres, keV or bytes, or a pair.
     `settings` names a TOML file of them, or a volume whose record has them.
+    With `stitch=True`, the input may be a list of the parts.
     """
     return run(input, output, options, device, progress)
 

@@ -11,7 +11,7 @@ import itertools
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -140,7 +140,7 @@ def _absolute(source: Path, is_path: bool) -> str:
     return "::".join([head, *dataset])
 
 
-def _slices(input: str, options: dict[str, Any]) -> int:
+def _slices(input: list[str], options: dict[str, Any]) -> int:
     options = {name: value for name, value in options.items() if name != "device"}
     return _native.count_slices(input, encode({**options, "preview": None}), Watcher(notices=False))
 
@@ -165,7 +165,7 @@ def _memory() -> int | None:
 
 
 def _shard(
-    input: str, output: str, options: dict[str, Any], decide_only: bool = False
+    input: list[str], output: str, options: dict[str, Any], decide_only: bool = False
 ) -> tuple[Summary, list[str]]:
     options = dict(options)
     device = _own(options.pop("device", "auto"))
@@ -174,7 +174,7 @@ def _shard(
 
 
 def recon(
-    input: Path,
+    input: Path | Sequence[Path],
     output: Path,
     *,
     client: distributed.Client | None = None,
@@ -199,7 +199,8 @@ def recon(
         raise TypeError("the shards are Dask's to hand out; give their number as `shards`")
     client = client or distributed.get_client()
     # Workers may have another working folder.
-    input, output = _absolute(input, True), os.path.abspath(output)
+    input = [_absolute(part, True) for part in _files.listed(input)]
+    output = os.path.abspath(output)
     for name in FILE_OPTIONS:
         value = options.get(name)
         if isinstance(value, str | os.PathLike):

@@ -43,6 +43,14 @@ fn settings_for(json: &str, inputs: &[PathBuf]) -> backray::Result<Settings> {
     Ok(settings)
 }
 
+/// The same with its inputs.
+fn job_for(json: &str, inputs: Vec<PathBuf>) -> backray::Result<Settings> {
+    let (mut job, mut inputs) = (settings_for(json, &inputs)?, inputs.into_iter());
+    job.scan.input = inputs.next().ok_or(Error::Parameter("there is no input".into()))?;
+    job.later_inputs = inputs.collect();
+    Ok(job)
+}
+
 /// The name of each setting, and whether it describes a scan, names a file and takes a list.
 #[pyfunction]
 pub fn declared() -> Vec<(&'static str, bool, bool, bool)> {
@@ -55,19 +63,19 @@ pub fn declared() -> Vec<(&'static str, bool, bool, bool)> {
 
 /// How many slices a job is for.
 #[pyfunction]
-pub fn count_slices(input: PathBuf, options: &str, watcher: &Bound<'_, PyAny>) -> PyResult<usize> {
-    run(watcher, |_| {
-        let mut job = settings_for(options, std::slice::from_ref(&input))?;
-        job.scan.input = input;
-        job.count_slices()
-    })
+pub fn count_slices(
+    inputs: Vec<PathBuf>,
+    options: &str,
+    watcher: &Bound<'_, PyAny>,
+) -> PyResult<usize> {
+    run(watcher, |_| job_for(options, inputs)?.count_slices())
 }
 
 /// Runs a job, and returns its summary as JSON. Paths come apart, since they need not be UTF-8.
 #[pyfunction]
 pub fn recon(
     device: &Device,
-    paths: (PathBuf, PathBuf, Option<PathBuf>),
+    paths: (Vec<PathBuf>, PathBuf, Option<PathBuf>),
     options: &str,
     decide_only: bool,
     default_memory: Option<usize>,
@@ -75,8 +83,8 @@ pub fn recon(
 ) -> PyResult<String> {
     let open = device.get()?;
     run(watcher, |monitor| {
-        let mut job = settings_for(options, std::slice::from_ref(&paths.0))?;
-        (job.scan.input, job.output, job.preview) = (paths.0, paths.1, paths.2.or(job.preview));
+        let mut job = job_for(options, paths.0)?;
+        (job.output, job.preview) = (paths.1, paths.2.or(job.preview));
         job.decide_only = decide_only;
         job.memory = job.memory.or(default_memory);
         let backray::Summary { shape, center, range, computed, complete, report, .. } =
@@ -110,7 +118,8 @@ pub fn read<'py>(
     let read = |monitor: &Monitor| {
         let mut settings = settings_for(options, std::slice::from_ref(&input))?;
         settings.scan.input = input;
-        let scan = settings.open_scan(monitor)?;
+        let scan =
+            if pixels { settings.open_scan(monitor) } else { settings.open_first_part(monitor) }?;
         if pixels {
             warnings(scan.info()).for_each(|text| monitor.relay(&Notice::warning(text)));
         }

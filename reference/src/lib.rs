@@ -24,6 +24,7 @@ pub mod fft;
 pub mod filter;
 pub mod gridding;
 pub mod half_acquisition;
+pub mod helix;
 pub mod normalize;
 pub mod paganin;
 pub mod project;

@@ -1,11 +1,12 @@
 // For one view at a time, keeps in workgroup memory the window of the detector that the tile's
 // shadow falls on, with rows innermost. The next window is read while this one is summed.
 
-var<workgroup> cache: array<f32, WINDOW_COLUMNS * PITCH>;
-// For each view: the window's first column and row, and its last.
+var<workgroup> cache: array<Sample, WINDOW_COLUMNS * PITCH>;
+// For each view: the window's first column and row, and its last. They are NONE if the tile does not take it.
 var<workgroup> windows: array<vec4<i32>, MOST_VIEWS>;
-var<private> staged: array<f32, FILLS>;
+var<private> staged: array<Sample, FILLS>;
 
+const NONE = vec4(0, 0, -1, -1);
 const ROW_STEP = THREADS / LANES;
 
 // The low bits of this sum are the whole number, and a conversion would cost more.
@@ -27,6 +28,10 @@ fn find_window(view: View, corner: vec3<f32>) -> vec4<i32> {
     return vec4<i32>(vec4(floor(low - margin), floor(high + margin) + 1.0));
 }
 
+fn is_taken(index: u32) -> bool {
+    return TAKES_ALL || windows[index].z >= windows[index].x;
+}
+
 fn stage(index: u32, thread: u32) {
     let window = windows[index];
     let column = window.x + i32(thread % LANES);
@@ -37,7 +42,7 @@ fn stage(index: u32, thread: u32) {
     let at = index * ROWS * COLUMNS + u32(column);
     for (var fill = 0u; fill < FILLS; fill++) { // unroll
         let row = first + i32(fill * ROW_STEP);
-        staged[fill] = 0.0;
+        staged[fill] = Sample();
         if u32(row + 1) < limit {
             staged[fill] = source[at + u32(clamp(row, 0, placement.rows - 1)) * COLUMNS];
         }
@@ -58,18 +63,26 @@ fn sum_views(corner: vec3<f32>, point: vec3<f32>, thread: u32, wanted: bool) {
     for (var first = 0u; first < placement.views; first += THREADS) {
         let index = first + thread;
         if index < placement.views {
-            windows[index] = find_window(views[index], corner);
+            let window = find_window(views[index], corner);
+            windows[index] = select(NONE, window, tile_takes(index, window));
         }
     }
     workgroupBarrier();
     stage(0u, thread);
     for (var index = 0u; index < placement.views; index++) {
-        publish(thread);
+        if is_taken(index) {
+            publish(thread);
+        }
         workgroupBarrier();
-        stage(min(index + 1u, placement.views - 1u), thread);
-        let view = views[index];
-        let origin = vec2(view.across.w, view.down.w) - vec2<f32>(windows[index].xy);
-        sum_view(view, homogeneous(view, point), origin);
+        let next = min(index + 1u, placement.views - 1u);
+        if is_taken(next) {
+            stage(next, thread);
+        }
+        if is_taken(index) {
+            let view = views[index];
+            let origin = vec2(view.across.w, view.down.w) - vec2<f32>(windows[index].xy);
+            sum_view(index, view, homogeneous(view, point), origin);
+        }
         workgroupBarrier();
     }
 }

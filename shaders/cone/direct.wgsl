@@ -1,10 +1,10 @@
 // Reads each voxel's four pixels straight from the buffer.
 
-fn sample_at(view: u32, column: i32, row: i32) -> f32 {
+fn sample_at(view: u32, column: i32, row: i32) -> Sample {
     let own = row - placement.first_row;
     // The first and the last row stand for one more each.
     if u32(column) >= COLUMNS || u32(own + 1) >= u32(placement.rows + 2) {
-        return 0.0;
+        return Sample();
     }
     return source[(view * ROWS + u32(clamp(own, 0, placement.rows - 1))) * COLUMNS + u32(column)];
 }
@@ -22,7 +22,8 @@ fn sum_views(corner: vec3<f32>, point: vec3<f32>, thread: u32, wanted: bool) {
             let way = place - floor(place);
             let upper = mix(sample_at(index, at.x, at.y), sample_at(index, at.x + 1, at.y), way.x);
             let lower = mix(sample_at(index, at.x, at.y + 1), sample_at(index, at.x + 1, at.y + 1), way.x);
-            sums[k] += m * m * (upper * (1.0 - way.y) + lower * way.y);
+            let weight = share(index, k / SPAN, span_column(view, base, k / SPAN));
+            sums[k] += m * m * total(weight * (upper * (1.0 - way.y) + lower * way.y));
         }
     }
 }

@@ -1,7 +1,7 @@
 // About an upright axis, a run has one column and one magnification. GROUP voxels then lie within
 // a row of GROUP successive rows, so they share GROUP + 2 values that are interpolated across.
 
-fn sum_view(view: View, seen: vec3<f32>, origin: vec2<f32>) {
+fn sum_view(index: u32, view: View, seen: vec3<f32>, origin: vec2<f32>) {
     let m = 1.0 / seen.z;
     let place = fma(seen.xy, vec2(m), origin);
     let column = floor(place.x);
@@ -18,9 +18,10 @@ fn sum_view(view: View, seen: vec3<f32>, origin: vec2<f32>) {
         let before = floor(start - 0.5);
         let offset = start - before - 1.0;
         let at = line + to_index(before);
+        let weight = share(index, part * GROUP / SPAN, fma(seen.x, m, view.across.w));
         var rows: array<f32, SHARED>;
         for (var k = 0u; k < SHARED; k++) { // unroll
-            rows[k] = fma(left, cache[at + k], right * cache[at + k + PITCH]);
+            rows[k] = total(fma(left * weight, cache[at + k], right * weight * cache[at + k + PITCH]));
         }
         for (var k = 0u; k < GROUP; k++) { // unroll
             let way = fma(drift, f32(k) - half, offset);

@@ -187,6 +187,18 @@ pub(super) struct Simulate {
     /// Turn by 360°, with a sample as wide as that sees
     #[arg(long)]
     pub(super) full_turn: bool,
+    /// With --pitch, the turns of the helix, over which all projections are spread [default: 3]
+    #[arg(long, value_name = "N", requires = "pitch")]
+    pub(super) turns: Option<f64>,
+    /// Make so many scans above each other, as FILE_0.h5 and on
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub(super) stack: usize,
+    /// Make so many side by side, likewise
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub(super) tiles: usize,
+    /// The share of their rows or columns that those have in common
+    #[arg(long, value_name = "SHARE", default_value_t = 0.25)]
+    pub(super) overlap: f64,
     /// Photon noise, as a share of the open beam
     #[arg(long, value_name = "SHARE", num_args = 0..=1, default_missing_value = "0.01")]
     pub(super) noise: Option<f64>,

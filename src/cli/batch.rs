@@ -11,25 +11,11 @@ use super::terminal::{self, print, table};
 use crate::io::scans_in;
 use crate::pipeline::guard_batch;
 use crate::settings::Settings;
-use crate::settings::names::{escape, unescape};
+use crate::settings::names::{NAME, escape, name, unescape};
 use crate::{Device, Error, Monitor, Result};
-
-const NAME: &str = "{name}";
 
 pub(super) fn has_name(path: &Path) -> bool {
     path.to_string_lossy().contains(NAME)
-}
-
-/// A file's name without its extension, or a folder's name. A pattern has its folder's.
-fn name(input: &Path) -> String {
-    let text = escape(input.as_os_str());
-    let path = match text.split_once("::") {
-        Some((file, _)) if !input.exists() => unescape(file),
-        _ if !input.exists() && text.contains(['*', '?']) => input.with_file_name("."),
-        _ => input.into(),
-    };
-    let path = if path.file_name().is_none() { path.canonicalize().unwrap_or(path) } else { path };
-    escape(if path.is_dir() { path.file_name() } else { path.file_stem() }.unwrap_or_default())
 }
 
 fn named(value: &Value, name: &str) -> Value {
@@ -40,14 +26,20 @@ fn named(value: &Value, name: &str) -> Value {
     }
 }
 
-/// The job of one input, which is `common` with its name filled in.
+/// The job of one input, which is `common` with its name filled in. The parts of a stitched job
+/// each fill in their own.
 pub(super) fn job(
     input: PathBuf,
     values: &Map<String, Value>,
     common: &Settings,
 ) -> Result<Settings> {
     let name = name(&input);
-    let values = values.iter().map(|(key, value)| (key.clone(), named(value, &name)));
+    let values = values.iter().map(|(key, value)| {
+        (
+            key.clone(),
+            if common.stitch && key != "preview" { value.clone() } else { named(value, &name) },
+        )
+    });
     let mut job = Settings::from_values(&values.collect())?;
     job.output = unescape(&escape(common.output.as_os_str()).replace(NAME, &name));
     job.scan.input = input;
@@ -65,7 +57,7 @@ fn jobs(
         || common.preview.as_ref().is_some_and(|preview| !has_name(preview)) && inputs.len() > 1
     {
         return Err(Error::Parameter(format!(
-            "{} inputs need {NAME} in the output and in any preview, as in -o 'out/{NAME}.zarr'; if they are one scan's images, quote their pattern",
+            "{} inputs need {NAME} in the output and in any preview, as in -o 'out/{NAME}.zarr'; if they are parts of one volume, give --stitch; if they are one scan's images, quote their pattern",
             inputs.len()
         )));
     }

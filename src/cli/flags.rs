@@ -101,7 +101,9 @@ impl<const SET: u8> Args for Flags<SET> {
             .value_parser(value_parser!(PathBuf));
         let help = "The scan: an HDF5, TIFF, EDF, FITS, MRC or npy file, a folder, a pattern, or FILE::/path";
         let input = match SET {
-            ALL => input.num_args(1..).help(format!("{help}. Several need {{name}} in the output")),
+            ALL => input
+                .num_args(1..)
+                .help(format!("{help}. Several need --stitch, or {{name}} in the output")),
             VIEW => input.required(false).help(format!("{help}. With none, one is simulated")),
             _ => input.help(help),
         };

@@ -9,6 +9,7 @@ mod demo;
 mod flags;
 mod recon;
 mod report;
+mod simulate;
 mod terminal;
 mod trials;
 #[cfg(feature = "view")]
@@ -26,8 +27,7 @@ use self::recon::{open, recon};
 use self::terminal::print;
 use crate::params::Table;
 use crate::pipeline::calibration::find_center;
-use crate::pipeline::simulate::{PIXEL_SIZE, Simulation};
-use crate::settings::{Direction, Settings};
+use crate::settings::Settings;
 use crate::tune::Tuner;
 use crate::{Device, Error, Monitor, Result};
 
@@ -74,16 +74,21 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
             let (values, stored) = flags.values()?;
             let (device, job) =
                 (device.choice(stored), Settings { output, profile: verbose, ..flags.settings()? });
-            if flags.inputs.len() > 1 || batch::has_name(&job.output) {
+            if !job.stitch && (flags.inputs.len() > 1 || batch::has_name(&job.output)) {
                 batch::run(&flags.inputs, &values, &job, &device, monitor)?;
             } else {
-                recon(&batch::job(job.scan.input.clone(), &values, &job)?, &device, monitor)?;
+                let first = batch::job(job.scan.input.clone(), &values, &job)?;
+                recon(
+                    &Settings { later_inputs: flags.inputs[1..].into(), ..first },
+                    &device,
+                    monitor,
+                )?;
             }
         }
         #[cfg(feature = "view")]
         Command::View(arguments) => view::run(*arguments, monitor)?,
         Command::Info { input, json } => {
-            let scan = input.settings()?.open_scan(monitor)?;
+            let scan = input.settings()?.open_first_part(monitor)?;
             print(if json {
                 format!("{:#}", json!(scan.info().spelt(flags::spell)))
             } else {
@@ -125,34 +130,7 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
             }
         }
         Command::Calibrate(arguments) => calibrate::run(*arguments, monitor)?,
-        Command::Simulate(asked) => {
-            let args::Simulate { width, rows, angles, center, full_turn, fringes, seed, .. } =
-                asked;
-            let [noise, stripes, zingers] =
-                [asked.noise, asked.stripes, asked.zingers].map(Option::unwrap_or_default);
-            let settings = asked.beam.settings()?;
-            let (beam, pixel_size) = settings.beam_alone(Some(PIXEL_SIZE))?;
-            let simulation = Simulation {
-                width,
-                rows,
-                angles,
-                center,
-                full_turn,
-                noise,
-                stripes,
-                zingers,
-                fringes,
-                seed,
-                beam,
-                reversed: settings.direction == Direction::Reverse,
-                pixel_size,
-            };
-            simulation.write(&asked.output, asked.overwrite, monitor)?;
-            print(format!(
-                "{}: {angles} projections of {rows} by {width} pixels",
-                asked.output.display()
-            ));
-        }
+        Command::Simulate(asked) => simulate::run(asked, monitor)?,
         Command::Adapters { json } => {
             let adapters = describe_adapters(monitor)?;
             print(if json { format!("{adapters:#}") } else { adapters::text(&adapters) });

@@ -52,6 +52,13 @@ pub(super) fn info(scan: &Scan) -> String {
         ("centre row", "center_row", geometry.center_row.map(|row| row.to_string())),
         ("tilt", "tilt", geometry.tilt.map(|degrees| format!("{}°", degrees as f32))),
         ("laminography", "lamino", geometry.lamino.map(|degrees| format!("{}°", degrees as f32))),
+        (
+            "pitch",
+            "pitch",
+            geometry.pitch.map(|pitch| {
+                format!("{}{}", if pitch < 0.0 { "-" } else { "" }, length_text(pitch.abs()))
+            }),
+        ),
         ("direction", "direction", geometry.direction.map(|way| format!("{way:?}").to_lowercase())),
         (
             "pixel shape",
@@ -63,6 +70,9 @@ pub(super) fn info(scan: &Scan) -> String {
     lines.extend(
         stated.into_iter().filter_map(|(label, name, text)| Some((label, from(name, text?)))),
     );
+    if !info.parts.is_empty() {
+        lines.push(("stack of", format!("{}; the first is shown", info.parts.join(", "))));
+    }
     if scan.shape() != info.shape {
         lines.push(("read as", format!("{} rows, {} columns", scan.shape()[1], scan.shape()[2])));
     }

@@ -1,18 +1,19 @@
 //! Backprojection along any views.
 
+mod shares;
+
+use std::array::from_fn;
 use std::ops::Range;
 
 use backray_math::{Acquisition, Kind, Seen, View};
-use pulp::Arch;
 use rayon::prelude::*;
 
+use self::shares::{Blurs, GROUP, Group, Shares, Whole, Windowed};
+use super::vectorised;
 use crate::frames::pieces;
 use crate::kernels::cone::Part;
 use crate::{Monitor, Result};
 
-/// Voxels along the axis that are summed as one vector. Groups start at its multiples in the whole
-/// volume, so no sum depends on the slab that it is in.
-const GROUP: usize = 8;
 /// Pixels whose sums are gathered from the slab at a time: one cache line of each slice.
 const STRETCH: usize = 16;
 /// With up to this many rows to a slice, the voxels of a group lie within four rows of successive ones.
@@ -20,12 +21,14 @@ const MOST_RISE: f64 = 1.9;
 /// Zeros before and after each column, so that a group which touches the frame needs no test.
 const BORDER: usize = 2 * GROUP + 3;
 
-type Group = [f32; GROUP];
 const STEPS: Group = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
 
 /// One frame with rows innermost, between borders of zeros.
 struct Frame {
     view: View,
+    /// Its number among the views.
+    index: usize,
+    /// In a helix, each column of values is followed by one of their rows' integrals.
     values: Vec<f32>,
     pitch: usize,
     /// The row that each column starts at.
@@ -70,10 +73,13 @@ impl Backprojector {
         let (volume, pivot) = (acquisition.volume(), acquisition.pivot());
         let (columns, pitch, [x, y]) =
             (acquisition.detector().columns, rows.len() + 2 * BORDER, volume.roi.clone());
+        let windows = acquisition.windows();
+        let parts = 1 + usize::from(windows.is_some());
+        let columns = parts * columns;
         let frame = |(index, frame): (usize, &[f32])| {
-            let mut values = vec![0.0; (columns + 2) * pitch];
+            let mut values = vec![0.0; (columns + 2 * parts) * pitch];
             for (row, line) in frame.chunks(columns).take(rows.len()).enumerate() {
-                values[pitch + BORDER + row..]
+                values[parts * pitch + BORDER + row..]
                     .iter_mut()
                     .step_by(pitch)
                     .zip(line)
@@ -86,6 +92,7 @@ impl Backprojector {
             }
             Frame {
                 view: acquisition.matrices()[index],
+                index,
                 values,
                 pitch,
                 top: rows.start as isize - BORDER as isize,
@@ -106,6 +113,7 @@ impl Backprojector {
             |((mut lines, row), kept)| {
                 monitor.check()?;
                 let mut runs = vec![[0.0; GROUP]; STRETCH * groups];
+                let mut blurs = Vec::new();
                 for stretch in pieces(kept.clone(), STRETCH) {
                     let voxel =
                         |pixel: usize, slice: usize| pixel * groups * GROUP + skipped + slice;
@@ -114,23 +122,22 @@ impl Backprojector {
                             runs.as_flattened_mut()[voxel(pixel, slice)] = *sum
                         });
                     }
-                    Arch::new().dispatch(
-                        #[inline(always)]
-                        || {
-                            for frame in &frames {
-                                for (run, column) in runs.chunks_mut(groups).zip(stretch.clone()) {
-                                    let pixel = [
-                                        (x.start + column) as f64 - pivot[0],
-                                        row as f64 - pivot[1],
-                                    ];
-                                    if self.shares_rows {
-                                        frame.add_upright(pixel, &heights, run)
-                                    } else {
-                                        frame.add(pixel, &heights, run)
-                                    }
-                                }
-                            }
-                        },
+                    if let Some(windows) = windows {
+                        blurs.clear();
+                        blurs.extend(stretch.clone().flat_map(|column| {
+                            (0..groups).map(move |group| {
+                                Blurs::new(windows, [x.start + column, row, first + group * GROUP])
+                            })
+                        }));
+                    }
+                    let pixel =
+                        [(x.start + stretch.start) as f64 - pivot[0], row as f64 - pivot[1]];
+                    self.add_stretch(
+                        &frames,
+                        pixel,
+                        &heights,
+                        &mut runs[..stretch.len() * groups],
+                        &blurs,
                     );
                     for (slice, line) in lines.iter_mut().enumerate() {
                         for (pixel, sum) in line[stretch.clone()].iter_mut().enumerate() {
@@ -151,57 +158,123 @@ impl Backprojector {
         }
         Ok(())
     }
+
+    /// Adds every frame to the runs of some pixels, from this one on.
+    fn add_stretch(
+        &self,
+        frames: &[Frame],
+        [x, y]: [f64; 2],
+        heights: &[f64],
+        runs: &mut [Group],
+        blurs: &[Blurs],
+    ) {
+        vectorised(
+            #[inline(always)]
+            || {
+                for frame in frames {
+                    for (index, run) in runs.chunks_mut(heights.len()).enumerate() {
+                        let pixel = [x + index as f64, y];
+                        if let Some(windows) = self.acquisition.windows() {
+                            let shares =
+                                Windowed::new(windows, frame.index, &blurs[index * run.len()..]);
+                            self.add_view(frame, pixel, heights, run, shares);
+                        } else {
+                            self.add_view(frame, pixel, heights, run, Whole);
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn add_view<const PARTS: usize>(
+        &self,
+        frame: &Frame,
+        pixel: [f64; 2],
+        heights: &[f64],
+        run: &mut [Group],
+        shares: impl Shares<PARTS>,
+    ) {
+        if self.shares_rows {
+            frame.add_upright(pixel, heights, run, shares)
+        } else {
+            frame.add(pixel, heights, run, shares)
+        }
+    }
 }
 
 impl Frame {
-    /// The two columns around a position, if either is on the detector.
+    /// For each part of a sample, the two columns around a position, if either is on the detector.
     #[inline(always)]
-    fn pair(&self, left: isize) -> Option<(&[f32], &[f32])> {
-        let start = usize::try_from(left + 1).ok()? * self.pitch;
-        Some(self.values.get(start..start + 2 * self.pitch)?.split_at(self.pitch))
+    fn pairs<const PARTS: usize>(&self, left: isize) -> Option<[[&[f32]; 2]; PARTS]> {
+        let start = usize::try_from(left + 1).ok()? * PARTS * self.pitch;
+        let columns = self.values.get(start..start + 2 * PARTS * self.pitch)?;
+        Some(from_fn(|part| {
+            [part, PARTS + part].map(|column| &columns[column * self.pitch..][..self.pitch])
+        }))
     }
 
     /// A run has one column and one magnification, so each group is a few whole vectors of rows.
     #[inline(always)]
-    fn add_upright(&self, [x, y]: [f64; 2], heights: &[f64], run: &mut [Group]) {
+    fn add_upright<const PARTS: usize>(
+        &self,
+        [x, y]: [f64; 2],
+        heights: &[f64],
+        run: &mut [Group],
+        shares: impl Shares<PARTS>,
+    ) {
         let View { origin, across, down, depth } = self.view;
         let m = 1.0 / (1.0 + depth[0] * x + depth[1] * y);
         let column = origin[0] + m * (across[0] * x + across[1] * y);
-        let Some((left, right)) = self.pair(column.floor() as isize) else { return };
+        let Some(pairs) = self.pairs::<PARTS>(column.floor() as isize) else { return };
+        let ray = shares.ray(column as f32);
         let way = column - column.floor();
-        let shares = [1.0 - way, way].map(|share| (m * m * share) as f32);
+        let across = [1.0 - way, way].map(|share| (m * m * share) as f32);
         let middle = (GROUP - 1) as f64 / 2.0;
         let (level, rise) = (origin[1] + m * (down[0] * x + down[1] * y), m * down[2]);
         let drifts = STEPS.map(|step| (step - middle as f32) * (rise - 1.0) as f32);
         let reach = (0.5 + middle * (rise - 1.0).abs()).ceil() as usize;
-        for (sums, height) in run.iter_mut().zip(heights) {
+        for (group, (sums, height)) in run.iter_mut().zip(heights).enumerate() {
             let start = level + rise * (height + middle) - middle;
             let nearest = (start + 0.5).floor();
             let Ok(first) = usize::try_from(nearest as isize - reach as isize - self.top) else {
                 continue;
             };
-            let taps = first..first + GROUP + 2 * reach;
-            let (Some(left), Some(right)) = (left.get(taps.clone()), right.get(taps)) else {
+            if first + GROUP + 2 * reach > self.pitch {
                 continue;
-            };
-            let (mut offset, mut group) = ((start - nearest) as f32 + reach as f32, *sums);
-            for (left, right) in left.windows(GROUP).zip(right.windows(GROUP)) {
-                for k in 0..GROUP {
-                    let closeness = 1.0 - (offset + drifts[k]).abs();
-                    let weight = if closeness > 0.0 { closeness } else { 0.0 };
-                    group[k] += weight * (shares[0] * left[k] + shares[1] * right[k]);
+            }
+            let Some(weights) = shares.weights(group, [ray; GROUP]) else { continue };
+            let (mut offset, mut seen) =
+                ((start - nearest) as f32 + reach as f32, [[0.0; GROUP]; PARTS]);
+            for row in first..=first + 2 * reach {
+                for (seen, [left, right]) in seen.iter_mut().zip(pairs) {
+                    let [left, right] = [&left[row..row + GROUP], &right[row..row + GROUP]];
+                    for k in 0..GROUP {
+                        let closeness = 1.0 - (offset + drifts[k]).abs();
+                        let weight = if closeness > 0.0 { closeness } else { 0.0 };
+                        seen[k] += weight * (across[0] * left[k] + across[1] * right[k]);
+                    }
                 }
                 offset -= 1.0;
             }
-            *sums = group;
+            for (seen, weights) in seen.iter().zip(weights) {
+                *sums = from_fn(|k| sums[k] + weights[k] * seen[k]);
+            }
         }
     }
 
     /// Positions are vectors, and each voxel reads its own four pixels.
     #[inline(always)]
-    fn add(&self, [x, y]: [f64; 2], heights: &[f64], run: &mut [Group]) {
+    fn add<const PARTS: usize>(
+        &self,
+        [x, y]: [f64; 2],
+        heights: &[f64],
+        run: &mut [Group],
+        shares: impl Shares<PARTS>,
+    ) {
         let View { origin, across, down, depth } = self.view;
-        for (sums, z) in run.iter_mut().zip(heights) {
+        for (group, (sums, z)) in run.iter_mut().zip(heights).enumerate() {
             let along = |row: [f64; 3], base: f64| {
                 let (first, step) =
                     ((base + row[0] * x + row[1] * y + row[2] * z) as f32, row[2] as f32);
@@ -209,26 +282,29 @@ impl Frame {
             };
             let (m, a, b) =
                 (along(depth, 1.0).map(f32::recip), along(across, 0.0), along(down, 0.0));
-            let places =
-                [(a, origin[0] as f32), (b, origin[1] as f32)].map(|(seen, origin)| -> Group {
-                    std::array::from_fn(|k| origin + m[k] * seen[k])
-                });
+            let places = [(a, origin[0] as f32), (b, origin[1] as f32)]
+                .map(|(seen, origin)| -> Group { from_fn(|k| origin + m[k] * seen[k]) });
+            let Some(weights) = shares.weights(group, shares.rays(places[0])) else { continue };
             let whole = places.map(|places| places.map(f32::floor));
-            let mut corners = [[0.0; GROUP]; 4];
+            let mut corners = [[[0.0; GROUP]; 4]; PARTS];
             for k in 0..GROUP {
                 // A voxel that overhangs the volume may be anywhere.
                 let [column, row] = [whole[0][k], whole[1][k]].map(|place| place as i32 as isize);
                 let row = (row - self.top) as usize;
-                if let Some((left, right)) = self.pair(column).filter(|_| row < self.pitch - 1) {
-                    [corners[0][k], corners[1][k], corners[2][k], corners[3][k]] =
-                        [left[row], right[row], left[row + 1], right[row + 1]];
+                if let Some(pairs) = self.pairs::<PARTS>(column).filter(|_| row < self.pitch - 1) {
+                    for (corners, [left, right]) in corners.iter_mut().zip(pairs) {
+                        [corners[0][k], corners[1][k], corners[2][k], corners[3][k]] =
+                            [left[row], right[row], left[row + 1], right[row + 1]];
+                    }
                 }
             }
-            for k in 0..GROUP {
-                let [across, down] = [places[0][k] - whole[0][k], places[1][k] - whole[1][k]];
-                let upper = corners[0][k] + across * (corners[1][k] - corners[0][k]);
-                let lower = corners[2][k] + across * (corners[3][k] - corners[2][k]);
-                sums[k] += m[k] * m[k] * (upper + down * (lower - upper));
+            for (corners, weights) in corners.iter().zip(weights) {
+                for k in 0..GROUP {
+                    let [across, down] = [places[0][k] - whole[0][k], places[1][k] - whole[1][k]];
+                    let upper = corners[0][k] + across * (corners[1][k] - corners[0][k]);
+                    let lower = corners[2][k] + across * (corners[3][k] - corners[2][k]);
+                    sums[k] += weights[k] * m[k] * m[k] * (upper + down * (lower - upper));
+                }
             }
         }
     }

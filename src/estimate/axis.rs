@@ -20,7 +20,7 @@ use crate::{Error, Monitor, Result};
 const COARSE: usize = 160;
 const FINE: usize = 1024;
 /// One direction must match this many times worse, for the other to be taken.
-const CLEARLY: f64 = 1.25;
+pub(super) const CLEARLY: f64 = 1.25;
 /// A scan of fewer degrees has too few opposite rays to tell its direction by.
 const LEAST_ARC: f64 = 189.0;
 

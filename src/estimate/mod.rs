@@ -7,6 +7,7 @@ pub(crate) mod binned;
 pub(crate) mod center;
 pub(crate) mod circle;
 pub(crate) mod geometry;
+pub(crate) mod helix;
 mod mirror;
 mod opposites;
 mod pairs;

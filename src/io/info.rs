@@ -39,6 +39,9 @@ pub struct ScanInfo {
     pub geometry: ScanGeometry,
     /// What a look at the data found, and what is done about it.
     pub survey: Survey,
+    /// If it is the first part of a stack, the files of all parts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<String>,
     /// Everything that was assumed or left out.
     pub assumptions: Vec<String>,
     /// What must still be given, or found from its frames, before it can be reconstructed.
@@ -64,6 +67,9 @@ pub struct ScanGeometry {
     pub tilt: Option<f64>,
     /// How far it leans along the beam, in degrees.
     pub lamino: Option<f64>,
+    /// How far a helix advances towards later rows while the angle grows by a turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pitch: Option<f64>,
     /// Which way the sample turns. It counts only if the data cannot tell.
     pub direction: Option<Direction>,
     /// Where each of those came from, by its name, and under "shifts" where the frames' shifts did.

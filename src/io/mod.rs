@@ -12,7 +12,7 @@ pub(crate) mod volumes;
 pub(crate) use containers::pattern::scans_in;
 pub use info::{ScanGeometry, ScanInfo, Survey};
 pub use scan::Scan;
-pub(crate) use scanners::GivenBeam;
+pub(crate) use scanners::{GivenBeam, stacked_parts};
 
 /// The parsers that are our own, for their property tests and fuzz targets.
 #[doc(hidden)]

@@ -50,6 +50,8 @@ pub enum Kernel {
     ProjectViews,
     /// The transpose of that.
     ProjectViewsTransposed,
+    /// Backprojection along a helix.
+    Helix,
 }
 
 impl Kernel {
@@ -63,7 +65,7 @@ impl Kernel {
         backprojections
             .chain([Self::Filter, Self::Fft])
             .chain(transposes)
-            .chain([Self::Cone, Self::ConeTilted])
+            .chain([Self::Cone, Self::ConeTilted, Self::Helix])
             .chain([Self::Project, Self::ProjectCone, Self::ProjectConeTransposed])
             .chain([Self::ProjectViews, Self::ProjectViewsTransposed])
             .collect()
@@ -79,6 +81,7 @@ impl Kernel {
             }
             Self::Cone => Box::new(ConeKernel::Upright),
             Self::ConeTilted => Box::new(ConeKernel::Tilted),
+            Self::Helix => Box::new(ConeKernel::Helix),
             Self::Project => Box::new(ProjectKernel::Parallel),
             Self::ProjectCone => Box::new(ProjectKernel::Cone),
             Self::ProjectConeTransposed => Box::new(ProjectKernel::ConeTransposed),
@@ -143,7 +146,7 @@ pub enum Params {
     Transpose(TransposeParams),
     /// For [`Kernel::PadTranspose`].
     PadTranspose(PadTransposeParams),
-    /// For [`Kernel::Cone`] and [`Kernel::ConeTilted`].
+    /// For [`Kernel::Cone`], [`Kernel::ConeTilted`] and [`Kernel::Helix`].
     Cone(ConeParams),
     /// For [`Kernel::Project`], [`Kernel::ProjectCone`] and [`Kernel::ProjectConeTransposed`].
     Project(ProjectParams),

@@ -1,6 +1,7 @@
 //! Backprojection along any views, which adds a few views at a time to a slab.
 
 pub(crate) mod check;
+mod helix;
 pub(crate) mod params;
 pub(crate) mod window;
 
@@ -67,6 +68,8 @@ pub(crate) struct Locator {
     views: Buffer,
     placement: Buffer,
     mask: Buffer,
+    /// What a helix's shader knows of the views.
+    turns: Option<Buffer>,
 }
 
 impl Locator {
@@ -91,6 +94,13 @@ impl Locator {
             accumulate: (!is_first).into(),
             finish: (is_last && self.acquisition.volume().is_masked).into(),
         };
+        if let Some((turns, windows)) = self.turns.as_ref().zip(self.acquisition.windows()) {
+            self.queue.write_buffer(
+                turns,
+                0,
+                bytemuck::cast_slice(&helix::narrowed(&windows.views[views.clone()])),
+            );
+        }
         let matrices = Vec::from_iter(self.acquisition.matrices()[views].iter().map(narrow));
         self.queue.write_buffer(&self.views, 0, bytemuck::cast_slice(&matrices));
         self.queue.write_buffer(&self.placement, 0, bytemuck::bytes_of(&placement));
@@ -110,7 +120,8 @@ pub(super) fn spans(rows: Vec<Range<usize>>) -> impl Iterator<Item = [u32; 2]> {
     rows.into_iter().map(|columns| [columns.start as u32, columns.end as u32])
 }
 
-/// The plan from filtered (angles, rows, columns) to this many slices.
+/// The plan from filtered (angles, rows, columns) to this many slices. In a helix, each value is
+/// followed by its row's integral, so there are twice as many columns as the detector has.
 pub(crate) fn plan(
     context: &Context,
     acquisition: &Acquisition,
@@ -125,18 +136,27 @@ pub(crate) fn plan(
     let output = Strided::items(slices, volume.slice_len(), 4);
     let output_size = output.size(gpu)?;
 
-    let kernel =
-        if acquisition.kind() == Kind::General { ConeKernel::Tilted } else { ConeKernel::Upright };
+    let windows = acquisition.windows();
+    let kernel = match acquisition.kind() {
+        _ if windows.is_some() => ConeKernel::Helix,
+        Kind::General => ConeKernel::Tilted,
+        _ => ConeKernel::Upright,
+    };
     let params = context.params(kernel, given, false)?;
     // Only the whole volume decides these, or a sum would depend on its slab.
-    let longest = acquisition.slices().next_power_of_two().min(params.run as usize);
+    let [shortest, longest] =
+        windows.map_or([1, usize::MAX], |windows| [windows.span, helix::MOST_SPANS * windows.span]);
+    let longest =
+        acquisition.slices().next_power_of_two().min(params.run as usize).clamp(shortest, longest);
     let memory = gpu.limits.max_compute_workgroup_storage_size as usize;
-    let runs =
-        [longest, longest / 2, longest / 4].into_iter().filter(|&run| params.cache && run > 0);
+    let runs = [longest, longest / 2, longest / 4]
+        .into_iter()
+        .filter(|&run| params.cache && run >= shortest);
     let cached =
         runs.filter_map(|run| Some((run, Window::new(acquisition, params, run, memory)?))).next();
     let run = cached.as_ref().map_or(longest.min(16), |(run, _)| *run);
 
+    let span = windows.map_or(run, |windows| windows.span);
     let ([x, y], tile, pivot) = (&volume.roi, params.tile(), acquisition.pivot());
     let tiles = [x.len().div_ceil(tile[0]), y.len().div_ceil(tile[1])];
     let shader = Shader::new("cone", &[Args::LAYOUT, Placement::LAYOUT, View::LAYOUT])
@@ -149,11 +169,17 @@ pub(crate) fn plan(
         .count("WIDTH", x.len())
         .count("HEIGHT", y.len())
         .count("ROWS", rows)
-        .count("COLUMNS", columns)
+        .count("COLUMNS", acquisition.detector().columns)
+        .count("SPAN", span)
+        .count("SPANS", run / span)
         .float("LEFT", (x.start as f64 - pivot[0]) as f32)
         .float("TOP", (y.start as f64 - pivot[1]) as f32)
         .float("BOTTOM", -pivot[2] as f32)
         .file(wgsl!("cone.wgsl"));
+    let shader = match windows {
+        Some(windows) => helix::with_windows(shader, acquisition, windows),
+        None => shader.file(wgsl!("cone/circle.wgsl")),
+    };
     let shader = match &cached {
         Some((_, window)) => {
             let leans = acquisition.matrices().iter().any(|view| view.depth[2].abs() > 1e-14);
@@ -161,8 +187,12 @@ pub(crate) fn plan(
         }
         None => shader.file(wgsl!("cone/direct.wgsl")),
     };
-    let slots =
-        [(3, Slot::Read), (4, Slot::Write), (5, Slot::Read), (6, Slot::Read), (7, Slot::Read)];
+    let tables = 5..if windows.is_some() { 10 } else { 8 };
+    let slots = Vec::from_iter(
+        [(3, Slot::Read), (4, Slot::Write)]
+            .into_iter()
+            .chain(tables.map(|binding| (binding, Slot::Read))),
+    );
     let pipeline = gpu.compile(shader, &slots)?;
 
     let mask_bytes = 8 * (y.len() * (1 + slices * usize::from(volume.is_masked))) as u64;
@@ -174,7 +204,11 @@ pub(crate) fn plan(
         views: gpu.storage((angles * size_of::<View>()) as u64)?,
         placement: gpu.storage(size_of::<Placement>() as u64)?,
         mask: gpu.storage(mask_bytes)?,
+        turns: windows.map(|_| gpu.storage(8 * angles as u64)).transpose()?,
     };
+    let nodes = windows
+        .map(|windows| context.upload(helix::narrowed(&windows.nodes).as_flattened()))
+        .transpose()?;
     let field = Vec::from_iter(spans(acquisition.ever_in_field()));
     gpu.queue.write_buffer(&locator.mask, 0, bytemuck::cast_slice(&field));
     let mut builder = PlanBuilder::new(gpu);
@@ -187,13 +221,16 @@ pub(crate) fn plan(
             first: part.start as u32,
             slices: part.len() as u32,
         };
-        let bindings = vec![
+        let data = [
             (3, Binding::Data(Operand::Input, 0..input)),
             (4, Binding::Data(Operand::Output, written.bytes)),
-            (5, Binding::Fixed(Resource::whole(&locator.views))),
-            (6, Binding::Fixed(Resource::whole(&locator.placement))),
-            (7, Binding::Fixed(Resource::whole(&locator.mask))),
         ];
+        let tables = [&locator.views, &locator.placement, &locator.mask]
+            .into_iter()
+            .chain(&locator.turns)
+            .chain(&nodes);
+        let tables = tables.map(|table| Binding::Fixed(Resource::whole(table)));
+        let bindings = data.into_iter().chain((5..).zip(tables)).collect();
         // A slab may start anywhere in a run.
         let groups = tiles[0] * tiles[1] * (part.len() + run - 1).div_ceil(run);
         builder.push(

@@ -36,6 +36,33 @@ impl Each {
         shader: Shader,
         table: &wgpu::Buffer,
     ) -> Result<Plan> {
+        // Cheap values come several to a thread, to keep enough reads in flight.
+        let work = if self.cost <= 16 { 4 } else { 1 };
+        let groups_per_row = self.to[2].div_ceil(THREADS * work);
+        let shader = shader
+            .count("WORK", work)
+            .count("GROUPS_PER_ROW", groups_per_row)
+            .file(wgsl!("common/each.wgsl"));
+        self.dispatched(context, shader, table, groups_per_row)
+    }
+
+    /// For a shader with a `run` of its own, in which each workgroup has a row.
+    pub(crate) fn plan_by_rows(
+        &self,
+        context: &Context,
+        shader: Shader,
+        table: &wgpu::Buffer,
+    ) -> Result<Plan> {
+        self.dispatched(context, shader, table, 1)
+    }
+
+    fn dispatched(
+        &self,
+        context: &Context,
+        shader: Shader,
+        table: &wgpu::Buffer,
+        groups_per_row: usize,
+    ) -> Result<Plan> {
         let gpu = &context.gpu;
         let [_, rows, columns] = self.to;
         let items = if self.framewise { self.to[0] } else { 1 };
@@ -45,18 +72,13 @@ impl Each {
         let regions = split(gpu, [items], [1], &arrays)?;
         Error::check_limit("bytes in one binding", table.size(), gpu.max_binding())?;
 
-        // Cheap values come several to a thread, to keep enough reads in flight.
-        let work = if self.cost <= 16 { 4 } else { 1 };
-        let groups_per_row = columns.div_ceil(THREADS * work);
         let source = shader
             .count("THREADS", THREADS)
-            .count("WORK", work)
-            .count("GROUPS_PER_ROW", groups_per_row)
             .count("SOURCE_ROWS", self.from[1])
             .count("SOURCE_COLUMNS", self.from[2])
             .count("ROWS", rows)
             .count("COLUMNS", columns)
-            .file(wgsl!("common/each.wgsl"));
+            .file(wgsl!("common/frames.wgsl"));
         let name = source.name();
         let pipeline =
             gpu.compile(source, &[(3, Slot::Read), (4, Slot::Write), (5, Slot::Read)])?;

@@ -13,7 +13,7 @@ use crate::settings::{BeamKind, Direction, Settings, Tilt};
 use crate::{Center, Error, Notice, Result};
 
 /// A given centre is not questioned for less than this many pixels, nor a lean mentioned.
-const TOLERATED: f64 = 1.0;
+pub(super) const TOLERATED: f64 = 1.0;
 
 pub(super) struct Adopted {
     pub(super) pose: Pose,

@@ -3,7 +3,7 @@
 use backray_math::Beam;
 
 use crate::io::scan::NO_FLATS;
-use crate::io::{GivenBeam, Scan, ScanGeometry};
+use crate::io::{GivenBeam, Scan, ScanGeometry, stacked_parts};
 use crate::settings::{BeamKind, Direction, ScanOptions, Settings, Tilt};
 use crate::threads::on_pool;
 use crate::{Error, Monitor, Result};
@@ -14,11 +14,31 @@ const SLIGHT_MOVE: f64 = 0.25;
 const NO_PIXEL: &str =
     "a cone beam needs `pixel_size`, or `detector_pixel_size` and `source_to_detector`";
 
+const NO_PIXEL_IN_HELIX: &str = "a helix needs `pixel_size`";
+
 impl Settings {
     /// Opens and surveys the scan, with these settings in place of what its files say of the beam.
     #[doc(hidden)]
     pub fn open_scan(&self, monitor: &Monitor) -> Result<Scan> {
         self.describe_scan()?.surveyed(monitor)
+    }
+
+    /// The same, or the first part of a stack.
+    #[doc(hidden)]
+    pub fn open_first_part(&self, monitor: &Monitor) -> Result<Scan> {
+        let parts =
+            if self.scan.data.is_some() { Vec::new() } else { stacked_parts(&self.scan.input)? };
+        let Some(input) = parts.first().cloned() else { return self.open_scan(monitor) };
+        let mut scan = Self {
+            scan: ScanOptions { input, is_part: true, ..self.scan.clone() },
+            ..self.clone()
+        }
+        .open_scan(monitor)?;
+        scan.info.parts = parts
+            .iter()
+            .map(|part| part.file_name().unwrap_or_default().display().to_string())
+            .collect();
+        Ok(scan)
     }
 
     /// A scan for a job, whose `rows` count the slices of its volume, and not the scan's own.
@@ -57,6 +77,7 @@ impl Settings {
             source_to_detector: self.source_to_detector,
             pixel_size: self.pixel_size,
             detector_pixel_size: self.detector_pixel_size,
+            pitch: self.pitch,
         };
         let mut scan = on_pool(|| Scan::assemble(&self.scan, given))?;
         if scan.has_table() {
@@ -95,6 +116,8 @@ impl Settings {
         }
         if info.geometry.source_to_axis.is_some() && info.geometry.pixel_size.is_none() {
             info.missing.push(NO_PIXEL.into());
+        } else if info.geometry.pitch.is_some() && info.geometry.pixel_size.is_none() {
+            info.missing.push(NO_PIXEL_IN_HELIX.into());
         }
         Ok(scan)
     }
@@ -115,7 +138,14 @@ impl Settings {
         }
         Self { as_given: true, ..self.clone() }.overrule(&mut geometry)?;
         let tilt = geometry.tilt.unwrap_or(0.0);
-        Ok((self.beam(&geometry, tilt, None, [1, 1])?, geometry.pixel_size))
+        let mut beam = self.beam(&geometry, tilt, None, [1, 1])?;
+        if let Some(pitch) = geometry.pitch {
+            let pixel = geometry.pixel_size.ok_or(Error::Parameter(NO_PIXEL_IN_HELIX.into()))?;
+            beam = beam.with_pitch(
+                if self.direction == Direction::Reverse { -pitch } else { pitch } / pixel,
+            );
+        }
+        Ok((beam, geometry.pixel_size))
     }
 
     /// In degrees. One that is to be found starts from 0.
@@ -176,6 +206,7 @@ impl Settings {
             center_row,
             tilt,
             lamino,
+            pitch,
             origins,
             ..
         } = geometry;
@@ -185,6 +216,7 @@ impl Settings {
             ("center_row", self.center_row, center_row),
             ("tilt", given_tilt, tilt),
             ("lamino", self.lamino, lamino),
+            ("pitch", self.pitch.filter(|&pitch| pitch != 0.0), pitch),
         ] {
             if self.is_auto(name) || name == "source_to_detector" && self.is_auto("source_to_axis")
             {

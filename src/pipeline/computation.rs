@@ -1,26 +1,29 @@
 //! Works out a job's range and slices.
 
-use std::sync::{Mutex, PoisonError};
+use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::finder::searched_rows;
-use super::levels::{Levels, SPARE, range_of};
+use super::fingerprint::stamp;
+use super::levels::Levels;
 use super::loading::{LazyDevice, union};
 use super::pose::Pose;
 use super::setup::{Setup, attenuation};
+use super::work::{Store, Work, find_range, record};
 use crate::gpu::Keeping;
-use crate::io::volumes::{Record, SOFTWARE};
+use crate::io::volumes::Record;
 use crate::recon::{Executor, Output, Plan, Projections, Resources};
-use crate::settings::DataType;
-use crate::steps::quantize::Extremes;
+
 use crate::{Error, Report, Result};
 
-/// Slices are numbered as in the whole volume, whichever the job asks for.
+/// The work on one scan.
 pub(super) struct Computation<'a> {
-    pub(super) setup: &'a Setup<'a>,
-    pub(super) device: LazyDevice<'a>,
-    pub(super) resources: Resources<'a>,
+    setup: &'a Setup<'a>,
+    /// The one that this run has found.
+    pose: Pose,
+    device: LazyDevice<'a>,
+    resources: Resources<'a>,
     attenuation: Option<Projections<'static>>,
     /// With the whole plan for a pose. The executor knows its steps again.
     work: Option<(Pose, Projections<'static>)>,
@@ -35,11 +38,13 @@ pub(super) struct Computation<'a> {
 impl<'a> Computation<'a> {
     pub(super) fn new(
         setup: &'a Setup<'a>,
+        pose: Pose,
         device: LazyDevice<'a>,
         resources: Resources<'a>,
     ) -> Self {
         Self {
             setup,
+            pose,
             device,
             resources,
             attenuation: None,
@@ -66,11 +71,6 @@ impl<'a> Computation<'a> {
         }
     }
 
-    /// Gives back all the memory that it holds.
-    pub(super) fn release(&mut self) {
-        *self = Self { has_told: self.has_told, ..Self::new(self.setup, self.device, self.budget) };
-    }
-
     fn attenuation(&mut self) -> Result<Projections<'static>> {
         if let Some(attenuation) = &self.attenuation {
             return Ok(attenuation.clone());
@@ -89,46 +89,6 @@ impl<'a> Computation<'a> {
         Ok(self.work.insert((pose.clone(), work)).1.clone())
     }
 
-    /// Settles the range, on the way to computing these slices.
-    pub(super) fn decide(
-        &mut self,
-        slices: &[usize],
-        pose: &Pose,
-        [fingerprint, digest]: &[String; 2],
-    ) -> Result<Record> {
-        let attenuation = self.attenuation()?;
-        let (setup @ &Setup { settings, scan, .. }, resources) = (self.setup, self.resources);
-
-        let device = self.device;
-        let work = self.work(pose)?;
-        self.check_seen(&work.plan)?;
-        let sampled = resources
-            .clock
-            .time("range", || setup.tried_slices(&attenuation, pose, resources.memory))?;
-        self.executor.prepare(&work, &union(slices, &sampled), device, resources)?;
-        let range =
-            if sampled.is_empty() { settings.range } else { Some(self.range(&work, &sampled)?) };
-        let [_, height, width] = work.plan.shape();
-        Ok(Record {
-            format: Record::FORMAT,
-            software: SOFTWARE.into(),
-            device: device()?.to_string(),
-            shape: [setup.slices.len(), height, width],
-            voxel_size_m: setup.voxel,
-            units: settings.units.name().into(),
-            center: pose.center,
-            tilt: pose.tilt,
-            direction: pose.direction,
-            found: (*pose.found).clone(),
-            range,
-            parameters: settings.values(),
-            scan: scan.info().clone(),
-            input_fingerprint: fingerprint.clone(),
-            input_digest: Some(digest.clone()),
-            revision: Record::REVISION,
-        })
-    }
-
     /// Says so if the mask takes most of the volume, which may be why a thin scan looks empty.
     fn check_seen(&self, plan: &Plan) -> Result<()> {
         let seen =
@@ -144,48 +104,67 @@ impl<'a> Computation<'a> {
         }
         Ok(())
     }
+}
 
-    /// The range of these slices, with room for the rest.
-    fn range(&mut self, work: &Projections<'static>, slices: &[usize]) -> Result<[f64; 2]> {
-        let extremes = Mutex::new(Extremes::NONE);
-        let note = |output: Output<'_>| {
-            output.slices().for_each(|(_, slice)| {
-                let found = Extremes::of(slice);
-                let mut all = extremes.lock().unwrap_or_else(PoisonError::into_inner);
-                *all = all.and(found);
-            });
-            Ok(())
-        };
-        // Sixteen bits have levels to spare, which make it rare that an untried slice does not fit.
-        let is_sample = slices.len() < self.setup.slices.len();
-        let spare = if is_sample && self.setup.settings.dtype == DataType::U16 {
-            5.0 * SPARE
-        } else {
-            SPARE
-        };
-        self.executor.sample(
-            work,
-            slices,
-            "finding the range",
-            &(self.device)()?,
-            self.resources,
-            &note,
-        )?;
-        Ok(range_of(extremes.into_inner().unwrap_or_else(PoisonError::into_inner), spare))
+impl<'a> Work<'a> for Computation<'a> {
+    fn resources(&self) -> Resources<'a> {
+        self.resources
     }
 
-    /// `store` gets each slice as `levels` has made it.
-    pub(super) fn reconstruct(
+    fn release(&mut self) {
+        *self = Self {
+            has_told: self.has_told,
+            ..Self::new(self.setup, self.pose.clone(), self.device, self.budget)
+        };
+    }
+
+    fn stamp(&self) -> Result<[String; 2]> {
+        stamp([self.setup.scan])
+    }
+
+    fn decide(
+        &mut self,
+        share: &dyn Fn(&Range<usize>) -> Range<usize>,
+        stamp: &[String; 2],
+    ) -> Result<Record> {
+        let (attenuation, pose) = (self.attenuation()?, &self.pose.clone());
+        let &mut Self { setup: setup @ &Setup { settings, .. }, resources, device, .. } = self;
+        let work = self.work(pose)?;
+        self.check_seen(&work.plan)?;
+        let sampled = resources
+            .clock
+            .time("range", || setup.tried_slices(&attenuation, pose, resources.memory))?;
+        self.executor.prepare(
+            &work,
+            &union(&Vec::from_iter(share(&setup.slices)), &sampled),
+            device,
+            resources,
+        )?;
+        let sample = |store: Store<'_>| {
+            let note = |output: Output<'_>| {
+                output.slices().try_for_each(|(index, slice)| store(index, slice))
+            };
+            self.executor.sample(&work, &sampled, "finding the range", &device()?, resources, &note)
+        };
+        let range = match sampled.len() {
+            0 => settings.range,
+            count => Some(find_range(settings.dtype, count < setup.slices.len(), sample)?),
+        };
+        let [_, height, width] = work.plan.shape();
+        Ok(record(setup, pose, [height, width], range, &device()?, stamp))
+    }
+
+    fn reconstruct(
         &mut self,
         slices: &[usize],
-        pose: &Pose,
+        record: &Record,
         levels: &Levels,
-        store: &(dyn Fn(usize, &[f32]) -> Result<()> + Sync),
+        store: Store<'_>,
     ) -> Result<Report> {
         if slices.is_empty() {
             return Ok(Report::default());
         }
-        let work = self.work(pose)?;
+        let work = self.work(&Pose::of(record))?;
         if !std::mem::replace(&mut self.has_told, true) {
             work.plan.notices.iter().for_each(|notice| self.resources.monitor.tell(notice.clone()));
         }

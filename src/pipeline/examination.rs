@@ -57,6 +57,8 @@ pub(super) struct Examination<'a, 'b> {
     planner: Planner<'a, 'b>,
     /// A scan that is opened again has most of the same to say.
     told: HashSet<String>,
+    /// What it is called, if it is one part of several.
+    pub(super) part: Option<&'b str>,
 }
 
 impl<'a, 'b> Examination<'a, 'b> {
@@ -67,7 +69,13 @@ impl<'a, 'b> Examination<'a, 'b> {
         monitor: &'b Monitor,
         planner: Planner<'a, 'b>,
     ) -> Self {
-        Self { settings, monitor, planner, told: scan.info().assumptions.iter().cloned().collect() }
+        Self {
+            settings,
+            monitor,
+            planner,
+            part: None,
+            told: scan.info().assumptions.iter().cloned().collect(),
+        }
     }
 
     /// Loads a scan whose pose another run has found.
@@ -78,6 +86,26 @@ impl<'a, 'b> Examination<'a, 'b> {
         Ok(loaded)
     }
 
+    /// Loads a scan, with its open beam found if it needs that.
+    pub(super) fn read(&mut self, mut scan: Scan, reading: &mut Findings) -> Result<Loaded<'a>> {
+        let settings = self.settings;
+        if scan.lacks_flats() {
+            self.find_open_beam(&scan, reading)?;
+            scan = self.reopen(reading)?;
+        }
+        let mut loaded = self.load(scan, None)?;
+        let made = loaded.attenuation(settings)?;
+        if loaded.scan.has_wrong_air && !settings.as_given && reading.air_region.is_none() {
+            reading.air_region = self.air_to_level(&loaded.scan, &made.0)?;
+            if reading.air_region.is_some() {
+                drop((loaded, made));
+                return self.read(self.reopen(reading)?, reading);
+            }
+        }
+        self.tell(&loaded.scan);
+        Ok(Loaded { attenuation: Some(made), ..loaded })
+    }
+
     /// Loads a scan and finds its pose.
     pub(super) fn examine(
         &mut self,
@@ -85,22 +113,9 @@ impl<'a, 'b> Examination<'a, 'b> {
         meanwhile: Meanwhile<'_>,
     ) -> Result<(Loaded<'a>, Adopted)> {
         let (settings, mut reading) = (self.settings, Findings::default());
-        if scan.lacks_flats() {
-            self.find_open_beam(&scan, &mut reading)?;
-            scan = self.reopen(&reading)?;
-        }
         loop {
-            let mut loaded = self.load(scan, None)?;
-            let (attenuation, resources) = attenuation(settings, &loaded.scan, loaded.resources)?;
-            if loaded.scan.has_wrong_air && !settings.as_given && reading.air_region.is_none() {
-                reading.air_region = self.air_to_level(&loaded.scan, &attenuation)?;
-                if reading.air_region.is_some() {
-                    drop((loaded, attenuation));
-                    scan = self.reopen(&reading)?;
-                    continue;
-                }
-            }
-            self.tell(&loaded.scan);
+            let mut loaded = self.read(scan, &mut reading)?;
+            let (attenuation, resources) = loaded.attenuation(settings)?;
 
             // The driver pins memory on one thread, so it has a head start.
             let aside =
@@ -195,9 +210,9 @@ impl<'a, 'b> Examination<'a, 'b> {
         let info = scan.info();
         let warnings = info.assumptions.iter().chain(&info.survey.warnings).map(Notice::warning);
         let notices = info.survey.mended.values().map(Notice::remark).chain(warnings);
-        notices
-            .filter(|notice| self.told.insert(notice.text.clone()))
-            .for_each(|notice| self.monitor.tell(notice));
+        notices.filter(|notice| self.told.insert(notice.text.clone())).for_each(|notice| {
+            self.monitor.tell(self.part.into_iter().fold(notice, Notice::of_part))
+        });
     }
 
     /// The air in some frames of a scan, as the setting that gives it counts.

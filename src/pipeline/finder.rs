@@ -3,12 +3,14 @@
 use backray_calibrate::{Each, Prior, Unknown};
 
 use super::adoption::{Adopted, adopt};
+use super::helix::adopt_helix;
 use super::memory::default_budget;
 use super::pose::Pose;
 use crate::estimate::axis::checked_range;
 use crate::estimate::center::sampled_rows;
 use crate::estimate::circle::Circle;
 use crate::estimate::geometry::{Inquiry, Solution, Wanted};
+use crate::estimate::helix;
 use crate::io::Scan;
 use crate::recon::{Projections, Resources};
 use crate::settings::{Axis, BeamKind, Direction, Settings};
@@ -29,6 +31,7 @@ enum Look {
     Lying,
     /// With where it started.
     Solved(Circle, Box<Solution>),
+    Helix(helix::Answer),
 }
 
 impl Finder<'_> {
@@ -57,6 +60,7 @@ impl Finder<'_> {
             Look::Needless(pose) => {
                 Adopted { pose, notices: Vec::new(), details: None, doubt: None }
             }
+            Look::Helix(answer) => adopt_helix(self.settings, self.scan, answer),
             Look::Solved(start, solution) => adopt(self.settings, self.scan, &start, *solution)?,
         };
         adopted.notices.extend(notice);
@@ -78,6 +82,18 @@ impl Finder<'_> {
         }
         resources.monitor.report("finding the geometry", 0, 1);
         let (frames, held) = attenuation.sampled(rows, resources)?;
+        if scan.is_helix() {
+            let search = helix::Search {
+                frames: &*frames,
+                start: circle(settings, scan, &pose)?,
+                direction: settings.direction,
+                has_center: settings.center.is_some(),
+                range: range.map(|ends| ends.map(|end| scan.binned_column(end))),
+                memory: resources.memory - held,
+                monitor: resources.monitor,
+            };
+            return resources.clock.time("geometry", || on_pool(|| search.run())).map(Look::Helix);
+        }
         let inquiry = Inquiry {
             frames: &*frames,
             start: circle(settings, scan, &pose)?,
@@ -159,7 +175,10 @@ pub(super) fn searched_rows(settings: &Settings, scan: &Scan) -> Result<Vec<usiz
         settings.direction == Direction::Auto && (scan.is_cone() || scan.is_laminography());
     Ok(
         if scan.has_table()
-            || !settings.finds_more() && settings.center.is_some() && !lacks_direction
+            || !settings.finds_more()
+                && settings.center.is_some()
+                && !lacks_direction
+                && !scan.states_climb()
         {
             Vec::new()
         } else if Pose::provisional(settings, scan).beam(settings, scan, scan.bin)?.is_plain() {

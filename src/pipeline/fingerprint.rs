@@ -13,9 +13,12 @@ use crate::{Result, disk, hash};
 const BLOCKS: u64 = 1024;
 const BLOCK: u64 = 4096;
 
-/// Its fingerprint and its digest. Records keep both, so neither may ever change.
-pub(super) fn stamp(scan: &Scan) -> Result<[String; 2]> {
-    Ok([fingerprint(scan)?, digest(&scan.files)?])
+/// The fingerprint and the digest of a job's scans. Records keep both, so neither may ever change.
+pub(super) fn stamp<'a>(scans: impl IntoIterator<Item = &'a Scan>) -> Result<[String; 2]> {
+    let each = scans.into_iter().map(|scan| Ok([fingerprint(scan)?, digest(&scan.files)?]));
+    let mut each = each.collect::<Result<Vec<_>>>()?;
+    each.sort();
+    Ok([0, 1].map(|k| Vec::from_iter(each.iter().map(|stamp| &*stamp[k])).join("+")))
 }
 
 /// A hash of blocks from all over the files, since copies of other scans may keep a size and a date.

@@ -10,7 +10,7 @@ impl Settings {
     /// Whether a volume's voxels are other than the detector's binned pixels. `rows` and `roi` then
     /// count those voxels, and otherwise the pixels before binning.
     pub(super) fn counts_voxels(&self, trajectory: &Trajectory) -> bool {
-        let is_square = matches!(trajectory, Trajectory::Circle(_, beam) if beam.aspect() == 1.0);
+        let is_square = matches!(trajectory, Trajectory::Circle(_, beam) if beam.aspect() == 1.0 && !beam.climbs());
         let is_level =
             self.rotate.is_none_or(|[_, about_x, about_y]| [about_x, about_y] == [0.0; 2]);
         !is_square || !is_level || self.voxel_size.is_some() || self.volume_shape.is_some()

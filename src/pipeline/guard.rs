@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::inputs::Input;
 use super::target::{Target, is_incidental, names, resolved};
 use crate::io::volumes::{Condition, Format, Record};
 use crate::settings::Settings;
@@ -130,8 +131,8 @@ pub(crate) fn guard_batch(jobs: &mut Vec<Settings>) -> Result<()> {
     let mut read = Vec::new();
     for job in jobs.iter().filter(|_| !written.is_empty()) {
         read.extend([job.scan.input.clone()].into_iter().filter(|input| input.is_file()));
-        match job.describe_job() {
-            Ok(scan) => read.extend(scan.all_files()),
+        match Input::all(job) {
+            Ok(inputs) => read.extend(inputs.iter().flat_map(|input| input.scan.all_files())),
             // What it would read is not known, so only backray's own volumes may go.
             Err(_) => {
                 let is_frames = |job: &&Settings| job.output.is_file() && !is_volume(&job.output);

@@ -10,6 +10,7 @@ use super::memory::default_budget;
 use super::pose::Pose;
 use super::readings::settle;
 use super::setup::Setup;
+use super::work::range_slices;
 use crate::estimate::axis::Evidence;
 use crate::estimate::spikes::spiked_rows;
 use crate::io::Scan;
@@ -19,9 +20,6 @@ use crate::recon::{Projections, Resources, decoded, decoding_bytes, too_large, t
 use crate::settings::Settings;
 use crate::steps::zingers::Zingers;
 use crate::{Device, Error, Result, threads};
-
-/// An integer type's range is taken from at most this many slices at first.
-const RANGE_SLICES: usize = 16;
 
 /// Opens the device when it is first needed, so that a driver can start while the axis is found.
 pub(crate) type LazyDevice<'a> = &'a (dyn Fn() -> Result<Device> + Sync);
@@ -54,7 +52,8 @@ impl Setup<'_> {
         pose: &Pose,
         memory: usize,
     ) -> Result<Vec<usize>> {
-        let (spread, trajectory) = (self.range_slices(), self.trajectory(pose)?);
+        let (spread, trajectory) =
+            (range_slices(self.settings, &self.slices), self.trajectory(pose)?);
         let is_sample = (1..self.slices.len()).contains(&spread.len());
         match &trajectory {
             // On the axis, such a slice is seen by the row of its own number.
@@ -67,12 +66,6 @@ impl Setup<'_> {
             }
             _ => Ok(spread),
         }
-    }
-
-    fn range_slices(&self) -> Vec<usize> {
-        let (first, count) = (self.slices.start, self.slices.len());
-        let tried = if self.settings.finds_range() { count.min(RANGE_SLICES) } else { 0 };
-        (0..tried).map(|k| first + (2 * k + 1) * count / (2 * tried)).collect()
     }
 
     /// Refuses a budget in which any stage could not run. Otherwise it returns what is left for
@@ -138,7 +131,9 @@ impl Setup<'_> {
 
     /// The binned rows that these slices and the range will read, and the search for a pose if there is none.
     pub(super) fn rows_to_read(&self, slices: &[usize], pose: Option<&Pose>) -> Result<Vec<usize>> {
-        let rows = self.outlined(pose)?.rows_for(&union(slices, &self.range_slices()));
+        let rows = self
+            .outlined(pose)?
+            .rows_for(&union(slices, &range_slices(self.settings, &self.slices)));
         Ok(if pose.is_some() {
             rows
         } else {

@@ -9,6 +9,8 @@ mod finder;
 mod fingerprint;
 mod grid;
 mod guard;
+mod helix;
+mod inputs;
 mod journal;
 mod levels;
 #[cfg(feature = "view")]
@@ -25,11 +27,13 @@ mod run;
 mod setup;
 #[cfg(feature = "cli")]
 pub(crate) mod simulate;
+mod stitch;
 mod stored;
 mod summary;
 mod target;
 mod trials;
 
+mod work;
 mod workspace;
 mod writer;
 

@@ -73,6 +73,10 @@ impl Pose {
                 Quantity::Arc | Quantity::Center | Quantity::Tilt => beam,
             };
         }
+        if let Some((heights, pixel)) = scan.heights().zip(scan.info().geometry.pixel_size) {
+            let unit = pixel * if found.climbs_back { -across } else { across };
+            beam = beam.with_heights(&Vec::from_iter(heights.iter().map(|height| height / unit)));
+        }
         let shifts = if found.shifts.is_empty() {
             scan.shifts().unwrap_or_default()
         } else {

@@ -27,7 +27,7 @@ type Reading = Box<dyn Fn(&mut Scan) + Send + Sync>;
 pub(super) fn settle(settings: &Settings, scan: &mut Scan, resources: Resources<'_>) -> Result<()> {
     let (choices, stated_row) = (choices(settings, scan), scan.info.geometry.center_row);
     let shape = [scan.shape()[0], scan.height(), scan.shape()[2]];
-    if !choices.is_empty() && can_judge(shape) && scan.guessed_steps.is_none() {
+    if !choices.is_empty() && can_judge(shape) && scan.guessed_steps.is_none() && !scan.is_helix() {
         let Resources { monitor, memory, .. } = resources;
         monitor.report("checking the file's geometry", 0, 1);
         let (frames, order) =

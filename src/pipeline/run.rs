@@ -7,14 +7,18 @@ use super::computation::{Computation, pin};
 use super::examination::{Examination, Loaded};
 use super::fingerprint::stamp;
 use super::guard::{Earlier, spare_inputs};
+use super::inputs::Input;
 use super::levels::Levels;
 use super::loading::LazyDevice;
 use super::pose::Pose;
 use super::preview::Preview;
-use super::setup::{Setup, admit};
+use super::setup::Setup;
+use super::stitch::{Stack, first_slice};
 use super::target::Target;
+use super::work::Work;
 use super::workspace::{Ending, Request, Workspace};
 use super::writer::Writer;
+use crate::io::Scan;
 use crate::io::volumes::{
     Condition, Finished, Format, Header, Record, make_folder_of, stored_values, tiff,
 };
@@ -29,6 +33,8 @@ struct Run<'a> {
     request: &'a Request<'a>,
     target: &'a Target,
     earlier: &'a Earlier,
+    /// The job's first slice, as it is numbered in the whole volume.
+    first: usize,
     draws_preview: bool,
     /// How many slices may be encoded at once.
     writers: usize,
@@ -54,22 +60,30 @@ fn start(
     monitor: &Monitor,
     clock: &Clock,
 ) -> Result<Summary> {
-    let scan = clock.time("open", || job.describe_job())?;
-    admit(&scan, monitor)?;
-    let setup = &Setup::new(job, &scan)?;
+    let mut inputs = clock.time("open", || Input::all(job))?;
+    let is_stitched = inputs.len() > 1;
+    inputs.iter().try_for_each(|input| input.admit(is_stitched, monitor))?;
+    let scans = || inputs.iter().map(|input| &input.scan);
+    let first = if is_stitched {
+        first_slice(job, &inputs[0])?
+    } else {
+        Setup::new(job, &inputs[0].scan)?.slices.start
+    };
     let target = &Target::new(job)?;
-    spare_inputs(&target.written(), || [&scan.all_files(), &job.also_read[..]].concat())?;
-    let request = &Request { settings: job, stamp: clock.time("open", || stamp(&scan))? };
+    spare_inputs(&target.written(), || {
+        scans().flat_map(Scan::all_files).chain(job.also_read.iter().cloned()).collect()
+    })?;
+    let request = &Request { settings: job, stamp: clock.time("open", || stamp(scans()))? };
     let workspace = &Workspace::new(target, job.shard.unwrap_or((0, 1)));
     let folder = make_folder_of(workspace.folder())?;
 
     let lock = workspace.lock(monitor)?;
-    let earlier = earlier(request, target, setup);
+    let earlier = earlier(request, target, first);
     let is_finished = matches!(earlier.condition, Condition::Whole | Condition::Edited)
         && !workspace.folder().exists();
     let finished = earlier.record.as_ref().filter(|_| is_finished);
     if let Some(record) = finished.filter(|record| record.revision >= Record::REVISION) {
-        return already_done(job, target, &header(setup, record), monitor);
+        return already_done(job, target, &header(job, first, record), monitor);
     }
     let mut state = None;
     if finished.is_none() {
@@ -87,9 +101,17 @@ fn start(
     let profile = if job.profile { Profile::Steps } else { Profile::Off };
     let resources =
         Resources { profile, folder: Some(folder), ..Resources::unbounded(monitor, clock) };
+    if is_stitched {
+        let draws_preview = earlier.check_free(target, job)?;
+        let (mut stack, writers) = Stack::new(job, inputs, target.format, device, resources)?;
+        let run = Run { request, target, earlier: &earlier, first, draws_preview, writers };
+        return run.complete(workspace, &mut stack, state);
+    }
+    let Input { settings: own, scan, .. } = inputs.swap_remove(0);
     let (mut writers, mut _trim) = (1, None);
-    let own_slices =
-        |setup: &Setup<'_>| shard_slices(setup, workspace).filter(|_| finished.is_none());
+    let own_slices = |setup: &Setup<'_>| {
+        shard_slices(job, &setup.slices, workspace).filter(|_| finished.is_none())
+    };
     let mut plan = |setup: &Setup<'_>, pose: Option<&Pose>| {
         let budget;
         (budget, writers) = setup.budget(target.format, pose, device, resources)?;
@@ -97,7 +119,7 @@ fn start(
         _trim = Some(MallocTrimGuard::new(budget.memory, threads::count()?));
         Ok((budget, setup.rows_to_read(&Vec::from_iter(own_slices(setup)), pose)?))
     };
-    let mut examination = Examination::new(job, &scan, monitor, &mut plan);
+    let mut examination = Examination::new(&own, &scan, monitor, &mut plan);
     let (loaded, pose) = match state.as_ref().filter(|record| record.revision >= Record::REVISION) {
         Some(record) => (examination.recall(scan, &Pose::of(record))?, Pose::of(record)),
         None => {
@@ -115,17 +137,19 @@ fn start(
     };
     let Loaded { scan, resources, attenuation, keeping, .. } = loaded;
     let setup = &Setup::posed(job, &scan, Some(&pose))?;
+    // Frames that lie on their side have other rows.
+    let first = setup.slices.start;
     let is_outdated = |record: &Record| record.is_outdated(scan.info()) || pose.corrects(record);
 
     if let Some(record) = finished {
-        let header = &header(setup, record);
+        let header = &header(job, first, record);
         let reader = Finished { path: &target.path, format: target.format, header }.reader()?;
         if !is_outdated(record) && !may_have_clipped(job, header, |index| reader(index).ok()) {
             return already_done(job, target, header, monitor);
         }
         monitor.warn("an earlier backray made this volume, and its result has since been corrected, so it is computed again");
     } else if let Some(record) = &state {
-        let header = &header(setup, record);
+        let header = &header(job, first, record);
         let sink = std::cell::LazyCell::new(|| target.format.open(&workspace.volume(), header));
         let written = std::cell::LazyCell::new(|| workspace.written());
         let stored = |index: usize| {
@@ -138,22 +162,22 @@ fn start(
         }
     }
     let draws_preview = earlier.check_free(target, job)?;
-    let computation = Computation::new(setup, device, resources).with(attenuation, keeping);
-    Run { request, target, earlier: &earlier, draws_preview, writers }.complete(
+    let mut computation =
+        Computation::new(setup, pose, device, resources).with(attenuation, keeping);
+    Run { request, target, earlier: &earlier, first, draws_preview, writers }.complete(
         workspace,
-        computation,
-        &pose,
+        &mut computation,
         state,
     )
 }
 
-fn earlier(request: &Request<'_>, target: &Target, setup: &Setup<'_>) -> Earlier {
+fn earlier(request: &Request<'_>, target: &Target, first: usize) -> Earlier {
     let (job, format) = (request.settings, target.format);
     let record = format.record(&target.path);
     let record =
         record.filter(|record| job.resume && record.difference(job, &request.stamp).is_none());
     let condition = record.as_ref().map_or(Condition::Changed, |record| {
-        Finished { path: &target.path, format, header: &header(setup, record) }.condition()
+        Finished { path: &target.path, format, header: &header(job, first, record) }.condition()
     });
     Earlier { record, condition }
 }
@@ -195,19 +219,16 @@ fn levels(job: &Settings, range: Option<[f64; 2]>, [_, height, width]: [usize; 3
 }
 
 /// This run's slices, as they are numbered in the whole volume.
-fn shard_slices(
-    Setup { settings: job, slices, .. }: &Setup<'_>,
-    workspace: &Workspace<'_>,
-) -> Range<usize> {
+fn shard_slices(job: &Settings, slices: &Range<usize>, workspace: &Workspace<'_>) -> Range<usize> {
     let share = if job.decide_only { 0..0 } else { workspace.share(slices.len()) };
     slices.start + share.start..slices.start + share.end
 }
 
-fn header(Setup { settings: job, slices, .. }: &Setup<'_>, record: &Record) -> Header {
+fn header(job: &Settings, first: usize, record: &Record) -> Header {
     Header {
         shape: record.shape,
         dtype: job.dtype,
-        first: slices.start,
+        first,
         voxel: record.voxel_size_m.map(|metres| (metres * 1e15).round() / 1e9),
         units: job.units.name(),
         imagej: job.imagej,
@@ -221,27 +242,22 @@ impl Run<'_> {
     fn complete(
         &self,
         workspace: &Workspace<'_>,
-        mut computation: Computation<'_>,
-        pose: &Pose,
+        work: &mut dyn Work<'_>,
         state: Option<Record>,
     ) -> Result<Summary> {
-        let Computation { setup, resources: Resources { monitor, .. }, .. } = computation;
-        let job = setup.settings;
+        let (job, monitor) = (self.request.settings, work.resources().monitor);
         let mut record = match state {
             Some(record) => record,
             None => {
-                let slices = Vec::from_iter(shard_slices(setup, workspace));
-                workspace.publish(
-                    self.request,
-                    computation.decide(&slices, pose, &self.request.stamp)?,
-                )?
+                let share = |slices: &Range<usize>| shard_slices(job, slices, workspace);
+                workspace.publish(self.request, work.decide(&share, &self.request.stamp)?)?
             }
         };
         if job.decide_only {
             return Ok(Summary::of(&record));
         }
         if self.target.format == Format::Stack
-            && tiff::is_big(&header(setup, &record), record.shape[0])
+            && tiff::is_big(&header(job, self.first, &record), record.shape[0])
         {
             monitor.warn("a stack of 4 GB or more is written as BigTIFF, which plain ImageJ cannot open; `imagej=true` writes ImageJ's own form");
         }
@@ -251,7 +267,7 @@ impl Run<'_> {
             ));
         }
 
-        let (mut computed, report, mut ending) = self.fill(workspace, &mut computation, &record)?;
+        let (mut computed, report, mut ending) = self.fill(workspace, work, &record)?;
         report.tell(monitor);
         while let Ending::Widened(wider) = ending {
             record = *wider;
@@ -262,7 +278,7 @@ impl Run<'_> {
             (computed, ending) = (0, Ending::Waiting);
             // The other shards have ended, so this one does their parts too.
             for shard in workspace.every_shard() {
-                let (count, _, last) = self.fill(&shard, &mut computation, &record)?;
+                let (count, _, last) = self.fill(&shard, work, &record)?;
                 (computed, ending) = (computed + count, last);
             }
         }
@@ -278,11 +294,10 @@ impl Run<'_> {
     fn fill(
         &self,
         workspace: &Workspace<'_>,
-        computation: &mut Computation<'_>,
+        work: &mut dyn Work<'_>,
         record: &Record,
     ) -> Result<(usize, Report, Ending)> {
-        let &mut Computation { setup, resources, .. } = computation;
-        let &Setup { settings: job, scan, .. } = setup;
+        let (job, resources) = (self.request.settings, work.resources());
         let (monitor, preview) =
             (resources.monitor, self.target.preview.as_ref().filter(|_| self.draws_preview));
         let writer = Writer {
@@ -291,24 +306,19 @@ impl Run<'_> {
             levels: levels(job, record.range, record.shape),
             may_clip: !job.finds_range(),
             preview: preview.map(|_| Preview::new(record.shape)),
-            header: header(setup, record),
+            header: header(job, self.first, record),
             at_once: self.writers,
             resources,
         };
         let mut journal = workspace.journal(monitor)?;
-        let filled = writer.fill(
-            &mut journal,
-            workspace.share(setup.slices.len()),
-            &Pose::of(record),
-            computation,
-        );
+        let filled = writer.fill(&mut journal, workspace.share(record.shape[0]), record, work);
         // What it holds is needed for the last checks, unless its slices are wanted again.
         if !filled.as_ref().is_ok_and(|filled| filled.beyond != Extremes::NONE) {
-            computation.release();
+            work.release();
         }
 
         // An input that cannot be reached now may be back for a resumed run, which checks it again.
-        let now = stamp(scan);
+        let now = work.stamp();
         let has_changed = now.as_ref().is_ok_and(|now| *now != self.request.stamp);
         let filled = filled.and_then(|filled| now.map(|_| filled));
         // With nothing stored yet, there is nothing to resume either.

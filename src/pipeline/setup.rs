@@ -9,7 +9,7 @@ use super::pose::Pose;
 use crate::io::scan::binned_range;
 use crate::io::scan::set::{Set, Shot};
 use crate::io::{Scan, ScanGeometry};
-use crate::recon::{Normalization, Plan, Projections, Resources, Series, Target};
+use crate::recon::{Normalization, Plan, Projections, Resources, Seams, Series, Target};
 use crate::settings::{Axis, InputKind, Method, Settings, Units};
 use crate::steps::zingers::Zingers;
 use crate::steps::{Calibration, FlatField};
@@ -194,6 +194,17 @@ impl<'a> Setup<'a> {
         corrected: &Projections<'static>,
         pose: &Pose,
     ) -> Result<Projections<'static>> {
+        self.reconstructed_in(corrected, pose, self.acquisition(pose)?, None)
+    }
+
+    /// The same into an acquisition's volume, with whether the halves of a full turn are joined.
+    pub(super) fn reconstructed_in(
+        &self,
+        corrected: &Projections<'static>,
+        pose: &Pose,
+        (acquisition, is_offset): (Acquisition, bool),
+        seams: Option<Seams>,
+    ) -> Result<Projections<'static>> {
         let scale = match (self.settings.units, self.voxel) {
             (Units::Pixel, _) => 1.0,
             (Units::Cm, Some(voxel)) => 0.01 / voxel,
@@ -203,7 +214,6 @@ impl<'a> Setup<'a> {
                 ));
             }
         };
-        let (acquisition, is_offset) = self.acquisition(pose)?;
 
         let surroundings = (self.settings.method.is_iterative() && !self.is_preview)
             .then(|| self.settings.memory.unwrap_or_else(default_budget));
@@ -213,6 +223,7 @@ impl<'a> Setup<'a> {
             scale,
             slices: self.slices.clone(),
             surroundings,
+            seams,
         };
         let plan = match corrected.plan.reconstructing(self.settings, target()) {
             // Who chose the method did not know of the views that were found.
@@ -264,15 +275,5 @@ impl<'a> Setup<'a> {
             )));
         };
         Ok(Some(Paganin::new(delta_beta, energy, distance, pixel)?))
-    }
-}
-
-impl Settings {
-    /// How many slices the job is for.
-    #[doc(hidden)]
-    pub fn count_slices(&self) -> Result<usize> {
-        let scan = self.describe_job()?;
-        scan.check_complete()?;
-        Ok(Setup::new(self, &scan)?.slices.len())
     }
 }

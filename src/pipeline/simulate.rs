@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use backray_math::phantom::Phantom;
 use backray_math::random::Random;
-use backray_math::{Acquisition, Angles, Beam, Geometry, MAX_WIDTH};
+use backray_math::{Acquisition, Angles, Beam, Geometry, MAX_WIDTH, Views};
 use rayon::prelude::*;
 
 use crate::error::InFile;
@@ -44,26 +44,95 @@ pub(crate) struct Simulation {
     pub(crate) reversed: bool,
     /// At the axis, in metres.
     pub(crate) pixel_size: Option<f64>,
+    /// The turns of a helix.
+    pub(crate) turns: Option<f64>,
+    /// Which it is of several scans that together cover the sample.
+    pub(crate) part: Option<Part>,
+}
+
+/// The columns and the rows that some scans cover, and those at which one of them starts.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Part {
+    whole: [f64; 2],
+    start: [f64; 2],
 }
 
 impl Simulation {
+    /// The scans of a mosaic with so many above each other and side by side, which share this much of
+    /// their rows and columns. The centre counts the whole's columns.
+    pub(crate) fn parts(&self, [tiers, tiles]: [usize; 2], overlap: f64) -> Result<Vec<Self>> {
+        if !(0.0..=0.9).contains(&overlap)
+            || !(1..=256).contains(&tiers.saturating_mul(tiles))
+            || self.beam.climbs()
+        {
+            return Err(Error::Parameter(
+                "there may be 1 to 256 circular scans, with an overlap from 0 to 0.9".into(),
+            ));
+        }
+        let steps = [self.width, self.rows].map(|len| (1.0 - overlap) * len as f64);
+        let whole = [
+            self.width as f64 + steps[0] * (tiles - 1) as f64,
+            self.rows as f64 + steps[1] * (tiers - 1) as f64,
+        ];
+        let part = |index: usize| Self {
+            part: Some(Part {
+                whole,
+                start: [steps[0] * (index % tiles) as f64, steps[1] * (index / tiles) as f64],
+            }),
+            seed: self.seed.wrapping_add(index as u64),
+            ..self.clone()
+        };
+        Ok((0..tiers * tiles).map(part).collect())
+    }
+
+    fn place(&self) -> Part {
+        self.part.unwrap_or(Part { whole: [self.width as f64, self.rows as f64], start: [0.0; 2] })
+    }
+
     fn center(&self) -> f64 {
-        self.center.unwrap_or((self.width as f64 - 1.0) / 2.0)
+        self.center.unwrap_or((self.place().whole[0] - 1.0) / 2.0) - self.place().start[0]
+    }
+
+    /// How far its middle row is from the sample's middle.
+    fn level(&self) -> f64 {
+        self.place().start[1] + (self.rows as f64 - self.place().whole[1]) / 2.0
+    }
+
+    fn degrees(&self) -> Vec<f64> {
+        let turns =
+            if self.full_turn || self.beam.climbs() { self.turns.unwrap_or(1.0) } else { 0.5 };
+        (0..self.angles).map(|k| 360.0 * turns * k as f64 / self.angles as f64).collect()
+    }
+
+    /// As the sample turns.
+    fn turned(&self) -> Result<Angles> {
+        let angles = Angles::from_degrees(&self.degrees())?;
+        Ok(if self.reversed { angles.negated() } else { angles })
+    }
+
+    /// How far a helix has climbed at each projection.
+    fn heights(&self) -> Option<Vec<f64>> {
+        self.beam.heights(&self.turned().ok()?)
     }
 
     /// The largest specimen that stays in view.
     pub(crate) fn phantom(&self) -> Phantom {
-        let reaches = [self.center() + 0.5, self.width as f64 - 0.5 - self.center()];
+        let Part { whole: [width, rows], start: [left, _] } = self.place();
+        let reaches = [left + self.center() + 0.5, width - 0.5 - left - self.center()];
         let reach =
             if self.full_turn { reaches[0].max(reaches[1]) } else { reaches[0].min(reaches[1]) };
         // In a cone, the outermost ray passes nearer to the axis.
         let reach = reach / (reach * self.beam.inverse_distance()).hypot(1.0);
-        Phantom::specimen(((2.0 * reach) as usize).clamp(1, 2 * self.width), self.rows)
+        let width = (2.0 * reach).clamp(1.0, 2.0 * width) as usize;
+        match self.heights().map(|heights| 2.0 * heights[0].abs()).or(self.part.map(|_| rows)) {
+            Some(length) => Phantom::long_specimen(width, self.rows.max(length as usize)),
+            None => Phantom::specimen(width, self.rows),
+        }
     }
 
     /// A row's height above the middle.
     pub(crate) fn height(&self, row: usize) -> f64 {
-        row as f64 - (self.rows as f64 - 1.0) / 2.0
+        self.level() + row as f64 - (self.rows as f64 - 1.0) / 2.0
     }
 
     fn random(&self, stream: usize) -> Random {
@@ -89,7 +158,7 @@ impl Simulation {
         &self,
         phantom: &Phantom,
         index: usize,
-        acquisition: &Acquisition,
+        (acquisition, views): (&Acquisition, &Views),
         fringes: Option<Paganin>,
         gains: &[f64],
     ) -> Vec<u16> {
@@ -100,7 +169,7 @@ impl Simulation {
                 phantom.project(line, self.center(), angle, self.height(row));
             }
         } else {
-            frame = phantom.frame(acquisition.views(), index);
+            frame = phantom.frame(views, index);
         }
         if let Some(fringes) = fringes {
             frame = fringes.propagate(&frame, self.width);
@@ -131,6 +200,11 @@ impl Simulation {
             .all(|share| (0.0..=1.0).contains(share))
         {
             return wrong("`noise`, `stripes` and `zingers` must be from 0 to 1".into());
+        } else if self
+            .turns
+            .is_some_and(|turns| !self.beam.climbs() || !(0.5..=1e4).contains(&turns))
+        {
+            return wrong("a helix has a `pitch`, and from 0.5 to 10000 turns".into());
         } else if fringes.is_some() != self.fringes.is_some() {
             return wrong("`fringes` must be a positive number".into());
         } else if Format::of(path) != Format::Hdf5(Tree::Exchange) {
@@ -139,14 +213,10 @@ impl Simulation {
             return Err(Error::exists(path));
         }
 
-        let turn = if self.full_turn { 360.0 } else { 180.0 };
-        let degrees: Vec<_> =
-            (0..self.angles).map(|k| turn * k as f64 / self.angles as f64).collect();
-        let angles = Angles::from_degrees(&degrees)?;
-        let geometry =
-            Geometry::new(self.width, if self.reversed { angles.negated() } else { angles })?;
+        let (degrees, geometry) = (self.degrees(), Geometry::new(self.width, self.turned()?)?);
         let acquisition =
             Acquisition::circular(&geometry.with_center(self.center())?, self.rows, &self.beam)?;
+        let views = acquisition.views().placed(|vector| vector, [0.0, 0.0, self.level()]);
         let (mut random, mut flats) = (self.random(0), Vec::new());
         let gain =
             |_| 1.0 + if random.uniform() < 0.05 { self.stripes * random.normal() } else { 0.0 };
@@ -155,6 +225,18 @@ impl Simulation {
             self.count(std::iter::repeat_n(1.0, self.width), &mut random, &mut flats)
         });
         let darks = vec![DARK as u16; self.rows * self.width];
+        // The stage moves the sample against the view.
+        let across = self.part.map(|part| vec![-part.start[0]]);
+        let stage = [
+            ("process/acquisition/sample_position_x", across),
+            (
+                "process/acquisition/sample_position_y",
+                self.heights().or(self.part.map(|_| vec![self.level()])),
+            ),
+        ];
+        let stage = stage.map(|(name, pixels)| {
+            (name, pixels.map(|all| Vec::from_iter(all.iter().map(|at| at * pixel_size))))
+        });
         let others = [
             (
                 "exchange/data_white",
@@ -180,6 +262,11 @@ impl Simulation {
             ),
         ];
 
+        let stage = stage.iter().filter_map(|(name, metres)| {
+            Some((*name, Content::Numbers(metres.as_ref()?), &[("units", "m")][..]))
+        });
+        let others = Vec::from_iter(others.into_iter().chain(stage));
+
         let partial = staged(path, &[])?.into_temp_path();
         let (shape, kind, attributes) = (
             [self.angles, self.rows, self.width],
@@ -204,7 +291,7 @@ impl Simulation {
         (0..self.angles).into_par_iter().try_for_each(|index| {
             monitor.check()?;
             monitor.report("simulating", done.fetch_add(1, Ordering::Relaxed), self.angles);
-            let counts = self.projection(&phantom, index, &acquisition, fringes, &gains);
+            let counts = self.projection(&phantom, index, (&acquisition, &views), fringes, &gains);
             file.write(index, &mut bytemuck::cast_slice::<_, u8>(&counts))
         })?;
         file.flush()?;

@@ -5,14 +5,14 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use super::computation::Computation;
 use super::journal::Journal;
 use super::levels::{Checksummed, Levels};
-use super::pose::Pose;
+use super::work::Work;
+
 use super::preview::Preview;
 use super::target::names;
 use super::workspace::Workspace;
-use crate::io::volumes::{Format, Header, Sink, is_litter, stored_values};
+use crate::io::volumes::{Format, Header, Record, Sink, is_litter, stored_values};
 use crate::recon::Resources;
 use crate::steps::quantize::{Extremes, Quantized};
 use crate::threads::each;
@@ -45,8 +45,8 @@ impl Writer<'_> {
         &self,
         journal: &mut Journal,
         own: Range<usize>,
-        pose: &Pose,
-        computation: &mut Computation<'_>,
+        record: &Record,
+        work: &mut dyn Work<'_>,
     ) -> Result<Filled> {
         let Self { workspace, format, header, levels, preview, .. } = self;
         let Resources { monitor, clock, .. } = self.resources;
@@ -85,7 +85,7 @@ impl Writer<'_> {
             journal.add(index, feed.checksum())
         };
         let numbers: Vec<_> = missing.iter().map(|index| header.first + index).collect();
-        let report = computation.reconstruct(&numbers, pose, levels, &store)?;
+        let report = work.reconstruct(&numbers, record, levels, &store)?;
         clock.time("write", || sink.flush())?;
         let beyond = *so_far();
         Ok(Filled { computed: missing.len(), report, beyond })

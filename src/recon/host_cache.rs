@@ -26,7 +26,7 @@ enum Shelf {
     File(Temporary),
 }
 
-pub(super) struct HostCache<'a> {
+pub(crate) struct HostCache<'a> {
     shape: [usize; 3],
     sample: Sample,
     rows: KeptRows,
@@ -39,7 +39,7 @@ pub(super) struct HostCache<'a> {
 }
 
 impl HostCache<'_> {
-    pub(super) fn new(
+    pub(crate) fn new(
         shape: [usize; 3],
         sample: Sample,
         rows: Vec<usize>,
@@ -73,7 +73,7 @@ impl HostCache<'_> {
     }
 
     /// The bytes of memory that it takes.
-    pub(super) fn memory(&self) -> usize {
+    pub(crate) fn memory(&self) -> usize {
         self.held * self.rows.0.len() * self.row_bytes()
     }
 
@@ -105,7 +105,7 @@ impl HostCache<'_> {
     }
 
     /// Keeps what it wants of these rows of a frame.
-    pub(super) fn put(&self, frame: usize, rows: Range<usize>, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn put(&self, frame: usize, rows: Range<usize>, bytes: &[u8]) -> Result<()> {
         let size = self.row_bytes();
         for (slot, run) in self.rows.among(rows) {
             let bytes = &bytes[run.start * size..run.end * size];

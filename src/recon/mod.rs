@@ -35,9 +35,11 @@ pub(crate) use decoding::{decoded, decoding_bytes};
 pub use device::Device;
 pub(crate) use executor::Executor;
 pub(crate) use flat_field::Series;
+#[cfg(feature = "io")]
+pub(crate) use host_cache::HostCache;
 pub(crate) use iterative::too_large;
 pub use iterative::{Projector, Solver, radon};
-pub(crate) use plan::{Normalization, Plan, Target};
+pub(crate) use plan::{Normalization, Plan, Seams, Target};
 pub(crate) use projections::Projections;
 pub use reconstruction::Reconstruction;
 pub use reconstructor::Reconstructor;

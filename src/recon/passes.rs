@@ -62,7 +62,11 @@ pub(super) fn passes(steps: &Steps, mut shape: Shape) -> Vec<Pass> {
 
 fn cut_for(needs: Needs<'_>) -> Option<Cut> {
     match needs {
-        Needs::Rows { .. } | Needs::Pairs | Needs::Band(_) | Needs::Slices => None,
+        Needs::Rows { .. }
+        | Needs::Pairs
+        | Needs::Band(_)
+        | Needs::Moved { .. }
+        | Needs::Slices => None,
         Needs::Sum(_) => Some(Cut::Both),
         Needs::Frames => Some(Cut::Angles),
         Needs::Sinograms | Needs::Views(_) => Some(Cut::Rows),
@@ -147,6 +151,11 @@ impl Pass {
                 Needs::Rows { margin } if margins => start - margin as isize..end + margin as isize,
                 Needs::Rows { .. } | Needs::Pairs | Needs::Sinograms | Needs::Slices => start..end,
                 Needs::Band(rows) => start * rows as isize..end * rows as isize,
+                Needs::Moved { least, most } => {
+                    let [first, last] = [start + least, end - 1 + most]
+                        .map(|row| row.clamp(0, input[1] as isize - 1));
+                    first..last + 1
+                }
                 Needs::Frames => signed(0..input[1]),
                 Needs::Views(acquisition) | Needs::Sum(acquisition) => {
                     signed(acquisition.footprint(start as usize..end as usize).rows)
@@ -180,6 +189,7 @@ impl Pass {
                 Needs::Rows { margin } => rows[0] + 2 * margin,
                 Needs::Pairs | Needs::Sinograms | Needs::Slices => rows[0],
                 Needs::Band(band) => rows[0] * band,
+                Needs::Moved { least, most } => input[1].min(rows[0] + most.abs_diff(least)),
                 Needs::Frames => input[1],
                 Needs::Views(acquisition) | Needs::Sum(acquisition) => {
                     acquisition.most_rows(rows[0])

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use backray_math::{
-    Acquisition, Detector, Filter, Interpolation, Kind, Orbit, Overlap, Paganin, Rebinned,
+    Acquisition, Coverage, Detector, Filter, Helix, Interpolation, Kind, Orbit, Overlap, Paganin,
+    Rebinned, Views,
 };
 
 use super::advice::advice;
@@ -22,6 +23,7 @@ use crate::steps::crop::Crop;
 use crate::steps::filter::Ramp;
 use crate::steps::fourier::Fourier;
 use crate::steps::hardening::Hardening;
+use crate::steps::integrate::Integrate;
 use crate::steps::normalize::Normalize;
 use crate::steps::quantize::Quantize;
 use crate::steps::rebin::Rebin;
@@ -75,6 +77,17 @@ pub(crate) struct Target {
     pub(crate) slices: Range<usize>,
     /// The memory in which a solver may also find the slices around those.
     pub(crate) surroundings: Option<usize>,
+    /// What its seams need, if it is a part of a stack.
+    pub(crate) seams: Option<Seams>,
+}
+
+/// A part of a stack is moved a little off its own grid, and must reach its neighbours.
+#[derive(Clone, Copy)]
+pub(crate) enum Seams {
+    /// Unmoved, each of its slices would have a row to itself. Its frames are moved to keep that so.
+    Planar,
+    /// Its first and its last row must stand for so many more, or the rim of a seam would be unseen.
+    Repeating([usize; 2]),
 }
 
 impl Plan {
@@ -176,9 +189,14 @@ impl Plan {
         }
         let mut plan = self.clone();
         plan.notices = advice(settings, &target.acquisition, target.is_offset);
-        let Target { acquisition, is_offset, scale, slices, surroundings } = target;
+        let Target { mut acquisition, is_offset, scale, slices, surroundings, seams } = target;
+        let is_moved = matches!(seams, Some(Seams::Planar)) && acquisition.kind() != Kind::Planar;
+        if let Some(ideal) = is_moved.then(|| Rebinned::new(&acquisition, f64::INFINITY)).flatten()
+        {
+            acquisition = plan.rebinning(&acquisition, ideal);
+        }
         let Some(recipe) = Recipe::asked(settings)? else {
-            return plan.backprojecting(settings, acquisition, is_offset, scale);
+            return plan.backprojecting(settings, acquisition, is_offset, scale, seams);
         };
         if is_offset && acquisition.views().axis().is_some() {
             overlap(&Orbit::upright(acquisition.views())?)?;
@@ -197,6 +215,7 @@ impl Plan {
         mut acquisition: Acquisition,
         is_offset: bool,
         scale: f64,
+        seams: Option<Seams>,
     ) -> Result<Self> {
         let &Settings { method, interpolation, filter, pad, .. } = settings;
         if method == Method::Fourier && interpolation != Interpolation::Linear {
@@ -205,34 +224,20 @@ impl Plan {
             ));
         }
         self.offer(Smooth::needed(&acquisition));
-        if let Some(Rebinned { acquisition: ideal, seen_rows }) =
-            self.rebinned(settings, &acquisition)?
-        {
-            self.push(Rebin {
-                from: acquisition.views().clone(),
-                to: ideal.views().clone(),
-                seen_rows,
-            });
-            acquisition = ideal;
+        if let Some(helix) = Helix::new(acquisition.views()) {
+            return self.along_helix(settings, (&helix, &acquisition), is_offset, scale);
+        }
+        if let Some(ideal) = self.rebinned(settings, &acquisition, seams)? {
+            acquisition = self.rebinning(&acquisition, ideal);
         }
         let (orbit, is_planar) =
             (Orbit::new(acquisition.views())?, acquisition.kind() == Kind::Planar);
-        let overlap = is_offset.then(|| overlap(&orbit)).transpose()?;
+        is_offset.then(|| overlap(&orbit)).transpose()?;
         if !is_planar {
             self.push(Weigh::new(&orbit, &acquisition, is_offset, scale)?);
         }
-        if let Some(mut overlap) = overlap {
-            let wide = Detector { columns: overlap.width, ..acquisition.detector() };
-            acquisition = acquisition.with_views(orbit.views.regridded(
-                wide,
-                -(overlap.first as f64),
-                [1, 1],
-            ))?;
-            if !is_planar {
-                // The rays are blended already.
-                overlap.weights.fill(1.0);
-            }
-            self.push(Widen(overlap));
+        if is_offset {
+            acquisition = acquisition.with_views(self.widen(&orbit, is_planar)?)?;
         }
         self.offer((filter != Filter::None).then(|| Ramp::new(filter, pad)));
         let geometry = acquisition
@@ -246,11 +251,74 @@ impl Plan {
                 self.push(Backproject::new(acquisition, geometry, interpolation, scale))
             }
             (None, _) => {
-                self.masked = Some(acquisition.clone());
-                self.push(Cone::new(acquisition));
+                if let Some(Seams::Repeating(rows)) = seams
+                    && rows != [0, 0]
+                {
+                    let taller = acquisition.with_views(acquisition.views().heightened(rows))?;
+                    self.push(Rebin::in_passing(acquisition.views(), taller.views()));
+                    acquisition = taller;
+                }
+                return Ok(self.summing(acquisition));
             }
         }
         Ok(self)
+    }
+
+    fn along_helix(
+        mut self,
+        settings: &Settings,
+        (helix, acquisition): (&Helix, &Acquisition),
+        is_offset: bool,
+        scale: f64,
+    ) -> Result<Self> {
+        if settings.method == Method::Fourier || settings.interpolation != Interpolation::Linear {
+            return Err(Error::Parameter(
+                "a helix needs `method=direct` and `interpolation=linear`, or a solver".into(),
+            ));
+        }
+        let upright = helix.upright()?;
+        let (coverage, mut helix) =
+            (Coverage::new(&upright, is_offset)?, upright.along_tangents()?);
+        let sheared = acquisition.with_views(helix.views())?;
+        self.push(Rebin::in_passing(acquisition.views(), sheared.views()));
+        self.push(Weigh::helical(&helix, &sheared, is_offset, scale)?);
+        if is_offset {
+            helix = helix.on(&self.widen(&helix.orbit, false)?)?;
+        }
+        self.offer(
+            (settings.filter != Filter::None).then(|| Ramp::new(settings.filter, settings.pad)),
+        );
+        self.push(Integrate::new(helix.orbit.width()));
+        let windows = on_pool(|| Ok(coverage.windows(acquisition.volume(), &helix)?))?;
+        Ok(self.summing(acquisition.with_views(helix.views())?.with_windows(windows)))
+    }
+
+    fn rebinning(
+        &mut self,
+        from: &Acquisition,
+        Rebinned { acquisition, seen_rows }: Rebinned,
+    ) -> Acquisition {
+        self.push(Rebin::new(from.views(), acquisition.views(), seen_rows));
+        acquisition
+    }
+
+    fn summing(mut self, acquisition: Acquisition) -> Self {
+        self.masked = Some(acquisition.clone());
+        self.push(Cone::new(acquisition));
+        self
+    }
+
+    /// Widens the rows of a half acquisition, and returns its views on those. It also `blends` the
+    /// two halves, unless their rays have been weighed already.
+    fn widen(&mut self, orbit: &Orbit, blends: bool) -> Result<Views> {
+        let mut overlap = overlap(orbit)?;
+        let wide = Detector { columns: overlap.width, ..orbit.views.detector() };
+        let views = orbit.views.regridded(wide, -(overlap.first as f64), [1, 1]);
+        if !blends {
+            overlap.weights.fill(1.0);
+        }
+        self.push(Widen(overlap));
+        Ok(views)
     }
 
     /// The detector that frames must be resampled on first, if any.
@@ -258,6 +326,7 @@ impl Plan {
         &mut self,
         settings: &Settings,
         acquisition: &Acquisition,
+        seams: Option<Seams>,
     ) -> Result<Option<Rebinned>> {
         let (orbit, is_fourier) =
             (Orbit::new(acquisition.views())?, settings.method == Method::Fourier);
@@ -265,7 +334,7 @@ impl Plan {
             && acquisition.kind() != Kind::Planar
         {
             let what = acquisition.departure();
-            match Rebinned::new(acquisition) {
+            match Rebinned::new(acquisition, if seams.is_some() { f64::INFINITY } else { 1.0 }) {
                 Some(planar) => return Ok(Some(planar)),
                 None if !is_fourier => return Err(Error::Parameter(format!("{what} needs `interpolation=linear`"))),
                 None if !orbit.views.is_parallel() || orbit.axis.is_laminography => {
@@ -288,6 +357,12 @@ impl Plan {
         let mut plan = self.clone();
         plan.offer(levels);
         plan
+    }
+
+    /// What [`storing`](Plan::storing) would make of one slice, on the CPU.
+    #[cfg(feature = "io")]
+    pub(crate) fn stored(levels: Quantize, values: &[f32], monitor: &Monitor) -> Result<Vec<f32>> {
+        Pass::new(vec![Arc::new(levels)], [1, 1, values.len()]).on_slices(0..1, values, monitor)
     }
 
     /// The shape of its whole result.

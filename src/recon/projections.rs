@@ -23,9 +23,14 @@ pub(crate) struct Projections<'a> {
 impl<'a> Projections<'a> {
     /// Attenuation with no values, which stands for frames that were binned so, to size work by.
     pub(crate) fn outline(shape: Shape, bin: [usize; 2]) -> Self {
-        let mut plan = Plan::of_attenuation(shape);
+        Self::of_attenuation(Arc::new(InMemory::outline(shape)), bin)
+    }
+
+    /// Frames that are attenuation already, and were binned so.
+    pub(crate) fn of_attenuation(frames: Shared<'a>, bin: [usize; 2]) -> Self {
+        let mut plan = Plan::of_attenuation(frames.shape());
         plan.bin = bin;
-        Self { frames: Arc::new(InMemory::outline(shape)), plan }
+        Self { frames, plan }
     }
 
     /// Frames as they are stored, with each bin the plain mean of its pixels.

@@ -142,7 +142,14 @@ impl Reconstruction {
         let slices = 0..acquisition.slices();
         corrected.reconstructing(
             settings,
-            Target { acquisition, is_offset, scale: self.scale, slices, surroundings: None },
+            Target {
+                acquisition,
+                is_offset,
+                scale: self.scale,
+                slices,
+                surroundings: None,
+                seams: None,
+            },
         )
     }
 }

@@ -28,7 +28,7 @@ impl Reconstruction {
 
     /// The same with no warnings about the geometry.
     pub(crate) fn prepare_quietly(&self, device: &Device) -> Result<Reconstructor> {
-        let rows = self.trajectory.rows().unwrap_or(1);
+        let rows = self.trajectory.enough_rows();
         Ok(Reconstructor {
             settings: self.clone(),
             device: device.clone(),

@@ -159,6 +159,15 @@ pub(super) const LENGTH: Form<f64> = Form {
     },
 };
 
+pub(super) const SIGNED_LENGTH: Form<f64> = Form {
+    syntax: Syntax::Signed("LENGTH"),
+    read: |value| match value.as_str().and_then(|text| text.trim_start().strip_prefix('-')) {
+        Some(size) => (LENGTH.read)(&size.into()).map(|metres| -metres),
+        None if value.is_number() => finite(value),
+        None => (LENGTH.read)(value),
+    },
+};
+
 pub(super) const ENERGY: Form<f64> = Form {
     syntax: Syntax::Text("KEV"),
     read: |value| finite(value).or_else(|error| quantity(value, units::kev).ok_or(error)),

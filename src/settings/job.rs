@@ -38,6 +38,9 @@ settings! {
             /// The volume: `.h5`, `.nx`, `.mrc`, `.npy`, `.tif` or `.zarr`, else a folder of one TIFF per slice.
             #[serde(skip)]
             pub output: PathBuf,
+            /// With `stitch`, the parts that follow the scan's own input.
+            #[serde(skip)]
+            pub later_inputs: Vec<PathBuf>,
             /// Times each GPU kernel, at a small cost.
             #[serde(skip)]
             pub profile: bool,
@@ -73,6 +76,8 @@ settings! {
         pub center_range: Option<[f64; 2]> => Geometry, Slices, forms::SPAN, Circle;
         /// Join the halves of a 360° scan whose axis is near an edge.
         pub half_acquisition: bool => Geometry, Slices, forms::SWITCH;
+        /// Join several inputs into one volume. They lie above each other, or side by side, or both.
+        pub stitch: bool => Geometry, Slices, forms::SWITCH;
         /// A voxel's side, such as 2.5um. By default it is a pixel's at the axis.
         pub voxel_size: Option<f64> => Geometry, Slices, forms::LENGTH;
         /// The volume's slices, rows and columns. By default it covers what was measured.
@@ -106,6 +111,8 @@ settings! {
         pub slant: Option<f64> => Beam, Scan, forms::DEGREES, Circle, Findable;
         /// How far the axis leans along the beam, for laminography. It is looked for only with auto.
         pub lamino: Option<f64> => Beam, Scan, forms::DEGREES, Circle, Findable;
+        /// For a helix: how far the source and the detector advance towards later rows while the angle grows by 360°, such as 2mm or -2mm.
+        pub pitch: Option<f64> => Beam, Scan, forms::SIGNED_LENGTH, Circle;
         /// Which way the sample turns. Reverse negates the angles. A cone beam and laminography show which it is.
         pub direction: Direction => Beam, Scan, forms::choice::<Direction>(), Circle;
 
@@ -307,6 +314,9 @@ impl Settings {
             .find(|name| Self::tagged(Tag::Findable).all(|findable| findable != *name))
         {
             return wrong(&format!("{name:?} is not among the settings that `auto` may list"));
+        }
+        if !self.stitch && !self.later_inputs.is_empty() {
+            return wrong("several inputs need `stitch=true`");
         }
         if self.scan.geometry.is_some() {
             self.check_beside_views("`geometry`")?;

@@ -2,7 +2,10 @@
 //! the name can be had back.
 
 use std::ffi::OsStr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+/// What stands for an input's [`name`] in an output or a setting.
+pub(crate) const NAME: &str = "{name}";
 
 const FIRST: u32 = 0x10_fe00;
 
@@ -30,4 +33,16 @@ pub(crate) fn unescape(text: &str) -> PathBuf {
 #[cfg(not(unix))]
 pub(crate) fn unescape(text: &str) -> PathBuf {
     text.into()
+}
+
+/// A file's name without its extension, or a folder's name. A pattern has its folder's.
+pub(crate) fn name(input: &Path) -> String {
+    let text = escape(input.as_os_str());
+    let path = match text.split_once("::") {
+        Some((file, _)) if !input.exists() => unescape(file),
+        _ if !input.exists() && text.contains(['*', '?']) => input.with_file_name("."),
+        _ => input.into(),
+    };
+    let path = if path.file_name().is_none() { path.canonicalize().unwrap_or(path) } else { path };
+    escape(if path.is_dir() { path.file_name() } else { path.file_stem() }.unwrap_or_default())
 }

@@ -27,6 +27,10 @@ settings! {
             /// More darks, which join `darks`.
             #[serde(skip)]
             pub later_darks: Vec<String>,
+            /// Whether the input stands for itself alone, though its files say that it is a part of a stack.
+            #[serde(skip)]
+            #[doc(hidden)]
+            pub is_part: bool,
         ]
         /// The projections: a file, a folder, a pattern, /path in the input, or FILE::/path.
         pub data: Option<String> => Input, Scan, forms::SOURCE, File, OfOneScan;

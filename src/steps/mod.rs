@@ -8,6 +8,7 @@ pub(crate) mod crop;
 pub(crate) mod filter;
 pub(crate) mod fourier;
 pub(crate) mod hardening;
+pub(crate) mod integrate;
 pub(crate) mod normalize;
 pub(crate) mod paganin;
 pub(crate) mod quantize;

@@ -58,7 +58,7 @@ pub(crate) trait GpuForm {
     fn plan(&self, context: &Context, sizes: Sizes) -> Result<Program>;
 }
 
-/// What a step must see at once, to give some rows of its result. The first five map projections to
+/// What a step must see at once, to give some rows of its result. The first six map projections to
 /// projections, the next two projections to slices, and the last slices to slices.
 #[derive(Clone, Copy)]
 pub(crate) enum Needs<'a> {
@@ -69,6 +69,9 @@ pub(crate) enum Needs<'a> {
     Pairs,
     /// This many rows of any frames for each one.
     Band(usize),
+    /// For each row, those of any frames that are from `least` to `most` further on, as far as the
+    /// detector has them.
+    Moved { least: isize, most: isize },
     /// Whole frames.
     Frames,
     /// The same rows of every frame.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use backray_math::feldkamp::RayWeights;
-use backray_math::{Acquisition, Orbit, redundancy};
+use backray_math::vector::{Vector, minus, scaled};
+use backray_math::{Acquisition, Helix, Orbit, redundancy};
 use rayon::prelude::*;
 
 use super::{Block, GpuForm, Needs, Program, Sizes, Step};
@@ -19,7 +20,7 @@ type Functions = [[f32; 3]; 6];
 #[derive(Clone)]
 pub(crate) struct Weigh {
     functions: Arc<[Functions]>,
-    /// (angles, columns).
+    /// (angles, columns), or one line for all.
     shares: Arc<[f32]>,
     /// The column and the row that the functions count from.
     middle: [f32; 2],
@@ -34,22 +35,48 @@ impl Weigh {
         scale: f64,
     ) -> Result<Self> {
         let shares = on_pool(|| Ok(redundancy::weights(orbit, offset)?))?;
+        Ok(Self::with_shares(orbit, acquisition, &shares, scale, |_| ([0.0; 3], 1.0)))
+    }
+
+    /// The same for a helix, whose backprojection weighs the turns against each other.
+    pub(crate) fn helical(
+        helix: &Helix,
+        acquisition: &Acquisition,
+        offset: bool,
+        scale: f64,
+    ) -> Result<Self> {
+        let (shares, steps) = (redundancy::blend(&helix.orbit, offset)?, helix.steps());
+        Ok(Self::with_shares(&helix.orbit, acquisition, &shares, scale, |view| {
+            (helix.lift(view), steps[view])
+        }))
+    }
+
+    /// `own` says how far each view is from the orbit's, and what its gain is multiplied by.
+    fn with_shares(
+        orbit: &Orbit,
+        acquisition: &Acquisition,
+        shares: &[f32],
+        scale: f64,
+        own: impl Fn(usize) -> (Vector, f64),
+    ) -> Self {
         let volume = acquisition.volume();
         let pivot = volume.point(acquisition.pivot());
-        let functions = orbit.views.poses().iter().map(|pose| {
+        let functions = orbit.views.poses().iter().enumerate().map(|(view, pose)| {
+            let (lift, factor) = own(view);
             let RayWeights { ray: [x, y, z], gain, column: [above, below] } =
-                RayWeights::new(orbit, pose, pivot, volume.voxel);
-            [x, y, z, gain, above, below].map(|function| function.map(|part| part as f32))
+                RayWeights::new(orbit, pose, minus(pivot, lift), volume.voxel);
+            [x, y, z, scaled(factor, gain), above, below]
+                .map(|function| function.map(|part| part as f32))
         });
-        Ok(Self {
+        Self {
             functions: functions.collect(),
-            shares: shares.into_iter().map(|share| share * scale as f32).collect(),
+            shares: shares.iter().map(|share| share * scale as f32).collect(),
             middle: acquisition.detector().middle().map(|place| place as f32),
-        })
+        }
     }
 
     fn shares(&self, view: usize, columns: usize) -> &[f32] {
-        &self.shares[view * columns..][..columns]
+        &self.shares[view * columns % self.shares.len()..][..columns]
     }
 }
 

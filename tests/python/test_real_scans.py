@@ -6,7 +6,7 @@ import pytest
 import tifffile
 
 import backray
-from support import command, info, refusal, refused
+from support import command, error, info, refusal, refused
 
 
 def center(*arguments):
@@ -120,3 +120,18 @@ def test_scans_that_need_nothing_keep_their_bits(scans):
         for name, options in ("found.npy", ()), ("given.npy", ("--as-given",)):
             command("recon", *scan, "-o", name, "--device", "cpu", "--overwrite", *options)
         assert np.array_equal(np.load("found.npy"), np.load("given.npy"))
+
+
+@pytest.mark.parametrize("axis", [1, 2], ids=["above each other", "side by side"])
+def test_a_real_scan_is_cut_and_joined_again(scans, axis):
+    folder = scans / "savu_tiff"
+    frames = np.array([tifffile.imread(path) for path in sorted(folder.glob("tiffs/*"))])
+    flat, dark = (tifffile.imread(folder / f"{name}_00001.tiff")[None] for name in ("flat", "dark"))
+    for name, kept in {"whole": slice(None), "a": slice(95), "b": slice(55, None)}.items():
+        for suffix, values in {"": frames, "_flat": flat, "_dark": dark}.items():
+            np.save(name + suffix, np.swapaxes(np.swapaxes(values, 0, axis)[kept], 0, axis).copy())
+    given = ("--flats", "{name}_flat.npy", "--darks", "{name}_dark.npy", "--device", "cpu")
+    given += ("--angles=-88.2:91.8", "--endpoint", "--as-given", "--center", 85.8)
+    command("recon", "whole.npy", "-o", "one.npy", *given)
+    command("recon", "b.npy", "a.npy", "--stitch", "-o", "joined.npy", *given)
+    assert error(np.load("joined.npy"), np.load("one.npy")) < 0.01

@@ -239,14 +239,18 @@ def test_the_first_missing_image_is_named(kind, lost):
         ("log", "Object to Source (mm)=50.000", "", "no Object to Source (mm)"),
         ("log", "Filename Prefix=part\n", "", "no Filename Prefix in [Acquisition]"),
         ("log", "=ROUND", "=SPIRAL", "helical scan (Scanning Trajectory=SPIRAL)"),
-        ("log", "=ROUND", "=ROUND\nNumber of connected scans=3", "stacked scan (3 connected"),
-        ("log", "=part\n", "=part~00\n", "stacked"),
+        ("log", "=ROUND", "=ROUND\nNumber of connected scans=3", "part~00.log is missing"),
         ("log", "=TIFF", "=BMP", "part0000.bmp: it is missing"),
         ("pca", "FOD=50.0", "", "no FOD in [Geometry]"),
         ("pca", "NumberImages=36", "", "no NumberImages in [CT]"),
         ("pca", "FOD=50.0", "FOD=0", "FOD is 0"),
         ("pca", "[Helixscan]\nActive=0", "[Helixscan]\nActive=1", "helical"),
-        ("pca", "[Multiscan]\nActive=0", "[Multiscan]\nActive=1", "stacked"),
+        (
+            "pca",
+            "[Multiscan]\nActive=0",
+            "[Multiscan]\nActive=1\nNrScans=2",
+            "ActNrScans=1 is missing",
+        ),
     ],
 )
 def test_a_wrong_description_is_refused_by_name(kind, old, new, cause):
@@ -413,14 +417,14 @@ def test_nexus_with_a_far_source_or_none_is_parallel(source):
     check(recon("scan.nx"))
 
 
-def test_nexus_may_move_its_sample_for_flats_but_not_along_a_helix():
+def test_nexus_may_move_its_sample_for_flats_and_along_a_helix():
     with h5py.File(nexus(-50), "a") as file:
         file["entry/sample/z_translation"] = [9.0] * 5 + [0.0] * 36
         file["entry/sample/z_translation"].attrs["units"] = "mm"
     command("info", "scan.nx")
     with h5py.File("scan.nx", "a") as file:
         file["entry/sample/z_translation"][5:] = DEGREES / 100
-    assert "helical" in refusal("info", "scan.nx")
+    assert info("scan.nx")["geometry"]["pitch"] == pytest.approx(3.6e-3)
 
 
 def test_a_real_nikon_file(scans):

@@ -201,9 +201,9 @@ def test_nxtomo_flips(more, axes):
     assert error(volume(scan, *LINES), told(lines, HALF)) < 1e-5
 
 
-def test_a_helix_is_refused():
-    rise = {"sample/y_translation": (np.linspace(0, ROWS, 90), "um")}
-    assert "helical" in refused(nxtomo(project(HALF), rise), *LINES)
+def test_a_stage_that_rises_in_one_step_is_refused():
+    rise = {"sample/y_translation": (np.repeat([0, ROWS], 45), "um")}
+    assert "not as a helix climbs" in refused(nxtomo(project(HALF), rise), *LINES)
 
 
 def rod(source):

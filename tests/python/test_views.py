@@ -76,9 +76,7 @@ def test_a_circles_table_gives_what_its_numbers_give():
     assert error(table[8:-8, 12:-12, 12:-12], plain[8:-8, 12:-12, 12:-12]) < 1e-4
 
 
-@pytest.mark.parametrize(
-    "views", [scattered(120), HELIX, TWO_SIDES], ids=["scattered", "helix", "two sides"]
-)
+@pytest.mark.parametrize("views", [scattered(120), TWO_SIDES], ids=["scattered", "two sides"])
 def test_fdk_refuses_other_views_and_names_the_solvers(views):
     assert "--method sirt" in refusal(*save(views), "-o", "out.npy")
 

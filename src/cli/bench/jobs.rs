@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use backray_math::phantom::Phantom;
-use backray_math::{Acquisition, Angles, Beam, Geometry};
+use backray_math::{Acquisition, Angles, Beam, Geometry, Grid, Views};
 use backray_reference::compare::relative_l2;
 use backray_reference::{
     backproject::backproject, cone, filter::filter_rows, paganin::retrieve, rings,
@@ -38,6 +38,10 @@ pub(super) fn tasks(device: &Device, size: usize) -> Vec<Task<'_>> {
     for (place, resident) in [("resident", true), ("host", false)] {
         if !(resident && device.gpus().is_empty()) {
             tasks.push((format!("fdk {place}"), Box::new(move || fdk(device, size / 2, resident))));
+            tasks.push((
+                format!("helical {place}"),
+                Box::new(move || helical(device, size / 2, resident)),
+            ));
         }
     }
     tasks.push(("rings".into(), Box::new(move || correct(device, size, None))));
@@ -82,10 +86,12 @@ fn time(
     let (is_sum, is_volume) = (plan.masked.is_some(), plan.has_slices());
     let projections =
         Projections { frames: Arc::new(InMemory::new("projections", values, shape)?), plan };
-    let (rows, mut result) = (Vec::from_iter(0..shape[1]), vec![0.0; values.len()]);
+    let made = projections.plan.shape();
+    let (rows, mut result) =
+        (Vec::from_iter(0..made[usize::from(!is_volume)]), vec![0.0; made.iter().product()]);
     // Faulting pages in is slow, and no part of the work.
     result.par_iter_mut().for_each(|value| *value = f32::NAN);
-    let lines = Lines::new(&mut result, projections.plan.shape()[1] * shape[2]);
+    let lines = Lines::new(&mut result, made[1] * made[2]);
     let deliver = |output: Output<'_>| {
         if is_volume {
             output.slices().for_each(|(index, slice)| lines.put(index, 0, slice));
@@ -213,6 +219,39 @@ fn fdk(device: &Device, size: usize, resident: bool) -> Result<Row> {
         gigaupdates_per_second: rate,
         error,
         tolerance: 2e-4,
+        plan: format!("{size} slices"),
+        ..Row::default()
+    })
+}
+
+/// A cube from five turns of as many views each, at a pitch of the detector's height, which is a
+/// quarter of its width. The sample is a rod with a little noise, and the error is that of its value.
+fn helical(device: &Device, size: usize, resident: bool) -> Result<Row> {
+    let size = if count(device, size, size.max(16)) > 16 { size } else { size.clamp(64, 128) };
+    let (shape @ [views, rows, _], width) = ([5 * size, size / 4, size], size as f64);
+    let degrees = Vec::from_iter((0..views).map(|k| 360.0 * k as f64 / width));
+    let geometry = Geometry::new(size, Angles::from_degrees(&degrees)?)?;
+    let beam = Beam::cone(3.0 * width).with_pitch(rows as f64);
+    let frame =
+        Phantom::disc(0.0, 0.0, 0.4 * width, 1.0).frame(&Views::circle(&geometry, rows, &beam)?, 0);
+    let mut projections = noise(shape.iter().product());
+    projections.par_chunks_mut(frame.len()).for_each(|noisy| {
+        noisy
+            .iter_mut()
+            .zip(&frame)
+            .for_each(|(value, &clean)| *value = clean as f32 + 0.01 * *value);
+    });
+    let plan = Reconstruction::new(&geometry)
+        .beam(beam)
+        .grid(Grid::default().with_shape([size; 3]))
+        .plan(rows)?;
+    let (seconds, volume) = time(device, &projections, shape, plan, size, resident)?;
+    let across = volume.chunks(size).skip(size / 2).step_by(size);
+    let inside = Vec::from_iter(across.flat_map(|line| &line[size / 6..5 * size / 6]).copied());
+    Ok(Row {
+        seconds,
+        error: relative_l2(&inside, &vec![1.0; inside.len()]),
+        tolerance: 5e-3,
         plan: format!("{size} slices"),
         ..Row::default()
     })

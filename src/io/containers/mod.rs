@@ -27,5 +27,5 @@ pub(super) mod stack;
 pub(super) mod table;
 mod text;
 pub(super) mod tiff;
-pub(super) mod views;
+pub(crate) mod views;
 pub(super) mod xradia;

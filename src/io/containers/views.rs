@@ -64,9 +64,9 @@ impl Frames for Permuted {
 }
 
 /// Some of another stack's frames.
-pub(in crate::io) struct Selected {
-    pub(in crate::io) inner: Shared<'static>,
-    pub(in crate::io) frames: Vec<usize>,
+pub(crate) struct Selected {
+    pub(crate) inner: Shared<'static>,
+    pub(crate) frames: Vec<usize>,
 }
 
 impl Frames for Selected {

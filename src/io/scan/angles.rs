@@ -69,7 +69,7 @@ pub(super) fn angles(
     if unit.is_none() && !is_span {
         found.assume(format!("{name} gives no unit, so the angles are taken for degrees"));
     }
-    if let Some(turns) = half_turns(&angles) {
+    if let Some(turns) = half_turns(&angles).filter(|_| !found.is_helix()) {
         found.assume(format!(
             "the angles make {turns:.0} half turns, which are averaged; if the sample changed meanwhile, choose one with `projections=A:B`"
         ));

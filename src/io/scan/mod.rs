@@ -11,10 +11,11 @@ pub(crate) mod set;
 mod shifts;
 mod table;
 
+use std::f64::consts::TAU;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use backray_math::{Angles, GeometryError};
+use backray_math::{Angles, GeometryError, unwrapped};
 
 use self::angles::NO_ANGLES;
 pub(crate) use self::fields::NO_FLATS;
@@ -45,6 +46,12 @@ pub struct Scan {
     /// What moves the pictures. Each has a value for every [`set::Shot::place`].
     pub(crate) motions: Vec<Motion>,
     pub(crate) readings: Readings,
+    /// How far a helix has advanced towards later rows at each [`set::Shot::place`], in metres, if its files say.
+    climb: Option<Vec<f64>>,
+    /// How far towards later columns and later rows it looks, in metres from wherever its stage counts.
+    pub(crate) place: [Option<f64>; 2],
+    /// If each image holds two camera positions side by side, the columns that those share.
+    pub(crate) shared_columns: Option<usize>,
     /// Its views, if they were given.
     table: Option<Table>,
     /// The files that tell this input from another, and any others that were read.
@@ -113,6 +120,34 @@ impl Scan {
         moves.then(|| self.projections.shots.iter().map(shift).collect())
     }
 
+    pub(crate) fn is_helix(&self) -> bool {
+        self.info.geometry.pitch.is_some()
+    }
+
+    /// Whether it is a helix whose files, and not a setting, say how it climbs.
+    pub(crate) fn states_climb(&self) -> bool {
+        self.climb.is_some()
+    }
+
+    /// How far a helix has advanced towards later rows at each projection, in metres.
+    pub(crate) fn heights(&self) -> Option<Vec<f64>> {
+        let (pitch, shots) = (self.info.geometry.pitch?, self.projections.shots.iter());
+        Some(match &self.climb {
+            Some(heights) => shots.map(|shot| heights[shot.place]).collect(),
+            None => {
+                unwrapped(self.angles()?.radians()).iter().map(|turn| pitch * turn / TAU).collect()
+            }
+        })
+    }
+
+    /// Makes it stand for itself and the scans beside it, which together are so many binned columns
+    /// wide and share these projections. Its own frames are then of no more use.
+    pub(crate) fn widen(&mut self, columns: usize, kept: &[usize]) -> Result<()> {
+        self.info.shape[2] = columns * self.bin[1];
+        self.columns = 0..self.info.shape[2];
+        self.keep(kept).map(|()| self.recount())
+    }
+
     pub(crate) fn is_cone(&self) -> bool {
         self.info.geometry.source_to_axis.is_some()
     }
@@ -161,7 +196,7 @@ impl Scan {
 
     /// If it has no angles, lets even steps over a full turn stand in for them.
     pub(crate) fn guess_angles(&mut self) -> Result<()> {
-        if self.excuse(NO_ANGLES) {
+        if !self.is_helix() && self.excuse(NO_ANGLES) {
             let steps = self.hints.projections;
             let degrees =
                 self.projections.shots.iter().map(|shot| 360.0 * shot.place as f64 / steps as f64);

@@ -7,7 +7,7 @@ use super::doses::Lit;
 use super::fields::Fields;
 use super::keys::Keyed;
 use super::set::Set;
-use super::shifts::motions;
+use super::shifts::{climb, motions};
 use super::{Hints, Scan};
 use crate::io::ScanInfo;
 use crate::io::containers::limits::MAX_FRAMES;
@@ -103,6 +103,7 @@ impl Scan {
         let projections = projections.only(&keyed.chosen);
         let count = keyed.chosen.len();
         let motions = motions(&mut found, options, frames, &keyed)?;
+        let climb = climb(&mut found, angles.as_ref(), frames, &keyed)?;
         if let Some((degrees, angles)) = found.flat_angles.as_ref().zip(angles.as_ref()) {
             fields.cut_by(degrees, &projections, angles);
         }
@@ -146,6 +147,9 @@ impl Scan {
             bin: [1, 1],
             motions,
             readings: found.readings,
+            climb,
+            place: found.place,
+            shared_columns: found.shared_columns,
             table: None,
             files,
             consulted: found.consulted,

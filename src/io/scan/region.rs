@@ -47,6 +47,7 @@ impl Scan {
             self.motions.iter_mut().for_each(|motion| motion.effect.reverse());
             air_region.iter_mut().for_each(|region| region.reverse());
             self.info.shape.swap(1, 2);
+            self.place.reverse();
             let geometry = &mut self.info.geometry;
             if let Some(aspect) = geometry.pixel_aspect.as_mut() {
                 geometry

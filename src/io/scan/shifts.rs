@@ -1,6 +1,8 @@
-//! One shift for each projection, where the files or the options give any.
+//! One shift for each projection, where the files or the options give any, and a helix's heights.
 
-use backray_math::MAX_WIDTH;
+use std::f64::consts::TAU;
+
+use backray_math::{Angles, MAX_WIDTH, unwrapped};
 
 use super::keys::Keyed;
 use crate::io::scanners::{Found, Motion};
@@ -45,6 +47,31 @@ pub(super) fn motions(
         found.info.geometry.origins.insert("shifts".into(), names.join(" and "));
     }
     Ok(motions)
+}
+
+/// A helix's height at every projection of the file, if that states it. Its pitch is noted too.
+pub(super) fn climb(
+    found: &mut Found,
+    angles: Option<&Angles>,
+    frames: usize,
+    Keyed { projections, chosen, .. }: &Keyed,
+) -> Result<Option<Vec<f64>>> {
+    let Some((heights, name)) = found.climb.take() else { return Ok(None) };
+    let heights = match heights.len() {
+        len if len == projections.len() => heights,
+        len if len == frames => projections.iter().map(|&frame| heights[frame]).collect(),
+        len => {
+            return Err(Error::Shape(format!(
+                "{name} has {len} heights for {} projections",
+                projections.len()
+            )));
+        }
+    };
+    let turns = angles.map_or(vec![0.0, TAU], |angles| unwrapped(angles.radians()));
+    let rise = heights[chosen[chosen.len() - 1]] - heights[chosen[0]];
+    found.info.geometry.pitch = Some(TAU * rise / (turns[turns.len() - 1] - turns[0]));
+    found.info.geometry.origins.insert("pitch".into(), name);
+    Ok(Some(heights))
 }
 
 #[cfg(test)]

@@ -1,9 +1,7 @@
 //! The views of a scan whose geometry is given as a table.
 
-use std::f64::consts::{PI, TAU};
-
 use backray_math::vector::{dot, minus, norm};
-use backray_math::{Angles, Detector, Orbit, Pose, Source, Views, median};
+use backray_math::{Angles, Detector, Orbit, Pose, Source, Views, median, unwrapped};
 
 use super::keys::Keyed;
 use super::{Scan, Table};
@@ -82,7 +80,13 @@ impl Scan {
                 )));
             }
         }
-        self.angles = Orbit::new(&views).ok().map(|orbit| unwrapped(&orbit.angles)).transpose()?;
+        let degrees = |orbit: Orbit| {
+            Vec::from_iter(unwrapped(orbit.angles.radians()).iter().map(|angle| angle.to_degrees()))
+        };
+        self.angles = Orbit::new(&views)
+            .ok()
+            .map(|orbit| Angles::from_degrees(&degrees(orbit)))
+            .transpose()?;
         (self.info.geometry, self.info.angles) = (geometry, Some(name));
         (self.motions, self.readings) = Default::default();
         self.table = Some(Table { views, places: chosen.clone() });
@@ -157,13 +161,4 @@ fn described(views: &Views, name: &str) -> ScanGeometry {
         origins: names.map(|value| (value.into(), name.into())).into(),
         ..ScanGeometry::default()
     }
-}
-
-/// Without the jumps of a whole turn.
-fn unwrapped(angles: &Angles) -> Result<Angles> {
-    let degrees = angles.radians().iter().scan(angles.radians()[0], |last, angle| {
-        *last += (angle - *last + PI).rem_euclid(TAU) - PI;
-        Some(last.to_degrees())
-    });
-    Ok(Angles::from_degrees(&Vec::from_iter(degrees))?)
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::found::Found;
-use super::laboratory::{FAR, StatedBeam, helical, or_give, origin, per_image};
+use super::laboratory::{FAR, StatedBeam, missing_part, or_give, origin, per_image};
 use crate::Result;
 use crate::io::containers::ini::{Ini, Section};
 use crate::io::containers::series::Listing;
@@ -17,6 +17,9 @@ const DETECTOR: &str = "Camera to Source (mm)";
 const PIXEL: &str = "Image Pixel Size (um)";
 const STEP: &str = "Rotation Step (deg)";
 const ROW: &str = "Optical Axis (line)";
+
+const COLUMNS: &str = "Number of Columns";
+const POSITIONS: &str = "Number Of Horizontal Offset Positions";
 const LEVEL: &str = "Reference Intensity";
 
 pub(super) fn is_own(file: &Ini) -> bool {
@@ -31,26 +34,57 @@ pub(super) fn name(file: &Ini) -> Result<&str> {
     file.section(SCAN).need("Filename Prefix", Section::text)
 }
 
-/// Refuses a scan that is not one circle.
+/// Refuses a scan that is not one circle, or one helix with a pitch.
 pub(super) fn check_orbit(found: &Found, file: &Ini) -> Result<()> {
-    let scan = file.section(SCAN);
-    if let Some(path) = scan.text("Scanning Trajectory")?.filter(|path| !is(path, "ROUND")) {
+    if let Some(path) =
+        file.section(SCAN).text("Scanning Trajectory")?.filter(|path| !is(path, "ROUND"))
+    {
         let sign = format!("Scanning Trajectory={path}");
-        let is_helix = ["spiral", "heli"].iter().any(|word| path.to_lowercase().contains(word));
-        let other = file.error(format!("it has {sign}, and only ROUND is supported"));
-        return Err(if is_helix { helical(&file.path, &sign) } else { other });
-    }
-    let prefix = name(file).unwrap_or_default();
-    let is_part = prefix
-        .rsplit_once('~')
-        .is_some_and(|(_, part)| part.len() == 2 && part.parse::<u8>().is_ok());
-    match scan.number("Number of connected scans")? {
-        Some(parts) if parts > 1.0 => {
-            found.refuse_stack(&file.path, &format!("{parts} connected scans"))
+        if !["spiral", "heli"].iter().any(|word| path.to_lowercase().contains(word)) {
+            return Err(file.error(format!("it has {sign}, and only ROUND is supported")));
         }
-        None if is_part => found.refuse_stack(&file.path, &format!("Filename Prefix={prefix}")),
+        found.need_pitch(&file.path, &sign)?;
+    }
+    match count_parts(file)? {
+        parts @ 2.. => found.refuse_stack(&file.path, &format!("{parts} connected scans")),
         _ => Ok(()),
     }
+}
+
+/// What the parts of its stack are called, before their `~` and their number.
+pub(super) fn stack_name(file: &Ini) -> Option<&str> {
+    let (stack, part) = name(file).ok()?.rsplit_once('~')?;
+    (part.len() == 2 && part.parse::<u8>().is_ok()).then_some(stack)
+}
+
+fn part_log(file: &Ini, part: usize) -> String {
+    format!("{}~{part:02}.log", stack_name(file).or(name(file).ok()).unwrap_or_default())
+}
+
+fn count_parts(file: &Ini) -> Result<usize> {
+    match file.section(SCAN).count("Number of connected scans")? {
+        Some(parts) => Ok(parts),
+        None if stack_name(file).is_none() => Ok(1),
+        None => {
+            let listing = Listing::beside(&file.path)?;
+            Ok((0..100).take_while(|&part| listing.find(&part_log(file, part)).is_some()).count())
+        }
+    }
+}
+
+/// The logs of its stack's parts, if it has several.
+pub(super) fn parts(file: &Ini) -> Result<Vec<PathBuf>> {
+    let (count, listing) = (count_parts(file)?, Listing::beside(&file.path)?);
+    // Files may have been renamed since.
+    let stem = file.path.file_stem().unwrap_or_default().to_string_lossy();
+    let renamed = |part: usize| {
+        format!("{}~{part:02}.log", stem.rsplit_once('~').map_or(&*stem, |(stack, _)| stack))
+    };
+    let log = |part| {
+        let log = listing.find(&part_log(file, part)).or_else(|| listing.find(&renamed(part)));
+        log.ok_or_else(|| missing_part(file, count, &part_log(file, part)))
+    };
+    (0..count).filter(|_| count > 1).map(log).collect()
 }
 
 fn is(value: &str, word: &str) -> bool {
@@ -66,11 +100,23 @@ pub(super) fn read(found: &mut Found, file: &Ini) -> Result<()> {
 
     let count = || scan.need("Number of Files", Section::count);
     let mut is_one_short = false;
-    found.set_images(scan, ["Number of Rows", "Number of Columns"], || {
+    let has_two_positions = scan.count(POSITIONS)?.is_some_and(|positions| positions > 1);
+    let size = &["Number of Rows", COLUMNS][..if has_two_positions { 1 } else { 2 }];
+    found.set_images(scan, size, || {
         let files = images(scan, &mut listing, count()?)?;
         is_one_short = files.len() < count()?;
         Ok(files)
     })?;
+    if has_two_positions {
+        read_positions(found, scan)?;
+    }
+    // A later part lies beyond the first row of the one before it.
+    let position = scan
+        .text("Scanning position")?
+        .and_then(|text| text.replace(',', ".").trim_end_matches("mm").trim().parse::<f64>().ok());
+    found.place[1] = position
+        .filter(|millimetres| millimetres.is_finite())
+        .map(|millimetres| -1e-3 * millimetres);
     if is_one_short {
         found.assume(origin(path, "Number of Files is one more than the projections, and is taken to count the _arc image"));
     }
@@ -109,6 +155,27 @@ pub(super) fn read(found: &mut Found, file: &Ini) -> Result<()> {
             path,
             &format!("the drift that the scanner found, from {table}, is not among its files"),
         ));
+    }
+    Ok(())
+}
+
+/// The log has one camera position's columns. The images have those of all, joined or side by side.
+fn read_positions(found: &mut Found, scan: Section) -> Result<()> {
+    let [positions, columns] =
+        [scan.need(POSITIONS, Section::count)?, scan.need(COLUMNS, Section::count)?];
+    let width = found.data.as_ref().map_or(0, |data| data.frames.shape()[2]);
+    if positions == 2 && width == 2 * columns {
+        found.shared_columns = Some(scan.need("Horizontal Overlap (pixel)", Section::count)?);
+        if !found.may_be_part {
+            found
+                .refuse("each image holds two camera positions, which only a reconstruction joins");
+        }
+    } else if !(columns + 1..positions.saturating_mul(columns)).contains(&width)
+        && !(width == columns && found.may_be_part)
+    {
+        return Err(scan.file.error(format!(
+            "it has {positions} camera positions of {columns} columns, but the images have {width}; if each position has its own images, give them as inputs with `stitch=true`"
+        )));
     }
     Ok(())
 }
@@ -162,7 +229,8 @@ fn images(scan: Section, listing: &mut Listing, count: usize) -> Result<Vec<Path
     })?;
     let prefix = name(scan.file)?;
     let digits = scan.count("Filename Index Length")?.into_iter().chain(4..=8);
-    let namings: Vec<_> = digits.map(|digits| (prefix, digits)).collect();
+    let stem = scan.file.path.file_stem().unwrap_or_default().to_string_lossy();
+    let namings: Vec<_> = digits.flat_map(|digits| [(prefix, digits), (&*stem, digits)]).collect();
     // Older models count a picture for the archive among the files.
     let has_arc =
         count > 1 && listing.find(&format!("{prefix}_arc.{}", listing.extensions[0])).is_some();

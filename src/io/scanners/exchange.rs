@@ -2,7 +2,7 @@
 
 use super::detector::seconds;
 use super::found::{ALONG_BEAM, AngleSource, DOWN, Found, KEV, RIGHT, UP};
-use super::laboratory::{helical, origin};
+use super::laboratory::origin;
 use crate::Result;
 use crate::io::containers::hdf5::Node;
 use crate::io::containers::location::Location;
@@ -54,12 +54,7 @@ impl Found {
 
     fn read_exchange_motions(&mut self, entry: &Node) -> Result<()> {
         let noted = |name: &str| entry.any(&[&format!("/process/acquisition/{name}")]);
-        if let Some(kind) = noted("scan_type")
-            .filter(|kind| kind.text().is_some_and(|text| text.eq_ignore_ascii_case("helical")))
-            && self.views.is_none()
-        {
-            return Err(helical(entry.file(), &format!("{kind} says so")));
-        }
+
         // Each of these describes the same moves, so only the first that has any is taken.
         self.read_shift(entry.any(&["data_shift_x"]), RIGHT);
         self.read_shift(entry.any(&["data_shift_y"]), DOWN);
@@ -72,6 +67,11 @@ impl Found {
             self.read_position(noted(&format!("sample_position_{name}")), effect)?;
         }
         self.motions.truncate(if shifts > 0 { shifts } else { usize::MAX });
+        let is_helical =
+            |kind: &Node| kind.text().is_some_and(|text| text.eq_ignore_ascii_case("helical"));
+        if let Some(kind) = noted("scan_type").filter(is_helical).filter(|_| self.climb.is_none()) {
+            self.need_pitch(entry.file(), &format!("{kind} says so"))?;
+        }
 
         let path = "/measurement/instrument/sample_motor_stack/setup/lamino_angle";
         if let Some((angle, unit)) = entry.any(&[path]).and_then(|node| node.quantity()) {

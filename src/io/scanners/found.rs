@@ -67,6 +67,7 @@ pub(crate) struct GivenBeam {
     pub(crate) source_to_detector: Option<f64>,
     pub(crate) pixel_size: Option<f64>,
     pub(crate) detector_pixel_size: Option<f64>,
+    pub(crate) pitch: Option<f64>,
 }
 
 /// A table of views, in mm.
@@ -125,6 +126,14 @@ pub(in crate::io) struct Found {
     /// Those that the options give, or else those that the files state.
     pub(in crate::io) motions: Vec<Motion>,
     pub(super) has_given_shifts: bool,
+    /// How far a helix has advanced towards later rows at each frame, in metres, and what says so.
+    pub(in crate::io) climb: Option<(Vec<f64>, String)>,
+    /// How far towards later columns and later rows it looks, in metres from wherever its stage counts.
+    pub(in crate::io) place: [Option<f64>; 2],
+    /// If each image holds two camera positions side by side, the columns that those share.
+    pub(in crate::io) shared_columns: Option<usize>,
+    /// Whether it may be one part of a stack.
+    pub(super) may_be_part: bool,
     /// Whether the detector stores its columns, and its rows, in reverse.
     pub(in crate::io) flips: [bool; 2],
     /// How the axis lies in the pictures.
@@ -151,6 +160,7 @@ impl Found {
         found.has_given_shifts = options.shifts.is_some() || options.geometry.is_some();
         found.axis = options.axis;
         found.given = given;
+        found.may_be_part = options.is_part || options.data.is_some();
         let root = if let Location::Hdf5(node) = &input { Some(node.root()) } else { None };
         found.files.extend(root.iter().map(|root| root.file().into()));
         let locate = |name: &String| Location::find(&unescape(name), root.as_ref());
@@ -231,6 +241,10 @@ impl Found {
     /// Leaves the scan open to be looked at, but not to be reconstructed.
     pub(in crate::io) fn refuse(&mut self, reason: impl Into<String>) {
         self.info.missing.push(reason.into());
+    }
+
+    pub(in crate::io) fn is_helix(&self) -> bool {
+        self.climb.is_some() || self.given.pitch.is_some_and(|pitch| pitch != 0.0)
     }
 
     /// A pixel's size at the sample, as given or as stated.

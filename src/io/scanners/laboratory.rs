@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::found::{AngleSource, Found, LEFT, Motion, UP};
-use crate::io::containers::ini::Section;
+use crate::io::containers::ini::{Ini, Section};
 
 use crate::io::containers::stack::Stack;
 use crate::io::containers::table::{self, Column, List};
@@ -43,11 +43,10 @@ pub(super) fn origin(file: &Path, keys: &str) -> String {
     format!("{}: {keys}", file.file_name().unwrap_or_default().display())
 }
 
-pub(super) fn helical(file: &Path, sign: &str) -> Error {
-    Error::file(
-        file,
-        format!("it is a helical scan ({sign}), and only circular ones are supported"),
-    )
+pub(super) fn missing_part(file: &Ini, count: usize, part: &str) -> Error {
+    file.error(format!(
+        "it is of a stacked scan of {count} parts, and {part} is missing; to join the others, give their descriptions as inputs with `stitch=true`"
+    ))
 }
 
 /// The difference between the greatest and the least.
@@ -195,7 +194,7 @@ impl Found {
     pub(super) fn set_images(
         &mut self,
         section: Section,
-        size: [&str; 2],
+        size: &[&str],
         find: impl FnOnce() -> Result<Vec<PathBuf>>,
     ) -> Result<()> {
         let is_named = self.data.is_some();
@@ -204,7 +203,7 @@ impl Found {
             None => Stack { is_flat: false, ..Stack::of_images(find()?)? },
         };
         let shape = self.data.insert(data).frames.shape();
-        for (key, own) in size.into_iter().zip(&shape[1..]) {
+        for (key, own) in size.iter().zip(&shape[1..]) {
             let Some(stated) = section.count(key)?.filter(|stated| stated != own) else { continue };
             let reason = format!("its {key} is {stated}, but the images have {own}");
             if !is_named {
@@ -255,11 +254,22 @@ impl Found {
         }
     }
 
-    /// Refuses one of a stack of scans, unless `data` has named its images.
+    /// Refuses one of a stack of scans, unless it is wanted alone.
     pub(super) fn refuse_stack(&self, file: &Path, sign: &str) -> Result<()> {
         let reason = format!(
-            "it is a stacked scan ({sign}), whose parts cannot be joined; to take one part, give its description as the input and its images as `data`"
+            "it is a stacked scan ({sign}), whose parts only a reconstruction joins; to take one part, give its description as the input and its images as `data`"
         );
-        if self.data.is_some() { Ok(()) } else { Err(Error::file(file, reason)) }
+        if self.may_be_part { Ok(()) } else { Err(Error::file(file, reason)) }
+    }
+
+    /// Refuses a helix whose file does not say how it climbs, unless the options do.
+    pub(super) fn need_pitch(&self, file: &Path, sign: &str) -> Result<()> {
+        if self.given.pitch.is_some() || self.views.is_some() {
+            return Ok(());
+        }
+        Err(Error::file(
+            file,
+            format!("it is a helical scan ({sign}); give `pitch`, or its views as `geometry`"),
+        ))
     }
 }

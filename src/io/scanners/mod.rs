@@ -23,3 +23,5 @@ mod zeiss;
 pub(crate) use found::Motion;
 pub(super) use found::{AngleSource, Found, GivenViews, Monitored};
 pub(crate) use found::{GivenBeam, Readings};
+
+pub(crate) use vendors::stacked_parts;

@@ -1,10 +1,10 @@
 //! The moves of the picture that a scan's files state.
 
 use super::found::{Found, Motion};
-use super::laboratory::{helical, spread};
-use crate::Result;
+use super::laboratory::spread;
 use crate::io::containers::hdf5::Node;
 use crate::units::{self, length_text};
+use crate::{Error, Result};
 
 /// A stage that moves by fewer pixels than this stands still.
 const STILL: f64 = 0.25;
@@ -34,7 +34,7 @@ impl Found {
         }
     }
 
-    /// Takes a dataset of the stage's positions, of which only the changes count.
+    /// Takes a dataset of the stage's positions, whose changes move the picture or make a helix.
     pub(super) fn read_position(&mut self, node: Option<Node>, effect: [f64; 2]) -> Result<()> {
         let Some((node, values)) =
             node.and_then(|node| Some((node.clone(), self.of_projections(&node)?)))
@@ -44,23 +44,44 @@ impl Found {
         // Both conventions' default is the millimetre.
         let metres = node.unit().and_then(|unit| units::metres(&unit)).unwrap_or(1e-3);
         let travel = spread(&values) * metres;
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        for (place, effect) in
+            self.place.iter_mut().zip(effect).filter(|(_, effect)| *effect != 0.0)
+        {
+            *place = Some(-effect * mean * metres).filter(|place| place.is_finite());
+        }
         // No optical detector has finer pixels.
         if travel.is_nan() || travel / self.pixel_size().unwrap_or(3e-7) <= STILL {
             return Ok(());
         }
         let rows = self.data.as_ref().map_or(0, |data| data.frames.shape()[1]);
-        let is_steady = values.is_sorted() || values.iter().rev().is_sorted();
+        // An encoder's last digit may step back.
+        let coarse = Vec::from_iter(values.iter().step_by(values.len().div_ceil(32)));
+        let is_steady = coarse.is_sorted_by(|a, b| a < b) || coarse.is_sorted_by(|a, b| a > b);
         let is_far =
             self.pixel_size().is_none_or(|pixel| travel / pixel > rows.max(8) as f64 / 2.0);
+        if effect[1] != 0.0 && (self.given.pitch.is_some() || self.views.is_some()) {
+            return Ok(());
+        }
         if effect[0] == 0.0
             && is_far
             && (is_steady || self.pixel_size().is_some())
             && !self.has_given_shifts
         {
-            let sign = format!("or a stacked one: {node} moves by {}", length_text(travel));
-            return Err(helical(node.file(), &sign));
+            // Conventions differ on which axis is up, and no sample travels so far along the beam.
+            if !is_steady || self.climb.is_some() {
+                let sign = format!("{node} moves by {}", length_text(travel));
+                let reason = format!(
+                    "{sign}, and not as a helix climbs; if it is a stack, choose each part by `projections` and `shifts=none`"
+                );
+                return Err(Error::file(node.file(), reason));
+            }
+            self.climb =
+                self.given.pitch.is_none().then(|| {
+                    (values.iter().map(|value| value * metres).collect(), node.to_string())
+                });
+            return Ok(());
         }
-        let mean = values.iter().sum::<f64>() / values.len() as f64;
         let scale = self.pixel_size().map(|pixel| metres / pixel);
         self.add_motion(&node, values.iter().map(|value| value - mean).collect(), scale, effect);
         Ok(())

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::found::Found;
-use super::laboratory::{StatedBeam, helical, origin, per_image};
+use super::laboratory::{StatedBeam, origin, per_image};
 use crate::io::containers::ini::{Ini, Section};
 use crate::io::containers::series::Listing;
 use crate::io::containers::table::Column;
@@ -16,19 +16,23 @@ pub(super) fn is_own(file: &Ini) -> bool {
     file.section(CIRCLE).exists() || file.section(HELIX).exists()
 }
 
+fn scan_of(file: &Ini) -> Section<'_> {
+    file.section(if file.section(HELIX).exists() { HELIX } else { CIRCLE })
+}
+
 /// What its images are called.
 pub(super) fn name(file: &Ini) -> Result<&str> {
-    let scan = file.section(CIRCLE);
+    let scan = scan_of(file);
     scan.text("InputName")?.map_or_else(|| scan.need("Name", Section::text), Ok)
 }
 
 pub(super) fn read(found: &mut Found, file: &Ini) -> Result<()> {
-    let (scan, path) = (file.section(CIRCLE), &file.path);
+    let (scan, path) = (scan_of(file), &file.path);
     if file.section(HELIX).exists() {
-        return Err(helical(path, &format!("[{HELIX}]")));
+        found.need_pitch(path, &format!("[{HELIX}]"))?;
     }
     if let [pitch] = &scan.other_than(0.0, &["Pitch"])[..] {
-        return Err(helical(path, pitch));
+        found.need_pitch(path, pitch)?;
     }
     found.info.format = "Nikon".into();
     let unit = scan.text("Units")?.unwrap_or("mm");
@@ -45,7 +49,7 @@ pub(super) fn read(found: &mut Found, file: &Ini) -> Result<()> {
     found.set_beam(path, beam)?;
 
     let count = || scan.need("Projections", Section::count);
-    found.set_images(scan, ["DetectorPixelsY", "DetectorPixelsX"], || {
+    found.set_images(scan, &["DetectorPixelsY", "DetectorPixelsX"], || {
         let prefix = format!("{}{}", name(file)?, scan.text("InputSeparator")?.unwrap_or("_"));
         let digits = scan.count("InputDigits")?.unwrap_or(4);
         let namings = [(&*prefix, digits), (&prefix, 5), (&prefix, 6), (name(file)?, digits)];

@@ -80,6 +80,15 @@ impl Description {
         }
     }
 
+    /// What the parts of its stack are called, if it has one.
+    fn stack(&self) -> Option<String> {
+        match self {
+            Self::Bruker(file) => bruker::stack_name(file).map(String::from),
+            Self::Waygate(file) => waygate::stack_name(file),
+            _ => None,
+        }
+    }
+
     /// What its images are called, where several files may describe the same ones.
     fn images(&self) -> Option<&str> {
         match self {
@@ -87,6 +96,28 @@ impl Description {
             Self::Bruker(file) => bruker::name(file).ok(),
             _ => None,
         }
+    }
+}
+
+/// The descriptions of the parts, if an input is a scanner's stack. Whatever else is wrong with it
+/// is told when it is opened.
+pub(crate) fn stacked_parts(input: &Path) -> Result<Vec<PathBuf>> {
+    let mut all = match input.is_dir() {
+        true => Description::all_in(input).unwrap_or_default(),
+        false => Vec::from_iter(Description::of_file(input).ok().flatten()),
+    };
+    if all.is_empty() && input.is_dir() {
+        let inner = folder::list(input)
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|path| waygate::in_own_folder(&path));
+        all.extend(inner.filter_map(|path| Description::of_file(&path).ok().flatten()));
+    }
+    let is_one_stack = all.iter().all(|own| own.stack() == all[0].stack() && own.stack().is_some());
+    match all.first().filter(|_| is_one_stack || all.len() == 1) {
+        Some(Description::Bruker(file)) => bruker::parts(file),
+        Some(Description::Waygate(file)) => waygate::parts(file),
+        _ => Ok(Vec::new()),
     }
 }
 
@@ -119,11 +150,7 @@ impl Found {
         else {
             return Ok(all.into_iter().next());
         };
-        match first {
-            Description::Bruker(file) => bruker::check_orbit(self, file)?,
-            Description::Waygate(file) => waygate::check_orbit(self, file)?,
-            _ => {}
-        }
+
         let [a, b] = [first, other].map(|own| own.path().file_name().unwrap_or_default().display());
         Err(Error::file(
             folder,

@@ -1,14 +1,17 @@
 //! Waygate's (once GE's) `.pca`. The keys' meanings agree with the reader of Tomviz.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::found::{Found, Monitored};
-use super::laboratory::{StatedBeam, helical, origin};
+use super::laboratory::{StatedBeam, missing_part, origin};
 use crate::Result;
+use crate::io::containers::folder;
 use crate::io::containers::ini::{Ini, Section};
 use crate::io::containers::series::Listing;
 use crate::io::containers::table::{self, Column};
 use crate::settings::{Axis, ScanOptions};
+
+const STACK: &str = "Multiscan";
 
 pub(super) fn is_own(file: &Ini) -> bool {
     let has = |section, key| !matches!(file.section(section).text(key), Ok(None));
@@ -24,15 +27,84 @@ pub(super) fn name(file: &Ini) -> String {
 pub(super) fn check_orbit(found: &Found, file: &Ini) -> Result<()> {
     let is_active = |section| !file.section(section).other_than(0.0, &["Active"]).is_empty();
     if is_active("Helixscan") {
-        return Err(helical(&file.path, "[Helixscan] is active"));
+        found.need_pitch(&file.path, "[Helixscan] is active")?;
     }
     if is_active("Trajectory") {
         return Err(file.error("its [Trajectory] is active, and only circular scans are supported"));
     }
-    if is_active("Multiscan") && file.section("Multiscan").number("NrScans")? != Some(1.0) {
+    if count_parts(file)? > 1 {
         found.refuse_stack(&file.path, "[Multiscan] is active")?;
     }
     Ok(())
+}
+
+fn count_parts(file: &Ini) -> Result<usize> {
+    let stack = file.section(STACK);
+    if stack.other_than(0.0, &["Active"]).is_empty() {
+        Ok(1)
+    } else {
+        stack.need("NrScans", Section::count)
+    }
+}
+
+/// What the parts of its stack are called, before their number.
+pub(super) fn stack_name(file: &Ini) -> Option<String> {
+    let is_numbering = |letter: char| letter.is_ascii_digit() || "_- ".contains(letter);
+    count_parts(file)
+        .is_ok_and(|count| count > 1)
+        .then(|| name(file).trim_end_matches(is_numbering).into())
+}
+
+/// The descriptions of its stack's parts, if it has several. They lie beside it, or each in a folder
+/// that is called as the part is.
+pub(super) fn parts(file: &Ini) -> Result<Vec<PathBuf>> {
+    let (count, Some(stack)) = (count_parts(file)?, stack_name(file)) else {
+        return Ok(Vec::new());
+    };
+    let own = std::path::absolute(&file.path).unwrap_or(file.path.clone());
+    let own = own.parent().unwrap_or(&own);
+    let mut paths = folder::list(own)?;
+    let around = own.parent().and_then(|outer| folder::list(outer).ok()).unwrap_or_default();
+    paths.extend(Vec::from_iter(
+        paths.iter().chain(&around).filter_map(|folder| in_own_folder(folder)),
+    ));
+    paths.retain(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("pca")));
+    paths.sort();
+    paths.dedup();
+    let has_images = |file: &Ini| {
+        let name = name(file);
+        Listing::beside(&file.path).is_ok_and(|listing| {
+            listing.series(&[(&name, 5), (&format!("{name}_"), 5)], 1..2).is_ok()
+        })
+    };
+    let distance = |file: &Ini| file.section("Geometry").number("FOD").ok().flatten();
+    let described = paths.iter().filter_map(|path| Ini::open(path).ok());
+    let all = Vec::from_iter(described.filter(|other| {
+        stack_name(other).as_ref() == Some(&stack)
+            && distance(other) == distance(file)
+            && has_images(other)
+    }));
+    let part = |number: usize| {
+        let is_it = |other: &&Ini| {
+            other.section(STACK).count("ActNrScans").is_ok_and(|own| own == Some(number))
+        };
+        match Vec::from_iter(all.iter().filter(is_it))[..] {
+            [] => Err(missing_part(file, count, &format!("that with ActNrScans={number}"))),
+            [only] => Ok(only.path.clone()),
+            [first, second, ..] => Err(file.error(format!(
+                "both {} and {} could be part {number} of its stack; give the parts as inputs with `stitch=true`",
+                first.path.display(), second.path.display()
+            ))),
+        }
+    };
+    (1..=count).map(part).collect()
+}
+
+/// The description that is called as its folder is, if there is one.
+pub(super) fn in_own_folder(folder: &Path) -> Option<PathBuf> {
+    let mut name = folder.file_name()?.to_owned();
+    name.push(".pca");
+    Some(folder.join(name)).filter(|path| path.is_file())
 }
 
 pub(super) fn read(found: &mut Found, file: &Ini, options: &ScanOptions) -> Result<()> {
@@ -55,7 +127,7 @@ pub(super) fn read(found: &mut Found, file: &Ini, options: &ScanOptions) -> Resu
     found.set_beam(path, beam)?;
 
     let count = || scan.need("NumberImages", Section::count);
-    found.set_images(image, ["DimY", "DimX"], || {
+    found.set_images(image, &["DimY", "DimX"], || {
         listing.series(&[(&name, 5), (&format!("{name}_"), 5)], 1..count()? + 1)
     })?;
     let table = listing.find(&format!("{name}.pcp"));
@@ -71,6 +143,12 @@ pub(super) fn read(found: &mut Found, file: &Ini, options: &ScanOptions) -> Resu
     found.set_white_level(image, "FreeRay");
     if let Some(table) = table.filter(|_| options.flats.is_none()) {
         read_levels(found, table);
+    }
+
+    let stack = file.section(STACK);
+    if let (Ok(Some(number)), Ok(Some(step))) = (stack.number("ActNrScans"), stack.number("Dist")) {
+        // Which way the parts run is left to the frames.
+        found.place[1] = Some(1e-3 * step * number);
     }
 
     let offset = geometry.number("CalibValue")?.unwrap_or(0.0);

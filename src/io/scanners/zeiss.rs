@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::found::Found;
-use super::laboratory::{StatedBeam, helical, or_give, origin, spread};
+use super::laboratory::{StatedBeam, or_give, origin, spread};
 use crate::Result;
 use crate::io::containers::folder;
 use crate::io::containers::stack::Stack;
@@ -28,7 +28,7 @@ pub(super) fn read(found: &mut Found, path: &Path, options: &ScanOptions) -> Res
 
     found.info.format = "Zeiss".into();
     read_beam(found, &file, count)?;
-    check_orbit(&file, count, found.pixel_size().unwrap_or_default())?;
+    check_orbit(found, &file, count, found.pixel_size().unwrap_or_default())?;
     if found.data.is_none() {
         let images = file.images()?;
         found.times = images.times.clone().map(|times| (times, origin(path, "ImageInfo/ExpTimes")));
@@ -113,7 +113,7 @@ fn read_beam(found: &mut Found, file: &Xradia, count: usize) -> Result<()> {
     found.set_beam(&file.path, beam)
 }
 
-fn check_orbit(file: &Xradia, count: usize, pixel: f64) -> Result<()> {
+fn check_orbit(found: &Found, file: &Xradia, count: usize, pixel: f64) -> Result<()> {
     // The misspelling is the format's.
     for tiles in ["ImageInfo/MosiacRows", "ImageInfo/MosiacColumns"] {
         if let Some(number @ 2..) = file.whole(tiles)? {
@@ -133,7 +133,7 @@ fn check_orbit(file: &Xradia, count: usize, pixel: f64) -> Result<()> {
     if pixel > 0.0 && travel > pixel * file.rows()? as f64 / 2.0 {
         let sign =
             format!("or a stacked one: ImageInfo/YPosition moves by {}", length_text(travel));
-        return Err(helical(&file.path, &sign));
+        found.need_pitch(&file.path, &sign)?;
     }
     Ok(())
 }

@@ -40,7 +40,8 @@ impl Scan {
             _ => Some(f32::from(kind == InputKind::Transmission)),
         };
         // Views that follow no circle may look past the sample at any time.
-        let is_roaming = self.views().is_some_and(|[all, _]| all.axis().is_none());
+        let is_roaming =
+            self.is_helix() || self.views().is_some_and(|[all, _]| all.axis().is_none());
         let is_out_of_view = |frame: usize| {
             let (before, after) = projections.split_at(frame);
             let near = [

@@ -27,6 +27,9 @@ pub(crate) struct Findings {
     pub(crate) is_attenuation: bool,
     /// Whether the halves of a full turn must be joined.
     pub(crate) is_offset: bool,
+    /// Whether a helix climbs against the usual reading of its file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) climbs_back: bool,
     /// The numbers that are used, whether found or not.
     pub(crate) numbers: BTreeMap<Quantity, Entry>,
     /// Where the direction is from.
@@ -61,6 +64,7 @@ impl Findings {
         let is_found =
             |&quantity: &Quantity| quantity != Quantity::Center && self.get(quantity).is_some();
         self.is_offset
+            || self.climbs_back
             || self.numbers.keys().any(is_found)
             || self.shifts.len() + self.turns.len() > 0
     }

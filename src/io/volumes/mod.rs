@@ -19,5 +19,5 @@ pub(crate) use finished::{Condition, Finished, stored_values};
 pub(crate) use flat::Flat;
 pub(crate) use format::Format;
 pub(crate) use hdf5::Tree;
-pub(crate) use record::{RECORD, Record, SOFTWARE};
+pub(crate) use record::{Part, RECORD, Record, SOFTWARE};
 pub(crate) use sink::{Feed, Header, Sink};

@@ -33,6 +33,9 @@ pub(crate) struct Record {
     /// All that was found from the frames.
     #[serde(default)]
     pub(crate) found: Findings,
+    /// Those of a stitched volume. All else that is said here of a scan is said of the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) parts: Vec<Part>,
     /// [`Settings::values`], with any that only a later release knows.
     pub(crate) parameters: Map<String, Value>,
     pub(crate) scan: ScanInfo,
@@ -44,6 +47,21 @@ pub(crate) struct Record {
     /// Which corrections the backray that began it had. See [`Record::REVISION`].
     #[serde(default)]
     pub(crate) revision: u64,
+}
+
+/// One height of a stitched volume: a scan, or several side by side.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Part {
+    /// Each input, with how many columns and rows it lies from the first.
+    pub(crate) inputs: Vec<(String, [f64; 2])>,
+    pub(crate) center: f64,
+    pub(crate) tilt: f64,
+    pub(crate) direction: Direction,
+    pub(crate) found: Findings,
+    /// The x, y and z of its middle from the first part's, in that one's binned pixels.
+    pub(crate) shift: [f64; 3],
+    /// Its turn about z, in degrees.
+    pub(crate) turn: f64,
 }
 
 fn forward() -> Direction {

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use backray_math::{Acquisition, Angles, Beam, Geometry};
-use backray_reference::cone::backproject;
+use backray_math::{
+    Acquisition, Angles, Beam, Coverage, Geometry, GeometryError, Grid, Helix, Trajectory,
+};
+use backray_reference::{cone, helix};
 
 use super::Part;
 use super::params::ConeKernel;
@@ -12,6 +14,9 @@ use crate::kernels::backproject::check::patch_error;
 use crate::kernels::check::{Checked, Problem, Problems, boxed, wide, worst};
 use crate::kernels::{Context, Plan};
 use crate::params::Values;
+
+/// Those that a problem's slices take.
+const HELIX_TURNS: f64 = 1.5;
 
 /// Some unmasked slices of a cube, with the source three widths from the axis.
 pub(crate) struct Slab {
@@ -26,7 +31,8 @@ impl Slab {
     }
 
     pub(crate) fn input(&self) -> [usize; 3] {
-        [self.geometry.angles().len(), self.rows().len(), self.geometry.width()]
+        let values = if self.acquisition.windows().is_some() { 2 } else { 1 };
+        [self.geometry.angles().len(), self.rows().len(), values * self.geometry.width()]
     }
 }
 
@@ -34,13 +40,17 @@ impl ConeKernel {
     fn slab(self, size: usize, angles: usize, slices: Range<usize>) -> Slab {
         let beam = Beam::cone(3.0 * size as f64).with_center_row(size as f64 / 2.0 - 0.3);
         let beam = beam.with_tilt(if self == Self::Tilted { 0.02 } else { 0.0 });
-        let degrees = Vec::from_iter((0..angles).map(|k| 360.0 * k as f64 / angles as f64));
+        let turn = if self == Self::Helix { HELIX_TURNS * 360.0 } else { 360.0 };
+        let degrees = Vec::from_iter((0..angles).map(|k| turn * k as f64 / angles as f64));
         let geometry = Angles::from_degrees(&degrees)
             .and_then(|angles| Geometry::new(size, angles)?.with_center(size as f64 / 2.0 + 0.3))
             .expect("the sizes of problems are valid")
             .with_mask(false);
-        let acquisition =
-            Acquisition::circular(&geometry, size, &beam).expect("and so are their beams");
+        let acquisition = match self {
+            Self::Helix => helical(&geometry, beam, &slices),
+            _ => Acquisition::circular(&geometry, size, &beam),
+        };
+        let acquisition = acquisition.expect("and so are their beams");
         Slab { acquisition, geometry, slices }
     }
 
@@ -53,9 +63,25 @@ impl ConeKernel {
     }
 }
 
+/// A helix with a pitch of its detector's height, which is twice that of these slices. They are
+/// at its middle.
+fn helical(
+    geometry: &Geometry,
+    beam: Beam,
+    slices: &Range<usize>,
+) -> Result<Acquisition, GeometryError> {
+    let (rows, size) = (2 * slices.len(), geometry.width());
+    let beam = beam.with_center_row(rows as f64 / 2.0 - 0.3).with_pitch(rows as f64);
+    let grid = Grid::default().with_shape([slices.start + slices.end, size, size]);
+    let acquisition = Trajectory::Circle(geometry.clone(), beam).acquisition(rows, &grid, false)?;
+    let helix = Helix::new(acquisition.views()).ok_or(GeometryError::NotCircular)?;
+    let windows = Coverage::new(&helix, false)?.windows(acquisition.volume(), &helix)?;
+    Ok(acquisition.with_windows(windows))
+}
+
 impl Checked for ConeKernel {
     fn awkward(&self) -> Box<dyn Problem> {
-        Box::new(self.slab(93, 7, 53..91))
+        Box::new(self.slab(93, if *self == Self::Helix { 17 } else { 7 }, 53..91))
     }
 
     fn timed(&self, size: usize) -> Problems {
@@ -85,7 +111,9 @@ impl Problem for Slab {
     }
 
     fn updates(&self) -> Option<f64> {
-        Some(self.words()[1] as f64 * self.input()[0] as f64)
+        // A voxel of the helix stays in view for about one turn.
+        let turns = if self.acquisition.windows().is_some() { HELIX_TURNS } else { 1.0 };
+        Some(self.words()[1] as f64 * self.input()[0] as f64 / turns)
     }
 
     fn has_own_shader(&self) -> bool {
@@ -114,13 +142,10 @@ impl Problem for Slab {
                 |patch| {
                     let patch = self.acquisition.volume().with_roi(patch.roi().into());
                     let patch = patch.and_then(|volume| self.acquisition.with_volume(volume));
-                    let expect = |patch| {
-                        backproject(
-                            &projections,
-                            self.rows().start,
-                            &patch,
-                            self.slices.start + index,
-                        )
+                    let slice = self.slices.start + index;
+                    let expect = |patch| match self.acquisition.windows() {
+                        Some(windows) => helix::backproject(&projections, &patch, windows, slice),
+                        None => cone::backproject(&projections, self.rows().start, &patch, slice),
                     };
                     (patch.map(expect).unwrap_or_default(), Vec::new())
                 },

@@ -40,13 +40,15 @@ impl ConeParams {
     }
 }
 
-/// The two uses of the cone's shaders.
+/// The uses of the cone's shaders.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ConeKernel {
     /// The voxels along the axis share their column.
     Upright,
     /// A tilt or laminography, where they do not.
     Tilted,
+    /// A helix, whose voxels weigh each view.
+    Helix,
 }
 
 impl Tunable for ConeKernel {
@@ -55,13 +57,15 @@ impl Tunable for ConeKernel {
     const SHADERS: &[Wgsl] = &[
         wgsl!("cone.wgsl"),
         wgsl!("cone/cache.wgsl"),
+        wgsl!("cone/circle.wgsl"),
         wgsl!("cone/direct.wgsl"),
+        wgsl!("cone/helix.wgsl"),
         wgsl!("cone/general.wgsl"),
         wgsl!("cone/upright.wgsl"),
     ];
 
     fn name(&self) -> String {
-        if *self == Self::Upright { "cone" } else { "cone-tilted" }.into()
+        ["cone", "cone-tilted", "helix"][*self as usize].into()
     }
 
     fn space(&self) -> Vec<ConeParams> {

@@ -49,7 +49,13 @@ impl Shadow {
         }
         let sides = tile.map(|side| (side - 1) as f64);
         hull.radius += sides[0].hypot(sides[1]);
-        let mut each = acquisition.matrices().iter().map(|view| Self::in_view(view, &hull, sides));
+        // In a helix, a tile takes no view whose rows it misses.
+        let rows = match acquisition.windows() {
+            Some(_) => [-5.0, acquisition.detector().rows as f64 + 4.0],
+            None => [f64::NEG_INFINITY, f64::INFINITY],
+        };
+        let mut each =
+            acquisition.matrices().iter().map(|view| Self::in_view(view, &hull, sides, rows));
         each.try_fold(Self { columns: 0.0, rows: 0.0, drift: 0.0 }, |most, next| {
             let Self { columns, rows, drift } = next?;
             Some(Self {
@@ -62,9 +68,10 @@ impl Shadow {
 
     /// Two points are seen m(p)·(along − seen(q)·depth)·(p − q) apart, which is greatest at an end
     /// of the whole volume's shadow.
-    fn in_view(view: &View, hull: &Hull, sides: [f64; 3]) -> Option<Self> {
+    fn in_view(view: &View, hull: &Hull, sides: [f64; 3], [first, last]: [f64; 2]) -> Option<Self> {
         let nearest = view.nearest(hull);
-        let ends = [view.columns_seeing(hull), view.rows_seeing(hull)];
+        let ends =
+            [view.columns_seeing(hull), view.rows_seeing(hull).map(|row| row.clamp(first, last))];
         let is_near =
             ends.as_flattened().iter().chain(&view.origin).all(|place| place.abs() < FARTHEST);
         (nearest > NEAREST && is_near).then_some(())?;
@@ -91,8 +98,10 @@ impl Window {
     ) -> Option<Self> {
         let [x, y] = params.tile();
         let shadow = Shadow::new(acquisition, [x, y, run])?;
-        let stays_near =
-            |&group: &usize| run.is_multiple_of(group) && (group - 1) as f64 * shadow.drift < 0.995;
+        let (span, sample) = acquisition.windows().map_or((run, 4), |windows| (windows.span, 8));
+        let stays_near = |&group: &usize| {
+            span.is_multiple_of(group) && (group - 1) as f64 * shadow.drift < 0.995
+        };
         let mut groups = [8, 4, 2].into_iter().filter(|_| acquisition.kind() != Kind::General);
         let group = groups.find(stays_near).unwrap_or(1);
         let spare_rows = if group > 1 { 2 } else { 0 };
@@ -105,7 +114,8 @@ impl Window {
         // With these, the few columns and rows that 32 threads read lie in different banks.
         let pitch =
             (fills * row_step..).find(|pitch| [3, 5, 7, 25, 27, 29].contains(&(pitch % 32)))?;
-        let fits = fills <= MOST_FILLS && 4 * columns * pitch + 16 * (MOST_VIEWS + 1) <= memory;
+        let fits =
+            fills <= MOST_FILLS && sample * columns * pitch + 16 * (MOST_VIEWS + 1) <= memory;
         fits.then_some(Self { columns, lanes, fills, pitch, group, spare_rows })
     }
 }
