@@ -29,9 +29,8 @@ def leap(command: Command, _: Path) -> None:
     names = ["helical resident", "helical host", "fdk resident", "fdk host"]
     for name, peer in zip(names, peers.values(), strict=True):
         own, other = ours[name]["seconds"] * leap_peer.SIDE, peer * leap_peer.SIDE
-        print(
-            f"| {name} | {own:.2f} s | {ours[name]['error']:.0e} | {other:.2f} s | {other / own:.1f} |"
-        )
+        error = ours[name]["error"]
+        print(f"| {name} | {own:.2f} s | {error:.0e} | {other:.2f} s | {other / own:.1f} |")
 
 
 def best(command: Command, folder: Path, *arguments: object) -> list[float]:
