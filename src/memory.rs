@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 
 use crate::{Error, Result};
 
@@ -15,19 +15,20 @@ pub(crate) fn zeros<T: Zeroable>(len: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(len).map_err(|()| Error::Allocation { bytes })
 }
 
-/// [`zeros`] for bytes that are kept a long time. Where it can, it takes huge pages, which are many
+/// [`zeros`] that will all be written. Where it can, it takes huge pages, which are many
 /// times quicker to get and to give back.
-pub(crate) fn huge_zeros(len: usize) -> Result<Vec<u8>> {
-    let bytes: Vec<u8> = zeros(len)?;
+pub(crate) fn huge_zeros<T: Pod>(len: usize) -> Result<Vec<T>> {
+    let values: Vec<T> = zeros(len)?;
     #[cfg(target_os = "linux")]
     {
         const HUGE: usize = 2 << 20;
+        let (bytes, len) = (bytemuck::cast_slice::<T, u8>(&values), size_of_val(&values[..]));
         let skipped = bytes.as_ptr().align_offset(HUGE).min(len);
         let whole = &bytes[skipped..][..(len - skipped) / HUGE * HUGE];
         // SAFETY: the pages are this vector's, and the advice leaves their content as it is.
         unsafe { nix::libc::madvise(whole.as_ptr() as _, whole.len(), nix::libc::MADV_HUGEPAGE) };
     }
-    Ok(bytes)
+    Ok(values)
 }
 
 /// Asks for this much and gives it back untouched. Libraries abort when an allocation fails, so

@@ -3,7 +3,9 @@
 use backray::kernels::{Context, Projection};
 use backray::params::Kernel;
 use backray::tune::Workload;
-use backray::{Angles, Beam, Device, Error, Geometry, Grid, Monitor, Pair, Projector};
+use backray::{
+    Angles, Beam, Device, Error, Geometry, Grid, Monitor, Pair, Projector, Reconstruction,
+};
 use backray_reference::phantom::{Ellipsoid, Phantom, random_views};
 use backray_reference::random::Random;
 use backray_reference::transpose::transpose;
@@ -23,6 +25,7 @@ pub const TESTS: &[DeviceTest] = tests![
 pub const ON_GPUS: &[GpuTest] = tests![
     every_setting_equals_the_twin,
     small_bindings_change_no_value,
+    buffers_give_the_bits_of_arrays,
     what_cannot_be_is_refused
 ];
 
@@ -207,5 +210,40 @@ fn what_cannot_be_is_refused(gpu: &TestGpu) {
     let large = Projection::new(&scan(600, 5));
     for projection in [large.clone(), large.beam(Beam::cone(5000.0))] {
         assert!(matches!(projection.plan(&gpu.tight), Err(Error::OverLimit { .. })));
+    }
+}
+
+/// CUDA's tensors come this way. Where the driver can, the result's buffer is an exported one.
+fn buffers_give_the_bits_of_arrays(gpu: &TestGpu) {
+    let (context, geometry, monitor) = (gpu.fresh(), scan(21, 17), Monitor::default());
+    let device = Device::from(context.clone());
+    let room = |len: usize| match device.export(4 * len as u64).unwrap() {
+        Some(exported) => exported.buffer,
+        None => context.upload(&vec![f32::NAN; len]).unwrap(),
+    };
+    for beam in [Beam::parallel(), Beam::cone(60.0)] {
+        let projection = Projection::new(&geometry).slices(5).beam(beam.clone());
+        let projector = Projector::new(&projection, &device).unwrap();
+        let [angles, rows, columns] = projector.projections_shape();
+        let (volumes, len) = (noise(2 * 5 * 21 * 21), angles * rows * columns);
+        let (input, rays) = (context.upload(&volumes).unwrap(), room(2 * len));
+        projector.apply_on_gpu(false, [&input, &rays], 2, &monitor).unwrap();
+        projector.apply_on_gpu(true, [&rays, &input], 2, &monitor).unwrap();
+        let (mut projections, mut volume) = (vec![0.0; len], vec![0.0; 5 * 21 * 21]);
+        let found = context.download::<f32>(&input).unwrap();
+        for (given, found) in volumes.chunks(volume.len()).zip(found.chunks(volume.len())) {
+            projector.forward(given, &mut projections, &monitor).unwrap();
+            projector.transposed(&projections, &mut volume, &monitor).unwrap();
+            assert!(volume == found, "{beam:?}");
+        }
+
+        let settings = Reconstruction::new(&geometry).beam(beam.clone()).slab_rows(2);
+        let (mut reconstructor, slices) = (settings.prepare(&device).unwrap(), room(volume.len()));
+        reconstructor
+            .run_on_gpu(5, [&context.upload(&projections).unwrap(), &slices])
+            .unwrap()
+            .unwrap();
+        reconstructor.run(&projections, &mut volume).unwrap();
+        assert!(volume == context.download::<f32>(&slices).unwrap(), "{beam:?}");
     }
 }

@@ -13,6 +13,7 @@ mod edges;
 mod effects;
 mod fit;
 mod level;
+mod mass;
 mod metric;
 mod model;
 mod overlaps;

@@ -3,6 +3,7 @@
 use crate::edges::leaves_view;
 use crate::fit::{Fit, bytes, fit, place};
 use crate::level::{Level, SCALES, Scale};
+use crate::mass::steady;
 use crate::model::{Each, Free, Model, Unknown};
 use crate::question::{Answer, Outcome, Prior, Question, Source};
 use crate::search::{PLAINLY, Search};
@@ -195,6 +196,9 @@ impl<S: Source> Refinement<'_, S> {
             }
             self.keep(&level, &last);
             self.place_the_rest(&mut model)?;
+            if ways[1] {
+                steady(&level, &mut model);
+            }
             answer.moved = self.settle(&mut model, ways);
         }
         *answer = Answer { model, found, uncertainty, pitch: last.pitch, ..*answer };

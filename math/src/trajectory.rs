@@ -2,8 +2,8 @@
 
 use crate::vector::{Vector, dot, inverse, minus, norm, plus, square_to, unit};
 use crate::{
-    Acquisition, Beam, Coverage, Field, Geometry, GeometryError, Grid, Helix, MAX_WIDTH, Orbit,
-    Pose, Source, Views, Volume, median,
+    Acquisition, Beam, Coverage, Field, Geometry, GeometryError, Grid, Helix, Orbit, Pose, Source,
+    Views, Volume, median,
 };
 
 /// The way of the source and the detector round a sample.
@@ -41,16 +41,18 @@ impl Trajectory {
         }
     }
 
-    /// The detector's rows if it says how many there are, and else as many as will do for a plan.
-    pub fn enough_rows(&self) -> usize {
+    /// The detector's rows, if it says how many there are.
+    pub fn rows(&self) -> Option<usize> {
         match self {
-            Self::Circle(geometry, beam) => {
-                let travel =
-                    beam.heights(geometry.angles()).map_or(0.0, |heights| 2.0 * heights[0].abs());
-                (2 * (travel / beam.aspect()) as usize).clamp(1, MAX_WIDTH)
-            }
-            Self::Table(views) => views.detector().rows,
+            Self::Circle(..) => None,
+            Self::Table(views) => Some(views.detector().rows),
         }
+    }
+
+    /// The circle beneath a beam that climbs.
+    pub fn level(&self) -> Option<Self> {
+        let Self::Circle(geometry, beam) = self else { return None };
+        beam.climbs().then(|| Self::Circle(geometry.clone(), beam.clone().with_pitch(0.0)))
     }
 
     /// Whether it is a table that shows an offset detector.

@@ -9,6 +9,7 @@ line on standard error once a call has lasted two seconds, False for none, or a 
 """
 
 import importlib as _importlib
+import typing as _typing
 
 from ._calibrate import calibrate
 from ._corrections import fill_bad_pixels, normalize, paganin, remove_rings, remove_zingers
@@ -17,10 +18,12 @@ from ._files import Scan, Summary, info, read, recon
 from ._iradon import iradon
 from ._kernels import fft, transpose
 from ._native import VERSION as _VERSION
-from ._projector import Projector
 from ._radon import radon
 from ._running import Notice, adapters
-from ._solvers import cgls, sirt, tv
+
+if _typing.TYPE_CHECKING:
+    from ._projector import Projector
+    from ._solvers import cgls, sirt, tv
 
 __version__ = _VERSION
 __all__ = [
@@ -51,8 +54,14 @@ __all__ = [
 ]
 
 
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
 def __getattr__(name: str) -> object:
-    """Imports `backray.torch`, and with it PyTorch, only once it is used."""
+    """Imports what brings in PyTorch or SciPy only once it is used."""
+    if name in ("Projector", "cgls", "sirt", "tv"):
+        return getattr(_importlib.import_module("._solvers", __name__), name)
     if name == "torch":
         return _importlib.import_module(".torch", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

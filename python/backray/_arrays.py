@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from . import _cuda
+
 Floats = NDArray[np.float32]
 
 
@@ -20,7 +22,9 @@ def real(name: str, values: ArrayLike) -> NDArray[Any]:
         return np.stack([real(name, part) for part in values])
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         return np.ma.filled(np.ma.asarray(values, np.float64), np.nan)
-    array = np.asarray(values)
+    if _cuda.library(values):
+        _cuda.check_real(name, values)
+    array = np.asarray(_cuda.to_host(values))
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     return array
@@ -32,12 +36,26 @@ def plain(array: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
 
 def stack(name: str, values: ArrayLike) -> tuple[Floats, tuple[int, int, int]]:
     """Projections or one sinogram, and their (angles, rows, columns)."""
-    array = real(name, values)
-    if array.ndim not in (2, 3) or array.size == 0:
+    array, shape = stack_anywhere(name, values)
+    return _cuda.to_host(array).astype(np.float32, "C", copy=False), shape
+
+
+def anywhere(name: str, values: Any) -> Any:
+    """Plain float32, or real values on a card, which stay there."""
+    if _cuda.library(values) is None:
+        return plain(real(name, values), np.float32)
+    _cuda.check_real(name, values)
+    return values
+
+
+def stack_anywhere(name: str, values: Any) -> tuple[Any, tuple[int, int, int]]:
+    """As `stack`, but values on a card stay there."""
+    array = anywhere(name, values)
+    if array.ndim not in (2, 3) or 0 in array.shape:
         shapes = "(angles, rows, columns) or (angles, columns)"
-        raise ValueError(f"{name} must be {shapes}, not {array.shape}")
+        raise ValueError(f"{name} must be {shapes}, not {tuple(array.shape)}")
     rows = array.shape[1] if array.ndim == 3 else 1
-    return plain(array, np.float32), (array.shape[0], rows, array.shape[-1])
+    return array, (array.shape[0], rows, array.shape[-1])
 
 
 def angles(theta: ArrayLike, count: int | None = None) -> list[float]:

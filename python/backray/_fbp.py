@@ -1,12 +1,13 @@
 """Reconstruction of arrays."""
 
+import functools
 import math
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arrays, _layout, _native
+from . import _arrays, _cuda, _layout, _native
 from ._arrays import Floats
 from ._corrections import coefficients
 from ._running import DeviceChoice, Progress, Watcher, open_device
@@ -120,7 +121,8 @@ class Reconstructor:
             | _layout.numbers(center_row=center_row, tilt=tilt, lamino=lamino)
             | _layout.grid(vectors, voxel_size, volume_shape, rotate)
         )
-        self._inner = _native.Reconstructor(open_device(device), self._layout, options, Watcher())
+        self._device = open_device(device)
+        self._inner = _native.Reconstructor(self._device, self._layout, options, Watcher())
 
     @property
     def slice_shape(self) -> tuple[int, int]:
@@ -130,13 +132,22 @@ class Reconstructor:
     def __call__(
         self, projections: ArrayLike, *, out: Floats | None = None, progress: Progress = True
     ) -> Floats:
-        """Reconstructs attenuation into (z, y, x), or one sinogram into (y, x)."""
-        data, (angles, rows, columns) = _arrays.stack("projections", projections)
+        """Reconstructs attenuation into (z, y, x), or one sinogram into (y, x).
+
+        A CUDA tensor or a CuPy array gives one of its own kind, and stays on its card.
+        """
+        data, (angles, rows, columns) = _arrays.stack_anywhere("projections", projections)
         _layout.views(self._layout["theta"], self._layout["vectors"], angles)
         if columns != (wanted := self._layout["columns"]):
             raise ValueError(f"the projections have {columns} columns, not {wanted}")
         slices = self._inner.slices(rows)
         shape = self.slice_shape if (data.ndim, slices) == (2, 1) else (slices, *self.slice_shape)
+        if _cuda.library(data):
+            work = functools.partial(self._inner.run_on_gpu, rows)
+            found = _cuda.run(self._device, data, shape, lambda *two: work(*two, Watcher(progress)))
+            if found is None:
+                found = _cuda.like(self(_cuda.to_host(data), progress=progress), data)
+            return cast(Floats, _cuda.into(out, found))
         out = _arrays.output(out, shape, np.float32, data)
         self._inner.run(data, None, out, Watcher(progress))
         return out
@@ -158,7 +169,8 @@ def fbp(
     """Reconstructs attenuation by filtered backprojection.
 
     Args:
-        projections: (angles, rows, columns), or one (angles, columns) sinogram.
+        projections: (angles, rows, columns), or one (angles, columns) sinogram. A CUDA tensor or a
+            CuPy array gives one of its own kind, and stays on its card.
         theta: The angles in radians, unless `vectors` are given.
         center: The rotation axis's column: None for the middle, "auto" to search for it.
         out: A C-contiguous float32 array to fill.
@@ -169,7 +181,7 @@ def fbp(
         Attenuation per voxel, as (z, y, x), or as (y, x) for one sinogram. By default a voxel is a
         pixel, and there is a slice for each row.
     """
-    data, (count, rows, columns) = _arrays.stack("projections", projections)
+    data, (count, rows, columns) = _arrays.stack_anywhere("projections", projections)
     _layout.views(theta, options.get("vectors"), count)
     axis = search(data, theta, options) if center == "auto" else center
     options.pop("center_range", None)
@@ -200,7 +212,7 @@ def search(array: Any, theta: ArrayLike | None, options: dict[str, Any]) -> floa
             beam["center_row"] = row - first
         else:
             array = array[:, sampled_rows(rows)]
-    data, (count, _, columns) = _arrays.stack("projections", np.asanyarray(array))
+    data, (count, _, columns) = _arrays.stack("projections", np.asanyarray(_cuda.to_host(array)))
     settings = encode({**_layout.numbers(**beam), "center_range": options.get("center_range")})
     return _native.find_center(data, columns, _arrays.angles(theta, count), settings, Watcher())
 

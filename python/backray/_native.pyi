@@ -10,10 +10,13 @@ _Path = str | PathLike[str]
 
 VERSION: str
 
+class Buffer: ...
+
 class Device:
     def __init__(self, choice: str, watcher: Watcher) -> None: ...
     @property
     def is_cpu(self) -> bool: ...
+    def export(self, bytes: int) -> tuple[Buffer, int, int, bytes] | None: ...
     def fft(
         self,
         data: NDArray[Any],
@@ -37,6 +40,7 @@ class Reconstructor:
         self, device: Device, layout: dict[str, Any], options: str, watcher: Watcher
     ) -> None: ...
     def slices(self, height: int) -> int: ...
+    def run_on_gpu(self, rows: int, data: Buffer, out: Buffer, watcher: Watcher) -> bool: ...
     def rows_for(self, height: int, slices: tuple[int, int]) -> tuple[int, int]: ...
     def run(
         self,
@@ -48,11 +52,15 @@ class Reconstructor:
 
 class Projector:
     volume_shape: tuple[int, int, int]
+    is_planar: bool
     def __init__(
         self, device: Device, layout: dict[str, Any], options: str, watcher: Watcher
     ) -> None: ...
     def apply(
         self, transposed: bool, data: NDArray[Any], out: NDArray[Any], watcher: Watcher
+    ) -> None: ...
+    def apply_on_gpu(
+        self, transposed: bool, data: Buffer, out: Buffer, items: int, watcher: Watcher
     ) -> None: ...
     def solve(
         self, asked: dict[str, Any], data: NDArray[Any], volume: NDArray[Any], watcher: Watcher

@@ -1,29 +1,27 @@
 """Forward projection with its exact transpose."""
 
+import functools
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _arrays, _layout, _native
+from . import _arrays, _cuda, _layout, _native
 from ._arrays import Floats
 from ._fbp import Beam
-from ._running import DeviceChoice, Watcher, open_device
+from ._linear import Linear
+from ._running import DeviceChoice, Notice, Watcher, open_device
 from ._settings import encode
 
+# A batch of planar volumes is projected as at most so many rows at a time.
+_BATCH_ROWS = 1024
 
-class Operator:
-    """A projector in one direction. `scipy.sparse.linalg` takes it as a `LinearOperator`.
 
-    Attributes:
-        domain: The shape of what it takes.
-        range: The shape of what it gives.
-        shape: Its shape as a matrix.
-    """
-
-    dtype = np.dtype(np.float32)
+class Operator(Linear):
+    """A projector in one direction."""
 
     def __init__(
         self,
@@ -33,62 +31,112 @@ class Operator:
         projections: tuple[int, int, int],
         transposed: bool,
     ) -> None:
+        super().__init__(*((projections, volume) if transposed else (volume, projections)))
         self._inner, self._shapes, self._transposed = inner, (volume, projections), transposed
         self._recipe = recipe
-        self.domain, self.range = (projections, volume) if transposed else (volume, projections)
-        self.shape = (math.prod(self.range), math.prod(self.domain))
+        # Projectors for the latest batches, by their length. The transpose shares them.
+        self._taller: dict[int, Operator] = {}
+
+    def _transpose(self) -> "Operator":
+        other = Operator(self._inner, self._recipe, *self._shapes, not self._transposed)
+        other._taller = self._taller
+        return other
 
     @property
     def T(self) -> "Operator":
         """The exact transpose."""
-        return Operator(self._inner, self._recipe, *self._shapes, not self._transposed)
+        return self._transpose()
 
-    def _take(self, name: str, values: ArrayLike) -> tuple[Floats, tuple[int, ...]]:
+    def _take(self, name: str, values: ArrayLike) -> tuple[Any, tuple[int, ...]]:
         """What it is applied to, and the result's shape. A single row's axis may be left out."""
-        array = _arrays.real(name, values)
+        array = _arrays.anywhere(name, values)
         (slices, *image), (angles, rows, columns) = self._shapes
         flat = [tuple(image), (angles, columns)][:: -1 if self._transposed else 1]
         if array.shape == self.domain:
-            return _arrays.plain(array, np.float32), self.range
+            return array, self.range
         if slices == rows == 1 and array.shape == flat[0]:
-            return _arrays.plain(array, np.float32), flat[1]
-        raise ValueError(f"{name} must have the shape {self.domain}, not {array.shape}")
+            return array, flat[1]
+        raise ValueError(f"{name} must have the shape {self.domain}, not {tuple(array.shape)}")
 
-    def __call__(self, values: ArrayLike, *, out: Floats | None = None) -> Floats:
-        """Applies it. `out` is a C-contiguous float32 array to fill."""
-        data, shape = self._take("the projections" if self._transposed else "the volume", values)
+    def __call__(self, values: Any, *, out: Any = None) -> Any:
+        """Applies it, also to a batch whose axes come first. `out` is a float32 array to fill.
+
+        A CUDA tensor or a CuPy array gives one of its own kind, and stays on its card.
+        """
+        name = "the projections" if self._transposed else "the volume"
+        data = _arrays.anywhere(name, values)
+        if data.shape[-3:] == self.domain:
+            shape = (*data.shape[:-3], *self.range)
+        else:
+            shape = self._take(name, data)[1]
+        items = data.reshape(math.prod(data.shape[:-3]), *self.domain)
+        if _cuda.library(data):
+            found = self._on_card(items) if len(items) else None
+            if found is None:
+                found = _cuda.like(self(_cuda.to_host(items)), data)
+            return _cuda.into(out, found.reshape(shape))
         out = _arrays.output(out, shape, np.float32, data)
-        self._inner.apply(self._transposed, data, out, Watcher())
+        self._on_host(items, out.reshape(len(items), *self.range))
         return out
 
-    def matvec(self, vector: ArrayLike) -> Floats:
-        """Applies it to a flat vector."""
-        if np.size(vector) != self.shape[1]:
-            raise ValueError(f"the vector must have {self.shape[1]} values, not {np.size(vector)}")
-        return self(np.reshape(vector, self.domain)).reshape(-1)
+    def _together(self, count: int) -> tuple["Operator", int]:
+        """One whose rows are those of several items, and how many. They divide `count`."""
+        ((rows, columns), *rest), keywords = self._recipe
+        most = _BATCH_ROWS // rows if self._inner.is_planar and keywords["vectors"] is None else 1
+        several = max((k for k in range(1, min(count, most) + 1) if count % k == 0), default=1)
+        if several == 1:
+            return self, 1
+        if (taller := self._taller.pop(several, None)) is None:
+            volume = (several * rows, *self._shapes[0][1:])
+            own = {
+                "center_row": None,
+                "volume_shape": None if keywords["volume_shape"] is None else volume,
+            }
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", Notice)
+                taller = Projector((several * rows, columns), *rest, **keywords | own)
+        # An epoch's last batch is often shorter, so two are kept.
+        for older in list(self._taller)[:-1]:
+            self._taller.pop(older, None)
+        self._taller[several] = taller
+        return taller, several
 
-    def rmatvec(self, vector: ArrayLike) -> Floats:
-        """Applies its transpose to a flat vector."""
-        return self.T.matvec(vector)
+    def _on_host(self, items: Floats, out: Floats) -> None:
+        taller, several = self._together(len(items))
+        apply = functools.partial(taller._inner.apply, self._transposed)
+        angles, _, columns = self._shapes[1]
+        for first in range(0, len(items), several):
+            data, result = items[first : first + several], out[first : first + several]
+            if self._transposed:
+                apply(np.ascontiguousarray(data.swapaxes(0, 1)), result, Watcher())
+            elif several == 1:
+                apply(data, result, Watcher())
+            else:
+                side_by_side = np.empty((angles, several, self.range[1], columns), np.float32)
+                apply(data, side_by_side, Watcher())
+                result[...] = side_by_side.swapaxes(0, 1)
 
-    H = T
+    def _on_card(self, items: Any) -> Any:
+        taller, several = self._together(len(items))
 
-    def __matmul__(self, values: ArrayLike) -> Floats:
-        return self.matvec(values) if np.ndim(values) == 1 else self(values)
+        def work(data: _native.Buffer, out: _native.Buffer) -> bool:
+            turns = len(items) // several
+            taller._inner.apply_on_gpu(self._transposed, data, out, turns, Watcher())
+            return True
+
+        device, swapped = open_device(self._recipe[0][-1]), (self._transposed, not self._transposed)
+        return _cuda.run(device, items, (len(items), *self.range), work, swapped)
 
     def __reduce__(self) -> tuple[Callable[..., "Operator"], tuple[Any, ...]]:
         """A copy, or another process, opens the device anew."""
         return _again, (*self._recipe, self._transposed)
-
-    def __repr__(self) -> str:
-        return f"<backray.{type(self).__name__} from {self.domain} to {self.range}>"
 
 
 class Projector(Operator):
     """Projects a volume, by default (rows, n, n), into line integrals, (angles, rows, columns).
 
     `A(x)` projects, with lengths in voxels, and `A.T(y)` is its exact transpose. With one row, they
-    also take (n, n) and (angles, columns). Each call copies its arrays to the GPU and back.
+    also take (n, n) and (angles, columns). SciPy takes it as a `LinearOperator` on flat vectors.
 
     Args:
         shape: The detector's (rows, columns).

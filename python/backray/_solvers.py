@@ -2,11 +2,12 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _cuda
 from ._arrays import Floats
 from ._projector import Projector
 from ._running import Progress, Watcher
@@ -26,10 +27,10 @@ def _solve(
         raise TypeError(f"A must be a backray.Projector, not {type(A).__name__}")
     if operator.index(asked["iterations"]) < 1:
         raise ValueError(f"iterations must be at least 1, not {asked['iterations']}")
-    data, shape = A.T._take("y", y)
+    data, shape = A.T._take("y", _cuda.to_host(y))
     volume = np.empty(shape, np.float32)
     if x0 is not None:
-        volume[...] = A._take("x0", x0)[0].reshape(shape)
+        volume[...] = A._take("x0", _cuda.to_host(x0))[0].reshape(shape)
 
     def stops(iteration: int, residual: float, flat: Floats) -> bool:
         answer = callback(iteration, flat.reshape(shape), residual) if callback else None
@@ -38,7 +39,7 @@ def _solve(
     asked = {"nonnegative": False, "tv_weight": 1.0, "warm_start": x0 is not None} | asked
     asked["callback"] = None if callback is None else stops
     A._inner.solve(asked, data, volume, Watcher(progress))
-    return volume
+    return cast(Floats, _cuda.like(volume, y))
 
 
 def sirt(

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 
-from ._projector import Operator, Projector
+from ._linear import Linear
 
 __all__ = ["Projection"]
 
@@ -14,31 +13,38 @@ class _Apply(torch.autograd.Function):
     """A linear map, whose gradient is its transpose."""
 
     @staticmethod
-    def forward(ctx: Any, values: torch.Tensor, operator: Operator) -> torch.Tensor:
-        ctx.operator = operator
-        host = values.detach().to("cpu", torch.float32).numpy().reshape(-1, *operator.domain)
-        out = np.empty((len(host), *operator.range), np.float32)
-        for item, result in zip(host, out, strict=True):
-            operator(item, out=result)
-        result = torch.from_numpy(out.reshape(*values.shape[:-3], *operator.range))
-        return result.to(values.device, values.dtype)
+    def forward(values: torch.Tensor, operator: Linear) -> torch.Tensor:
+        data = values.detach() if values.is_cuda else values.detach().cpu().float().numpy()
+        return torch.as_tensor(operator(data)).to(values.device, values.dtype)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[torch.Tensor, Linear], output: Any) -> None:
+        ctx.operator = inputs[1]
 
     @staticmethod
     def backward(ctx: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
         return _Apply.apply(gradient, ctx.operator.T), None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: torch.Tensor, _: None) -> Any:
+        return _Apply.apply(tangent, ctx.operator)
+
+    @staticmethod
+    def vmap(_: Any, axes: tuple[int, None], values: torch.Tensor, operator: Linear) -> Any:
+        return _Apply.apply(values.movedim(axes[0], 0), operator), 0
 
 
 class Projection(torch.nn.Module):
     """Applies a `backray.Projector`, or its transpose `A.T`, with gradients of any order.
 
     It takes (..., rows, n, n) to (..., angles, rows, columns), or back, with any batch axes in
-    front. The arithmetic is float32. Tensors pass through the host's memory, wherever they are, and
-    the result has the input's device and type.
+    front. The arithmetic is float32. The result has the input's device and type. A CUDA tensor stays
+    on its card, and others pass through the host's memory. `torch.func` can transform it.
     """
 
-    def __init__(self, A: Projector | Operator) -> None:
+    def __init__(self, A: Linear) -> None:
         super().__init__()
-        if not isinstance(A, Operator):
+        if not isinstance(A, Linear):
             raise TypeError(f"A must be a backray.Projector, not {type(A).__name__}")
         self.A = A
 

@@ -7,7 +7,7 @@ use backray::{Angles, Center, Corrections, Paganin, Reconstruction};
 use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
-use crate::device::{Device, Open};
+use crate::device::{Buffer, Device, Open};
 use crate::files::settings;
 use crate::layout::{Layout, angles};
 use crate::owned::Owned;
@@ -61,6 +61,22 @@ impl Reconstructor {
         let rows =
             py.detach(|| lock(inner).rows_for(height, slices.0..slices.1)).map_err(exception)?;
         Ok((rows.start, rows.end))
+    }
+
+    /// Whether it could be done there.
+    fn run_on_gpu(
+        &self,
+        rows: usize,
+        data: &Buffer,
+        out: &Buffer,
+        watcher: &Bound<'_, PyAny>,
+    ) -> PyResult<bool> {
+        let ((inner, open), buffers) = (self.inner.get()?, [data.0.get()?, out.0.get()?]);
+        run(watcher, |monitor| {
+            let mut inner = lock(inner);
+            inner.set_monitor(monitor);
+            Ok(open.using(monitor, |_| inner.run_on_gpu(rows, buffers))?.is_some())
+        })
     }
 
     /// With a `part`, a detector's height and some slices, `band` has just the rows that those need.

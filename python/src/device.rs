@@ -10,7 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::owned::Owned;
-use crate::running::{lock, run};
+use crate::running::{exception, lock, run};
 
 /// Plans that are kept for later calls. Each holds its scratch on the device.
 const KEPT_PLANS: usize = 8;
@@ -69,6 +69,13 @@ impl Open {
     }
 }
 
+/// Memory on a GPU that CUDA can map.
+#[pyclass(frozen)]
+pub struct Buffer(pub Owned<backray::wgpu::Buffer>);
+
+/// With a descriptor of its memory, that memory's size, and the card's UUID.
+type Exported = (Buffer, i32, u64, [u8; 16]);
+
 #[pyclass(frozen)]
 pub struct Device {
     open: Owned<Arc<Open>>,
@@ -96,6 +103,14 @@ impl Device {
 
     fn __str__(&self) -> &str {
         &self.name
+    }
+
+    fn export(&self, bytes: u64) -> PyResult<Option<Exported>> {
+        let device = &self.get()?.device;
+        let exported = device.export(bytes).map_err(exception)?;
+        Ok(exported.map(|own| {
+            (Buffer(Owned::new(own.buffer, device)), own.descriptor, own.bytes, own.card)
+        }))
     }
 
     /// Transforms complex64 frames of `rows` by `columns`.

@@ -8,7 +8,7 @@ use backray::kernels::Projection;
 use numpy::{PyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
-use crate::device::{Device, Open};
+use crate::device::{Buffer, Device, Open};
 use crate::files::settings;
 use crate::layout::Layout;
 use crate::owned::Owned;
@@ -70,6 +70,25 @@ impl Projector {
         let apply =
             if transposed { backray::Projector::transposed } else { backray::Projector::forward };
         run(watcher, |monitor| open.using(monitor, |_| apply(inner, data, out, monitor)))
+    }
+
+    #[getter]
+    fn is_planar(&self) -> PyResult<bool> {
+        Ok(self.inner.get()?.0.is_planar())
+    }
+
+    fn apply_on_gpu(
+        &self,
+        transposed: bool,
+        data: &Buffer,
+        out: &Buffer,
+        items: usize,
+        watcher: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let ((inner, open), buffers) = (self.inner.get()?, [data.0.get()?, out.0.get()?]);
+        run(watcher, |monitor| {
+            open.using(monitor, |_| inner.apply_on_gpu(transposed, buffers, items, monitor))
+        })
     }
 
     fn solve(

@@ -29,7 +29,7 @@ mod _native {
     #[pymodule_export]
     use super::arrays::{Reconstructor, calibrate, correct, find_center, weights};
     #[pymodule_export]
-    use super::device::Device;
+    use super::device::{Buffer, Device};
     #[pymodule_export]
     use super::files::{count_slices, declared, read, recon};
     #[pymodule_export]

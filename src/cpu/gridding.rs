@@ -1,25 +1,37 @@
 mod forward;
+mod lines;
 
+use std::array::from_fn;
+use std::mem::replace;
+use std::ops::Range;
 use std::sync::Arc;
 
 use backray_math::Geometry;
 use backray_math::gridding::{Gridding, KERNEL_RADIUS, kernel};
 use num_complex::Complex32;
-use pulp::Arch;
 use rayon::prelude::*;
 use rustfft::{Fft, FftPlanner};
 
-use super::LANES;
+use self::lines::Lines;
+use super::{LANES, vectorised};
 use crate::kernels::narrow;
+use crate::memory::huge_zeros;
 use crate::{Monitor, Result};
 
 const TAPS: usize = 2 * KERNEL_RADIUS as usize;
 /// The kernel is tabled at this many offsets per cell.
 const OFFSETS: usize = 4096;
+/// Rows of the grid that a thread fills at once.
+const BAND: usize = 8;
 
 /// One complex value of each slice: the real parts, then the imaginary ones.
 type Lanes = [[f32; LANES]; 2];
 const ZERO: Lanes = [[0.0; LANES]; 2];
+
+/// A cell of the grid, on whole cache lines.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Cell(Lanes);
 
 /// Backprojection in Fourier space. Each thread owns rows of the grid, and spreads into them the
 /// samples that come near.
@@ -30,7 +42,7 @@ pub(crate) struct Gridder {
     steps: Vec<[f64; 2]>,
     weights: Vec<f32>,
     taps: Vec<[f32; TAPS]>,
-    /// For each sum of a cell's coordinates, from −3 sides on.
+    /// For each sum of a cell's coordinates, from −3 sides on. At whole sides it is ±1.
     shifts: Vec<Complex32>,
     untaper: Vec<f32>,
     forward: Arc<dyn Fft<f32>>,
@@ -44,7 +56,7 @@ impl Gridder {
         let spacing = gridding.side as f64 / gridding.period as f64;
         let taps = |offset: usize| {
             let first = 1.0 - KERNEL_RADIUS - offset as f64 / OFFSETS as f64;
-            std::array::from_fn(|tap| kernel(first + tap as f64) as f32)
+            from_fn(|tap| kernel(first + tap as f64) as f32)
         };
         let mut planner = FftPlanner::new();
         Self {
@@ -66,11 +78,12 @@ impl Gridder {
         }
     }
 
-    /// Bytes of working memory.
+    /// Bytes of working memory for [`Gridder::apply`].
     pub(crate) fn scratch_size(geometry: &Geometry) -> usize {
         let Gridding { period, side, .. } = Gridding::new(geometry);
-        (geometry.angles().len() * period + (side / 2 + 1) * geometry.slice_shape()[1])
-            * size_of::<Lanes>()
+        let spectra = geometry.angles().len() * (period / 2 + 1);
+        let band = rayon::current_num_threads().min(side / BAND) * (BAND + 1) * side;
+        (spectra + (side / 2 + 1) * geometry.slice_shape()[1] + band) * size_of::<Lanes>()
     }
 
     /// From (angles, slices, columns) to (slices, y, x), for at most [`LANES`] slices.
@@ -81,115 +94,196 @@ impl Gridder {
         monitor: &Monitor,
     ) -> Result<()> {
         let count = slices.len() / self.geometry.slice_len();
-        let spectra = self.spectra(projections, count);
-        let (side, (x, y)) = (self.gridding.side, self.geometry.roi());
-
-        // The other half of the rows are the conjugates of these. Each is transformed at once.
-        let mut rows = vec![Complex32::ZERO; (side / 2 + 1) * count * x.len()];
-        rows.par_chunks_mut(count * x.len()).enumerate().try_for_each(
-            |(row, out)| -> Result<()> {
-                monitor.check()?;
-                let cells = Arch::new().dispatch(
-                    #[inline(always)]
-                    || self.gather(&spectra, row as isize),
-                );
-                for (slice, out) in out.chunks_mut(x.len()).enumerate() {
-                    let mut line: Vec<_> =
-                        cells.iter().map(|[re, im]| Complex32::new(re[slice], im[slice])).collect();
-                    self.inverse.process(&mut line);
-                    out.copy_from_slice(&line[x.clone()]);
-                }
-                Ok(())
-            },
-        )?;
-
-        let kept: Vec<_> = y.clone().map(|row| self.geometry.kept_columns(row)).collect();
-        slices.par_chunks_mut(self.geometry.slice_len()).enumerate().for_each(|(slice, pixels)| {
-            // Eight columns share each cache line that is read.
-            let mut lines = vec![Complex32::ZERO; 8 * side];
-            for first in (0..x.len()).step_by(8) {
-                let width = 8.min(x.len() - first);
-                for (row, values) in rows.chunks(count * x.len()).enumerate() {
-                    for (line, value) in
-                        lines.chunks_mut(side).zip(&values[slice * x.len() + first..][..width])
-                    {
-                        (line[(side - row) % side], line[row]) = (value.conj(), *value);
-                    }
-                }
-                self.inverse.process(&mut lines[..width * side]);
-                for ((pixels, row), kept) in pixels.chunks_mut(x.len()).zip(y.clone()).zip(&kept) {
-                    for ((pixel, line), column) in
-                        pixels[first..].iter_mut().zip(lines.chunks(side)).zip(x.start + first..)
-                    {
-                        let gain = self.untaper[row] * self.untaper[column];
-                        *pixel = if kept.contains(&column) { line[row].re * gain } else { 0.0 };
-                    }
-                }
-            }
-        });
+        let rows = self.rows(&self.spectra(projections, count)?, count, monitor)?;
+        let by_slice = slices.par_chunks_mut(self.geometry.slice_len()).enumerate();
+        by_slice.for_each(|(slice, pixels)| self.columns(&rows, [slice, count], pixels));
         Ok(())
     }
 
-    /// Each projection's weighted spectrum: (angles, period).
-    fn spectra(&self, projections: &[f32], count: usize) -> Vec<Lanes> {
+    /// The first half of each projection's weighted spectrum: (angles, period / 2 + 1). Two angles
+    /// of a slice share a complex transform, so that no slice depends on another.
+    fn spectra(&self, projections: &[f32], count: usize) -> Result<Vec<Lanes>> {
         let (columns, period) = (self.geometry.width(), self.gridding.period);
-        let mut spectra = vec![ZERO; self.weights.len() * period];
-        let angles = spectra.par_chunks_mut(period).zip(projections.par_chunks(count * columns));
-        angles.zip(&self.weights).for_each(|((spectrum, projection), weight)| {
-            for (slice, row) in projection.chunks(columns).enumerate() {
-                let mut line: Vec<_> =
-                    row.iter().map(|value| Complex32::from(value * weight)).collect();
-                line.resize(period, Complex32::ZERO);
-                self.forward.process(&mut line);
-                for (([re, im], value), gain) in
-                    spectrum.iter_mut().zip(line).zip(&self.gridding.gains)
-                {
-                    Complex32 { re: re[slice], im: im[slice] } = value * narrow(*gain);
+        let half = period / 2 + 1;
+        let mut spectra = huge_zeros::<Lanes>(self.weights.len() * half)?;
+        let pairs = (spectra.par_chunks_mut(2 * half))
+            .zip(projections.par_chunks(2 * count * columns))
+            .zip(self.weights.par_chunks(2));
+        let lines = || Lines::new(&self.forward);
+        pairs.for_each_init(lines, |lines, ((spectra, frames), weights)| {
+            let (even, odd) =
+                (&frames[..count * columns], &frames[frames.len() - count * columns..]);
+            let [first, second] = [0, 1].map(|k| weights.get(k).map_or(0.0, |weight| weight / 2.0));
+            for (slice, (even, odd)) in even.chunks(columns).zip(odd.chunks(columns)).enumerate() {
+                let line = lines.line(slice);
+                for ((point, even), odd) in line.iter_mut().zip(even).zip(odd) {
+                    *point = Complex32::new(even * first, odd * second);
+                }
+                line[columns..].fill(Complex32::ZERO);
+            }
+            lines.transform(count);
+            let (even, odd) = spectra.split_at_mut(half);
+            for (m, even) in even.iter_mut().enumerate() {
+                let ([a, b], [c, d]) = (lines.at(m), lines.at(if m == 0 { 0 } else { period - m }));
+                *even = [from_fn(|k| a[k] + c[k]), from_fn(|k| b[k] - d[k])];
+                if let Some(odd) = odd.get_mut(m) {
+                    *odd = [from_fn(|k| b[k] + d[k]), from_fn(|k| c[k] - a[k])];
                 }
             }
         });
-        spectra
+        Ok(spectra)
     }
 
-    /// One row of the grid. The spectra reach twice as far as the grid, so they wrap around it.
+    /// The columns that are computed. They go in pairs, which a region must not change.
+    fn paired_columns(&self) -> Range<usize> {
+        let (x, _) = self.geometry.roi();
+        x.start / 2 * 2..x.end.next_multiple_of(2)
+    }
+
+    /// The grid's rows, each transformed: (side / 2 + 1, slices, paired columns). The other half are
+    /// the conjugates of these.
+    fn rows(&self, spectra: &[Lanes], count: usize, monitor: &Monitor) -> Result<Vec<Complex32>> {
+        let (side, x) = (self.gridding.side, self.paired_columns());
+        let mut rows = huge_zeros((side / 2 + 1) * count * x.len())?;
+        let buffers = || (vec![Cell(ZERO); BAND * (side + TAPS)], Lines::new(&self.inverse));
+        let bands = rows.par_chunks_mut(BAND * count * x.len()).enumerate();
+        bands.try_for_each_init(buffers, |(cells, lines), (band, out)| -> Result<()> {
+            monitor.check()?;
+            let (top, out) = (band * BAND, out.chunks_mut(count * x.len()));
+            vectorised(
+                #[inline(always)]
+                || self.spread(spectra, top as isize..(top + out.len()) as isize, cells),
+            );
+            for ((row, out), cells) in (top..).zip(out).zip(cells.chunks_mut(side + TAPS)) {
+                vectorised(
+                    #[inline(always)]
+                    || self.take_row(row, cells, lines),
+                );
+                lines.transform(count);
+                for (slice, out) in out.chunks_mut(x.len()).enumerate() {
+                    out.copy_from_slice(&lines.line(slice)[x.clone()]);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    /// Adds the samples that come near to a band of rows, each [`TAPS`] longer than the grid's. The
+    /// spectra reach twice as far as the grid, so they wrap around it.
     #[inline(always)]
-    fn gather(&self, spectra: &[Lanes], row: isize) -> Vec<Lanes> {
+    fn spread(&self, spectra: &[Lanes], band: Range<isize>, cells: &mut [Cell]) {
         let (period, side) = (self.gridding.period, self.gridding.side as isize);
-        let (limit, margin) = ((period - 1) as f64, side + TAPS as isize);
-        let mut cells = vec![ZERO; side as usize];
-        for v in [row - side, row, row + side].into_iter().filter(|v| v.abs() < margin) {
-            let mut unwrapped = vec![ZERO; 2 * margin as usize];
-            for (&[step_x, step_y], spectrum) in self.steps.iter().zip(spectra.chunks(period)) {
+        let limit = (period - 1) as f64;
+        // Neighbouring angles reach nearly the same cells, which are then in the cache.
+        for wrap in [-side, 0, side] {
+            let (top, end) = (band.start + wrap, band.end + wrap);
+            for (&[step_x, step_y], spectrum) in
+                self.steps.iter().zip(spectra.chunks(period / 2 + 1))
+            {
                 let step_y = step_y.abs().max(1e-12).copysign(step_y);
-                let [a, b] = [-KERNEL_RADIUS, KERNEL_RADIUS].map(|edge| (v as f64 + edge) / step_y);
+                let [a, b] = [top as f64 - KERNEL_RADIUS, (end - 1) as f64 + KERNEL_RADIUS]
+                    .map(|v| v / step_y);
                 for sample in
-                    a.min(b).max(-limit).ceil() as isize..=a.max(b).min(limit).floor() as isize
+                    a.min(b).max(-limit).ceil() as isize..a.max(b).min(limit).floor() as isize + 1
                 {
                     let (first_row, down) = self.taps_at(sample as f64 * step_y);
-                    let Some(weight) = down.get((v - first_row) as usize) else { continue };
                     let (first, across) = self.taps_at(sample as f64 * step_x);
-                    let [re, im] = &spectrum[sample.unsigned_abs()];
-                    let conjugating = if sample < 0 { -1.0 } else { 1.0 };
-                    for (cell, tap) in
-                        unwrapped[(first + margin) as usize..][..TAPS].iter_mut().zip(across)
-                    {
-                        for lane in 0..LANES {
-                            cell[0][lane] += weight * tap * re[lane];
-                            cell[1][lane] += weight * tap * conjugating * im[lane];
+                    let back = side * (isize::from(first < 0) + isize::from(first < -side));
+                    let phase = self.shifts[(wrap - back + 3 * side) as usize].re;
+                    let [re, im] = self.sample(spectrum, sample, phase);
+                    for v in first_row.max(top)..end.min(first_row + TAPS as isize) {
+                        let (weight, at) = (
+                            down[(v - first_row) as usize],
+                            (v - top) * (side + TAPS as isize) + first + back,
+                        );
+                        for (Cell(cell), tap) in cells[at as usize..][..TAPS].iter_mut().zip(across)
+                        {
+                            let weight = weight * tap;
+                            *cell = [
+                                from_fn(|k| cell[0][k] + weight * re[k]),
+                                from_fn(|k| cell[1][k] + weight * im[k]),
+                            ];
                         }
                     }
                 }
             }
-            for (u, [re, im]) in (-margin..).zip(&unwrapped) {
-                let shift = self.shifts[(u + v + 3 * side) as usize];
-                let cell = &mut cells[u.rem_euclid(side) as usize];
-                for lane in 0..LANES {
-                    cell[0][lane] += re[lane] * shift.re - im[lane] * shift.im;
-                    cell[1][lane] += re[lane] * shift.im + im[lane] * shift.re;
+        }
+    }
+
+    /// A spectrum at any frequency within a period of zero, with its gain and times `sign`.
+    #[inline(always)]
+    fn sample(&self, half: &[Lanes], frequency: isize, sign: f32) -> Lanes {
+        let (m, period) = (frequency.unsigned_abs(), self.gridding.period);
+        let ([re, im], gain) = (&half[m.min(period - m)], narrow(self.gridding.gains[m]) * sign);
+        let gain = if frequency < 0 { gain.conj() } else { gain };
+        let turned = if (frequency < 0) == (2 * m > period) { gain } else { -gain };
+        [
+            from_fn(|k| re[k] * gain.re - im[k] * turned.im),
+            from_fn(|k| re[k] * gain.im + im[k] * turned.re),
+        ]
+    }
+
+    /// Moves a row of cells into one line for each slice, with the phases that centre the slice.
+    #[inline(always)]
+    fn take_row(&self, row: usize, cells: &mut [Cell], lines: &mut Lines) {
+        let side = self.gridding.side;
+        let (cells, beyond) = cells.split_at_mut(side);
+        let sign = self.shifts[4 * side].re;
+        for (Cell(cell), far) in cells.iter_mut().zip(beyond) {
+            let Cell(far) = replace(far, Cell(ZERO));
+            *cell = from_fn(|part| from_fn(|k| cell[part][k] + sign * far[part][k]));
+        }
+        for (u, (cell, shift)) in cells.iter_mut().zip(&self.shifts[3 * side + row..]).enumerate() {
+            let Cell([re, im]) = replace(cell, Cell(ZERO));
+            lines.set(
+                u,
+                [
+                    from_fn(|k| re[k] * shift.re - im[k] * shift.im),
+                    from_fn(|k| re[k] * shift.im + im[k] * shift.re),
+                ],
+            );
+        }
+    }
+
+    /// Transforms one of `count` slices along its columns. They are real, so two share a transform.
+    fn columns(&self, rows: &[Complex32], [slice, count]: [usize; 2], pixels: &mut [f32]) {
+        let (side, paired, (x, y)) =
+            (self.gridding.side, self.paired_columns(), self.geometry.roi());
+        let kept = Vec::from_iter(y.clone().map(|row| self.geometry.kept_columns(row)));
+        let mut lines = Lines::new(&self.inverse);
+        for first in paired.clone().step_by(2 * LANES) {
+            let width = (2 * LANES).min(paired.end - first);
+            for (row, values) in rows.chunks(count * paired.len()).enumerate() {
+                let mut run = [Complex32::ZERO; 2 * LANES];
+                run[..width].copy_from_slice(
+                    &values[slice * paired.len() + first - paired.start..][..width],
+                );
+                if row == 0 || 2 * row == side {
+                    lines.set(row, from_fn(|part| from_fn(|k| run[2 * k + part].re)));
+                    continue;
+                }
+                for (at, sign) in [(row, 1.0), (side - row, -1.0)] {
+                    lines.set(
+                        at,
+                        [
+                            from_fn(|k| run[2 * k].re - sign * run[2 * k + 1].im),
+                            from_fn(|k| run[2 * k + 1].re + sign * run[2 * k].im),
+                        ],
+                    );
+                }
+            }
+            lines.transform(width / 2);
+            let wanted = first.max(x.start)..x.end.min(first + width);
+            for ((pixels, row), kept) in pixels.chunks_mut(x.len()).zip(y.clone()).zip(&kept) {
+                let values = lines.at(row);
+                for column in wanted.clone() {
+                    let value = values[column % 2][(column - first) / 2]
+                        * (self.untaper[row] * self.untaper[column]);
+                    pixels[column - x.start] = if kept.contains(&column) { value } else { 0.0 };
                 }
             }
         }
-        cells
     }
 
     /// The first cell that a sample reaches along one axis, and its weight on each.

@@ -1,8 +1,7 @@
 //! Adds one image to another that is scaled and moved, with each value counting for its overlap.
 
+use crate::cpu::vectorised;
 use std::ops::Range;
-
-use pulp::Arch;
 
 /// Outputs that are summed as one vector.
 const GROUP: usize = 8;
@@ -71,7 +70,7 @@ impl Resampler {
         }
         let groups = lanes.start / GROUP..lanes.end.div_ceil(GROUP);
         let (pitch, out_pitch) = (input.pitch(), output.pitch());
-        Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 let (taps, border) = self.weigh(across, groups.clone(), input.lanes);

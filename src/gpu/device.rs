@@ -12,7 +12,7 @@ use super::pending::PendingErrors;
 use super::{Compiler, Pipeline, Shader, ShaderText, Slot};
 use crate::{Error, Result};
 
-const STORAGE: BufferUsages =
+pub(super) const STORAGE: BufferUsages =
     BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
 
 /// A failure that the tests bring about on purpose.

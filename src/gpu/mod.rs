@@ -4,6 +4,7 @@ mod adapter;
 mod compiler;
 mod device;
 mod dispatch;
+mod export;
 mod fetch;
 mod guard;
 mod layout;
@@ -25,6 +26,8 @@ pub use compiler::Compiler;
 pub use device::Fault;
 pub(crate) use device::{Gpu, Mode};
 pub(crate) use dispatch::{Dispatch, Resource};
+#[doc(hidden)]
+pub use export::Exported;
 pub(crate) use layout::{StructLayout, shader_struct};
 pub(crate) use pipeline::{Pipeline, Slot};
 pub(crate) use runner::Batch;

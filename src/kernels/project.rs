@@ -64,7 +64,7 @@ impl Projection {
 
     #[doc(hidden)]
     pub fn along(trajectory: Trajectory) -> Self {
-        let (rows, grid) = (trajectory.enough_rows(), Grid::default());
+        let (rows, grid) = (trajectory.rows().unwrap_or(1), Grid::default());
         Self { trajectory, rows, grid, pair: Pair::Direct, transposed: false, params: None }
     }
 

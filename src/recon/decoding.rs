@@ -22,15 +22,25 @@ pub(crate) fn decoded<'a>(
     rows: Vec<usize>,
     resources: Resources<'_>,
 ) -> Result<(Shared<'a>, usize)> {
-    let Resources { monitor, clock, memory, folder, .. } = resources;
-    let (shape @ [angles, _, columns], sample, [_, band]) =
-        (source.shape(), source.sample(), source.granule());
+    let ([angles, _, columns], [_, band], memory) =
+        (source.shape(), source.granule(), resources.memory);
     let slab = (memory / (32 * columns * angles.max(columns))).clamp(1, 16);
     // In a pass every thread decodes at once, which no plan allows for.
     let is_light = source.decoding_bytes() < (memory / 16 / threads::count()?).max(1 << 20);
     if (band <= slab || rows.len() < 2) && is_light {
         return Ok((source, 0));
     }
+    read_ahead(source, rows, resources)
+}
+
+/// The same whatever the frames are, on every thread.
+pub(crate) fn read_ahead<'a>(
+    source: Shared<'a>,
+    rows: Vec<usize>,
+    resources: Resources<'_>,
+) -> Result<(Shared<'a>, usize)> {
+    let Resources { monitor, clock, memory, folder, .. } = resources;
+    let (shape, sample, [_, band]) = (source.shape(), source.sample(), source.granule());
 
     let bands: Vec<_> = rows
         .chunk_by(|a, b| a / band == b / band)

@@ -88,6 +88,12 @@ impl Device {
     pub fn gpus(&self) -> &[Context] {
         &self.gpus
     }
+
+    /// A buffer on the first GPU that CUDA can map, if there can be one.
+    #[doc(hidden)]
+    pub fn export(&self, bytes: u64) -> Result<Option<crate::gpu::Exported>> {
+        self.gpus.first().map_or(Ok(None), |context| context.gpu.export(bytes))
+    }
 }
 
 fn open_chosen(adapters: &[Adapter], choice: &str, warn: &mut dyn FnMut(String)) -> Vec<Context> {

@@ -12,7 +12,7 @@ use super::host_cache::HostCache;
 use super::passes::{Pass, passes, rows_for, runs};
 use super::report::Tally;
 use super::sizing::{self, Limits};
-use super::stream::{Deliver, Output, Stream};
+use super::stream::{Deliver, Output, Sink, Stream};
 use super::{Device, Plan, Projections, Report, Resources};
 use crate::Result;
 use crate::frames::{Frames, Lines, Sample, Shared};
@@ -27,6 +27,8 @@ pub(crate) struct Executor {
     /// The most rows in a block, if it keeps its last pass compiled from run to run.
     reuses: Option<usize>,
     compiled: Option<(Limits, Stream)>,
+    /// Takes the next run's slices on their GPU. Its plan must end in a backprojection.
+    pub(super) sink: Option<wgpu::Buffer>,
 }
 
 /// Some rows of what a plan's first steps gave.
@@ -82,7 +84,7 @@ impl Executor {
 
     /// Drops all results, since the next frames are others.
     pub(crate) fn forget(&mut self) {
-        (self.checkpoint, self.latest) = (None, None);
+        (self.checkpoint, self.latest, self.sink) = (None, None, None);
     }
 
     /// The bytes of the budget that it holds.
@@ -279,7 +281,7 @@ impl Executor {
             let limits = Limits { rows: rows.len(), most: usize::MAX, memory };
             let compile = || Stream::new(pass.clone(), rest.frames.sample(), device, limits);
             let mut stream = resources.clock.time("plan", compile)?;
-            stream.cache = cache;
+            stream.sink = cache.map(Sink::Frames);
             stream.run(&*rest.frames, &rows, task, resources, deliver)
         };
         let (met, held, frames): (_, _, Shared<'static>) =
@@ -323,7 +325,9 @@ impl Executor {
             let compiled = self.compiled.take();
             let (limits, mut stream) =
                 compile(pass, &*rest.frames, wanted, self.reuses, compiled, (device, resources))?;
+            stream.sink = self.sink.take().map(Sink::Slices);
             let met = stream.run(&*rest.frames, wanted, task, resources, deliver)?;
+            stream.sink = None;
             let report = rest.report(&stream.pass, wanted, &met);
             self.compiled = self.reuses.map(|_| (limits, stream));
             return Ok(report);

@@ -243,9 +243,12 @@ impl Worker for GpuWorker {
         };
         let unload: Transfer<'_> = &|batch, block| self.unload(batch, block);
         self.engine.compute(&self.lane, [&load, keep.unwrap_or(unload)], assignment)?;
-        match sums {
-            true if extent.is_last => self.fetch_sum(assignment)?,
-            false if keep.is_none() => self.fetch(0, assignment)?,
+        match (sums, keep) {
+            (true, None) if extent.is_last => self.fetch_sum(assignment)?,
+            (true, Some(keep)) if extent.is_last => {
+                gpu.run(|batch| keep(batch, &self.lane.destination))?
+            }
+            (false, None) => self.fetch(0, assignment)?,
             _ => {}
         }
         for (step, copy) in &self.lane.counters {

@@ -62,7 +62,8 @@ impl HostCache<'_> {
         };
         let count = (held * frame).div_ceil(SHELF_BYTES).max(64).min(held);
         let shelf = |index: usize| {
-            huge_zeros((held - index).div_ceil(count) * frame).map(|own| Shelf::Memory(own.into()))
+            huge_zeros::<u8>((held - index).div_ceil(count) * frame)
+                .map(|own| Shelf::Memory(own.into()))
         };
         let shelves = [(0..count).map(shelf).collect::<Result<_>>()?, files];
         Ok(Self { shape, sample, rows: KeptRows(rows), held, shelves, source: None })

@@ -31,7 +31,7 @@ mod worker;
 
 pub(crate) use clock::Clock;
 pub use corrections::Corrections;
-pub(crate) use decoding::{decoded, decoding_bytes};
+pub(crate) use decoding::{decoded, decoding_bytes, read_ahead};
 pub use device::Device;
 pub(crate) use executor::Executor;
 pub(crate) use flat_field::Series;

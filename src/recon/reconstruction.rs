@@ -24,10 +24,10 @@ use crate::settings::{Method, Settings};
 #[must_use]
 pub struct Reconstruction {
     pub(super) trajectory: Trajectory,
-    grid: Grid,
+    pub(super) grid: Grid,
     /// Those of its steps.
-    settings: Settings,
-    scale: f64,
+    pub(super) settings: Settings,
+    pub(super) scale: f64,
     pub(super) slab_rows: usize,
 }
 

@@ -2,6 +2,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::device_cache::DeviceCache;
+use super::passes::passes;
 use super::{Clock, Device, Executor, Plan, Projections, Reconstruction, Report, Resources};
 use crate::frames::{InMemory, check_len};
 use crate::{Error, Monitor, Notice, Result};
@@ -28,12 +30,17 @@ impl Reconstruction {
 
     /// The same with no warnings about the geometry.
     pub(crate) fn prepare_quietly(&self, device: &Device) -> Result<Reconstructor> {
-        let rows = self.trajectory.enough_rows();
+        let rows = self.trajectory.rows().unwrap_or(1);
+        // Whether a pitch will do depends on the detector's height, which only a run tells.
+        let plan = match self.trajectory.level() {
+            Some(trajectory) => (0, Self { trajectory, ..self.clone() }.plan(rows)?),
+            None => (rows, self.plan(rows)?),
+        };
         Ok(Reconstructor {
             settings: self.clone(),
             device: device.clone(),
             monitor: Monitor::default(),
-            plan: (rows, self.plan(rows)?),
+            plan,
             executor: Mutex::new(Executor::reusing(self.slab_rows)),
         })
     }
@@ -82,6 +89,39 @@ impl Reconstructor {
         let rows = len / (angles * columns);
         self.plan = (rows, self.plan_for(rows)?);
         self.compute(projections, 0..rows, 0..self.slices(rows)?, slices)
+    }
+
+    /// The same between buffers of its GPU, for a detector of `rows`. `None` if it has several GPUs,
+    /// or too little room on the one.
+    #[doc(hidden)]
+    pub fn run_on_gpu(
+        &mut self,
+        rows: usize,
+        [input, output]: [&wgpu::Buffer; 2],
+    ) -> Result<Option<Report>> {
+        self.plan = (rows, self.plan_for(rows)?);
+        let (shape, plan) = (self.shape(rows), self.plan.1.clone());
+        let ends_in_sum = plan.solver.is_none()
+            && passes(&plan.steps, shape).iter().all(|pass| pass.tail.is_none());
+        let all = Vec::from_iter(0..rows);
+        let Some(cache) =
+            ends_in_sum.then(|| DeviceCache::new(&self.device, shape, &all, usize::MAX)).flatten()
+        else {
+            return Ok(None);
+        };
+        self.device.gpus()[0].gpu.run(|batch| {
+            cache.put(batch, input, [0..shape[0], 0..rows], rows);
+            Ok(())
+        })?;
+        let slices = Vec::from_iter(0..plan.shape()[0]);
+        let (work, clock) = (Projections { frames: Arc::new(cache), plan }, Clock::default());
+        let executor = self.executor.get_mut().unwrap_or_else(PoisonError::into_inner);
+        executor.sink = Some(output.clone());
+        let resources = Resources::unbounded(&self.monitor, &clock);
+        let report =
+            executor.run(&work, &slices, "reconstructing", &self.device, resources, &|_| Ok(()));
+        executor.forget();
+        report.inspect(|report| report.tell(&self.monitor)).map(Some)
     }
 
     /// The rows of a detector of `height` that these slices need.

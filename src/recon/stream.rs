@@ -60,7 +60,15 @@ pub(super) struct Stream {
     /// A block's length along the cut.
     len: usize,
     /// Where results go that stay on the GPU. None of those is delivered.
-    pub(super) cache: Option<Arc<DeviceCache>>,
+    pub(super) sink: Option<Sink>,
+}
+
+/// A place on the GPU for a pass's result.
+#[derive(Clone)]
+pub(super) enum Sink {
+    Frames(Arc<DeviceCache>),
+    /// The whole volume.
+    Slices(wgpu::Buffer),
 }
 
 impl Stream {
@@ -83,7 +91,7 @@ impl Stream {
                 }
                 workers => {
                     log::debug!("blocks of {:?}, which give {len} at a time", pass.shapes(len)[0]);
-                    return Ok(Self { pass, workers: workers?, len, cache: None });
+                    return Ok(Self { pass, workers: workers?, len, sink: None });
                 }
             }
         }
@@ -117,7 +125,7 @@ impl Stream {
         let (next, outcome, tally) = (AtomicUsize::new(0), Mutex::new(Ok(0)), Tally::new(height));
         resources.monitor.report(task, 0, total);
 
-        let cache = self.cache.as_deref();
+        let sink = self.sink.as_ref();
         let process = |worker: &mut dyn Worker, angles: &Range<usize>, rows: &Range<usize>| {
             resources.monitor.check()?;
             let extent = &pass.extent(angles.clone(), rows.clone(), Some(len))?;
@@ -131,9 +139,18 @@ impl Stream {
                     values,
                 })
             };
-            let keep = cache.map(|cache| {
+            let keep = sink.map(|sink| {
                 move |batch: &mut Batch<'_>, block: &wgpu::Buffer| {
-                    cache.put(batch, block, [angles.clone(), rows.clone()], shape[1]);
+                    match sink {
+                        Sink::Frames(cache) => {
+                            cache.put(batch, block, [angles.clone(), rows.clone()], shape[1])
+                        }
+                        Sink::Slices(volume) => {
+                            let [at, len] = [rows.start, rows.len()]
+                                .map(|slices| 4 * (slices * shape[1] * shape[2]) as u64);
+                            batch.encoder().copy_buffer_to_buffer(block, 0, volume, at, len);
+                        }
+                    }
                     Ok(())
                 }
             });

@@ -8,7 +8,7 @@ use super::{Block, Footprint, GpuForm, Needs, Program, Shape, Sizes, Step};
 use crate::Result;
 use crate::cpu::{Gridder, LANES};
 use crate::kernels::{Context, gridding};
-use crate::memory::zeros;
+use crate::memory::huge_zeros;
 
 pub(crate) struct Fourier {
     acquisition: Acquisition,
@@ -44,7 +44,7 @@ impl Step for Fourier {
 
     fn apply(&self, values: Vec<f32>, block: &Block<'_>) -> Result<Vec<f32>> {
         let kernel = self.on_cpu.get_or_init(|| Gridder::new(&self.geometry, self.scale));
-        let mut slices = zeros(block.output.iter().product())?;
+        let mut slices = huge_zeros(block.output.iter().product())?;
         kernel.apply(&values, &mut slices, block.monitor)?;
         Ok(slices)
     }

@@ -125,3 +125,38 @@ def test_a_transposed_projector_is_copied_and_pickled():
     )
     for twin in (copy.deepcopy(back), pickle.loads(pickle.dumps(back))):
         np.testing.assert_array_equal(twin @ sinogram, back @ sinogram)
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"method": "fourier"},
+        {"volume_shape": (2, 7, 7)},
+        {"source_to_axis": 30, "pixel_size": 1},
+    ],
+)
+def test_a_batch_equals_its_items(device, options):
+    A = backray.Projector((2, 9), np.arange(5) * 0.7, device=device, **options)
+    for own in (A, A.T):
+        batch = np.random.default_rng(0).normal(size=(3, 2, *own.domain))
+        expected = [[own(item) for item in pair] for pair in batch]
+        np.testing.assert_allclose(own(batch), expected, atol=1e-5)
+
+
+def test_scipy_solves_within_bounds_and_on_the_normal_equations():
+    from scipy.optimize import lsq_linear
+    from scipy.sparse.linalg import cg
+
+    A = backray.Projector((1, 12), np.arange(30) * np.pi / 30, device="cpu")
+    truth = np.zeros(A.domain)
+    truth[:, 3:8, 4:9] = 1
+    y = A(truth).ravel()
+    assert abs(lsq_linear(A, y, (0, 1), max_iter=30).x - truth.ravel()).max() < 0.05
+    normal = A.T @ A
+    assert np.array_equal(normal(truth), A.T(A(truth)))
+    assert abs(cg(normal, A.T @ y, maxiter=100)[0] - truth.ravel()).max() < 0.05
+    assert np.array_equal((2 * A @ np.ones((144, 2)))[:, 1], 2 * A.matvec(np.ones(144)))
+    with pytest.raises(ValueError, match="cannot follow"):
+        A @ A

@@ -41,6 +41,17 @@ def test_batch_axes_come_first():
         module(torch.zeros(8, 8))
 
 
+def test_torch_func_transforms_it():
+    A = backray.Projector((2, 8), THETA, device="cpu")
+    module, batch = backray.torch.Projection(A), torch.randn(2, 8, 3, 8)
+    gradient = torch.func.grad(lambda x: module(x).square().sum() / 2)
+    found = torch.func.vmap(gradient, in_dims=2)(batch)
+    for item, own in zip(batch.unbind(2), found, strict=True):
+        assert np.allclose(own, A.T(A(item.numpy())), atol=1e-4)
+    _, slope = torch.func.jvp(module, (found[0],), (found[1],))
+    assert np.array_equal(slope, A(found[1].numpy()))
+
+
 def test_the_example_learns():
     text = subprocess.check_output([sys.executable, ROOT / "examples/learn_a_filter.py"], text=True)
     ramp, learnt = map(float, re.findall(r"\d\.\d+", text))

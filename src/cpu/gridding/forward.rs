@@ -1,10 +1,10 @@
 //! The transpose of gridding, which projects.
 
 use num_complex::Complex32;
-use pulp::Arch;
 use rayon::prelude::*;
 
 use super::{Gridder, LANES, Lanes, ZERO, narrow};
+use crate::cpu::vectorised;
 use crate::{Monitor, Result};
 
 impl Gridder {
@@ -25,7 +25,7 @@ impl Gridder {
             |((rows, step), weight)| {
                 monitor.check()?;
                 let mut spectrum = vec![ZERO; period];
-                Arch::new().dispatch(
+                vectorised(
                     #[inline(always)]
                     || {
                         for (sample, sum) in spectrum.iter_mut().enumerate() {

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use backray_math::rays::Rays;
 use backray_math::{Circle, System};
-use pulp::Arch;
 use rayon::prelude::*;
 
+use crate::cpu::vectorised;
 use crate::frames::pieces;
 use crate::{Monitor, Result};
 
@@ -177,7 +177,7 @@ pub(super) fn forward(
         {
             sums.par_chunks_mut(columns * rows).zip(&views).try_for_each(|(sums, rays)| {
                 let mut line = vec![0.0; pitch];
-                Arch::new().dispatch(
+                vectorised(
                     #[inline(always)]
                     || {
                         stack.rays(
@@ -257,7 +257,7 @@ pub(super) fn transposed(
                 let planes = index * each..index * each + staged.len() / stack.plane_len();
                 let mut line = vec![0.0; pitch];
                 weighted.chunks(columns * rows).zip(&views).try_for_each(|(values, rays)| {
-                    Arch::new().dispatch(
+                    vectorised(
                         #[inline(always)]
                         || {
                             stack.rays(

@@ -2,9 +2,9 @@
 
 use backray_math::Geometry;
 use backray_math::rays::Crossing;
-use pulp::Arch;
 use rayon::prelude::*;
 
+use crate::cpu::vectorised;
 use crate::{Monitor, Result};
 
 /// A thread keeps this many lines of its result in the cache, while the input's pass by.
@@ -91,7 +91,7 @@ fn forward<const L: usize>(
     let mut sums = vec![[0.0; L]; views.len() * columns];
     sums.par_chunks_mut(BAND * columns).zip(views.par_chunks(BAND)).try_for_each(
         |(sums, views)| {
-            Arch::new().dispatch(
+            vectorised(
                 #[inline(always)]
                 || {
                     for (line, pixels) in lines.chunks(size + 3).enumerate() {
@@ -142,7 +142,7 @@ fn back<const L: usize>(
     });
     let mut lines = vec![[0.0; L]; size * (size + 3)];
     lines.par_chunks_mut(BAND * (size + 3)).enumerate().try_for_each(|(band, lines)| {
-        Arch::new().dispatch(
+        vectorised(
             #[inline(always)]
             || {
                 for (row, (_, view)) in rows.chunks(columns).zip(views) {

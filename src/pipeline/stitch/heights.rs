@@ -11,10 +11,11 @@ use backray_math::{Acquisition, Detector, Field, Grid, Kind, Volume};
 
 use super::tier::Placed;
 use super::tiles::tidied;
+
 use crate::io::containers::views::Selected;
 use crate::memory::zeros;
 use crate::pipeline::loading::LazyDevice;
-use crate::recon::{Executor, Projections, Resources, Target};
+use crate::recon::{Executor, Projections, Resources, Target, read_ahead};
 use crate::settings::Settings;
 use crate::threads::on_pool;
 use crate::{Device, Error, Notice, Result};
@@ -32,7 +33,7 @@ const PLAINLY: f64 = 0.2;
 /// A move that is less than this many pixels, or twice its error, is not made.
 const SLIGHT: f64 = 0.05;
 /// The CPU makes so many voxel updates sooner than a GPU compiles its shaders.
-const FEW_UPDATES: usize = 1 << 30;
+const FEW_UPDATES: usize = 1 << 28;
 
 /// The pixels in a voxel: across the axis, and along it.
 type Bin = [usize; 2];
@@ -214,7 +215,7 @@ impl Survey<'_> {
     ) -> Result<Cuboid> {
         let ([count, rows, columns], side) =
             (placed.own.projections_shape(), width.div_ceil(across));
-        let wanted = count.min((4 * side / 3).max(64));
+        let wanted = count.min(side.max(64));
         let frames = Vec::from_iter((0..wanted).map(|k| k * (count - 1) / (wanted - 1).max(1)));
         let bin = [across.min(columns), down.min(rows)];
         let detector = Detector { rows: rows / bin[1], columns: columns / bin[0] };
@@ -231,8 +232,18 @@ impl Survey<'_> {
         let is_planar = acquisition.kind() == Kind::Planar;
 
         let selected = Arc::new(Selected { inner: placed.tier.attenuation.on_host(), frames });
-        let work =
-            Projections::of_attenuation(Projections::binned(selected, [bin[1], bin[0]]), [1, 1]);
+        let binned = Projections::binned(selected, [bin[1], bin[0]]);
+        let quiet =
+            Resources { monitor: &self.resources.monitor.without_progress(), ..self.resources };
+        // So few slices are one block, whose frames a single thread would read.
+        let seen = acquisition.footprint(0..slices).rows;
+        let (binned, held) = match 4 * wanted * seen.len() * detector.columns {
+            bytes if (1..quiet.room(0)).contains(&bytes) => {
+                read_ahead(binned, seen.collect(), quiet)?
+            }
+            _ => (binned, 0),
+        };
+        let work = Projections::of_attenuation(binned, [1, 1]);
         let target = Target {
             acquisition,
             is_offset: placed.is_offset,
@@ -248,9 +259,8 @@ impl Survey<'_> {
         } else {
             (self.device)()?
         };
-        let quiet =
-            Resources { monitor: &self.resources.monitor.without_progress(), ..self.resources };
-        Executor::default().fill(&work, 0..slices, &mut values, &device, quiet)?;
+
+        Executor::default().fill(&work, 0..slices, &mut values, &device, quiet.without(held))?;
         values.iter_mut().filter(|value| **value == 0.0).for_each(|masked| *masked = f32::NAN);
         let cuboid = Cuboid { sides: [side, side, slices], values };
         // The outermost voxels may come from a row that only stands in for theirs.

@@ -9,6 +9,7 @@ use super::layout::{Layout, Share};
 use super::tier::{Placed, Tier};
 use super::tiles::join;
 use crate::frames::{Frames, Sample};
+use crate::gpu::Keeping;
 use crate::io::volumes::{Format, Part, Record};
 use crate::memory::{MallocTrimGuard, zeros};
 use crate::pipeline::fingerprint::stamp;
@@ -115,6 +116,9 @@ impl<'a> Stack<'a> {
         };
         let shares =
             Vec::from_iter(layout.shares.iter().filter(|share| !among(share, slices).is_empty()));
+        let device = (self.device)()?;
+        let _keeping =
+            Vec::from_iter(device.gpus().iter().map(|context| Keeping::new(&context.gpu)));
         for (index, share) in shares.iter().enumerate() {
             let (own, work) = (among(share, slices), layout.work(share)?);
             for notice in work.plan.notices.iter().filter(|_| is_told) {
@@ -149,14 +153,9 @@ impl<'a> Stack<'a> {
             let numbers = Vec::from_iter(own.iter().map(|slice| slice - share.slices.start));
             let task = format!("{task}, part {} of {}", index + 1, shares.len());
             let deliver = |output: Output<'_>| output.slices().try_for_each(take);
-            report = report.and(&Executor::default().run(
-                &work,
-                &numbers,
-                &task,
-                &(self.device)()?,
-                resources,
-                &deliver,
-            )?);
+            report = report.and(
+                &Executor::default().run(&work, &numbers, &task, &device, resources, &deliver)?,
+            );
             earlier = Some(later);
         }
         Ok(report)

@@ -147,6 +147,7 @@ impl Streamed {
         }
     }
 
+    /// Between arrays in the host's memory.
     pub(super) fn apply(
         &mut self,
         from: Side,
@@ -154,26 +155,92 @@ impl Streamed {
         output: &mut [f32],
         monitor: &Monitor,
     ) -> Result<()> {
-        let (gpu, to) = (self.blocks.context.gpu.clone(), Side::BOTH[1 - from as usize]);
-        let [source, result] = [from, to].map(|side| &self.buffers[side as usize]);
-        let [read, written] =
-            [from, to].map(|side| self.blocks.len * side.shape(&self.blocks.system)[1]);
-        let mut held = None;
-        for (part, output) in output.chunks_mut(written).enumerate() {
-            for (index, own) in self.blocks.sources(from, part).into_iter().enumerate() {
-                let dispatches =
-                    self.blocks.bind(from, [own, part], index > 0, [source, result])?;
-                if held.replace(own) != Some(own) {
-                    let values = &input[own * read..input.len().min((own + 1) * read)];
-                    gpu.write(source, 0, values, monitor)?;
-                }
-                gpu.run(|batch| {
-                    batch.heed(monitor);
-                    batch.dispatch(&dispatches)
-                })?;
+        let gpu = self.blocks.context.gpu.clone();
+        for Turn { load, dispatches, unload } in self.turns(from)? {
+            if let Some(values) = load {
+                gpu.write(&self.buffers[from as usize], 0, &input[values], monitor)?;
             }
-            gpu.read(result, 0, output, monitor)?;
+            gpu.run(|batch| {
+                batch.heed(monitor);
+                batch.dispatch(&dispatches)
+            })?;
+            if let Some(values) = unload {
+                gpu.read(&self.buffers[1 - from as usize], 0, &mut output[values], monitor)?;
+            }
         }
         Ok(())
     }
+
+    /// Between buffers that each hold `items` vectors, with no wait in between.
+    pub(super) fn apply_on_gpu(
+        &mut self,
+        from: Side,
+        [input, output]: [&Buffer; 2],
+        items: usize,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let (turns, sides) = (self.turns(from)?, [from, Side::BOTH[1 - from as usize]]);
+        let [source, result] = sides.map(|side| &self.buffers[side as usize]);
+        let [read, written] =
+            sides.map(|side| side.shape(&self.blocks.system).iter().product::<usize>());
+        let bytes = |values: usize| 4 * values as u64;
+        self.blocks.context.gpu.run(|batch| {
+            batch.heed(monitor);
+            for (item, turn) in
+                (0..items).flat_map(|item| turns.iter().map(move |turn| (item, turn)))
+            {
+                if let Some(values) = &turn.load {
+                    let at = bytes(item * read + values.start);
+                    batch.encoder().copy_buffer_to_buffer(
+                        input,
+                        at,
+                        source,
+                        0,
+                        bytes(values.len()),
+                    );
+                }
+                batch.dispatch(&turn.dispatches)?;
+                if let Some(values) = &turn.unload {
+                    let at = bytes(item * written + values.start);
+                    batch.encoder().copy_buffer_to_buffer(
+                        result,
+                        0,
+                        output,
+                        at,
+                        bytes(values.len()),
+                    );
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn turns(&mut self, from: Side) -> Result<Vec<Turn>> {
+        let (to, mut held, mut turns) = (Side::BOTH[1 - from as usize], None, Vec::new());
+        let [read, written] = [from, to].map(|side| {
+            let len = side.shape(&self.blocks.system)[1];
+            Vec::from_iter(
+                self.blocks.parts(side).iter().map(|part| part.start * len..part.end * len),
+            )
+        });
+        let buffers = [from, to].map(|side| &self.buffers[side as usize]);
+        for (part, values) in written.into_iter().enumerate() {
+            let sources = self.blocks.sources(from, part);
+            for (index, &own) in sources.iter().enumerate() {
+                turns.push(Turn {
+                    load: (held.replace(own) != Some(own)).then(|| read[own].clone()),
+                    dispatches: self.blocks.bind(from, [own, part], index > 0, buffers)?,
+                    unload: (index + 1 == sources.len()).then(|| values.clone()),
+                });
+            }
+        }
+        Ok(turns)
+    }
+}
+
+/// One block, with the values of the input that it loads first and those of the result that it completes.
+struct Turn {
+    load: Option<Range<usize>>,
+    dispatches: Vec<Dispatch>,
+    unload: Option<Range<usize>>,
 }

@@ -11,7 +11,7 @@ use crate::kernels::Projection;
 use crate::memory::zeros;
 use crate::recon::Device;
 use crate::threads::on_pool;
-use crate::{Monitor, Result};
+use crate::{Error, Monitor, Result};
 
 /// A [`Projection`] and its exact transpose, on arrays and on any device.
 ///
@@ -67,7 +67,7 @@ impl Projector {
         self.check(volume, projections)?;
         let ([angles, rows, columns], mut sinograms) =
             (self.projections_shape(), zeros(projections.len())?);
-        self.apply(Side::Voxels, volume, &mut sinograms, monitor)?;
+        self.with_pair(|pair| pair.apply(Side::Voxels, volume, &mut sinograms, monitor))?;
         swap_outer_axes(&sinograms, [rows, angles, columns], projections)
     }
 
@@ -81,7 +81,31 @@ impl Projector {
         self.check(volume, projections)?;
         let mut sinograms = zeros(projections.len())?;
         swap_outer_axes(projections, self.projections_shape(), &mut sinograms)?;
-        self.apply(Side::Rays, &sinograms, volume, monitor)
+        self.with_pair(|pair| pair.apply(Side::Rays, &sinograms, volume, monitor))
+    }
+
+    /// Either direction, between buffers of its first GPU that each begin with `items` arrays.
+    /// Projections are sinograms there: (rows, angles, columns).
+    #[doc(hidden)]
+    pub fn apply_on_gpu(
+        &self,
+        transposed: bool,
+        buffers: [&wgpu::Buffer; 2],
+        items: usize,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        self.with_pair(|pair| match pair {
+            HostPair::Gpu(pair) => {
+                pair.apply_on_gpu(Side::BOTH[usize::from(transposed)], buffers, items, monitor)
+            }
+            HostPair::Cpu(_) => Err(Error::Parameter("buffers need a GPU".into())),
+        })
+    }
+
+    /// Whether each slice is seen by its own row alone, so that a batch is only more rows.
+    #[doc(hidden)]
+    pub fn is_planar(&self) -> bool {
+        self.system.is_planar()
     }
 
     pub(super) fn check(&self, volume: &[f32], projections: &[f32]) -> Result<()> {
@@ -89,19 +113,13 @@ impl Projector {
         check_len("projections", projections.len(), self.projections_shape())
     }
 
-    fn apply(
-        &self,
-        from: Side,
-        input: &[f32],
-        output: &mut [f32],
-        monitor: &Monitor,
-    ) -> Result<()> {
+    fn with_pair(&self, work: impl FnOnce(&mut HostPair) -> Result<()>) -> Result<()> {
         let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         let pair = match compiled.take() {
             Some(pair) => pair,
             None => HostPair::new(self.device.gpus().first(), &self.system, self.pair, usize::MAX)?,
         };
-        compiled.insert(pair).apply(from, input, output, monitor)
+        work(compiled.insert(pair))
     }
 }
 
