@@ -2,7 +2,7 @@
 //!
 //! A volume can bend to hide a slow drift along the axis, so matching frames to it leaves one.
 
-use nalgebra::{Matrix2, Vector2};
+use nalgebra::{Matrix3, Vector3};
 
 use crate::level::Level;
 use crate::model::{Model, Unknown};
@@ -25,7 +25,9 @@ pub(crate) fn steady(level: &Level, model: &mut Model) {
     let frames = &level.stack.frames;
     for round in 0..ROUNDS {
         let Some((drifts, left)) = drifts(level, model) else { return };
-        if round == 0 && left > PLAINLY {
+        // A volume hides no more than about a pixel. Beyond that, it is the beam that changes.
+        let is_hidden = drifts.iter().all(|drift| drift.abs() * level.rise < 1.5 * level.pitch);
+        if !is_hidden || round == 0 && left > PLAINLY {
             return;
         }
         for frame in 0..model.angles.len() {
@@ -46,28 +48,28 @@ fn drifts(level: &Level, model: &Model) -> Option<(Vec<f64>, f64)> {
         |row: &usize| images.iter().all(|image| image.seen[level.columns / 2 * rows + row] > 0.99);
     let seen = Vec::from_iter((0..rows).filter(is_seen));
     (seen.len() >= LEAST_ROWS).then_some(())?;
-    // From row to row, so that the air's level does not count.
-    let steps = Vec::from_iter(images.iter().flat_map(|image| {
-        let mass = |row: usize| image.values[row..].iter().step_by(rows).sum::<f32>();
-        seen.array_windows().map(move |&[above, below]| mass(below) - mass(above))
+    let masses = Vec::from_iter(images.iter().flat_map(|image| {
+        seen.iter().map(move |&row| image.values[row..].iter().step_by(rows).sum::<f32>())
     }));
-    let (count, len) = (images.len(), seen.len() - 1);
+    let (count, len) = (images.len(), seen.len());
     let smooth =
         Taps::gaussian((0..count).map(|frame| frame as f64), SMOOTHING * count as f64, count);
-    let steps = Vec::from_iter(smooth.down(&steps, len).into_iter().map(f64::from));
+    let masses = Vec::from_iter(smooth.down(&masses, len).into_iter().map(f64::from));
     let mean =
-        Vec::from_iter(steps.chunks(count).map(|row| row.iter().sum::<f64>() / count as f64));
+        Vec::from_iter(masses.chunks(count).map(|row| row.iter().sum::<f64>() / count as f64));
 
-    // Beam hardening changes each frame's mass by a factor.
-    let effect = |row: usize| Vector2::new((mean[row - 1] - mean[row + 1]) / 2.0, mean[row]);
-    let normal: Matrix2<f64> = (1..len - 1).map(|row| effect(row) * effect(row).transpose()).sum();
+    // Beam hardening changes each frame's mass by a factor, and the beam's level by a constant.
+    let effect = |row: usize| Vector3::new((mean[row - 1] - mean[row + 1]) / 2.0, mean[row], 1.0);
+    let normal: Matrix3<f64> = (1..len - 1).map(|row| effect(row) * effect(row).transpose()).sum();
     let (factor, mut drifts, [mut before, mut after]) = (normal.cholesky()?, Vec::new(), [0.0; 2]);
+    let unmoved = normal.remove_row(0).remove_column(0).cholesky()?;
     for frame in 0..count {
-        let excess = |row: usize| steps[row * count + frame] - mean[row];
-        let moment: Vector2<f64> = (1..len - 1).map(|row| effect(row) * excess(row)).sum();
+        let excess = |row: usize| masses[row * count + frame] - mean[row];
+        let moment: Vector3<f64> = (1..len - 1).map(|row| effect(row) * excess(row)).sum();
         let (best, squares) =
             (factor.solve(&moment), (1..len - 1).map(|row| excess(row).powi(2)).sum::<f64>());
-        before += squares - moment[1] * moment[1] / normal[(1, 1)];
+        let others = moment.remove_row(0);
+        before += squares - others.dot(&unmoved.solve(&others));
         after += squares - moment.dot(&best);
         drifts.push(best[0]);
     }
