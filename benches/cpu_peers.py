@@ -2,10 +2,12 @@
 
     python benches/cpu_peers.py
 
-It needs the backray package, astra-toolbox, algotom and scikit-image.
+It needs the backray package, astra-toolbox, algotom and scikit-image. With --gridrec it needs
+only TomoPy, and compares the two Fourier methods.
 """
 
 import os
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -52,6 +54,26 @@ def scikit_image(data: Any) -> None:
     iradon(data.T, np.degrees(THETA))
 
 
+def gridrec() -> None:
+    import tomopy
+
+    width, theta = 2000, np.linspace(0, np.pi, 1800, endpoint=False, dtype=np.float32)
+    offsets = np.arange(width) - (width - 1) / 2
+    disc = 2 * np.sqrt(np.maximum(800**2 - offsets**2, 0), dtype=np.float32)
+    stack = np.tile(disc, (len(theta), 2 * SLICES, 1))
+    ours = backray.Reconstructor(width, theta, method="fourier", device="cpu")
+    options = {"algorithm": "gridrec", "filter_name": "ramlak", "ncore": CORES}
+    inside = np.hypot(*np.meshgrid(offsets, offsets)) < 700
+    tools: dict[str, Callable[[], Any]] = {
+        "backray": lambda: ours(stack, progress=False),
+        "gridrec": lambda: tomopy.recon(stack, theta, (width - 1) / 2, **options),
+    }
+    for name, work in tools.items():
+        values = work()[0][inside]
+        each = best(work, 3) * CORES / stack.shape[1]
+        print(f"{name}: {each * 1e3:.0f} core-ms; 1 is {values.mean():.4f} ± {values.std():.4f}")
+
+
 def main() -> None:
     from algotom.prep.calculation import find_center_vo
     from algotom.rec.reconstruction import fbp_reconstruction
@@ -80,4 +102,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    (gridrec if "--gridrec" in sys.argv else main)()

@@ -24,6 +24,9 @@ _DLPACK_CUDA, _DLPACK_FLOAT, _OPAQUE_FD = 2, 2, 1
 _KEPT_VALUES = 64 << 20
 _kept: dict[tuple[_native.Device, int], list["_Shared"]] = {}
 _turn = threading.Lock()
+_capsule = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
 
 
 class _MemoryHandle(ctypes.Structure):
@@ -115,8 +118,7 @@ class _Shared:
         return _DLPACK_CUDA, self._tensor.device[1]
 
     def __dlpack__(self, **_: object) -> object:
-        kind = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)
-        return kind(("PyCapsule_New", ctypes.pythonapi))(byref(self._tensor), b"dltensor", None)
+        return _capsule(byref(self._tensor), b"dltensor", None)
 
 
 def library(values: object) -> Any:

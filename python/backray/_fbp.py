@@ -1,6 +1,5 @@
 """Reconstruction of arrays."""
 
-import functools
 import math
 from typing import Any, Literal, cast
 
@@ -143,8 +142,8 @@ class Reconstructor:
         slices = self._inner.slices(rows)
         shape = self.slice_shape if (data.ndim, slices) == (2, 1) else (slices, *self.slice_shape)
         if _cuda.library(data):
-            work = functools.partial(self._inner.run_on_gpu, rows)
-            found = _cuda.run(self._device, data, shape, lambda *two: work(*two, Watcher(progress)))
+            run, watcher = self._inner.run_on_gpu, Watcher(progress)
+            found = _cuda.run(self._device, data, shape, lambda a, b: run(rows, a, b, watcher))
             if found is None:
                 found = _cuda.like(self(_cuda.to_host(data), progress=progress), data)
             return cast(Floats, _cuda.into(out, found))

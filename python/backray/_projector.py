@@ -88,7 +88,7 @@ class Operator(Linear):
             return self, 1
         if (taller := self._taller.pop(several, None)) is None:
             volume = (several * rows, *self._shapes[0][1:])
-            own = {
+            own: dict[str, Any] = {
                 "center_row": None,
                 "volume_shape": None if keywords["volume_shape"] is None else volume,
             }

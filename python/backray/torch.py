@@ -38,8 +38,8 @@ class Projection(torch.nn.Module):
     """Applies a `backray.Projector`, or its transpose `A.T`, with gradients of any order.
 
     It takes (..., rows, n, n) to (..., angles, rows, columns), or back, with any batch axes in
-    front. The arithmetic is float32. The result has the input's device and type. A CUDA tensor stays
-    on its card, and others pass through the host's memory. `torch.func` can transform it.
+    front. The arithmetic is float32. The result has the input's device and type. A CUDA tensor
+    stays on its card, and others pass through the host's memory. `torch.func` can transform it.
     """
 
     def __init__(self, A: Linear) -> None:

@@ -12,7 +12,7 @@ use num_complex::Complex32;
 use rayon::prelude::*;
 use rustfft::{Fft, FftPlanner};
 
-use self::lines::Lines;
+use self::lines::{Lanes, Lines, ZERO};
 use super::{LANES, vectorised};
 use crate::kernels::narrow;
 use crate::memory::huge_zeros;
@@ -23,10 +23,6 @@ const TAPS: usize = 2 * KERNEL_RADIUS as usize;
 const OFFSETS: usize = 4096;
 /// Rows of the grid that a thread fills at once.
 const BAND: usize = 8;
-
-/// One complex value of each slice: the real parts, then the imaginary ones.
-type Lanes = [[f32; LANES]; 2];
-const ZERO: Lanes = [[0.0; LANES]; 2];
 
 /// A cell of the grid, on whole cache lines.
 #[derive(Clone, Copy)]

@@ -34,8 +34,13 @@ impl Source for Binned<'_> {
             self.check()?;
             let (first, last) = (group[0].0, group[group.len() - 1].0);
             let mut sums = vec![vec![0.0; band.len() / bin[0] * width]; group.len()];
-            let step =
-                ((1 << 18) / (width * (last + 1 - first))).max(1).next_multiple_of(decoded_rows);
+            let len = width * (last + 1 - first);
+            // A chunk that is too large to hold as floats is decoded several times.
+            let step = ((1 << 18) / len)
+                .max(1)
+                .next_multiple_of(decoded_rows)
+                .min((self.memory / 64).max(1 << 18) / len)
+                .max(1);
             for some in pieces(band.clone(), step) {
                 let values = frames.read_f32(first..last + 1, some.clone())?;
                 for ((frame, _), sums) in group.iter().zip(&mut sums) {

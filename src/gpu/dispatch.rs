@@ -34,6 +34,7 @@ impl Resource {
 }
 
 /// One launch of a shader, with everything bound but the receipts.
+#[derive(Clone)]
 pub(crate) struct Dispatch {
     pub(crate) pipeline: Arc<Pipeline>,
     pub(crate) span: Span,

@@ -8,7 +8,7 @@ import torch
 import backray
 from backray import _cuda
 
-THETA = np.arange(40) * np.pi / 40
+THETA = np.arange(40) * np.pi / 20
 BEAMS = [{}, {"method": "fourier"}, {"source_to_axis": 100.0, "pixel_size": 1.0, "tilt": 0.01}]
 KINDS = [cp.asarray, lambda values: torch.as_tensor(values, device="cuda")]
 
@@ -73,7 +73,7 @@ def test_large_buffers_are_given_back():
     A = backray.Projector((80, 1024), THETA, device="gpu")
     given, free = torch.ones(A.domain, device="cuda"), []
     for _ in range(4):
-        assert A(given)[0, -1, 500] == pytest.approx(1024)
+        assert A(given)[0, -1, 500].item() == pytest.approx(1024)
         free.append(torch.cuda.mem_get_info()[0])
     assert free[1] - free[3] < 100 << 20
 

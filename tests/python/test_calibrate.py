@@ -90,6 +90,17 @@ def test_frames_beyond_the_levels_are_aligned_too():
     assert blur(SHAPE, geometry.vectors(), found_vectors(SHAPE, found)) < 0.1
 
 
+def test_a_smooth_sample_is_given_no_drift_along_the_axis():
+    command("simulate", "-o", "a.h5", "--width", 192, "--rows", 192, "--angles", 120, "--noise")
+    scan = backray.read("a.h5")
+    lines = backray.normalize(scan.projections, scan.flats, scan.darks, device="cpu")
+    heights = np.random.default_rng(0).normal(0, 2, 120).round().astype(int)
+    taller = np.pad(lines, ((0, 0), (8, 8), (0, 0)), "edge")
+    moved = np.array([frame[8 - by :][:192] for frame, by in zip(taller, heights, strict=True)])
+    found = calibrated(saved(moved), *LINES, "--angles", "0:180")
+    assert np.std(np.array(found["shifts"])[:, 1] - heights) < 0.1
+
+
 def test_a_tilt_series_from_far_out():
     shifts = np.random.default_rng(1).uniform(-14, 14, (61, 2))
     geometry = Circle(

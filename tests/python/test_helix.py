@@ -110,7 +110,10 @@ def test_a_files_translations_make_a_helix(kind, sign):
     scan = hdf5("scan.h5", parts)
     assert info(scan, *RAW[:2])["geometry"]["pitch"] == pytest.approx(sign * 0.024)
     volume, _, said = run(scan, *VOLUME)
-    assert misfit(volume, balls=BALLS) < 0.02
+    np.save("scan.npy", data)
+    assert (
+        error(volume, run("scan.npy", "--angles", "0:1440", "--pitch=24mm", *MM, *VOLUME)[0]) < 1e-3
+    )
     assert ("climbs the other way" in said) == (sign < 0)
 
 

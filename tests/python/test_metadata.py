@@ -121,7 +121,6 @@ PIXEL = {f"{DETECTOR}/x_pixel_size": (10, "um")}
 @pytest.mark.parametrize(
     ("path", "matters", "does_not"),
     [
-        ("sample/y_translation", (MOVING, "mm"), (np.r_[[5] * 8, 0 * MOVING[8:]], "mm")),
         (f"{DETECTOR}/polar_angle", (3, "deg"), (0, "deg")),
         (f"{DETECTOR}/x_pixel_offset", MOVING**2, MOVING),
         (f"{DETECTOR}/countrate_correction_lookup_table", MOVING, 0 * MOVING),
@@ -130,6 +129,12 @@ PIXEL = {f"{DETECTOR}/x_pixel_size": (10, "um")}
 def test_nxtomo_fields_that_cannot_be_applied_are_refused(path, matters, does_not):
     assert path in refused(nxtomo(more=PIXEL | {path: matters}))
     assert "warning" not in right(nxtomo(more=PIXEL | {path: does_not}))
+
+
+def test_a_climb_that_is_too_steep_for_a_helix_is_refused():
+    path, parked = "sample/y_translation", np.r_[[5] * 8, 0 * MOVING[8:]]
+    assert "leaves voxels unseen" in refused(nxtomo(more=PIXEL | {path: (MOVING, "mm")}))
+    assert "warning" not in right(nxtomo(more=PIXEL | {path: (parked, "mm")}))
 
 
 def test_pixels_that_are_not_square():

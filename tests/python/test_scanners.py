@@ -1,6 +1,7 @@
 """Laboratory scanners' files. Each scan has its source 50 mm from the axis and 200 mm from the
 detector, and pixels of 25 um at the axis."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -333,7 +334,7 @@ def test_a_folder_may_describe_one_scan_twice_but_not_two():
 def test_one_part_of_a_stack_can_be_taken():
     for name in ("part~00", "part~01"):
         path = described("log", "=part\n", f"={name}\n", "=   36", "=37", name=name)
-    assert "stacked" in refusal("info", "scan")
+    assert "part~00" in json.dumps(info("scan"))
     found = info(path, "--data", "scan/part~01*.tif")
     assert (found["shape"], found["angle_range"]) == ([37, 5, 40], pytest.approx([0, 360]))
 

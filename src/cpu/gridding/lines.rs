@@ -5,7 +5,11 @@ use std::sync::Arc;
 use num_complex::Complex32;
 use rustfft::Fft;
 
-use super::{LANES, Lanes, ZERO};
+use crate::cpu::LANES;
+
+/// One complex value of each slice: the real parts, then the imaginary ones.
+pub(super) type Lanes = [[f32; LANES]; 2];
+pub(super) const ZERO: Lanes = [[0.0; LANES]; 2];
 
 /// One for each lane.
 pub(super) struct Lines {

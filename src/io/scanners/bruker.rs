@@ -170,8 +170,8 @@ fn read_positions(found: &mut Found, scan: Section) -> Result<()> {
             found
                 .refuse("each image holds two camera positions, which only a reconstruction joins");
         }
-    } else if !(columns + 1..positions.saturating_mul(columns)).contains(&width)
-        && !(width == columns && found.may_be_part)
+    } else if !((columns + 1..positions.saturating_mul(columns)).contains(&width)
+        || width == columns && found.may_be_part)
     {
         return Err(scan.file.error(format!(
             "it has {positions} camera positions of {columns} columns, but the images have {width}; if each position has its own images, give them as inputs with `stitch=true`"

@@ -89,11 +89,15 @@ impl Survey<'_> {
         let (down, reach) = (bin[1] as f64, (REACH * rows as f64).max(3.0));
         // Stages differ on their sign.
         let mismatch = |sign: f64| -> f64 {
-            let each = overlaps
-                .iter()
-                .zip(&steps)
-                .filter_map(|(overlaps, step)| overlaps.near(sign * (*step)? / down, reach / down));
-            each.map(|(_, mismatch)| mismatch.min(1.0)).sum()
+            let each = overlaps.iter().zip(&steps).filter_map(|(overlaps, step)| {
+                let offset = sign * (*step)? / down;
+                // Between two ways that both disagree there is nothing to choose.
+                let agreed = overlaps
+                    .agreeing_near(offset, reach / down)
+                    .and_then(|best| overlaps.near(best, 0.0));
+                Some(agreed.map_or(1.0, |(_, mismatch)| mismatch))
+            });
+            each.sum()
         };
         let mut sign = if mismatch(-1.0) + PLAINLY < mismatch(1.0) { -1.0 } else { 1.0 };
 

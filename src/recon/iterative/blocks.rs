@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use backray_math::{Pair, System};
 use wgpu::Buffer;
@@ -122,6 +123,8 @@ pub(super) struct Streamed {
     blocks: Blocks,
     /// One part of each side.
     buffers: [Buffer; 2],
+    /// The work from each side, once it has been asked for.
+    turns: [Option<Arc<[Turn]>>; 2],
 }
 
 impl Streamed {
@@ -136,7 +139,7 @@ impl Streamed {
             let blocks = Blocks::new(context, system, pair, len)?;
             let [voxels, rays] =
                 Side::BOTH.map(|side| blocks.buffer(side, blocks.parts(side)[0].len()));
-            Ok(Self { buffers: [voxels?, rays?], blocks })
+            Ok(Self { buffers: [voxels?, rays?], blocks, turns: [None, None] })
         };
         loop {
             match open(len) {
@@ -156,7 +159,7 @@ impl Streamed {
         monitor: &Monitor,
     ) -> Result<()> {
         let gpu = self.blocks.context.gpu.clone();
-        for Turn { load, dispatches, unload } in self.turns(from)? {
+        for Turn { load, dispatches, unload } in self.turns(from)?.iter().cloned() {
             if let Some(values) = load {
                 gpu.write(&self.buffers[from as usize], 0, &input[values], monitor)?;
             }
@@ -215,7 +218,10 @@ impl Streamed {
         })
     }
 
-    fn turns(&mut self, from: Side) -> Result<Vec<Turn>> {
+    fn turns(&mut self, from: Side) -> Result<Arc<[Turn]>> {
+        if let Some(turns) = &self.turns[from as usize] {
+            return Ok(turns.clone());
+        }
         let (to, mut held, mut turns) = (Side::BOTH[1 - from as usize], None, Vec::new());
         let [read, written] = [from, to].map(|side| {
             let len = side.shape(&self.blocks.system)[1];
@@ -234,11 +240,12 @@ impl Streamed {
                 });
             }
         }
-        Ok(turns)
+        Ok(self.turns[from as usize].insert(turns.into()).clone())
     }
 }
 
 /// One block, with the values of the input that it loads first and those of the result that it completes.
+#[derive(Clone)]
 struct Turn {
     load: Option<Range<usize>>,
     dispatches: Vec<Dispatch>,
