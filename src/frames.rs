@@ -51,6 +51,11 @@ pub(crate) trait Frames: Send + Sync {
         [1, 1]
     }
 
+    /// The same for reading whole frames, of which only some rows may be kept decoded.
+    fn whole_granule(&self) -> [usize; 2] {
+        self.granule()
+    }
+
     /// Fills `out` with these rows of these frames, as native-endian samples.
     fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()>;
 

@@ -24,7 +24,7 @@ impl Source for Binned<'_> {
         wanted.sort_unstable();
         // Frames that are decoded together are read together, and the parts that are read at once
         // are whole bins, so that each sum has one order.
-        let [together, decoded_rows] = frames.granule();
+        let [together, decoded_rows] = frames.whole_granule();
         let band = ((1 << 16) / (width * together)).max(decoded_rows).next_multiple_of(bin[0]);
         let groups = wanted.chunk_by(|a, b| a.0 / together == b.0 / together);
         let parts = Vec::from_iter(
@@ -61,7 +61,9 @@ impl Source for Binned<'_> {
             };
             Ok(Vec::from_iter(sums.iter().map(binned)))
         };
-        let at_once = self.memory / (4 * frames.decoding_bytes() + (4 << 20));
+        let decoding =
+            (together * decoded_rows).saturating_mul(8 * width * frames.sample().bytes());
+        let at_once = self.memory / decoding.saturating_add(4 << 20);
         let mut images = vec![Vec::with_capacity(rows * columns); numbers.len()];
         for ((group, _), bands) in parts.iter().zip(each(&parts, at_once, read)?) {
             group.iter().zip(bands).for_each(|((_, at), band)| images[*at].extend(band));

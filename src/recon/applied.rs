@@ -42,6 +42,11 @@ impl Frames for Applied<'_> {
         [frames, rows.div_ceil(self.pass.input()[1] / self.pass.height)]
     }
 
+    fn whole_granule(&self) -> [usize; 2] {
+        let [frames, rows] = self.inner.whole_granule();
+        [frames, rows.div_ceil(self.pass.input()[1] / self.pass.height)]
+    }
+
     fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
         let (factor, line) = (self.pass.input()[1] / self.pass.height, 4 * self.shape()[2]);
         let band = self.inner.rows_per_read().div_ceil(factor).min(rows.len());

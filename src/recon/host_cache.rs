@@ -132,6 +132,11 @@ impl Frames for HostCache<'_> {
         self.sample
     }
 
+    fn whole_granule(&self) -> [usize; 2] {
+        let source = self.source.as_ref().filter(|_| self.rows.0.len() < self.shape[1]);
+        source.map_or([1, 1], |source| source.whole_granule())
+    }
+
     fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
         let slot = match (self.rows.slot(rows.clone()), &self.source) {
             (Err(_), Some(source)) => return source.read(frames, rows, out),
