@@ -76,6 +76,8 @@ def stack(command: Command, folder: Path) -> None:
         )
         for part in parts:
             part.unlink()
+    command.simulate(folder / "wide.h5", round(1.8 * side), side, side, "--noise")
+    print(f"| those two on one detector | {best(command, folder, folder / 'wide.h5')[0]:.2f} s |")
 
 
 if __name__ == "__main__":

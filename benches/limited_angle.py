@@ -30,9 +30,9 @@ def main() -> None:
     warnings.simplefilter("ignore", backray.Notice)
     slices = {
         "fbp": backray.fbp(y[given], theta[given], **BEAM),
-        "cgls": backray.cgls(A, y[given]),
-        "sirt": backray.sirt(A, y[given], nonnegative=True),
-        "tv": backray.tv(A, y[given], nonnegative=True),
+        "cgls": backray.cgls(A, y[given], progress=False),
+        "sirt": backray.sirt(A, y[given], nonnegative=True, progress=False),
+        "tv": backray.tv(A, y[given], nonnegative=True, progress=False),
     }
     print("| method | error in the views between | correlation | pixels that agree |")
     for name, found in slices.items():

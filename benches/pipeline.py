@@ -1,9 +1,10 @@
 """Times the whole `backray recon` process, and measures its memory. Linux only.
 
-    python benches/pipeline.py jobs|memory|large FOLDER [--backray PATH] [--device NAME]
+    python benches/pipeline.py jobs|cone|memory|large FOLDER [--backray PATH] [--device NAME]
 
 jobs    each kind of job on a u16 scan of --side 2048 cubed, beside a plain parallel read and write
         of the first job's bytes. It needs hdf5plugin, and room for four times the scan and more
+cone    the direct and the hierarchical method, and 128 slices of each on the CPU
 memory  scans of one and ten times the rows, the larger over ten times the budget
 large   a scan and a TIFF stack over 4 GiB, read back by tifffile
 """
@@ -23,6 +24,7 @@ from typing import Any
 
 import h5py
 import numpy as np
+import tifffile
 
 
 class Command:
@@ -153,9 +155,31 @@ def jobs(command: Command, folder: Path) -> None:
         job(f"from {encode.__name__}, at {share:.0%} of the size", packed, "slices", *fourier)
         packed.unlink()
 
+    
+
+
+def cone(command: Command, folder: Path) -> None:
+    scan, output, side = folder / "scan.h5", folder / "slices", command.side
     beam = ("--source-to-axis", f"{3 * side}mm", "--pixel-size", "1mm")
     command.simulate(scan, side, side, side, "--full-turn", *beam)
-    job("a cone beam", scan, "slices", *beam)
+    middles = []
+    for method in ("direct", "hierarchical"):
+        for device, rows in ((command.device, side), ("cpu", 128)):
+            first = (side - rows) // 4 // rows * rows
+            line = [command.program, "recon", str(scan), "-o", str(output), *beam, "--verbose"]
+            line += ["--method", method, "--device", device, "--rows", f"{first}:{first + rows}"]
+            # A first run compiles the shaders.
+            for _ in range(1 if device == "cpu" else 2):
+                start = time.perf_counter()
+                said = subprocess.run(line, check=True, capture_output=True, text=True).stderr
+                seconds = time.perf_counter() - start
+                if device != "cpu":
+                    middles.append(tifffile.imread(sorted(output.glob("*.tif"))[side // 3]))
+                remove(output)
+            summing = next(row for row in said.splitlines() if row.startswith("  backproject"))
+            print(f"| {method}, {rows} slices on {device} | {seconds:.2f} s | {summing} |")
+    difference = np.linalg.norm(middles[-1] - middles[0]) / np.linalg.norm(middles[0])
+    print(f"a slice differs by {difference:.2%}")
 
 
 def memory(command: Command, folder: Path) -> None:
@@ -171,8 +195,6 @@ def memory(command: Command, folder: Path) -> None:
 
 
 def large(command: Command, folder: Path) -> None:
-    import tifffile
-
     scan, stack, last = folder / "scan.h5", folder / "stack.tif", folder / "last.npy"
     command.simulate(scan, 512, 4200, 1024)
     command.recon(scan, stack, "--center", 255.5, "--method", "fourier")
@@ -192,7 +214,7 @@ def large(command: Command, folder: Path) -> None:
 
 
 def main() -> None:
-    benchmarks = {"jobs": jobs, "memory": memory, "large": large}
+    benchmarks = {"jobs": jobs, "cone": cone, "memory": memory, "large": large}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("folder", type=Path)

@@ -2,45 +2,14 @@
 // interpolation. A thread has a run of RUN voxels along z, and a workgroup a tile of such runs.
 // Runs start at multiples of RUN in the whole volume, so no sum depends on the slab that it is in.
 // circle.wgsl or helix.wgsl says what share of each view the voxels take, SPAN of them at a time.
-
-struct Args {
-    destination: u32,
-    // The part of the slab that this dispatch writes.
-    first: u32,
-    slices: u32,
-}
-
-struct Placement {
-    first_slice: u32,
-    slices: u32,
-    first_row: i32,
-    rows: i32,
-    views: u32,
-    // Whether the slab has had views before these, and whether these are its last.
-    accumulate: u32,
-    finish: u32,
-}
-
-// A point p is seen at (across.w, down.w) + (across·p, down·p) / (1 + depth·p).
-struct View {
-    across: vec4<f32>,
-    down: vec4<f32>,
-    depth: vec4<f32>,
-}
+// frames.wgsl or patches.wgsl says which tile a workgroup has, and where its views' pixels are.
 
 @group(0) @binding(3) var<storage, read> source: array<Sample>;
 @group(0) @binding(4) var<storage, read_write> destination: array<f32>;
-@group(0) @binding(5) var<storage, read> views: array<View>;
-@group(0) @binding(6) var<storage, read> placement: Placement;
 // For each row, the columns from x up to y that any slice keeps. Then the same for each slice of the slab.
 @group(0) @binding(7) var<storage, read> mask: array<vec2<u32>>;
 
 var<private> sums: array<f32, RUN>;
-
-// The lowest voxel of a run, from the pivot.
-fn position(pixel: vec2<u32>, slice: u32) -> vec3<f32> {
-    return vec3(vec2<f32>(pixel) + vec2(LEFT, TOP), f32(slice) + BOTTOM);
-}
 
 // The column at which the middle of one of a run's spans is seen, from where its lowest voxel is.
 fn span_column(view: View, seen: vec3<f32>, part: u32) -> f32 {
@@ -48,20 +17,16 @@ fn span_column(view: View, seen: vec3<f32>, part: u32) -> f32 {
     return view.across.w + fma(view.across.z, rise, seen.x) / max(fma(view.depth.z, rise, seen.z), 0.01);
 }
 
-// The numerators of a point's column and row, and their denominator.
-fn homogeneous(view: View, point: vec3<f32>) -> vec3<f32> {
-    return vec3(dot(view.across.xyz, point), dot(view.down.xyz, point), 1.0 + dot(view.depth.xyz, point));
-}
-
 fn keeps_any(span: vec2<u32>, left: u32, right: u32) -> bool {
     return right >= span.x && left < span.y;
 }
 
 fn run(group: u32, thread: u32) {
-    let start = placement.first_slice + args.first;
-    let end = placement.first_slice + min(args.first + args.slices, placement.slices);
-    let first = (start / RUN + group / (TILES_X * TILES_Y)) * RUN;
-    let corner = vec2(group % TILES_X * TILE_X, group / TILES_X % TILES_Y * TILE_Y);
+    let start = written_slices().x;
+    let end = written_slices().y;
+    let origin = find_tile(group);
+    let corner = origin.xy;
+    let first = origin.z;
     var has_work = false;
     for (var row = 0u; row < TILE_Y; row++) { // unroll
         has_work |= keeps_any(mask[min(corner.y + row, HEIGHT - 1u)], corner.x, corner.x + TILE_X - 1u);

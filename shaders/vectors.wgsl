@@ -4,7 +4,7 @@
 struct Args {
     plane_len: u32,
     planes: u32,
-    // A slice's side.
+    // A slice's side, or a view's.
     size: u32,
     // Whether the stack goes on in another buffer, and where its next plane starts there.
     continues: u32,
@@ -12,6 +12,9 @@ struct Args {
     // The least result, or the longest gradient.
     limit: f32,
     step: f32,
+    // The least variance, and one in how many views is held out.
+    least: f32,
+    period: u32,
 }
 
 @group(0) @binding(3) var<storage, read_write> result: array<f32>;

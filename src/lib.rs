@@ -75,6 +75,8 @@ pub use pipeline::Summary;
 #[doc(hidden)]
 pub use recon::radon;
 pub use recon::{Corrections, Device, Projector, Reconstruction, Reconstructor, Report, Solver};
+#[doc(hidden)]
+pub use recon::{Digest, Edges, Model, Profiles};
 #[cfg(feature = "io")]
 #[doc(inline)]
 pub use settings::{

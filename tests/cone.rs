@@ -6,9 +6,10 @@ use backray::{
     Angles, Beam, Device, Geometry, Grid, Interpolation, Method, Padding, Reconstruction,
 };
 use backray_reference::cone::{backproject, fdk, filter, rebin};
+use backray_reference::merging::Merging;
 use backray_reference::phantom::{Ellipsoid, Phantom};
 use backray_reference::smooth::smooth;
-use backray_reference::{Acquisition, Trajectory};
+use backray_reference::{Acquisition, Trajectory, merge};
 
 use crate::support::{
     DeviceTest, GpuTest, TestGpu, assert_close, narrow, noise, reconstruct, tests, wide,
@@ -21,6 +22,7 @@ pub const TESTS: &[DeviceTest] = tests![
     slices_are_the_same_however_the_work_is_cut,
     short_offset_and_uneven_scans_give_the_balls,
     what_a_method_cannot_do_is_refused_by_name,
+    merged_views_equal_their_twin_however_the_work_is_cut,
 ];
 
 pub const ON_GPUS: &[GpuTest] =
@@ -123,6 +125,33 @@ fn slices_are_the_same_however_the_work_is_cut(device: &Device) {
         let mut part = vec![f32::NAN; 7 * 24 * 24];
         reconstructor.run_part(&Vec::from_iter(band.copied()), 43, 30..37, &mut part).unwrap();
         assert!(rows.len() < 24 && part == all[30 * 24 * 24..37 * 24 * 24]);
+    }
+}
+
+fn merged_views_equal_their_twin_however_the_work_is_cut(device: &Device) {
+    let narrow = turn(25, 605).with_center(11.7).unwrap();
+    let corner = narrow.with_mask(false).with_roi(5..25, 3..12).unwrap();
+    let wide_detector = turn(1024, 605).with_center(500.3).unwrap().with_size(19).unwrap();
+    for (geometry, rows, beam) in [
+        (&corner, 133, Beam::cone(400.0)),
+        (&wide_detector, 17, Beam::cone(3000.0).with_tilt(0.003).with_shifts(&shifts(605))),
+    ] {
+        let projections = noise(rows * geometry.sinogram_len());
+        let settings =
+            Reconstruction::new(geometry).beam(beam.clone()).method(Method::Hierarchical);
+        let found = reconstruct(device, settings.clone(), geometry, &projections);
+        let acquisition = Acquisition::circular(geometry, rows, &beam).unwrap();
+        let merging = Merging::choose(&acquisition).unwrap();
+        let filtered = filter(&wide(&projections), 0, &acquisition, Padding::Edge);
+        let (slices, len) = ([0, rows / 2, rows - 6, rows - 5], geometry.slice_len());
+        let expected = slices.map(|k| merge::backproject(&filtered, &acquisition, &merging, k));
+        assert_close(
+            &slices.map(|k| &found[k * len..][..len]).concat(),
+            &expected.concat(),
+            2e-5,
+            &beam,
+        );
+        assert!(found == reconstruct(device, settings.slab_rows(rows / 2), geometry, &projections));
     }
 }
 

@@ -10,6 +10,16 @@ const CHANGING: f64 = 0.15;
 
 /// For the left edge and for the right.
 pub(crate) fn leaves_view(stack: &Stack) -> [bool; 2] {
+    edges(stack).map(|[level, change]| level > FULL || change > CHANGING)
+}
+
+/// Whether both edges are air. Beside a sample that hardly changes, their noise may still be plain.
+pub(crate) fn is_surrounded(stack: &Stack) -> bool {
+    edges(stack).iter().all(|&[level, _]| level <= FULL)
+}
+
+/// Each edge's share of the fullest column's attenuation, and of the usual column's change.
+fn edges(stack: &Stack) -> [[f64; 2]; 2] {
     let pitch = stack.shape[1] as f64 * stack.bin[1] / 32.0;
     let small = stack.blurred(usize::MAX, [pitch, pitch / 2.0]);
     let ([rows, columns], count) = (small.shape, small.images.len() as f64);
@@ -26,8 +36,7 @@ pub(crate) fn leaves_view(stack: &Stack) -> [bool; 2] {
     let all = Vec::from_iter((1..columns - 1).map(of_column));
     let fullest = all.iter().map(|[level, _]| *level).fold(0.0, f64::max);
     let usual = all.iter().map(|[_, change]| change).sum::<f64>() / all.len() as f64;
-    [all[0], all[all.len() - 1]]
-        .map(|[level, change]| level > FULL * fullest || change > CHANGING * usual)
+    [all[0], all[all.len() - 1]].map(|[level, change]| [level / fullest, change / usual])
 }
 
 impl Model {

@@ -109,7 +109,19 @@ pub(crate) struct Image {
 
 impl Level {
     pub(crate) fn new(stack: &Stack, scale: Scale, model: &Model) -> Self {
+        Self::on(stack, scale, scale.grid(model), model)
+    }
+
+    /// A coarse one with as many rows as the stack.
+    pub(crate) fn with_every_row(stack: &Stack, model: &Model) -> Self {
+        let scale = Scale { views: usize::MAX, ..SCALES[1] };
         let grid = scale.grid(model);
+        let rows = if grid.lines > 1 { stack.shape[0] } else { 1 };
+        let rise = model.shape[0] as f64 * model.aspect / rows as f64;
+        Self::on(stack, scale, Grid { rows, lines: rows, rise, ..grid }, model)
+    }
+
+    fn on(stack: &Stack, scale: Scale, grid: Grid, model: &Model) -> Self {
         let step = grid.lines as f64 / grid.rows as f64;
         let places = (0..grid.rows).map(|row| (row as f64 + 0.5) * step - 0.5);
         Self {

@@ -3,7 +3,7 @@
 use crate::edges::leaves_view;
 use crate::fit::{Fit, bytes, fit, place};
 use crate::level::{Level, SCALES, Scale};
-use crate::mass::steady;
+use crate::mass::{IN_MOVED, IN_STILL, steady};
 use crate::model::{Each, Free, Model, Unknown};
 use crate::question::{Answer, Outcome, Prior, Question, Source};
 use crate::search::{PLAINLY, Search};
@@ -23,6 +23,7 @@ const MOVING_PITCH: f64 = 11.0;
 
 /// Frames whose own moves would take this share of the misfit, beyond chance, get a closer look.
 const UNEASY: f64 = 0.05;
+const HARDLY_WORSE: f64 = 1.1;
 /// The most steps on a level after the first.
 const ROUNDS: usize = 8;
 /// Frames that are in no level are placed this many at a time.
@@ -196,13 +197,37 @@ impl<S: Source> Refinement<'_, S> {
             }
             self.keep(&level, &last);
             self.place_the_rest(&mut model)?;
-            if ways[1] {
-                steady(&level, &mut model);
-            }
+            steady(&self.stack, &mut model, [ways[0], ways[1]], IN_MOVED);
             answer.moved = self.settle(&mut model, ways);
+        } else if let Some((steadied, moved)) =
+            [true, false].into_iter().find_map(|across| self.steadied(&model, across))
+        {
+            found[Unknown::Center] |=
+                steadied.values[Unknown::Center] != model.values[Unknown::Center];
+            (model, answer.moved) = (steadied, moved);
         }
         *answer = Answer { model, found, uncertainty, pitch: last.pitch, ..*answer };
         Ok(())
+    }
+
+    /// The model without a slow drift that the frames' masses show, along the axis or also `across`
+    /// it, if the frames fit that too.
+    /// Also returns the ways in which they have moved.
+    fn steadied(&self, model: &Model, across: bool) -> Option<(Model, [bool; 3])> {
+        let (mut steadied, may_shift) = (model.clone(), self.question.may_shift);
+        let [across, along] =
+            steady(&self.stack, &mut steadied, [across && may_shift, may_shift], IN_STILL);
+        let moved = self.settle(&mut steadied, [across, along, false]);
+        moved.contains(&true).then_some(())?;
+        let is_centered = moved[0] && self.question.priors[Unknown::Center] != Prior::Held;
+        steadied.values = model.values;
+        let level = Level::new(&self.stack, SCALES[1], model);
+        let free = if is_centered { Free::CENTER } else { Free::default() };
+        let [before, after] =
+            [model, &steadied].map(|model| fit(&level, model, free, ROUNDS, None));
+        // A volume hides a drift along the axis almost wholly, so there the masses decide.
+        (after.misfit < before.misfit * if moved[0] { 1.0 } else { HARDLY_WORSE })
+            .then_some((after.model, moved))
     }
 
     fn affords(&self, scale: Scale, model: &Model, free: Free, answer: &mut Answer) -> bool {

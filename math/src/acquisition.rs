@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use crate::faces::Face;
+use crate::merging::{Merging, REACH};
 use crate::vector::{Vector, cross, dot, norm};
 use crate::{
     Angles, Beam, Detector, Geometry, GeometryError, Grid, Helix, Hull, MAX_WIDTH, Orbit, Pose,
@@ -67,6 +68,7 @@ pub struct Acquisition {
     faces: Arc<OnceLock<Vec<Face>>>,
     has_wide_rays: bool,
     windows: Option<Arc<Windows>>,
+    merging: Option<Arc<Merging>>,
 }
 
 impl Acquisition {
@@ -84,6 +86,7 @@ impl Acquisition {
             faces: Arc::default(),
             has_wide_rays: false,
             windows: None,
+            merging: None,
         };
         all.pivot[2] += all.source_height().unwrap_or(0.0);
         let view =
@@ -132,6 +135,22 @@ impl Acquisition {
     /// Those of a helix that is backprojected.
     pub fn windows(&self) -> Option<&Windows> {
         self.windows.as_deref()
+    }
+
+    /// The same, backprojected hierarchically.
+    #[must_use]
+    pub fn with_merging(self, merging: Merging) -> Self {
+        Self { merging: Some(Arc::new(merging)), ..self }
+    }
+
+    /// How its views are merged, if they are.
+    pub fn merging(&self) -> Option<&Merging> {
+        self.merging.as_deref()
+    }
+
+    /// The views that a backprojection sums: the merged ones, or else all.
+    pub fn summed(&self) -> &[View] {
+        self.merging().map_or(&self.matrices, |merging| &merging.views)
     }
 
     /// The same volume in other views.
@@ -391,7 +410,11 @@ impl Acquisition {
                 .collect()
         });
         let seen = each[slices].iter().flatten().cloned();
-        seen.reduce(Footprint::and).unwrap_or(Footprint { views: 0..1, rows: 0..1 })
+        let exact = seen.reduce(Footprint::and).unwrap_or(Footprint { views: 0..1, rows: 0..1 });
+        let Some(_) = self.merging else { return exact };
+        let rows = exact.rows.start.saturating_sub(REACH)
+            ..self.detector().rows.min(exact.rows.end + REACH);
+        Footprint { views: 0..self.views.len(), rows }
     }
 
     /// Those of a band of slices. Along a long helix, few of the views see any of them.

@@ -58,6 +58,17 @@ impl View {
         })
     }
 
+    /// A point's column, its row and its magnification.
+    #[inline]
+    pub fn sees(&self, point: Vector) -> Vector {
+        let m = (1.0 + dot(self.depth, point)).recip();
+        [
+            self.origin[0] + m * dot(self.across, point),
+            self.origin[1] + m * dot(self.down, point),
+            m,
+        ]
+    }
+
     /// The least 1 + depth·p of a hull: one over its greatest magnification.
     pub fn nearest(&self, hull: &Hull) -> f64 {
         1.0 + hull.least(self.depth)

@@ -134,6 +134,18 @@ def check_real(name: str, values: Any) -> None:
         raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
 
 
+def as_float32(values: Any) -> Any:
+    if library(values).__name__ == "torch":
+        return values.detach().float()
+    return values.astype("float32", copy=False)
+
+
+def card_of(values: Any) -> Any:
+    """A context in which their card is the current one."""
+    xp = library(values)
+    return xp.cuda.device(values.device.index) if xp.__name__ == "torch" else values.device
+
+
 def to_host(values: Any) -> Any:
     """A NumPy array, if they are on a card."""
     if (xp := library(values)) is None:
@@ -170,23 +182,24 @@ def run(
     shape: Sequence[int],
     work: Work,
     swapped: tuple[bool, bool] = (False, False),
+    prepare: Callable[[Any], None] | None = None,
 ) -> Any:
     """Does `work` from one buffer to another of `shape`. None if the two cannot share a card.
 
-    `swapped` says which of the buffers have their third and second last axes exchanged.
+    `swapped` says which of the buffers have their third and second last axes exchanged. `prepare`
+    fills the second, if `work` reads it.
     """
     xp, shapes = library(values), (tuple(values.shape), tuple(shape))
     if xp.__name__ == "torch":
         values, ordinal = values.detach(), values.device.index
-        place = xp.cuda.device(ordinal)
     else:
-        place, ordinal = values.device, values.device.id
+        ordinal = values.device.id
 
     def wait() -> None:
         cuda = xp.cuda
         (cuda.current_stream if xp.__name__ == "torch" else cuda.get_current_stream)().synchronize()
 
-    with _turn, place:
+    with _turn, card_of(values):
         sizes, pair = [math.prod(own) for own in shapes], _kept.pop((device, ordinal), [])
         try:
             if not pair or max(sizes) > min(own.size for own in pair):
@@ -204,6 +217,8 @@ def run(
         )
         try:
             source[...] = values
+            if prepare:
+                prepare(found)
             wait()
             if not work(pair[0].buffer, pair[1].buffer):
                 return None

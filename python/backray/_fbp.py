@@ -14,7 +14,7 @@ from ._settings import encode
 
 Filter = Literal["ramp", "shepp-logan", "cosine", "hamming", "hann", "parzen", "none"] | None
 Pad = Literal["edge", "zero"]
-Method = Literal["direct", "fourier"]
+Method = Literal["direct", "fourier", "hierarchical"]
 Interpolation = Literal["linear", "nearest", "oversample4"]
 Beam = Literal["cone", "parallel"]
 Region = tuple[tuple[int, int], tuple[int, int]]
@@ -34,6 +34,7 @@ class Reconstructor:
         filter: From sharpest to smoothest: ramp, shepp-logan, cosine, hamming, hann, parzen.
         pad: What rows are padded with for the filter.
         method: "fourier" gives the same slice to about 1%, and is faster on wide scans.
+            "hierarchical" does so in a cone beam, or about a tilted axis.
         interpolation: How the direct method reads between columns.
         mask: Whether to zero what is outside the inscribed circle.
         size: A slice's side, if not the detector's width. The axis stays in its middle.

@@ -62,6 +62,18 @@ class Projector:
     def apply_on_gpu(
         self, transposed: bool, data: Buffer, out: Buffer, items: int, watcher: Watcher
     ) -> None: ...
+    def edges(self) -> list[list[list[int]]]: ...
+    def model(
+        self, asked: dict[str, Any], found: dict[str, Any]
+    ) -> tuple[list[int], list[int], list[list[list[int]]]]: ...
+    def solve_on_gpu(
+        self,
+        asked: dict[str, Any],
+        found: dict[str, Any],
+        data: Buffer,
+        out: Buffer,
+        watcher: Watcher,
+    ) -> bool: ...
     def solve(
         self, asked: dict[str, Any], data: NDArray[Any], volume: NDArray[Any], watcher: Watcher
     ) -> float: ...

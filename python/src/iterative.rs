@@ -1,10 +1,10 @@
 //! The projector pair and the solvers.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::{Arc, Mutex};
 
-use backray::Solver;
 use backray::kernels::Projection;
+use backray::{Digest, Edges, Model, Profiles, Solver};
 use numpy::{PyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use pyo3::prelude::*;
 
@@ -21,11 +21,50 @@ pub struct Asked {
     iterations: Option<usize>,
     nonnegative: bool,
     tv_weight: f64,
+    counts: bool,
     warm_start: bool,
     extend: bool,
     /// Of the iteration, the residual and a flat copy of the volume. It returns whether to stop.
     callback: Option<Py<PyAny>>,
 }
+
+impl Asked {
+    fn solver(&self) -> Solver {
+        let mut solver = match &*self.method {
+            "sirt" => Solver::sirt(),
+            "cgls" => Solver::cgls(),
+            _ => Solver::tv(),
+        };
+        if let Some(iterations) = self.iterations {
+            solver = solver.iterations(iterations);
+        }
+        solver
+            .nonnegative(self.nonnegative)
+            .tv_weight(self.tv_weight)
+            .counts(self.counts)
+            .warm_start(self.warm_start)
+            .extend(self.extend)
+    }
+}
+
+/// What Python found from projections on a card.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Found {
+    sizes: Vec<[f64; 2]>,
+    bend: f64,
+    rows: Vec<[Vec<f64>; 3]>,
+    ends: [Vec<f64>; 2],
+}
+
+impl From<Found> for Digest {
+    fn from(Found { sizes, bend, rows, ends }: Found) -> Self {
+        Self { sizes, bend, profiles: Profiles { rows, ends } }
+    }
+}
+
+/// A model's shape, its corner, and the first and the end of the columns that each row keeps.
+type Modelled = ([usize; 3], [usize; 3], Vec<Vec<[usize; 2]>>);
 
 #[pyclass(frozen)]
 pub struct Projector {
@@ -91,6 +130,40 @@ impl Projector {
         })
     }
 
+    fn edges(&self) -> PyResult<[Vec<[usize; 2]>; 2]> {
+        let Edges { sides, ends } = self.inner.get()?.0.edges();
+        Ok([sides, ends])
+    }
+
+    fn model(&self, asked: Asked, found: Found) -> PyResult<Modelled> {
+        let Model { shape, corner, kept } =
+            asked.solver().model(&self.inner.get()?.0, &found.into());
+        let ends =
+            |rows: Vec<Range<usize>>| rows.iter().map(|kept| [kept.start, kept.end]).collect();
+        Ok((shape, corner, kept.into_iter().map(ends).collect()))
+    }
+
+    /// False if the solver's vectors do not fit the card.
+    fn solve_on_gpu(
+        &self,
+        asked: Asked,
+        found: Found,
+        data: &Buffer,
+        out: &Buffer,
+        watcher: &Bound<'_, PyAny>,
+    ) -> PyResult<bool> {
+        let ((inner, open), buffers) = (self.inner.get()?, [data.0.get()?, out.0.get()?]);
+        let (solver, digest) = (asked.solver(), found.into());
+        run(watcher, |monitor| {
+            open.using(monitor, |_| {
+                match solver.monitor(monitor).run_on_gpu(inner, buffers, &digest) {
+                    Err(backray::Error::OutOfMemory) => Ok(false),
+                    solved => solved.map(|_| true),
+                }
+            })
+        })
+    }
+
     fn solve(
         &self,
         asked: Asked,
@@ -100,17 +173,7 @@ impl Projector {
     ) -> PyResult<f64> {
         let ((inner, open), data, volume) =
             (self.inner.get()?, data.as_slice()?, volume.as_slice_mut()?);
-        let mut solver = match &*asked.method {
-            "sirt" => Solver::sirt(),
-            "cgls" => Solver::cgls(),
-            _ => Solver::tv(),
-        };
-        if let Some(iterations) = asked.iterations {
-            solver = solver.iterations(iterations);
-        }
-        let solver = solver.nonnegative(asked.nonnegative).tv_weight(asked.tv_weight);
-        let (solver, raised) =
-            (solver.warm_start(asked.warm_start).extend(asked.extend), Mutex::new(None));
+        let (solver, raised) = (asked.solver(), Mutex::new(None));
         let call = |callback: &Py<PyAny>, iteration: usize, residual: f64, volume: &[f32]| {
             let stops = Python::attach(|py| {
                 callback

@@ -25,6 +25,7 @@ pub mod filter;
 pub mod gridding;
 pub mod half_acquisition;
 pub mod helix;
+pub mod merge;
 pub mod normalize;
 pub mod paganin;
 pub mod project;
@@ -35,7 +36,7 @@ pub mod zingers;
 
 pub use backray_math::{
     Acquisition, Angles, Beam, Filter, Geometry, GeometryError, Grid, Interpolation, MAX_ANGLES,
-    MAX_WIDTH, Padding, System, Trajectory, Views, phantom, random,
+    MAX_WIDTH, Padding, System, Trajectory, Views, merging, phantom, random,
 };
 pub use num_complex::Complex64;
 

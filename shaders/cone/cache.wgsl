@@ -14,38 +14,15 @@ fn to_index(whole: f32) -> u32 {
     return bitcast<u32>(whole + 8388608.0) & 0xffffu;
 }
 
-fn find_window(view: View, corner: vec3<f32>) -> vec4<i32> {
-    var low = vec2(3e38);
-    var high = vec2(-3e38);
-    for (var k = 0u; k < 8u; k++) {
-        let far = vec3(k & 1u, (k >> 1u) & 1u, k >> 2u) * vec3(TILE_X - 1u, TILE_Y - 1u, RUN - 1u);
-        let seen = homogeneous(view, corner + vec3<f32>(far));
-        let place = seen.xy / seen.z + vec2(view.across.w, view.down.w);
-        low = min(low, place);
-        high = max(high, place);
-    }
-    let margin = vec2(SLACK, SLACK + f32(SPARE_ROWS));
-    return vec4<i32>(vec4(floor(low - margin), floor(high + margin) + 1.0));
-}
-
 fn is_taken(index: u32) -> bool {
     return TAKES_ALL || windows[index].z >= windows[index].x;
 }
 
 fn stage(index: u32, thread: u32) {
     let window = windows[index];
-    let column = window.x + i32(thread % LANES);
-    let first = window.y - placement.first_row + i32(thread / LANES);
-    // The first and the last row stand for one more each.
-    let end = clamp(window.w + 2 - placement.first_row, 0, placement.rows + 2);
-    let limit = select(0u, u32(end), column <= window.z && u32(column) < COLUMNS);
-    let at = index * ROWS * COLUMNS + u32(column);
+    let first = window.xy + vec2<i32>(vec2(thread % LANES, thread / LANES));
     for (var fill = 0u; fill < FILLS; fill++) { // unroll
-        let row = first + i32(fill * ROW_STEP);
-        staged[fill] = Sample();
-        if u32(row + 1) < limit {
-            staged[fill] = source[at + u32(clamp(row, 0, placement.rows - 1)) * COLUMNS];
-        }
+        staged[fill] = sample_at(index, first + vec2(0, i32(fill * ROW_STEP)), window.zw);
     }
 }
 
@@ -63,7 +40,8 @@ fn sum_views(corner: vec3<f32>, point: vec3<f32>, thread: u32, wanted: bool) {
     for (var first = 0u; first < placement.views; first += THREADS) {
         let index = first + thread;
         if index < placement.views {
-            let window = find_window(views[index], corner);
+            let margin = vec2(SLACK, SLACK + f32(SPARE_ROWS));
+            let window = find_window(views[index], corner, vec3(TILE_X, TILE_Y, RUN), margin);
             windows[index] = select(NONE, window, tile_takes(index, window));
         }
     }

@@ -1,14 +1,5 @@
 // Reads each voxel's four pixels straight from the buffer.
 
-fn sample_at(view: u32, column: i32, row: i32) -> Sample {
-    let own = row - placement.first_row;
-    // The first and the last row stand for one more each.
-    if u32(column) >= COLUMNS || u32(own + 1) >= u32(placement.rows + 2) {
-        return Sample();
-    }
-    return source[(view * ROWS + u32(clamp(own, 0, placement.rows - 1))) * COLUMNS + u32(column)];
-}
-
 fn sum_views(corner: vec3<f32>, point: vec3<f32>, thread: u32, wanted: bool) {
     for (var index = 0u; index < select(0u, placement.views, wanted); index++) {
         let view = views[index];
@@ -20,8 +11,9 @@ fn sum_views(corner: vec3<f32>, point: vec3<f32>, thread: u32, wanted: bool) {
             let place = seen.xy * m + vec2(view.across.w, view.down.w);
             let at = vec2<i32>(floor(place));
             let way = place - floor(place);
-            let upper = mix(sample_at(index, at.x, at.y), sample_at(index, at.x + 1, at.y), way.x);
-            let lower = mix(sample_at(index, at.x, at.y + 1), sample_at(index, at.x + 1, at.y + 1), way.x);
+            let last = at + 1;
+            let upper = mix(sample_at(index, at, last), sample_at(index, at + vec2(1, 0), last), way.x);
+            let lower = mix(sample_at(index, at + vec2(0, 1), last), sample_at(index, last, last), way.x);
             let weight = share(index, k / SPAN, span_column(view, base, k / SPAN));
             sums[k] += m * m * total(weight * (upper * (1.0 - way.y) + lower * way.y));
         }

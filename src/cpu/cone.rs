@@ -1,5 +1,6 @@
 //! Backprojection along any views.
 
+mod merge;
 mod shares;
 
 use std::array::from_fn;
@@ -19,7 +20,7 @@ const STRETCH: usize = 16;
 /// With up to this many rows to a slice, the voxels of a group lie within four rows of successive ones.
 const MOST_RISE: f64 = 1.9;
 /// Zeros before and after each column, so that a group which touches the frame needs no test.
-const BORDER: usize = 2 * GROUP + 3;
+const BORDER: usize = 3 * GROUP;
 
 const STEPS: Group = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
 
@@ -31,7 +32,8 @@ struct Frame {
     /// In a helix, each column of values is followed by one of their rows' integrals.
     values: Vec<f32>,
     pitch: usize,
-    /// The row that each column starts at.
+    /// The first column, and the row that each starts at.
+    left: isize,
     top: isize,
 }
 
@@ -55,7 +57,7 @@ impl Backprojector {
             seen: acquisition.seen(),
             field: acquisition.ever_in_field(),
             shares_rows: acquisition.kind() != Kind::General
-                && acquisition.matrices().iter().all(is_gentle),
+                && acquisition.summed().iter().all(is_gentle),
         }
     }
 
@@ -70,7 +72,8 @@ impl Backprojector {
         monitor: &Monitor,
     ) -> Result<()> {
         let (Part { views, rows, slices, is_last, .. }, acquisition) = (part, &self.acquisition);
-        let (volume, pivot) = (acquisition.volume(), acquisition.pivot());
+        let (volume, merging) = (acquisition.volume(), acquisition.merging());
+        let repeated = merging.map_or(1, |merging| merging.repeated_rows);
         let (columns, pitch, [x, y]) =
             (acquisition.detector().columns, rows.len() + 2 * BORDER, volume.roi.clone());
         let windows = acquisition.windows();
@@ -85,16 +88,18 @@ impl Backprojector {
                     .zip(line)
                     .for_each(|(out, value)| *out = *value);
             }
-            // The first and the last row stand for one more each.
+            // The first and the last row stand for some more.
             for column in values.chunks_mut(pitch) {
-                column[BORDER - 1] = column[BORDER];
-                column[BORDER + rows.len()] = column[BORDER + rows.len() - 1];
+                let [first, last] = [column[BORDER], column[BORDER + rows.len() - 1]];
+                column[BORDER - repeated..BORDER].fill(first);
+                column[BORDER + rows.len()..][..repeated].fill(last);
             }
             Frame {
                 view: acquisition.matrices()[index],
                 index,
                 values,
                 pitch,
+                left: -1,
                 top: rows.start as isize - BORDER as isize,
             }
         };
@@ -105,49 +110,22 @@ impl Backprojector {
         for slice in sums.chunks_mut(volume.slice_len()).take(slices.len()) {
             lines.iter_mut().zip(slice.chunks_mut(x.len())).for_each(|(all, line)| all.push(line));
         }
-        let (first, skipped) = (slices.start / GROUP * GROUP, slices.start % GROUP);
-        let groups = (skipped + slices.len()).div_ceil(GROUP);
-        let heights =
-            Vec::from_iter((0..groups).map(|group| (first + group * GROUP) as f64 - pivot[2]));
-        lines.into_par_iter().zip(y).zip(&self.field).try_for_each(
-            |((mut lines, row), kept)| {
-                monitor.check()?;
-                let mut runs = vec![[0.0; GROUP]; STRETCH * groups];
-                let mut blurs = Vec::new();
-                for stretch in pieces(kept.clone(), STRETCH) {
-                    let voxel =
-                        |pixel: usize, slice: usize| pixel * groups * GROUP + skipped + slice;
-                    for (slice, line) in lines.iter().enumerate() {
-                        line[stretch.clone()].iter().enumerate().for_each(|(pixel, sum)| {
-                            runs.as_flattened_mut()[voxel(pixel, slice)] = *sum
-                        });
-                    }
-                    if let Some(windows) = windows {
-                        blurs.clear();
-                        blurs.extend(stretch.clone().flat_map(|column| {
-                            (0..groups).map(move |group| {
-                                Blurs::new(windows, [x.start + column, row, first + group * GROUP])
-                            })
-                        }));
-                    }
-                    let pixel =
-                        [(x.start + stretch.start) as f64 - pivot[0], row as f64 - pivot[1]];
-                    self.add_stretch(
-                        &frames,
-                        pixel,
-                        &heights,
-                        &mut runs[..stretch.len() * groups],
-                        &blurs,
-                    );
-                    for (slice, line) in lines.iter_mut().enumerate() {
-                        for (pixel, sum) in line[stretch.clone()].iter_mut().enumerate() {
-                            *sum = runs.as_flattened()[voxel(pixel, slice)];
-                        }
-                    }
-                }
-                Ok::<_, crate::Error>(())
-            },
-        )?;
+        let band = merging.map_or(1, |merging| merging.tile[1]);
+        lines.par_chunks_mut(band).enumerate().try_for_each(|(index, lines)| {
+            monitor.check()?;
+            let row = index * band;
+            match merging {
+                Some(merging) => self.add_merged(merging, &frames, lines, row, slices.clone()),
+                None => self.add_line(
+                    &frames,
+                    &mut lines[0],
+                    row,
+                    self.field[row].clone(),
+                    slices.start,
+                ),
+            }
+            Ok::<_, crate::Error>(())
+        })?;
         if is_last && volume.is_masked {
             sums.par_chunks_mut(volume.slice_len()).zip(slices).for_each(|(sums, slice)| {
                 for (line, kept) in sums.chunks_mut(x.len()).zip(self.seen.columns(slice)) {
@@ -157,6 +135,51 @@ impl Backprojector {
             });
         }
         Ok(())
+    }
+
+    /// Adds every frame to some columns of one row, in each slice from `start` on.
+    fn add_line(
+        &self,
+        frames: &[Frame],
+        lines: &mut [&mut [f32]],
+        row: usize,
+        columns: Range<usize>,
+        start: usize,
+    ) {
+        let ([x, y], pivot) = (&self.acquisition.volume().roi, self.acquisition.pivot());
+        let (first, skipped) = (start / GROUP * GROUP, start % GROUP);
+        let groups = (skipped + lines.len()).div_ceil(GROUP);
+        let heights =
+            Vec::from_iter((0..groups).map(|group| (first + group * GROUP) as f64 - pivot[2]));
+        let mut runs = vec![[0.0; GROUP]; STRETCH * groups];
+        let mut blurs = Vec::new();
+        for stretch in pieces(columns, STRETCH) {
+            let voxel = |pixel: usize, slice: usize| pixel * groups * GROUP + skipped + slice;
+            for (slice, line) in lines.iter().enumerate() {
+                for (pixel, sum) in line[stretch.clone()].iter().enumerate() {
+                    runs.as_flattened_mut()[voxel(pixel, slice)] = *sum;
+                }
+            }
+            if let Some(windows) = self.acquisition.windows() {
+                blurs.clear();
+                blurs.extend(stretch.clone().flat_map(|column| {
+                    (0..groups).map(move |group| {
+                        Blurs::new(
+                            windows,
+                            [x.start + column, y.start + row, first + group * GROUP],
+                        )
+                    })
+                }));
+            }
+            let pixel =
+                [(x.start + stretch.start) as f64 - pivot[0], (y.start + row) as f64 - pivot[1]];
+            self.add_stretch(frames, pixel, &heights, &mut runs[..stretch.len() * groups], &blurs);
+            for (slice, line) in lines.iter_mut().enumerate() {
+                for (pixel, sum) in line[stretch.clone()].iter_mut().enumerate() {
+                    *sum = runs.as_flattened()[voxel(pixel, slice)];
+                }
+            }
+        }
     }
 
     /// Adds every frame to the runs of some pixels, from this one on.
@@ -208,7 +231,7 @@ impl Frame {
     /// For each part of a sample, the two columns around a position, if either is on the detector.
     #[inline(always)]
     fn pairs<const PARTS: usize>(&self, left: isize) -> Option<[[&[f32]; 2]; PARTS]> {
-        let start = usize::try_from(left + 1).ok()? * PARTS * self.pitch;
+        let start = usize::try_from(left - self.left).ok()? * PARTS * self.pitch;
         let columns = self.values.get(start..start + 2 * PARTS * self.pitch)?;
         Some(from_fn(|part| {
             [part, PARTS + part].map(|column| &columns[column * self.pitch..][..self.pitch])

@@ -15,7 +15,11 @@ pub(crate) struct RowFilter {
 
 impl RowFilter {
     pub(crate) fn new(columns: usize, filter: Filter, padding: Padding) -> Self {
-        let gains: Vec<_> = gains(filter, columns).iter().map(|&gain| gain as f32).collect();
+        Self::with_gains(columns, &gains(filter, columns), padding)
+    }
+
+    pub(crate) fn with_gains(columns: usize, gains: &[f64], padding: Padding) -> Self {
+        let gains: Vec<_> = gains.iter().map(|&gain| gain as f32).collect();
         Self { columns, padding, fft: FftPlanner::new().plan_fft_forward(gains.len()), gains }
     }
 

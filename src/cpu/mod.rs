@@ -18,6 +18,6 @@ pub(crate) const LANES: usize = 16;
 /// Runs `work` with the widest vectors that the processor has. Only what is inlined gets them, and
 /// pulp would call a closure that could be called twice through a function that is not.
 #[inline(always)]
-fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     pulp::Arch::new().dispatch(work)
 }

@@ -2,6 +2,8 @@
 
 use rayon::prelude::*;
 
+use crate::kernels::vectors::Weighing;
+
 /// Values that one task takes.
 const PIECE: usize = 1 << 14;
 
@@ -31,6 +33,23 @@ pub(crate) fn mix(result: &mut [f32], operand: &[f32], weights: &[[f32; 2]], flo
 pub(crate) fn divide(result: &mut [f32], operand: &[f32]) {
     result.par_chunks_mut(PIECE).zip(operand.par_chunks(PIECE)).for_each(|(result, operand)| {
         result.iter_mut().zip(operand).for_each(|(u, v)| *u /= v.max(1.0));
+    });
+}
+
+/// Weighs sinograms of so many views and columns by their attenuation.
+pub(crate) fn weigh(
+    result: &mut [f32],
+    attenuation: &[f32],
+    [views, columns]: [usize; 2],
+    weighing: Weighing,
+) {
+    let lines = result.par_chunks_mut(columns).zip(attenuation.par_chunks(columns));
+    lines.enumerate().with_min_len(16).for_each(|(index, (result, attenuation))| {
+        if ((index % views) as u32).checked_rem(weighing.period) == Some(weighing.period / 2) {
+            result.fill(0.0);
+        } else if weighing.least < 1.0 {
+            result.iter_mut().zip(attenuation).for_each(|(value, &at)| *value *= weighing.at(at));
+        }
     });
 }
 

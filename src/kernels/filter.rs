@@ -79,6 +79,15 @@ impl RowFilter {
 
     /// Compiles the plan.
     pub fn plan(&self, context: &Context) -> Result<Plan> {
+        self.plan_with(context, |columns| gains(self.filter, columns))
+    }
+
+    /// The same with other [`gains`] than its filter's.
+    pub(crate) fn plan_with(
+        &self,
+        context: &Context,
+        gains: impl FnOnce(usize) -> Vec<f64>,
+    ) -> Result<Plan> {
         let gpu = &context.gpu;
         let &Self { columns, angles, slices, .. } = self;
         if !(1..=MAX_WIDTH).contains(&columns) {
@@ -92,8 +101,7 @@ impl RowFilter {
         let size = Strided::items(slices, angles.saturating_mul(columns), 4).size(gpu)?;
         let params = context.params(FftKernel::Filter, self.params, false)?;
 
-        let response: Vec<_> =
-            gains(self.filter, columns).iter().map(|gain| narrow(gain.into())).collect();
+        let response: Vec<_> = gains(columns).iter().map(|gain| narrow(gain.into())).collect();
         let len = response.len();
         let rows = Format::Pairs(columns);
         let chain = Chain {

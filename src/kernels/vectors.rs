@@ -20,6 +20,8 @@ shader_struct!(
         beyond: u32,
         limit: f32,
         step: f32,
+        least: f32,
+        period: u32,
     }
 );
 
@@ -31,6 +33,26 @@ pub(crate) enum Operation {
     Dot,
     Ascend,
     Diverge,
+    Weigh,
+}
+
+/// What rays are multiplied by: `least`, plus the rest of 1 times exp(`rate`·attenuation −
+/// `ceiling`) if that is less than 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Weighing {
+    pub(crate) least: f32,
+    pub(crate) rate: f32,
+    pub(crate) ceiling: f32,
+    /// Unless this is zero, the middle one of so many views is multiplied by zero.
+    pub(crate) period: u32,
+}
+
+impl Weighing {
+    pub(crate) const EVEN: Self = Self { least: 1.0, rate: 0.0, ceiling: 0.0, period: 0 };
+
+    pub(crate) fn at(&self, attenuation: f32) -> f32 {
+        self.least + (1.0 - self.least) * (self.rate * attenuation - self.ceiling).min(0.0).exp()
+    }
 }
 
 /// The workgroups for each plane, and so its shares of an inner product.
@@ -62,7 +84,7 @@ impl Vectors {
         self.pipelines.insert(operation, pipeline.clone());
         let span =
             Span::new(&self.gpu.limits, 0..args.planes * groups(args.plane_len as usize) as u32);
-        let slot = self.gpu.limits.min_uniform_buffer_offset_alignment.max(32) as usize;
+        let slot = self.gpu.limits.min_uniform_buffer_offset_alignment.max(64) as usize;
         let mut bytes = vec![0; 2 * slot];
         bytes[..size_of::<Span>()].copy_from_slice(bytemuck::bytes_of(&span));
         bytes[slot..][..size_of::<Args>()].copy_from_slice(bytemuck::bytes_of(&args));
@@ -84,6 +106,7 @@ impl Vectors {
         let (file, slots): (_, &[Slot]) = match operation {
             Operation::Mix => (wgsl!("vectors/mix.wgsl"), &[Write, Read, Read]),
             Operation::Divide => (wgsl!("vectors/divide.wgsl"), &[Write, Read]),
+            Operation::Weigh => (wgsl!("vectors/weigh.wgsl"), &[Write, Read]),
             Operation::Dot => (wgsl!("vectors/dot.wgsl"), &[Write, Read, Read]),
             Operation::Ascend => (wgsl!("vectors/ascend.wgsl"), &[Write, Read, Read, Write, Write]),
             Operation::Diverge => {

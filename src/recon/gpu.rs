@@ -33,6 +33,7 @@ pub(super) struct GpuWorker {
     download: Pinned,
     /// How many threads fill the next upload.
     copy_threads: usize,
+    turn: Arc<Mutex<()>>,
 }
 
 /// The steps on slices that follow a sum.
@@ -81,7 +82,9 @@ impl GpuWorker {
             .map(|tail| compile(tail, Sample::F32, slices_at_a_time(pass, len)))
             .transpose()?;
         let pinned = |bytes, usage| Pinned { bytes, usage, buffer: OnceLock::new() };
-        let worker = |_| {
+        // Of two that sum at a time, one reads while the other computes.
+        let turns: [Arc<Mutex<()>>; 2] = Default::default();
+        let worker = |index: usize| {
             let tail = pass.tail.clone().zip(tail.clone()).map(|(pass, (engine, _))| {
                 engine.lane().map(|lane| Tail { pass: *pass, engine, lane })
             });
@@ -92,6 +95,7 @@ impl GpuWorker {
                 upload: pinned(input, WRITABLE),
                 download: pinned(4 * results as u64, READABLE),
                 copy_threads: usize::MAX,
+                turn: turns[index % 2].clone(),
             })
         };
         (0..count).map(worker).collect()
@@ -220,6 +224,10 @@ fn fill(upload: &Buffer, reader: &Reader<'_>, copy_threads: usize) -> Result<usi
 }
 
 impl Worker for GpuWorker {
+    fn turn(&self) -> Arc<Mutex<()>> {
+        self.turn.clone()
+    }
+
     fn process(&mut self, assignment: &Assignment<'_>) -> Result<()> {
         let &Assignment { frames, extent, tally, keep, resources, .. } = assignment;
         let (Engine { context, sums, .. }, clock) = (&*self.engine, resources.clock);

@@ -38,7 +38,7 @@ pub(crate) use flat_field::Series;
 #[cfg(feature = "io")]
 pub(crate) use host_cache::HostCache;
 pub(crate) use iterative::too_large;
-pub use iterative::{Projector, Solver, radon};
+pub use iterative::{Digest, Edges, Model, Profiles, Projector, Solver, radon};
 pub(crate) use plan::{Normalization, Plan, Seams, Target};
 pub(crate) use projections::Projections;
 pub use reconstruction::Reconstruction;

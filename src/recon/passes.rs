@@ -25,7 +25,7 @@ pub(super) struct Pass {
     whole: Vec<Shape>,
     /// The rows or slices of its whole result.
     pub(super) height: usize,
-    /// The angles in a block, if it is cut along both axes. They are even.
+    /// The angles in a block, if it is cut along both axes. They are a multiple of its [`group`](Pass::group).
     pub(super) views: usize,
     /// The frames that it is made for, if it is cut into rows.
     pub(super) frames: Range<usize>,
@@ -89,7 +89,23 @@ impl Pass {
         }
         let cut = steps.iter().find_map(|step| cut_for(step.needs())).unwrap_or(Cut::Rows);
         let tail = (!later.is_empty()).then(|| Box::new(Self::new(later, whole[steps.len()])));
-        Self { steps, cut, whole, height, views: 2, frames: 0..input[0], tail }
+        let pass = Self { steps, cut, whole, height, views: 0, frames: 0..input[0], tail };
+        Self { views: pass.group(), ..pass }
+    }
+
+    /// How many views are merged for its sum.
+    pub(super) fn merged(&self) -> usize {
+        match self.steps.last().map(|step| step.needs()) {
+            Some(Needs::Sum(acquisition)) => {
+                acquisition.merging().map_or(1, |merging| merging.group)
+            }
+            _ => 1,
+        }
+    }
+
+    /// The views that must be in one block: two share a transform, and more may be merged.
+    pub(super) fn group(&self) -> usize {
+        self.merged().max(2)
     }
 
     /// The same for only these frames.

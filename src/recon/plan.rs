@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use backray_math::merging::Merging;
 use backray_math::{
     Acquisition, Coverage, Detector, Filter, Helix, Interpolation, Kind, Orbit, Overlap, Paganin,
     Rebinned, Views,
@@ -46,6 +47,8 @@ pub(crate) struct Plan {
     input: Shape,
     /// The rows and the columns of a bin.
     pub(super) bin: [usize; 2],
+    /// Whether its attenuation comes from counts, whose noise then follows it.
+    is_counted: bool,
     pub(super) steps: Steps,
     /// What takes the place of a backprojection, and the steps on its slices.
     pub(super) solver: Option<Arc<SolverStep>>,
@@ -96,6 +99,7 @@ impl Plan {
         Self {
             input,
             bin: [1, 1],
+            is_counted: false,
             steps,
             solver: None,
             after_solver,
@@ -115,7 +119,8 @@ impl Plan {
 
     /// From frames of this shape to attenuation, with only their flats and darks.
     pub(crate) fn calibrating(input: Shape, calibration: Calibration) -> Self {
-        let mut plan = Self::new(input);
+        let is_counted = !matches!(calibration, Calibration::Attenuation);
+        let mut plan = Self { is_counted, ..Self::new(input) };
         plan.push(Normalize::new(calibration));
         plan
     }
@@ -138,8 +143,10 @@ impl Plan {
             return Ok(Self::calibrating(input, calibration));
         }
         let is_attenuation = matches!(calibration, Calibration::Attenuation);
-        let ([to_transmission, to_attenuation], mut plan) =
-            (Normalize::halves(calibration), Self { bin, ..Self::new(input) });
+        let ([to_transmission, to_attenuation], mut plan) = (
+            Normalize::halves(calibration),
+            Self { bin, is_counted: !is_attenuation, ..Self::new(input) },
+        );
         plan.push(to_transmission);
         if let Some(region) = air_region {
             let flat = applied(frames.clone(), &plan.steps, &Arc::new(Tally::new(input[1])));
@@ -201,6 +208,7 @@ impl Plan {
         if is_offset && acquisition.views().axis().is_some() {
             overlap(&Orbit::upright(acquisition.views())?)?;
         }
+        let recipe = Recipe { counts: self.is_counted, ..recipe };
         let solver = SolverStep::new(recipe, settings.projector, acquisition, slices, scale)?;
         plan.push(Sinograms);
         plan.solver = Some(Arc::new(
@@ -248,6 +256,9 @@ impl Plan {
                 self.push(Fourier::new(acquisition, geometry, scale))
             }
             (Some(geometry), _) => {
+                if method == Method::Hierarchical {
+                    self.notices.push(Notice::remark("in a plain parallel beam `method=hierarchical` gains nothing, so the direct method is used; `method=fourier` is faster"));
+                }
                 self.push(Backproject::new(acquisition, geometry, interpolation, scale))
             }
             (None, _) => {
@@ -258,7 +269,7 @@ impl Plan {
                     self.push(Rebin::in_passing(acquisition.views(), taller.views()));
                     acquisition = taller;
                 }
-                return Ok(self.summing(acquisition));
+                return Ok(self.summing(method, acquisition));
             }
         }
         Ok(self)
@@ -290,7 +301,8 @@ impl Plan {
         );
         self.push(Integrate::new(helix.orbit.width()));
         let windows = on_pool(|| Ok(coverage.windows(acquisition.volume(), &helix)?))?;
-        Ok(self.summing(acquisition.with_views(helix.views())?.with_windows(windows)))
+        Ok(self
+            .summing(settings.method, acquisition.with_views(helix.views())?.with_windows(windows)))
     }
 
     fn rebinning(
@@ -302,7 +314,12 @@ impl Plan {
         acquisition
     }
 
-    fn summing(mut self, acquisition: Acquisition) -> Self {
+    fn summing(mut self, method: Method, mut acquisition: Acquisition) -> Self {
+        match (method == Method::Hierarchical).then(|| Merging::choose(&acquisition)) {
+Some(Some(merging)) => acquisition = acquisition.with_merging(merging),
+Some(None) => self.notices.push(Notice::remark("`method=hierarchical` needs a circle whose views follow each other closely, so the direct method is used")),
+None => {}
+}
         self.masked = Some(acquisition.clone());
         self.push(Cone::new(acquisition));
         self

@@ -17,7 +17,8 @@ const SLAB: usize = 16;
 
 /// A slab that is summed grows to this many bytes, since each reads more rows than it has slices.
 const SUM_BYTES: usize = (2 << 30) - 1;
-/// Its blocks of views grow to this many, since each reads and writes the whole slab.
+/// Its blocks of views grow to this many, since each reads and writes the whole slab. Where views
+/// are merged that counts for more, and they grow to four times as many.
 const VIEWS_BYTES: usize = 256 << 20;
 
 /// What a pass is planned for.
@@ -89,12 +90,13 @@ fn choose_slabs(
         wanted.min(SUM_BYTES.div_ceil(slice).next_power_of_two()).min(most.max(1)).min(count);
     workers = workers.min(count.div_ceil(len));
     let frame = sizes(pass, len)[0] / pass.views;
-    let views = if gpus == 0 { MOST_VIEWS / 4 } else { MOST_VIEWS }.min(VIEWS_BYTES / frame).max(2);
-    pass.views = angles.div_ceil(angles.div_ceil(views / 2 * 2)).next_multiple_of(2);
+    let (group, summed) = (pass.group(), if gpus == 0 { MOST_VIEWS / 4 } else { MOST_VIEWS });
+    let views = (summed * pass.merged()).min(VIEWS_BYTES * pass.merged().min(4) / frame).max(group);
+    pass.views = angles.div_ceil(angles.div_ceil(views / group * group)).next_multiple_of(group);
     while let Err(error) = afford(bytes(pass, sample, device, [len, workers]), memory) {
         match (len, pass.views, workers) {
             (..=64, _, 2..) | (_, _, 3..) => workers -= 1,
-            (1, 2, _) => return Err(error),
+            (1, views, _) if views == group => return Err(error),
             _ => len = shrink(pass, len),
         }
     }
@@ -134,7 +136,7 @@ fn bytes(pass: &Pass, sample: Sample, device: &Device, [len, workers]: [usize; 2
     let aside: usize = consults.map(|(_, [input, _])| input * usize::from(is_shared)).sum();
     let on_device = match pass.cut {
         _ if !is_shared => 0,
-        Cut::Both => workers * result + 2 * block + tail,
+        Cut::Both => workers * result + (2 + usize::from(pass.merged() > 1)) * block + tail,
         _ => {
             block.max(result) * steps.map(|(footprint, _)| footprint.gpu_blocks).max().unwrap_or(0)
         }
@@ -172,8 +174,9 @@ pub(super) fn at_a_time(pass: &Pass, len: usize) -> usize {
 /// Takes fewer views at a time where those are the larger part, and else returns a smaller length.
 pub(super) fn shrink(pass: &mut Pass, len: usize) -> usize {
     let [block, slab] = sizes(pass, len);
-    if pass.views > 2 && (len == 1 || block > slab / 4 && pass.views > 8 || block > slab) {
-        pass.views = (pass.views / 2).next_multiple_of(2);
+    if pass.views > pass.group() && (len == 1 || block > slab / 4 && pass.views > 8 || block > slab)
+    {
+        pass.views = (pass.views / 2).next_multiple_of(pass.group());
         return len;
     }
     smaller(len)

@@ -84,7 +84,7 @@ impl Stream {
             match on_pool(|| open(&pass, sample, device, len, workers.min(count.div_ceil(len)))) {
                 // wgpu does not tell how much memory an adapter has, so the only way is to try.
                 Err(error @ (Error::OutOfMemory | Error::OverLimit { .. }))
-                    if len > 1 || pass.views > 2 =>
+                    if len > 1 || pass.views > pass.group() =>
                 {
                     log::debug!("{error}; trying smaller blocks than {len}");
                     len = sizing::shrink(&mut pass, len);
@@ -165,8 +165,15 @@ impl Stream {
             })
         };
         let work = |worker: &mut dyn Worker| {
-            while let Some([all, rows]) = blocks.get(next.fetch_add(1, Ordering::Relaxed)) {
+            let turn = worker.turn();
+            loop {
+                let mut held = Some(turn.lock());
+                let Some([all, rows]) = blocks.get(next.fetch_add(1, Ordering::Relaxed)) else {
+                    return;
+                };
                 for angles in pieces(all.clone(), views) {
+                    // The last block also delivers the result.
+                    held.take_if(|_| angles.end == all.end);
                     let result = process(worker, &angles, rows);
                     let mut outcome = outcome.lock().unwrap_or_else(PoisonError::into_inner);
                     match (result, &mut *outcome) {

@@ -1,3 +1,5 @@
+use std::sync::{Arc, Mutex};
+
 use wgpu::Buffer;
 
 use super::Resources;
@@ -34,4 +36,10 @@ impl Assignment<'_> {
 /// What one thread needs to take a block through a pass.
 pub(super) trait Worker: Send {
     fn process(&mut self, assignment: &Assignment<'_>) -> Result<()>;
+
+    /// What it holds while it sums a slab. Those that share one take turns, so that one writes its
+    /// slab while the other keeps the device busy.
+    fn turn(&self) -> Arc<Mutex<()>> {
+        Arc::default()
+    }
 }

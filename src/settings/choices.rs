@@ -118,11 +118,14 @@ pub enum Method {
     Cgls,
     /// [`Solver::tv`](crate::Solver::tv).
     Tv,
+    /// Backprojection of neighbouring views together: the `Direct` volume to about 1%, and faster
+    /// in a cone beam or about a tilted axis.
+    Hierarchical,
 }
 
 impl Method {
     pub(crate) fn is_iterative(self) -> bool {
-        !matches!(self, Self::Direct | Self::Fourier)
+        matches!(self, Self::Sirt | Self::Cgls | Self::Tv)
     }
 }
 

@@ -135,16 +135,18 @@ settings! {
         /// From the sample to the detector, such as 0.1m, whatever the file says.
         pub distance: Option<f64> => Correction, Projections, forms::LENGTH;
 
-        /// The Fourier method gives the same slice to about 1%, and is faster on wide scans. SIRT,
-        /// CGLS and total variation are iterative, for few views, a missing wedge or a low dose.
+        /// The Fourier method gives the same slice to about 1%, and is faster on wide parallel scans.
+        /// The hierarchical one does so in a cone beam. SIRT, CGLS and total variation are iterative,
+        /// for few views, a missing wedge or a low dose.
         pub method: Method => Method, Slices, forms::choice::<Method>();
         /// How an iterative method projects. Fourier is faster on wide parallel scans with many angles.
         pub projector: Pair => Method, Slices, forms::choice::<Pair>(), Serves("method");
-        /// By default 200 for SIRT, 20 for CGLS and 300 for total variation.
+        /// By default 200 for SIRT, 20 for CGLS, and up to 300 for total variation, which stops when
+        /// it has converged.
         pub iterations: Option<usize> => Method, Slices, forms::COUNT, Serves("method");
         /// Keep every voxel at zero or above, in SIRT or total variation.
         pub nonnegative: bool => Method, Slices, forms::SWITCH, Serves("method");
-        /// How hard total variation flattens. The default is 1, whatever the data's scale.
+        /// How hard total variation flattens, beside the weight that it chooses. The default is 1.
         pub tv_weight: Option<f64> => Method, Slices, forms::number("X"), Serves("method");
         /// How the direct method reads between columns.
         pub interpolation: Interpolation => Method, Slices, forms::choice::<Interpolation>();

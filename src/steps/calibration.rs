@@ -50,6 +50,7 @@ impl Calibration {
 
     /// Turns one row of a projection into transmission, with NaN where there is none. Attenuation
     /// stays as it is.
+    #[inline(always)]
     pub(super) fn flat_field(
         &self,
         line: &mut [f32],

@@ -1,11 +1,13 @@
 //! From counts to attenuation, with bad pixels filled from their neighbours.
 
+use std::f32::consts::{FRAC_1_SQRT_2, LN_2};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
 use super::calibration::{LARGEST, is_finite};
 use super::{BadPixels, Block, Calibration, GpuForm, Needs, Program, Sizes, Step};
+use crate::cpu::vectorised;
 use crate::frames::Sample;
 use crate::gpu::{Resource, Shader, Slot, shader_struct, wgsl};
 use crate::kernels::Context;
@@ -17,6 +19,7 @@ use crate::{Error, Result};
 const FILL_REACH: usize = 256;
 const THREADS: usize = 128;
 const WORK: usize = 4;
+const KEPT_FIELDS: usize = 3;
 
 shader_struct!(
     struct Args {
@@ -60,19 +63,24 @@ impl Step for Normalize {
         let [_, rows, columns] = block.input;
         let logarithm = !matches!(*self.calibration, Calibration::Attenuation);
         let mend = |scratch: &mut Vec<f32>, (index, line): (usize, &mut [f32])| {
-            self.calibration.flat_field(
-                line,
-                block.angles[index / rows],
-                block.rows[index % rows],
-                scratch,
+            let (angle, row) = (block.angles[index / rows], block.rows[index % rows]);
+            let is_bad = vectorised(
+                #[inline(always)]
+                || -> Result<bool> {
+                    self.calibration.flat_field(line, angle, row, scratch)?;
+                    if self.finishes && logarithm {
+                        for value in line.iter_mut() {
+                            *value = attenuation(*value);
+                        }
+                    }
+                    Ok(self.finishes
+                        && line.iter().fold(false, |any, &value| any | !is_finite(value)))
+                },
             )?;
-            if self.finishes && logarithm {
-                line.iter_mut().for_each(|value| *value = -value.ln());
-            }
-            let is_bad = self.finishes && !line.iter().all(|&value| is_finite(value));
             Ok(is_bad.then(|| (index % rows, fill(line))))
         };
-        let mended = values.par_chunks_mut(columns).enumerate().map_init(Vec::new, mend);
+        let mended =
+            values.par_chunks_mut(columns).enumerate().with_min_len(64).map_init(Vec::new, mend);
         let mended: Vec<_> = mended.filter_map(Result::transpose).collect::<Result<_>>()?;
         if self.finishes {
             let mut counts = vec![[0; 2]; rows];
@@ -87,6 +95,20 @@ impl Step for Normalize {
     fn gpu_form(&self) -> Option<&dyn GpuForm> {
         self.finishes.then_some(self)
     }
+}
+
+/// Minus the logarithm, to two units in the last place, or NaN where there is none. Unlike
+/// `f32::ln` it is computed for a whole vector at once.
+#[inline(always)]
+fn attenuation(transmission: f32) -> f32 {
+    // It is 2 to this power, times a number between √½ and √2.
+    let power = (transmission.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()) as i32) >> 23;
+    let rest = f32::from_bits(transmission.to_bits().wrapping_sub((power << 23) as u32));
+    let s = (1.0 - rest) / (1.0 + rest);
+    let z = s * s;
+    let series = z * (2.0 / 3.0 + z * (2.0 / 5.0 + z * (2.0 / 7.0 + z * (2.0 / 9.0))));
+    let value = s * series + 2.0 * s - power as f32 * LN_2;
+    if (f32::MIN_POSITIVE..=f32::MAX).contains(&transmission) { value } else { f32::NAN }
 }
 
 /// Bridges each gap in a row linearly, as far as its two sides reach.
@@ -107,6 +129,15 @@ fn fill(line: &mut [f32]) -> BadPixels {
         }
     }
     counts
+}
+
+/// Which rows' flats and darks a GPU has.
+#[derive(Default)]
+struct HeldFields {
+    /// Those that the shader reads.
+    rows: Vec<usize>,
+    /// Copies for the latest slabs, whose blocks take turns.
+    kept: Vec<(Vec<usize>, wgpu::Buffer)>,
 }
 
 impl GpuForm for Normalize {
@@ -162,21 +193,30 @@ impl GpuForm for Normalize {
             builder.push(&pipeline, lines * groups_per_row, 16 * lines * columns, &args, bindings);
         }
 
-        let (mut program, queue, uploaded) =
-            (Program::default(), gpu.queue.clone(), Mutex::new(Vec::new()));
-        program.host(self.name(), Program::INPUT, move |_, _, block| {
+        let (mut program, gpu, held) =
+            (Program::default(), gpu.clone(), Mutex::new(HeldFields::default()));
+        program.host(self.name(), Program::INPUT, move |batch, _, block| {
             let exposures: Vec<_> = block.angles.iter().map(|&k| calibration.exposure(k)).collect();
-            queue.write_buffer(&table, 0, bytemuck::cast_slice(&exposures));
+            gpu.queue.write_buffer(&table, 0, bytemuck::cast_slice(&exposures));
+            let HeldFields { rows, kept } =
+                &mut *held.lock().unwrap_or_else(PoisonError::into_inner);
             // Blocks of whole frames all have the same rows.
-            let mut uploaded = uploaded.lock().unwrap_or_else(PoisonError::into_inner);
-            if *uploaded != block.rows {
-                queue.write_buffer(
+            if rows == block.rows || calibration.field_count() == 0 {
+                return Ok(());
+            }
+            if !block.is_first && !kept.iter().any(|(rows, _)| rows == block.rows) {
+                kept.truncate(KEPT_FIELDS - 1);
+                kept.insert(0, (block.rows.into(), gpu.upload(&calibration.fields(block.rows)?)?));
+            }
+            match kept.iter().find(|(rows, _)| rows == block.rows) {
+                Some((_, copy)) => batch.copy(copy, &fields, copy.size()),
+                None => gpu.queue.write_buffer(
                     &fields,
                     0,
                     bytemuck::cast_slice(&calibration.fields(block.rows)?),
-                );
-                *uploaded = block.rows.into();
+                ),
             }
+            *rows = block.rows.into();
             Ok(())
         });
         program.kernel(
@@ -186,5 +226,24 @@ impl GpuForm for Normalize {
         );
         program.counters = Some(counters);
         Ok(program)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::attenuation;
+
+    #[test]
+    fn the_logarithm_is_the_librarys() {
+        for value in (0x0080_0000..0x7f80_0000).step_by(9973).map(f32::from_bits).chain([1.0]) {
+            let exact = -f64::from(value).ln();
+            assert!((f64::from(attenuation(value)) - exact).abs() <= 3e-7 * exact.abs(), "{value}");
+        }
+        assert!(
+            [0.0, -1.0, f32::INFINITY, f32::NAN]
+                .map(attenuation)
+                .iter()
+                .all(|value| value.is_nan())
+        );
     }
 }

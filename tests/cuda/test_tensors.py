@@ -48,6 +48,22 @@ def test_results_have_the_bits_of_the_hosts(put, beam):
     check(out, expected, given)
 
 
+@pytest.mark.parametrize("beam", BEAMS)
+@pytest.mark.parametrize("put", KINDS)
+@pytest.mark.usefixtures("on_card")
+def test_solvers_stay_on_the_card(put, beam):
+    A = backray.Projector((20, 33), THETA, device="gpu", mask=True, **beam)
+    ball = np.linalg.norm(np.indices(A.domain).T - (9, 15, 17), axis=-1).T < 8
+    # The second sample goes on beyond the detector.
+    for clean in (A(ball), A(ball) + 20):
+        y, start = clean + 0.1 * noise(*A.range), noise(*A.domain)
+        check(backray.cgls(A, put(y), 3), backray.cgls(A, y, 3), put(y))
+        found = backray.sirt(A, put(y), 3, x0=put(start))
+        check(found, backray.sirt(A, y, 3, x0=start), put(y))
+        found, expected = cp.from_dlpack(backray.tv(A, put(y))).get(), backray.tv(A, y)
+        assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected)
+
+
 @pytest.mark.usefixtures("on_card")
 def test_work_on_another_stream_is_waited_for():
     A, values = backray.Projector((6, 33), THETA, device="gpu"), noise(6, 33, 33)

@@ -101,6 +101,21 @@ def test_a_smooth_sample_is_given_no_drift_along_the_axis():
     assert np.std(np.array(found["shifts"])[:, 1] - heights) < 0.1
 
 
+def test_a_slow_drift_is_found_in_half_a_turn():
+    time = np.linspace(0, 1, 100)[:, None]
+    geometry = circle(180, shifts=[1.5, -2] * np.exp(-3 * time) + 0.5 * np.sin(9 * time))
+    lines = frames(geometry) + np.random.default_rng(0).normal(0, 0.01, (100, *geometry.shape))
+    found = found_vectors(geometry.shape, backray.calibrate(lines, geometry.theta))
+    assert blur(geometry.shape, geometry.vectors(), found) < 0.1
+
+
+def test_a_wandering_beam_is_no_drift():
+    geometry, time = circle(180), np.linspace(0, 1, 100)[:, None, None]
+    down, across = np.indices(geometry.shape) / np.reshape(geometry.shape, (2, 1, 1)) - 0.5
+    lines = frames(geometry) + 0.02 * (np.sin(9 * time) * across + np.cos(7 * time) * down)
+    assert "vectors" not in backray.calibrate(lines, geometry.theta)
+
+
 def test_a_tilt_series_from_far_out():
     shifts = np.random.default_rng(1).uniform(-14, 14, (61, 2))
     geometry = Circle(

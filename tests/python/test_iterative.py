@@ -34,7 +34,7 @@ def saved(values):
         (
             "tv",
             ["--tv-weight", 3, *CONE],
-            {"tv_weight": 3},
+            {"tv_weight": 3, "counts": True},
             {"source_to_axis": 80, "pixel_size": 1},
         ),
     ],
@@ -149,7 +149,9 @@ def test_ctrl_c_is_prompt_and_a_resumed_run_is_the_same():
         "endless",
         "--iterations",
         "1000000",
-        *map(str, job),
+        "--method",
+        "sirt",
+        *map(str, job[2:]),
     ]
     with subprocess.Popen(endless, stderr=subprocess.PIPE, text=True) as process:
         time.sleep(1.5)

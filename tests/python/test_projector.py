@@ -31,7 +31,7 @@ def phantom(width, theta):
 
 
 @pytest.mark.parametrize(
-    ("views", "span", "limits"), [(24, 180, (0.135, 0.06)), (120, 120, (0.22, 0.1))]
+    ("views", "span", "limits"), [(24, 180, (0.135, 0.0425)), (120, 120, (0.22, 0.051))]
 )
 def test_the_defaults_need_no_tuning(views, span, limits):
     theta = np.radians(np.arange(views) * span / views)
@@ -43,6 +43,29 @@ def test_the_defaults_need_no_tuning(views, span, limits):
     )
     with pytest.warns(backray.Notice, match='method="tv"'):
         backray.fbp(y, theta, device="cpu")
+
+
+def test_tv_stops_by_itself_and_takes_its_weight_from_the_sample():
+    theta, seen = np.arange(72) * np.pi / 72, []
+    A = backray.Projector((1, 64), theta, device="cpu")
+    random = np.random.default_rng(0)
+    disc = np.hypot(*(np.mgrid[:64, :64] - 31.5)) < 28
+    grains = np.kron(random.random((32, 32)), np.ones((2, 2)))
+    for truth in (disc / 64, disc * grains / 32):
+        y = A(truth) + random.normal(0, 0.02, (72, 64))
+        errors = [error(backray.tv(A, y, tv_weight=weight), truth) for weight in (1, 0.3, 3)]
+        assert errors[0] < 1.05 * min(errors)
+    backray.tv(A, y, callback=lambda iteration, *_: seen.append(iteration))
+    assert len(seen) < 60
+
+
+def test_tv_gains_by_knowing_that_dark_rays_are_noisy():
+    theta = np.arange(60) * np.pi / 60
+    A, truth = backray.Projector((1, 64), theta, device="cpu"), phantom(64, theta)[1]
+    truth[28:36, 8:56] += 0.09
+    y = -np.log(np.random.default_rng(0).poisson(3000 * np.exp(-A(truth))).clip(1) / 3000)
+    knowing, plain = (error(backray.tv(A, y, counts=counts), truth) for counts in (True, False))
+    assert knowing < 0.9 * plain
 
 
 def test_scipy_solves_with_it_as_cgls_does():

@@ -45,7 +45,9 @@ fn iteration(device: &Device, solver: Solver, work: &Work) -> Result<Row> {
         noted.lock().unwrap_or_else(PoisonError::into_inner).push(Instant::now())
     });
     let is_real = device.gpus().iter().any(|gpu| gpu.gpu.info.device_type != wgpu::DeviceType::Cpu);
-    let solver = solver.iterations(if is_real { 24 } else { 3 }).extend(false).monitor(&monitor);
+    // Total variation would try weights before more than these.
+    let iterations = if is_real { 16 } else { 3 };
+    let solver = solver.iterations(iterations).extend(false).monitor(&monitor);
     let (mut data, mut volume) = (noise(work.words()[1]), vec![f32::NAN; work.words()[0]]);
     let residual = solver.run(&projector, &data, &mut volume)?;
 
@@ -53,7 +55,7 @@ fn iteration(device: &Device, solver: Solver, work: &Work) -> Result<Row> {
     let seconds =
         median(reports.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect());
     // A small device takes the slices in several slabs.
-    let slabs = reports.len() / if is_real { 24 } else { 3 };
+    let slabs = reports.len().div_ceil(iterations);
     projector.forward(&volume, &mut data, &Monitor::default())?;
     let [angles, rows, columns] = projector.projections_shape();
     let lines = transpose(&Vec::from_iter(data.chunks(columns)), angles, rows);

@@ -59,7 +59,9 @@ impl Tunable for ConeKernel {
         wgsl!("cone/cache.wgsl"),
         wgsl!("cone/circle.wgsl"),
         wgsl!("cone/direct.wgsl"),
+        wgsl!("cone/frames.wgsl"),
         wgsl!("cone/helix.wgsl"),
+        wgsl!("cone/placement.wgsl"),
         wgsl!("cone/general.wgsl"),
         wgsl!("cone/upright.wgsl"),
     ];

@@ -5,11 +5,14 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::frames::{Frames, Sample, Shared};
+use crate::cpu::vectorised;
+use crate::frames::{Frames, Sample, Shared, pieces};
 use crate::steps::rebin::cubic;
 
 /// Each frame's level is matched on this many rows.
 const LEVELLED_ROWS: usize = 8;
+/// About this many values are joined at a time, so that they stay in the cache.
+const CACHED_VALUES: usize = 1 << 16;
 
 /// One scan's frames among the others'.
 struct Piece {
@@ -30,8 +33,14 @@ pub(super) struct Mosaic {
 }
 
 impl Piece {
-    /// Some rows of the whole, on the columns that it covers.
-    fn read(&self, frame: usize, rows: Range<usize>) -> Result<Vec<f32>> {
+    /// Gives `take` each of these rows of the whole, on the columns that it covers.
+    #[inline(always)]
+    fn read(
+        &self,
+        frame: usize,
+        rows: Range<usize>,
+        mut take: impl FnMut(usize, &[f32]),
+    ) -> Result<()> {
         let [_, height, width] = self.frames.shape();
         let taps = |place: f64| {
             let weights = cubic((place - place.floor()) as f32).into_iter();
@@ -43,28 +52,47 @@ impl Piece {
             (taps(self.columns.start as f64 - self.offset[0]), taps(-self.offset[1]));
         let stored = |row: usize, tap: isize| row.saturating_add_signed(tap).min(height - 1);
         let held = stored(rows.start, down[0].0)..stored(rows.end - 1, down[down.len() - 1].0) + 1;
-        let values = self.frames.read_f32(frame..frame + 1, held.clone())?;
-        let add = |sums: &mut [f32], weight: f32, line: &[f32]| {
-            sums.iter_mut().zip(line).for_each(|(sum, value)| *sum += weight * value);
-        };
-        // With its edges extended for the taps.
-        let (mut line, mut out) =
-            (vec![0.0; width + 4], vec![self.levels[frame]; rows.len() * self.columns.len()]);
-        for (row, out) in rows.zip(out.chunks_mut(self.columns.len())) {
-            line.fill(0.0);
-            for &(tap, weight) in &down {
-                add(
-                    &mut line[1..],
-                    weight,
-                    &values[(stored(row, tap) - held.start) * width..][..width],
-                );
+        let mut values = vec![0.0; held.len() * width];
+        self.frames.read(frame..frame + 1, held.clone(), bytemuck::cast_slice_mut(&mut values))?;
+        let line =
+            |row: usize, tap: isize| &values[(stored(row, tap) - held.start) * width..][..width];
+        // The first has its edges extended for the taps.
+        let (mut level, mut moved) = (vec![0.0; width + 4], vec![0.0; self.columns.len()]);
+        for (index, row) in rows.enumerate() {
+            if let ([(0, _)], &[(tap, _)]) = (&across[..], &down[..]) {
+                take(index, line(row, tap));
+                continue;
             }
-            let [first, last] = [line[1], line[width]];
-            line[0] = first;
-            line[width + 1..].fill(last);
-            across.iter().for_each(|&(tap, weight)| add(out, weight, &line[(tap + 1) as usize..]));
+            level.fill(0.0);
+            for &(tap, weight) in &down {
+                add(&mut level[1..], weight, line(row, tap));
+            }
+            let [first, last] = [level[1], level[width]];
+            level[0] = first;
+            level[width + 1..].fill(last);
+            moved.fill(0.0);
+            for &(tap, weight) in &across {
+                add(&mut moved, weight, &level[(tap + 1) as usize..]);
+            }
+            take(index, &moved);
         }
-        Ok(out)
+        Ok(())
+    }
+
+    /// The sum of one row over some columns of the whole.
+    fn sum(&self, frame: usize, row: usize, columns: &Range<usize>) -> Result<f32> {
+        let (mut sum, first) = (0.0, columns.start - self.columns.start);
+        self.read(frame, row..row + 1, |_, line| {
+            sum = line[first..][..columns.len()].iter().sum()
+        })?;
+        Ok(sum)
+    }
+}
+
+#[inline(always)]
+fn add(sums: &mut [f32], weight: f32, line: &[f32]) {
+    for (sum, value) in sums.iter_mut().zip(line) {
+        *sum += weight * value;
     }
 }
 
@@ -103,16 +131,15 @@ impl Mosaic {
         let steps = |frame: usize| {
             let mut levels = vec![0.0];
             for [left, right] in self.pieces.array_windows() {
-                let (skipped, mut sum, mut len) =
-                    (right.columns.start - left.columns.start, 0.0, 0);
+                let overlap = right.columns.start
+                    ..left.columns.end.clamp(right.columns.start, right.columns.end);
+                let mut sum = 0.0;
                 for row in (0..LEVELLED_ROWS).map(|k| (2 * k + 1) * height / (2 * LEVELLED_ROWS)) {
-                    let (first, second) =
-                        (left.read(frame, row..row + 1)?, right.read(frame, row..row + 1)?);
-                    let differences =
-                        first[skipped..].iter().zip(second).map(|(first, second)| first - second);
-                    (len, sum) = (len + differences.len(), sum + differences.sum::<f32>());
+                    sum += left.sum(frame, row, &overlap)? - right.sum(frame, row, &overlap)?;
                 }
-                levels.push(levels[levels.len() - 1] + sum / len.max(1) as f32);
+                levels.push(
+                    levels[levels.len() - 1] + sum / (LEVELLED_ROWS * overlap.len()).max(1) as f32,
+                );
             }
             Ok(levels)
         };
@@ -138,22 +165,35 @@ impl Frames for Mosaic {
     }
 
     fn read(&self, frames: Range<usize>, rows: Range<usize>, out: &mut [u8]) -> Result<()> {
-        let mut sums = vec![0.0; rows.len() * self.shape[2]];
-        for (frame, out) in frames.zip(out.chunks_mut(4 * sums.len())) {
-            sums.fill(0.0);
-            for piece in &self.pieces {
-                let values = piece.read(frame, rows.clone())?;
-                for (sums, line) in
-                    sums.chunks_mut(self.shape[2]).zip(values.chunks(piece.columns.len()))
-                {
-                    let shared = line.iter().zip(&piece.shares).map(|(value, share)| value * share);
-                    sums[piece.columns.clone()]
-                        .iter_mut()
-                        .zip(shared)
-                        .for_each(|(sum, part)| *sum += part);
+        let width = self.shape[2];
+        let (mut sums, band) = (Vec::new(), (CACHED_VALUES / width).max(1));
+        for (frame, out) in frames.zip(out.chunks_mut(4 * rows.len() * width)) {
+            for (rows, out) in pieces(rows.clone(), band).zip(out.chunks_mut(4 * band * width)) {
+                sums.clear();
+                sums.resize(rows.len() * width, 0.0);
+                for piece in &self.pieces {
+                    let level = piece.levels[frame];
+                    vectorised(
+                        #[inline(always)]
+                        || {
+                            piece.read(
+                                frame,
+                                rows.clone(),
+                                #[inline(always)]
+                                |row, line| {
+                                    let sums = &mut sums[row * width..][piece.columns.clone()];
+                                    for ((sum, value), share) in
+                                        sums.iter_mut().zip(line).zip(&piece.shares)
+                                    {
+                                        *sum += (value + level) * share;
+                                    }
+                                },
+                            )
+                        },
+                    )?;
                 }
+                out.copy_from_slice(bytemuck::cast_slice::<f32, _>(&sums));
             }
-            out.copy_from_slice(bytemuck::cast_slice::<f32, _>(&sums));
         }
         Ok(())
     }

@@ -1,16 +1,17 @@
 //! A space whose vectors are in the host's memory. The CPU projects them, or a GPU that they would
 //! not fit.
 
-use backray_math::{Pair, System};
+use backray_math::{Padding, Pair, System};
 use rayon::prelude::*;
 
 use super::blocks::{Blocks, Streamed};
-use super::space::{Fill, Side, Space, Take, Vector, each};
+use super::space::{Fill, OnCard, Side, Space, Take, Vector, each};
 use crate::cpu::{self, vectors};
 use crate::kernels::Context;
+use crate::kernels::vectors::Weighing;
 use crate::memory::zeros;
 use crate::threads::on_pool;
-use crate::{Monitor, Result};
+use crate::{Error, Monitor, Result};
 
 /// The pair, on vectors in the host's memory.
 pub(super) enum HostPair {
@@ -119,6 +120,11 @@ impl Space for Host {
         })
     }
 
+    fn exchange(&mut self, _: Vector, _: OnCard<'_>, _: bool) -> Result<()> {
+        // A GPU's vectors are here only if they did not fit it.
+        Err(Error::OutOfMemory)
+    }
+
     fn project(&mut self, from: Vector, to: Vector) -> Result<()> {
         let [voxels, rays] = &mut self.values;
         let (input, output) = if from.0 == Side::Voxels { (voxels, rays) } else { (rays, voxels) };
@@ -140,6 +146,19 @@ impl Space for Host {
 
     fn divide(&mut self, result: Vector, operand: Vector) -> Result<()> {
         self.change([result], |space, [result]| vectors::divide(result, space.get(operand)))
+    }
+
+    fn weigh(&mut self, result: Vector, attenuation: Vector, weighing: Weighing) -> Result<()> {
+        let [views, _, columns] = self.system.acquisition.projections_shape();
+        self.change([result], |space, [result]| {
+            vectors::weigh(result, space.get(attenuation), [views, columns], weighing)
+        })
+    }
+
+    fn filter(&mut self, rays: Vector, gains: &[f64]) -> Result<()> {
+        let columns = self.system.acquisition.detector().columns;
+        let filter = cpu::RowFilter::with_gains(columns, gains, Padding::Zero);
+        self.change([rays], |_, [rays]| filter.apply(rays, 1))
     }
 
     fn dot(&mut self, one: Vector, other: Vector) -> Result<Vec<f64>> {

@@ -2,37 +2,76 @@
 
 use std::ops::Range;
 
-use backray_math::{Axis, System};
+use backray_math::System;
 use rayon::prelude::*;
 
+use super::overhang::{Edges, Profiles};
 use super::room::Overhang;
+use super::space::OnCard;
 
-/// The sample is there where the mean projection passes this share of its peak.
-const FAINT: f64 = 0.03;
+/// The least rows and values that stand for a whole detector.
+const SAMPLED: [usize; 2] = [32, 1 << 20];
+/// The median size of the second differences of white noise, beside its deviation.
+const MEDIAN_BEND: f64 = 1.652;
 
-/// Some rows of attenuation that is stored as (angles, rows, columns).
+/// Some views and rows of attenuation that is stored as (angles, rows, columns).
 #[derive(Clone)]
 pub(crate) struct Measured<'a> {
-    pub(super) values: &'a [f32],
-    pub(super) shape: [usize; 3],
-    pub(super) rows: Range<usize>,
-    /// That of the whole detector, if these are only some of its rows.
-    pub(super) whole: Option<Character>,
+    values: &'a [f32],
+    shape: [usize; 3],
+    rows: Range<usize>,
+    /// In the place of `values`: their sinograms on a GPU, and what was found from them there.
+    card: Option<(OnCard<'a>, &'a Digest)>,
 }
 
-/// What a solver's settings are chosen by.
+/// All that a solver needs to know of projections that it does not see on the host.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct Digest {
+    /// Each row's largest size and its sum of squares.
+    pub sizes: Vec<[f64; 2]>,
+    /// The median size of the second differences along the rows.
+    pub bend: f64,
+    pub profiles: Profiles,
+}
+
+impl Digest {
+    pub(super) fn overhang(&self, system: &System) -> Overhang {
+        self.profiles.overhang(system, self.bend / MEDIAN_BEND)
+    }
+}
+
+/// What total variation's settings are chosen by. A part of a volume takes the whole's.
 #[derive(Clone, Copy)]
 pub(super) struct Character {
-    /// The root mean square of the values, and of their noise.
+    /// The root mean square of the values, their largest, and the deviation of their noise.
     pub(super) size: f64,
+    pub(super) largest: f64,
     pub(super) noise: f64,
-    /// Whether the sample passes the edge of the view.
-    is_wide: bool,
+    /// A row that has much of the sample.
+    pub(super) typical_row: usize,
+}
+
+/// The rows that a detector's [`Character`] is taken from.
+pub(super) fn sampled_rows(whole: &System) -> Vec<usize> {
+    let height = whole.rows.len();
+    let count = height.min(SAMPLED[0].max(SAMPLED[1] / whole.sinogram_len()));
+    (0..count).map(|k| (2 * k + 1) * height / (2 * count)).collect()
 }
 
 impl<'a> Measured<'a> {
     pub(crate) fn new(values: &'a [f32], shape: [usize; 3]) -> Self {
-        Self { values, shape, rows: 0..shape[1], whole: None }
+        Self { values, shape, rows: 0..shape[1], card: None }
+    }
+
+    /// From a buffer of (rows, angles, columns).
+    pub(super) fn of_buffer(
+        buffer: &'a wgpu::Buffer,
+        digest: &'a Digest,
+        shape: [usize; 3],
+    ) -> Self {
+        let planes = OnCard { buffer, first: 0, stride: shape[0] * shape[2] };
+        Self { card: Some((planes, digest)), ..Self::new(&[], shape) }
     }
 
     /// Some of its rows.
@@ -40,110 +79,98 @@ impl<'a> Measured<'a> {
         Self { rows: self.rows.start + rows.start..self.rows.start + rows.end, ..self.clone() }
     }
 
-    /// One row in each projection.
-    pub(super) fn sinogram(&self, row: usize) -> impl Iterator<Item = &'a [f32]> + use<'a> {
+    /// Some of its views.
+    pub(super) fn in_views(&self, views: Range<usize>) -> Self {
         let [_, rows, columns] = self.shape;
-        self.values.chunks(columns).skip(self.rows.start + row).step_by(rows)
-    }
-
-    /// Each row's largest size and its sum of squares.
-    pub(super) fn sizes(&self) -> Vec<[f64; 2]> {
-        let add = |[most, squares]: [f64; 2], &value: &f32| {
-            [most.max(value.abs().into()), squares + f64::from(value).powi(2)]
-        };
-        (0..self.rows.len())
-            .into_par_iter()
-            .map(|row| self.sinogram(row).flatten().fold([0.0; 2], add))
-            .collect()
-    }
-
-    /// The deviation of white noise, from the median second difference along some of the lines.
-    pub(super) fn noise(&self) -> f64 {
-        let ([angles, rows, columns], count) = (self.shape, self.rows.len());
-        let lines = (angles * count).min((1 << 18) / columns + 1);
-        let line = |k: usize| {
-            let index = k * angles * count / lines;
-            &self.values[(index % angles * rows + self.rows.start + index / angles) * columns..]
-                [..columns]
-        };
-        let bend = |v: &[f32]| (f64::from(v[0]) - 2.0 * f64::from(v[1]) + f64::from(v[2])).abs();
-        let mut bends = Vec::from_iter((0..lines).flat_map(|k| line(k).windows(3).map(bend)));
-        let middle = bends.len() / 2;
-        if bends.is_empty() {
-            0.0
-        } else {
-            *bends.select_nth_unstable_by(middle, f64::total_cmp).1 / (0.6745 * 6f64.sqrt())
+        let moved =
+            |planes: OnCard<'a>| OnCard { first: planes.first + views.start * columns, ..planes };
+        Self {
+            values: self
+                .values
+                .get(views.start * rows * columns..views.end * rows * columns)
+                .unwrap_or_default(),
+            shape: [views.len(), rows, columns],
+            rows: self.rows.clone(),
+            card: self.card.map(|(planes, digest)| (moved(planes), digest)),
         }
     }
 
-    pub(super) fn character(&self, system: &System) -> Character {
-        let squares: f64 = self.sizes().iter().map(|[_, squares]| squares).sum();
-        let size = (squares / (self.rows.len() * system.sinogram_len()) as f64).sqrt();
-        Character { size, noise: self.noise(), is_wide: self.overhang(system).is_wide }
+    /// Where its sinograms are, if they are on a GPU.
+    pub(super) fn on_card(&self) -> Option<OnCard<'a>> {
+        self.card.map(|(planes, _)| OnCard {
+            first: planes.first + self.rows.start * planes.stride,
+            ..planes
+        })
+    }
+
+    fn line(&self, view: usize, row: usize) -> &'a [f32] {
+        let [_, rows, columns] = self.shape;
+        &self.values[(view * rows + self.rows.start + row) * columns..][..columns]
+    }
+
+    /// One row in each projection.
+    pub(super) fn sinogram(&self, row: usize) -> impl Iterator<Item = &'a [f32]> {
+        (0..self.shape[0]).map(move |view| self.line(view, row))
+    }
+
+    /// The largest size and the sum of squares of each of these rows.
+    pub(super) fn sizes(&self, rows: &[usize]) -> Vec<[f64; 2]> {
+        let add = |[most, squares]: [f64; 2], &value: &f32| {
+            [most.max(value.abs().into()), squares + f64::from(value).powi(2)]
+        };
+        let of = |&row: &usize| match self.card {
+            Some((_, digest)) => digest.sizes[self.rows.start + row],
+            None => self.sinogram(row).flatten().fold([0.0; 2], add),
+        };
+        rows.par_iter().map(of).collect()
+    }
+
+    /// The deviation of white noise, from the median second difference along some of these rows' lines.
+    fn noise(&self, rows: &[usize]) -> f64 {
+        let [angles, _, columns] = self.shape;
+        let lines = (angles * rows.len()).min((1 << 18) / columns + 1);
+        let line = |k: usize| {
+            let index = k * angles * rows.len() / lines;
+            self.line(index % angles, rows[index / angles])
+        };
+        let median = || {
+            let bend =
+                |v: &[f32]| (f64::from(v[0]) - 2.0 * f64::from(v[1]) + f64::from(v[2])).abs();
+            let mut bends = Vec::from_iter((0..lines).flat_map(|k| line(k).windows(3).map(bend)));
+            let middle = bends.len() / 2;
+            if bends.is_empty() {
+                0.0
+            } else {
+                *bends.select_nth_unstable_by(middle, f64::total_cmp).1
+            }
+        };
+        self.card.map_or_else(median, |(_, digest)| digest.bend) / MEDIAN_BEND
+    }
+
+    /// From these of its rows, which are the detector's `sampled` ones.
+    pub(super) fn character(&self, rows: &[usize], sampled: &[usize]) -> Character {
+        let sizes = self.sizes(rows);
+        let squares: f64 = sizes.iter().map(|[_, squares]| squares).sum();
+        let mut passed = 0.0;
+        let halfway = sizes.iter().position(|[_, more]| {
+            passed += more;
+            passed >= squares / 2.0
+        });
+        Character {
+            size: (squares / (rows.len() * self.shape[0] * self.shape[2]) as f64).sqrt(),
+            largest: sizes.iter().fold(0.0, |most, [size, _]| size.max(most)),
+            noise: self.noise(rows),
+            typical_row: sampled[halfway.unwrap_or(0)],
+        }
     }
 
     /// Where the sample goes on beyond the shadow of a system's volume, or beyond the detector.
     pub(super) fn overhang(&self, system: &System) -> Overhang {
-        let (scan, [views, _, columns]) = (&system.acquisition, self.shape);
-        let hull = scan.hull(0..scan.slices() as isize);
-        // Over a full turn, what passes the nearer edge is seen from the other side.
-        let last = (columns - 1) as f64;
-        let [left, right] = match scan.views().axis().filter(|_| scan.is_full_turn()) {
-            Some(Axis { seen_at: [center, _], .. }) => {
-                [center - center.max(last - center), center.max(last - center) + center]
-            }
-            None => [0.0, last],
-        };
-        // Each view's columns up to the first of these, and from the second on.
-        let sides = Vec::from_iter(scan.matrices().iter().map(|view| {
-            let [low, high] = view.columns_seeing(&hull);
-            [low.max(left) + 2.5, high.min(right) - 0.5].map(|edge| (edge as usize).min(columns))
-        }));
-        let add = |sums: &mut [f64], values: &mut dyn Iterator<Item = &f32>| {
-            sums.iter_mut()
-                .zip(values)
-                .for_each(|(sum, &value)| *sum += f64::from(value) / views as f64);
-        };
-        // Of the whole line, and outwards from each side.
-        let means = |row: usize| {
-            let mut means = [0; 3].map(|_| vec![0.0; columns]);
-            for (line, &[left, right]) in self.sinogram(row).zip(&sides) {
-                means[0]
-                    .iter_mut()
-                    .zip(line)
-                    .for_each(|(sum, &value)| *sum += f64::from(value) / views as f64);
-                add(&mut means[1], &mut line[..left].iter().rev());
-                add(&mut means[2], &mut line[right..].iter());
-            }
-            means
-        };
-        let means: Vec<_> = (0..self.rows.len()).into_par_iter().map(means).collect();
-        let peak =
-            means.iter().flat_map(|[all, ..]| all).fold(0f64, |most, mean| most.max(mean.abs()));
-        let least = (FAINT * peak).max(6.0 * self.noise() / (views as f64).sqrt());
-        // A single column may only be a faulty one.
-        let shows =
-            |means: &[f64]| means.windows(2).any(|pair| pair[0].abs().min(pair[1].abs()) > least);
-
-        let at_end = |end: usize| {
-            let mut mean = vec![0.0; columns];
-            for (index, view) in scan.matrices().iter().enumerate() {
-                let row = (view.rows_seeing(&hull)[end].round() as usize)
-                    .saturating_sub(system.rows.start);
-                let row = self.rows.start + row.min(self.rows.len() - 1);
-                add(&mut mean, &mut self.values[(index * self.shape[1] + row) * columns..].iter());
-            }
-            shows(&mean)
-        };
-        let is_wide = self.whole.is_some_and(|whole| whole.is_wide)
-            || means.iter().any(|[_, left, right]| shows(left) || shows(right));
-        Overhang {
-            is_wide,
-            rows: if system.is_planar() && self.rows.len() == 1 {
-                [false; 2]
-            } else {
-                [0, 1].map(at_end)
-            },
+        if let Some((_, digest)) = self.card {
+            return digest.overhang(system);
         }
+        let rows = self.rows.len();
+        let profiles = Edges::new(system, rows).profiles(rows, |view, row| self.line(view, row));
+        profiles.overhang(system, self.noise(&Vec::from_iter(0..rows)))
     }
 }

@@ -1,6 +1,4 @@
-//! The solvers. Each knows only a [`Space`], and so serves every geometry, pair and device.
-
-use std::sync::atomic::{AtomicU32, Ordering};
+//! The least-squares solvers. Each knows only a [`Space`], and so serves every geometry, pair and device.
 
 use super::space::{Side, Space, UNBOUNDED, Vector};
 use crate::Result;
@@ -9,16 +7,11 @@ use crate::Result;
 pub(super) const START: Vector = voxels(0);
 pub(super) const MEASURED: Vector = rays(0);
 
-/// Steps of the denoising within each iteration of TV. Each goes on from the last iteration's.
-const DENOISING_STEPS: usize = 5;
-/// In so many iterations of TV, momentum still gains more than it disturbs.
-const LEAST_ACCELERATED: f32 = 50.0;
-
-const fn voxels(number: usize) -> Vector {
+pub(super) const fn voxels(number: usize) -> Vector {
     Vector(Side::Voxels, number)
 }
 
-const fn rays(number: usize) -> Vector {
+pub(super) const fn rays(number: usize) -> Vector {
     Vector(Side::Rays, number)
 }
 
@@ -37,12 +30,10 @@ pub(super) type Observe<'a> = &'a mut dyn FnMut(&mut dyn Space, Vector, &[f64]) 
 pub(super) struct Task<'a> {
     /// The least that a voxel may be.
     pub(super) floor: f32,
-    /// The weight of the total variation beside half the squared residual.
-    pub(super) penalty: f32,
+
     /// Whether each plane is a problem of its own.
     pub(super) separate: bool,
-    /// The most that it will be let do.
-    pub(super) iterations: usize,
+
     pub(super) observe: Observe<'a>,
 }
 
@@ -52,13 +43,8 @@ impl Algorithm {
         match self {
             Self::Sirt => [3, 3],
             Self::Cgls => [3, 2],
-            Self::Tv => [6, 2],
+            Self::Tv => [6, 4],
         }
-    }
-
-    /// Returns where the result is.
-    pub(super) fn run(self, space: &mut dyn Space, task: Task<'_>) -> Result<Vector> {
-        [sirt, cgls, tv][self as usize](space, task)
     }
 }
 
@@ -75,7 +61,7 @@ fn set_to_ones(space: &mut dyn Space, vector: Vector, other: Vector) -> Result<(
 }
 
 /// Spreads each ray's residual evenly along it, and moves each voxel by the mean of what it gets.
-fn sirt(space: &mut dyn Space, Task { floor, observe, .. }: Task<'_>) -> Result<Vector> {
+pub(super) fn sirt(space: &mut dyn Space, Task { floor, observe, .. }: Task<'_>) -> Result<Vector> {
     let ([x, update, coverage], [residual, lengths]) = ([0, 1, 2].map(voxels), [1, 2].map(rays));
     set_to_ones(space, update, coverage)?;
     space.project(update, lengths)?;
@@ -94,7 +80,10 @@ fn sirt(space: &mut dyn Space, Task { floor, observe, .. }: Task<'_>) -> Result<
 }
 
 /// Conjugate gradients on the normal equations (Hestenes and Stiefel, 1952).
-fn cgls(space: &mut dyn Space, Task { separate, observe, .. }: Task<'_>) -> Result<Vector> {
+pub(super) fn cgls(
+    space: &mut dyn Space,
+    Task { separate, observe, .. }: Task<'_>,
+) -> Result<Vector> {
     let ([x, gradient, direction], [residual, seen]) = ([0, 1, 2].map(voxels), [0, 1].map(rays));
     let dot = |space: &mut dyn Space, one, other| {
         space
@@ -130,47 +119,5 @@ fn cgls(space: &mut dyn Space, Task { separate, observe, .. }: Task<'_>) -> Resu
         space.mix(x, direction, &weights(&steps, |step| [1.0, step]), UNBOUNDED)?;
         space.mix(residual, seen, &weights(&steps, |step| [1.0, -step]), UNBOUNDED)?;
         last = Some(norms);
-    }
-}
-
-/// FISTA (Beck and Teboulle, 2009), with the denoising done on its dual (Chambolle, 2004).
-fn tv(space: &mut dyn Space, task: Task<'_>) -> Result<Vector> {
-    let Task { floor, penalty, iterations, observe, .. } = task;
-    let ([mut x, mut ahead, mut next], field, residual) =
-        ([0, 1, 2].map(voxels), [3, 4, 5].map(voxels), rays(1));
-    // No eigenvalue of AᵀA exceeds its largest row sum. The rest is for the Fourier pair's ripples.
-    set_to_ones(space, ahead, next)?;
-    space.project(ahead, residual)?;
-    space.project(residual, next)?;
-    let largest = AtomicU32::new(1f32.to_bits());
-    space.read(next, &|_, sums| {
-        largest.fetch_max(
-            sums.iter().fold(1f32, |most, sum| most.max(*sum)).to_bits(),
-            Ordering::Relaxed,
-        );
-        Ok(())
-    })?;
-    let step = 1.0 / (1.02 * f32::from_bits(largest.into_inner()));
-
-    space.mix(ahead, x, &[[0.0, 1.0]], UNBOUNDED)?;
-    let mut count = 0.0;
-    loop {
-        let squares = misfit(space, ahead, residual)?;
-        if !observe(space, x, &squares)? {
-            return Ok(x);
-        }
-        space.project(residual, next)?;
-        space.mix(ahead, next, &[[1.0, step]], UNBOUNDED)?;
-        space.diverge(next, ahead, field, floor)?;
-        for _ in 0..DENOISING_STEPS {
-            // The gradient's squared norm is below 12.
-            space.ascend(field, next, [1.0 / 12.0, (step * penalty).max(1e-18)])?;
-            space.diverge(next, ahead, field, floor)?;
-        }
-        // Momentum amplifies the denoising's errors, so the last tenth goes without and settles.
-        let settles = count >= (0.9 * iterations as f32).max(LEAST_ACCELERATED);
-        let momentum = if settles { 0.0 } else { count / (count + 4.0) };
-        space.mix(x, next, &[[-momentum, 1.0 + momentum]], UNBOUNDED)?;
-        (x, ahead, next, count) = (next, x, ahead, count + 1.0);
     }
 }

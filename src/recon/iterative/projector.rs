@@ -5,6 +5,7 @@ use backray_math::{Pair, System};
 use rayon::prelude::*;
 
 use super::host::HostPair;
+use super::overhang::Edges;
 use super::space::Side;
 use crate::frames::check_len;
 use crate::kernels::Projection;
@@ -106,6 +107,12 @@ impl Projector {
     #[doc(hidden)]
     pub fn is_planar(&self) -> bool {
         self.system.is_planar()
+    }
+
+    /// Where its volume's shadow ends.
+    #[doc(hidden)]
+    pub fn edges(&self) -> Edges {
+        Edges::new(&self.system, self.system.rows.len())
     }
 
     pub(super) fn check(&self, volume: &[f32], projections: &[f32]) -> Result<()> {

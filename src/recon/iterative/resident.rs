@@ -1,17 +1,20 @@
 //! A space whose vectors stay on a GPU.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use rayon::prelude::*;
 use wgpu::Buffer;
 
 use super::blocks::Blocks;
-use super::space::{Fill, Side, Space, Take, Vector, each};
+use super::space::{Fill, OnCard, Side, Space, Take, Vector, each};
 use crate::frames::pieces;
 use crate::gpu::Dispatch;
-use crate::kernels::vectors::{Args, Operation, Vectors, groups};
+use crate::kernels::vectors::{Args, Operation, Vectors, Weighing, groups};
+use crate::kernels::{Plan, RowFilter};
 use crate::threads::on_pool;
-use crate::{Monitor, Result};
+use crate::{Monitor, Padding, Result};
 
 /// About this many values are on the host at a time, on their way in or out.
 const IN_TRANSIT: usize = 8 << 20;
@@ -23,6 +26,8 @@ pub(super) struct Resident {
     buffers: [Vec<Vec<Buffer>>; 2],
     /// The shares of an inner product, for each side.
     shares: [Buffer; 2],
+    /// The latest gains, with their filter for each length of a part.
+    filters: (Vec<f64>, HashMap<usize, Plan>),
     /// What waits until the host needs a result.
     pending: Vec<Dispatch>,
     monitor: Monitor,
@@ -44,6 +49,7 @@ impl Resident {
             kernels: Vectors::new(gpu),
             buffers: [voxels?, rays?],
             shares: [for_voxels?, for_rays?],
+            filters: Default::default(),
             pending: Vec::new(),
             monitor: monitor.clone(),
             blocks,
@@ -125,6 +131,27 @@ impl Space for Resident {
         })
     }
 
+    fn exchange(&mut self, vector: Vector, planes: OnCard<'_>, is_loading: bool) -> Result<()> {
+        self.flush()?;
+        let len = vector.0.shape(&self.blocks.system)[1];
+        self.blocks.context.gpu.run(|batch| {
+            for (part, all) in self.blocks.parts(vector.0).into_iter().enumerate() {
+                let held = self.part(vector, part);
+                for plane in all.clone() {
+                    let mut ends = [
+                        (&held, (plane - all.start) * len),
+                        (planes.buffer, planes.first + plane * planes.stride),
+                    ];
+                    ends.rotate_left(is_loading.into());
+                    let [(from, start), (to, at)] =
+                        ends.map(|(buffer, at)| (buffer, 4 * at as u64));
+                    batch.encoder().copy_buffer_to_buffer(from, start, to, at, 4 * len as u64);
+                }
+            }
+            Ok(())
+        })
+    }
+
     fn project(&mut self, from: Vector, to: Vector) -> Result<()> {
         for part in 0..self.blocks.parts(to.0).len() {
             for (index, own) in self.blocks.sources(from.0, part).into_iter().enumerate() {
@@ -153,6 +180,37 @@ impl Space for Resident {
         self.each_part(Operation::Divide, result.0, |space, part, _, _| {
             Ok(vec![space.part(result, part), space.part(operand, part)])
         })
+    }
+
+    fn weigh(&mut self, result: Vector, attenuation: Vector, weighing: Weighing) -> Result<()> {
+        let size = self.blocks.system.acquisition.detector().columns as u32;
+        let Weighing { least, rate: step, ceiling: limit, period } = weighing;
+        self.each_part(Operation::Weigh, Side::Rays, |space, part, _, args| {
+            *args = Args { size, least, step, limit, period, ..*args };
+            Ok(vec![space.part(result, part), space.part(attenuation, part)])
+        })
+    }
+
+    fn filter(&mut self, rays: Vector, gains: &[f64]) -> Result<()> {
+        if self.filters.0 != gains {
+            self.filters = (gains.into(), HashMap::new());
+        }
+        let [views, _, columns] = self.blocks.system.acquisition.projections_shape();
+        for (part, planes) in self.blocks.parts(Side::Rays).into_iter().enumerate() {
+            let buffer = self.part(rays, part);
+            let plan = match self.filters.1.entry(planes.len()) {
+                Entry::Occupied(plan) => plan.into_mut(),
+                Entry::Vacant(slot) => {
+                    let filter = RowFilter::new(columns, views)
+                        .slices(planes.len())
+                        .pad(Padding::Zero)
+                        .in_place(true);
+                    slot.insert(filter.plan_with(&self.blocks.context, |_| gains.into())?)
+                }
+            };
+            self.pending.extend(plan.bind(buffer.slice(..), buffer.slice(..))?);
+        }
+        Ok(())
     }
 
     fn dot(&mut self, one: Vector, other: Vector) -> Result<Vec<f64>> {

@@ -3,38 +3,40 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use backray_math::{Pair, System, Tracing};
+use backray_math::{Pair, System};
 
 use super::blocks::Blocks;
 use super::host::{Host, HostPair};
-use super::measured::Measured;
-use super::methods::{Algorithm, MEASURED, START, Task};
+use super::measured::{Character, Measured};
+use super::methods::{Algorithm, MEASURED, START, Task, cgls, rays, sirt, voxels};
+use super::recipe::{Recipe, too_large};
 use super::resident::Resident;
-use super::space::{Fill, Side, Space, Take, UNBOUNDED, Vector};
+use super::space::{Fill, OnCard, Side, Space, Take, UNBOUNDED, Vector};
+use super::tv::{Sampling, Tv};
+use super::weight;
 use crate::frames::pieces;
 use crate::kernels::Context;
 use crate::recon::Device;
-use crate::settings::{Method, Settings};
-use crate::threads::{self, on_pool};
+use crate::threads::on_pool;
 use crate::{Error, Monitor, Notice, Result, cpu};
 
-const MOST_ITERATIONS: usize = 1_000_000;
 /// A slab of slices that do not affect each other grows until a vector has about this many bytes.
 const SLAB_BYTES: usize = 256 << 20;
 /// A volume that is larger than its device goes through it in parts of at most this many.
 const STREAMED_BYTES: usize = 256 << 20;
-/// The weight of the total variation, for each unit of noise that the transpose sums in a voxel.
-const PENALTY: f64 = 1.6;
-/// However clean the data, a grid of voxels is taken to miss it by this share of its size.
-const MODEL_ERROR: f64 = 0.01;
 
-/// A method with its settings.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Recipe {
-    pub(crate) algorithm: Algorithm,
-    pub(crate) iterations: usize,
-    pub(crate) nonnegative: bool,
-    pub(crate) tv_weight: f64,
+/// Where a solver's volume starts from, and where it goes.
+#[derive(Clone, Copy)]
+pub(super) enum Ends<'a> {
+    Host {
+        start: Option<Fill<'a>>,
+        deliver: Take<'a>,
+    },
+    /// A buffer of the first GPU, which may hold the start too.
+    Card {
+        volume: OnCard<'a>,
+        is_start: bool,
+    },
 }
 
 /// Gets an iteration's number, its relative residual and a way to read its volume. It returns
@@ -44,148 +46,34 @@ pub(super) type Watch<'a> =
 
 /// A recipe at work on one system.
 #[derive(Clone)]
-pub(crate) struct Solve<'a> {
-    pub(crate) recipe: Recipe,
-    pub(crate) system: System,
-    pub(crate) pair: Pair,
-    /// How many of the whole scan's rays meet a voxel.
-    pub(crate) rays_per_voxel: f64,
+pub(super) struct Solve<'a> {
+    pub(super) recipe: Recipe,
+    pub(super) system: System,
+    pub(super) pair: Pair,
+    pub(super) sampling: Sampling,
+    /// What total variation was told of the whole scan.
+    pub(super) character: Option<Character>,
     /// The bytes of the host's memory that it may take, and a budget to suggest if they are too few.
-    pub(crate) budget: [usize; 2],
-    pub(crate) monitor: &'a Monitor,
+    pub(super) budget: [usize; 2],
+    pub(super) monitor: &'a Monitor,
     /// Gets the number of slices in each iteration that is done, and its relative residual.
-    pub(crate) progress: &'a (dyn Fn(usize, f64) + Sync),
-}
-
-impl Recipe {
-    /// With the method's default settings.
-    pub(super) fn new(algorithm: Algorithm) -> Self {
-        let iterations = match algorithm {
-            Algorithm::Sirt => 200,
-            Algorithm::Cgls => 20,
-            Algorithm::Tv => 300,
-        };
-        Self { algorithm, iterations, nonnegative: false, tv_weight: 1.0 }
-    }
-
-    /// The one that settings ask for, if their method is iterative.
-    pub(crate) fn asked(settings: &Settings) -> Result<Option<Self>> {
-        let usual = Self::new(match settings.method {
-            Method::Direct | Method::Fourier => return Ok(None),
-            Method::Sirt => Algorithm::Sirt,
-            Method::Cgls => Algorithm::Cgls,
-            Method::Tv => Algorithm::Tv,
-        });
-        let recipe = Self {
-            iterations: settings.iterations.unwrap_or(usual.iterations),
-            nonnegative: settings.nonnegative,
-            tv_weight: settings.tv_weight.unwrap_or(usual.tv_weight),
-            ..usual
-        };
-        recipe.checked().map(Some)
-    }
-
-    pub(crate) fn checked(self) -> Result<Self> {
-        let Self { algorithm, iterations, nonnegative, tv_weight } = self;
-        let reason = if !(1..=MOST_ITERATIONS).contains(&iterations) {
-            format!("`iterations` must be 1 to {MOST_ITERATIONS}, not {iterations}")
-        } else if nonnegative && algorithm == Algorithm::Cgls {
-            "CGLS cannot keep to `nonnegative`; use SIRT or TV".into()
-        } else if !(0.0..=1e6).contains(&tv_weight) {
-            format!("`tv_weight` must be 0 to 1000000, not {tv_weight}")
-        } else {
-            return Ok(self);
-        };
-        Err(Error::Parameter(reason))
-    }
-
-    /// Whether each slice is found from its own row alone.
-    pub(crate) fn separates(&self, system: &System) -> bool {
-        self.algorithm != Algorithm::Tv && system.is_planar()
-    }
-
-    /// Whether a GPU with memory of its own can hold a system. The only way to know is to try.
-    pub(super) fn fits(&self, system: &System, context: &Context) -> bool {
-        if context.gpu.info.device_type != wgpu::DeviceType::DiscreteGpu {
-            return true;
-        }
-        let (len, counts) = (Blocks::longest(context, system), self.algorithm.vectors());
-        let parts = Side::BOTH.into_iter().flat_map(|side| {
-            // One more part stands for the kernels' scratch.
-            let ([planes, plane], count) = (side.shape(system), counts[side as usize]);
-            let all = (0..count).flat_map(move |_| pieces(0..planes, len));
-            all.chain(std::iter::once(0..len)).map(move |part| 4 * part.len() as u64 * plane as u64)
-        });
-        let fits =
-            parts.map(|bytes| context.gpu.storage(bytes)).collect::<Result<Vec<_>>>().is_ok();
-        // Waiting for the device frees them.
-        context.gpu.run(|_| Ok(())).is_ok() && fits
-    }
-
-    /// The bytes of the host's memory that a system takes on this GPU or on the CPU. `resident` says
-    /// whether the GPU can hold it.
-    pub(crate) fn host_bytes(
-        &self,
-        system: &System,
-        pair: Pair,
-        gpu: Option<&Context>,
-        resident: bool,
-    ) -> usize {
-        let [voxels, rays] =
-            Side::BOTH.map(|side| side.shape(system).into_iter().fold(4, usize::saturating_mul));
-        let [volumes, projections] = self.algorithm.vectors();
-        let vectors =
-            voxels.saturating_mul(volumes).saturating_add(rays.saturating_mul(projections));
-        let Some(context) = gpu else {
-            // Each slice is copied twice on its way out.
-            let leaving =
-                2 * voxels.min(4 * Side::Voxels.shape(system)[1] * threads::count().unwrap_or(1));
-            return vectors
-                .saturating_add(cpu::project::Projector::scratch_size(system, pair).max(leaving));
-        };
-        let [_, voxel_len] = Side::Voxels.shape(system);
-        let (largest, plane) = (voxels.max(rays), 4 * voxel_len.max(Side::Rays.shape(system)[1]));
-        let transit = 4 * largest.min(plane.max(32 << 20));
-        match context.gpu.info.device_type {
-            wgpu::DeviceType::DiscreteGpu if resident => transit,
-            wgpu::DeviceType::DiscreteGpu => vectors.saturating_add(transit),
-            _ => {
-                let scratch = match pair {
-                    Pair::Fourier => 8 * largest.clamp(4 * plane, 16 * plane),
-                    _ if system.is_planar() => largest.min(16 * plane),
-                    _ if matches!(system.tracing(), Tracing::Columns(_)) => largest.min(1 << 30),
-                    _ => (2 * voxels).min(1 << 30) + (3 * rays).min(512 << 20),
-                };
-                vectors.saturating_add(transit + scratch)
-            }
-        }
-    }
-}
-
-/// The refusal of work that needs this many bytes of the host's memory.
-pub(crate) fn too_large(bytes: usize, separates: bool) -> Error {
-    let (needed, fewer) =
-        (bytes.div_ceil(1 << 20), if separates { "" } else { ", or fewer `rows`" });
-    Error::Parameter(format!(
-        "to model all that the rays may cross, the iterations need at least {needed} MiB of memory; allow that with `memory={needed}MiB`, or use `bin`{fewer}"
-    ))
+    pub(super) progress: &'a (dyn Fn(usize, f64) + Sync),
 }
 
 impl Solve<'_> {
     /// Solves it, slab by slab and on each GPU if its slices are separate. Returns the sums of the
     /// squares of the residual and of the measurements.
-    pub(crate) fn run(
+    pub(super) fn run(
         &self,
         device: &Device,
         measured: &Measured<'_>,
-        start: Option<Fill<'_>>,
-        deliver: Take<'_>,
+        ends: Ends<'_>,
     ) -> Result<[f64; 2]> {
         if !self.recipe.separates(&self.system) {
-            return self.run_whole(device.gpus().first(), measured, start, None, deliver);
+            return self.run_whole(device.gpus().first(), measured, ends, None);
         }
-        let gpus =
-            Vec::from_iter((0..device.gpus().len().max(1)).map(|index| device.gpus().get(index)));
+        let used = if let Ends::Card { .. } = ends { 1 } else { device.gpus().len().max(1) };
+        let gpus = Vec::from_iter((0..used).map(|index| device.gpus().get(index)));
         let (count, memory) = (self.system.rows.len(), self.budget[0] / gpus.len());
         let plane = 4 * Side::Voxels.shape(&self.system)[1].max(Side::Rays.shape(&self.system)[1]);
         let mut len =
@@ -200,16 +88,28 @@ impl Solve<'_> {
 
         let (slabs, next) = (Vec::from_iter(pieces(0..count, len)), AtomicUsize::new(0));
         let solve = |gpu, slab: &Range<usize>| {
-            let own = Self {
+            let part = Self {
                 system: self.system.block(slab.clone(), slab.clone()),
                 budget: [memory, self.budget[1]],
                 ..self.clone()
             };
-            let fill = start
-                .map(|fill| move |slice: usize, out: &mut [f32]| fill(slab.start + slice, out));
-            let deliver = |slice: usize, values: &[f32]| deliver(slab.start + slice, values);
-            let start = fill.as_ref().map(|fill| fill as Fill<'_>);
-            let solved = own.run_whole(gpu, &measured.part(slab.clone()), start, None, &deliver);
+            let run =
+                |ends: Ends<'_>| part.run_whole(gpu, &measured.part(slab.clone()), ends, None);
+            let solved = match ends {
+                Ends::Card { volume, is_start } => {
+                    let volume =
+                        OnCard { first: volume.first + slab.start * volume.stride, ..volume };
+                    run(Ends::Card { volume, is_start })
+                }
+                Ends::Host { start, deliver } => {
+                    let fill = start.map(|fill| {
+                        move |slice: usize, out: &mut [f32]| fill(slab.start + slice, out)
+                    });
+                    let deliver =
+                        &|slice: usize, values: &[f32]| deliver(slab.start + slice, values);
+                    run(Ends::Host { start: fill.as_ref().map(|fill| fill as Fill<'_>), deliver })
+                }
+            };
             solved.inspect_err(|_| next.store(slabs.len(), Ordering::Relaxed))
         };
         let work = |gpu| -> Result<Vec<_>> {
@@ -256,43 +156,95 @@ impl Solve<'_> {
         Ok(Box::new(Host::new(system, pair, counts, monitor)?))
     }
 
-    /// The same in one piece.
-    pub(super) fn run_whole(
+    /// A space that holds the measurements, each row's divided by its unit. Also returns those units,
+    /// and the sum of their squares as they were.
+    fn load(
         &self,
         gpu: Option<&Context>,
         measured: &Measured<'_>,
-        start: Option<Fill<'_>>,
-        mut watch: Option<Watch<'_>>,
-        deliver: Take<'_>,
-    ) -> Result<[f64; 2]> {
+    ) -> Result<(Box<dyn Space>, Vec<f64>, f64)> {
         let Self { recipe, system, .. } = self;
-        let (separate, columns) = (recipe.separates(system), system.acquisition.detector().columns);
-        let sizes = on_pool(|| Ok(measured.sizes()))?;
+        let sizes = on_pool(|| Ok(measured.sizes(&Vec::from_iter(0..system.rows.len()))))?;
         let total: f64 = sizes.iter().map(|[_, squares]| squares).sum();
         if !total.is_finite() {
             return Err(Error::Data("the projections hold values that are not finite".into()));
         }
         // Squares then neither overflow nor vanish in f32, and a power of two changes no digit.
-        let largest = sizes.iter().fold(0f64, |most, [own, _]| most.max(*own));
-        let unit = |plane: usize| {
-            let size = if separate { sizes[plane][0] } else { largest };
-            if size > 0.0 { 2f64.powi(size.log2().ceil() as i32) } else { 1.0 }
-        };
-        let scaled = |value: f32, factor: f64| (f64::from(value) * factor) as f32;
-
-        let mut space = self.space(gpu)?;
-        space.write(MEASURED, &|row, out| {
-            let factor = unit(row).recip();
-            for (out, line) in out.chunks_mut(columns).zip(measured.sinogram(row)) {
-                out.iter_mut().zip(line).for_each(|(out, &value)| *out = scaled(value, factor));
+        let unit = |size: f64| if size > 0.0 { 2f64.powi(size.log2().ceil() as i32) } else { 1.0 };
+        let units = match recipe.separates(system) {
+            true => Vec::from_iter(sizes.iter().map(|[size, _]| unit(*size))),
+            false => {
+                let largest = sizes.iter().fold(0f64, |most, [size, _]| most.max(*size));
+                vec![unit(largest); system.rows.len().max(system.slices.len())]
             }
-        })?;
-        if let Some(fill) = start {
-            space.write(START, &|slice, out| {
+        };
+        let (mut space, columns) = (self.space(gpu)?, system.acquisition.detector().columns);
+        match measured.on_card() {
+            Some(planes) => {
+                space.exchange(MEASURED, planes, true)?;
+                space.mix(MEASURED, rays(1), &factors(&units, -1), UNBOUNDED)?;
+            }
+            None => space.write(MEASURED, &|row, out| {
+                let factor = units[row].recip();
+                for (out, line) in out.chunks_mut(columns).zip(measured.sinogram(row)) {
+                    out.iter_mut().zip(line).for_each(|(out, &value)| *out = scaled(value, factor));
+                }
+            })?,
+        }
+        Ok((space, units, total))
+    }
+
+    fn floor(&self) -> f32 {
+        if self.recipe.nonnegative { 0.0 } else { UNBOUNDED }
+    }
+
+    fn tv(&self, character: Character, unit: f64) -> Tv {
+        Tv::new(&self.system, self.sampling, character, self.recipe.counts, unit)
+    }
+
+    /// The weight of the total variation that suits these measurements. Its progress counts no slices.
+    pub(super) fn choose_weight(
+        &self,
+        gpu: Option<&Context>,
+        measured: &Measured<'_>,
+        character: Character,
+    ) -> Result<f64> {
+        let (mut space, units, total) = self.load(gpu, measured)?;
+        let progress = &|squares: f64| {
+            (self.progress)(0, relative([squares * units[0].powi(2), total]));
+            if squares.is_finite() { self.monitor.check() } else { Err(diverged()) }
+        };
+        weight::choose(
+            &mut *space,
+            self.tv(character, units[0]),
+            self.floor(),
+            self.sampling.has_wedge,
+            progress,
+        )
+    }
+
+    /// Solves it in one piece.
+    pub(super) fn run_whole(
+        &self,
+        gpu: Option<&Context>,
+        measured: &Measured<'_>,
+        ends: Ends<'_>,
+        mut watch: Option<Watch<'_>>,
+    ) -> Result<[f64; 2]> {
+        let Self { recipe, system, .. } = self;
+        let (mut space, units, total) = self.load(gpu, measured)?;
+        let unit = |plane: usize| units[plane];
+        match ends {
+            Ends::Host { start: Some(fill), .. } => space.write(START, &|slice, out| {
                 fill(slice, out);
                 let factor = unit(slice).recip();
                 out.iter_mut().for_each(|value| *value = scaled(*value, factor));
-            })?;
+            })?,
+            Ends::Card { volume, is_start: true } => {
+                space.exchange(START, volume, true)?;
+                space.mix(START, voxels(1), &factors(&units, -1), UNBOUNDED)?;
+            }
+            _ => {}
         }
         let read = |space: &mut dyn Space, volume: Vector, take: Take<'_>| {
             space.read(volume, &|slice, values| {
@@ -326,26 +278,36 @@ impl Solve<'_> {
             };
             self.monitor.check().map(|()| wanted && iteration < recipe.iterations)
         };
-        let penalty = (recipe.algorithm == Algorithm::Tv).then(|| {
-            let size = (total / (system.rows.len() * system.sinogram_len()) as f64).sqrt();
-            let (noise, size) = measured
-                .whole
-                .map_or_else(|| (measured.noise(), size), |whole| (whole.noise, whole.size));
-            let noise = noise.hypot(MODEL_ERROR * size) / unit(0);
-            recipe.tv_weight * PENALTY * noise * self.rays_per_voxel.sqrt()
-        });
-        let floor = if recipe.nonnegative { 0.0 } else { UNBOUNDED };
-        let task = Task {
-            floor,
-            penalty: penalty.unwrap_or(0.0) as f32,
-            separate,
-            iterations: recipe.iterations,
-            observe: &mut observe,
+        let task =
+            Task { floor: self.floor(), separate: recipe.separates(system), observe: &mut observe };
+        let volume = match (recipe.algorithm, self.character) {
+            (Algorithm::Sirt, _) => sirt(&mut *space, task)?,
+            (_, None) => cgls(&mut *space, task)?,
+            (_, Some(character)) => {
+                let mut tv = self.tv(character, unit(0));
+                tv.weight = recipe.tv_weight;
+                tv.run(&mut *space, task, recipe.iterations)?[0]
+            }
         };
-        let volume = recipe.algorithm.run(&mut *space, task)?;
-        read(&mut *space, volume, deliver)?;
+        log::debug!("{} iterations of {recipe:?}", done - 1);
+        match ends {
+            Ends::Host { deliver, .. } => read(&mut *space, volume, deliver)?,
+            Ends::Card { volume: planes, .. } => {
+                space.mix(volume, voxels(1), &factors(&units, 1), UNBOUNDED)?;
+                space.exchange(volume, planes, false)?;
+            }
+        }
         Ok([left, total])
     }
+}
+
+fn scaled(value: f32, factor: f64) -> f32 {
+    (f64::from(value) * factor) as f32
+}
+
+/// The weights that multiply each plane by a power of its unit.
+fn factors(units: &[f64], power: i32) -> Vec<[f32; 2]> {
+    units.iter().map(|unit| [unit.powi(power) as f32, 0.0]).collect()
 }
 
 /// The residual as a share of the measurements, from the sums of their squares.

@@ -1,11 +1,15 @@
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
-use super::measured::Measured;
+use backray_math::System;
+
+use super::measured::{Digest, Measured, sampled_rows};
 use super::methods::Algorithm;
 use super::projector::Projector;
-use super::solve::{Recipe, relative};
-use super::space::Take;
-use super::step::{Guidance, SolverStep};
+use super::recipe::Recipe;
+use super::run::{Guidance, Run};
+use super::solve::{Ends, relative};
+use super::space::{OnCard, Take};
+use super::step::SolverStep;
 use crate::frames::Lines;
 use crate::memory::zeros;
 use crate::recon::{Clock, Resources};
@@ -42,6 +46,17 @@ pub struct Solver {
     monitor: Monitor,
 }
 
+/// The volume that a solver models, which may be larger than its projector's.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct Model {
+    pub shape: [usize; 3],
+    /// Where the projector's volume starts in it.
+    pub corner: [usize; 3],
+    /// The columns that each row of that volume keeps, for one slice if all are alike.
+    pub kept: Vec<Vec<Range<usize>>>,
+}
+
 impl Solver {
     /// The simultaneous iterative reconstruction technique, with 200 iterations.
     pub fn sirt() -> Self {
@@ -53,7 +68,8 @@ impl Solver {
         Self::new(Algorithm::Cgls)
     }
 
-    /// Least squares with a penalty on the total variation in 3-D, with 300 iterations of FISTA.
+    /// Least squares with a penalty on the total variation in 3-D, until it converges or for 300
+    /// iterations.
     pub fn tv() -> Self {
         Self::new(Algorithm::Tv)
     }
@@ -67,7 +83,7 @@ impl Solver {
         }
     }
 
-    /// The number of iterations.
+    /// The number of iterations. [`Solver::tv`] ends sooner if it has converged.
     pub fn iterations(self, iterations: usize) -> Self {
         Self { recipe: Recipe { iterations, ..self.recipe }, ..self }
     }
@@ -77,9 +93,14 @@ impl Solver {
         Self { recipe: Recipe { nonnegative, ..self.recipe }, ..self }
     }
 
-    /// Multiplies the penalty that [`Solver::tv`] chooses from the data's size and noise.
+    /// Multiplies the penalty that [`Solver::tv`] chooses from the data.
     pub fn tv_weight(self, tv_weight: f64) -> Self {
         Self { recipe: Recipe { tv_weight, ..self.recipe }, ..self }
+    }
+
+    /// Whether the projections are −ln(counts / flat). [`Solver::tv`] then trusts dark rays less.
+    pub fn counts(self, counts: bool) -> Self {
+        Self { recipe: Recipe { counts, ..self.recipe }, ..self }
     }
 
     /// Starts from what the volume holds, and not from zeros.
@@ -121,6 +142,77 @@ impl Solver {
         self.solve(projector, projections, volume, Some(&mut callback))
     }
 
+    /// The system with room for all of the sample, and whether that is wider than the view.
+    fn room(&self, system: &System, measured: &Measured<'_>) -> Result<(System, bool)> {
+        let overhang = on_pool(|| Ok(self.extend.then(|| measured.overhang(system))))?;
+        Ok(overhang.map_or((system.clone(), false), |overhang| {
+            (overhang.room_in(system), overhang.is_wide)
+        }))
+    }
+
+    /// A run that has chosen its weight, and its room.
+    fn begin<'a>(
+        &'a self,
+        step: &'a SolverStep,
+        projector: &'a Projector,
+        measured: &Measured<'_>,
+        clock: &'a Clock,
+    ) -> Result<(Run<'a>, System)> {
+        let (system, resources) = (&projector.system, Resources::unbounded(&self.monitor, clock));
+        let (room, is_wide) = self.room(system, measured)?;
+        let (mut run, rows) =
+            (Run::new(step, &projector.device, resources, system.rows.len()), sampled_rows(system));
+        run.character = on_pool(|| {
+            Ok((self.recipe.algorithm == Algorithm::Tv).then(|| measured.character(&rows, &rows)))
+        })?;
+        if let Some(pilot) =
+            run.character.map_or(Ok(None), |whole| step.pilot(whole.typical_row))?
+        {
+            let band = measured.in_views(pilot.views.clone()).part(pilot.system.rows.clone());
+            run.choose_weight(&pilot, &band, is_wide, usize::MAX)?;
+        }
+        Ok((run, room))
+    }
+
+    /// What [`Solver::run_on_gpu`] will solve for.
+    #[doc(hidden)]
+    pub fn model(&self, projector: &Projector, digest: &Digest) -> Model {
+        let (system, scan) = (&projector.system, &projector.system.acquisition);
+        let room =
+            if self.extend { digest.overhang(system).room_in(system) } else { system.clone() };
+        let ([deep, high, wide], [slices, height, width]) =
+            (room.acquisition.volume().shape, scan.volume().shape);
+        let unlike = if scan.has_level_mask() { 1 } else { slices as isize };
+        Model {
+            shape: [room.slices.len(), high, wide],
+            corner: [
+                ((deep - slices) as isize / 2).abs_diff(room.slices.start),
+                (high - height) / 2,
+                (wide - width) / 2,
+            ],
+            kept: (0..unlike).map(|slice| scan.in_field(slice)).collect(),
+        }
+    }
+
+    /// From sinograms, (rows, angles, columns), to the [`Model`], both in buffers of the first GPU.
+    #[doc(hidden)]
+    pub fn run_on_gpu(
+        &self,
+        projector: &Projector,
+        [sinograms, volume]: [&wgpu::Buffer; 2],
+        digest: &Digest,
+    ) -> Result<f64> {
+        let (system, clock) = (&projector.system, Clock::default());
+        let step = SolverStep::of(self.recipe.checked()?, projector.pair, system.clone());
+        let measured = Measured::of_buffer(sinograms, digest, projector.projections_shape());
+        let (run, room) = self.begin(&step, projector, &measured, &clock)?;
+        run.tell_of(system, &room);
+        let volume = OnCard { buffer: volume, first: 0, stride: room.slice_len() };
+        let ends = Ends::Card { volume, is_start: self.warm_start };
+        run.within(room, usize::MAX, |solve| solve.run(&projector.device, &measured, ends))
+            .map(relative)
+    }
+
     fn solve(
         &self,
         projector: &Projector,
@@ -135,9 +227,7 @@ impl Solver {
             return Err(Error::Data("the starting volume holds values that are not finite".into()));
         }
         let measured = Measured::new(projections, projector.projections_shape());
-        let room = on_pool(|| {
-            Ok(if self.extend { measured.overhang(system).room_in(system) } else { system.clone() })
-        })?;
+        let (run, room) = self.begin(&step, projector, &measured, &clock)?;
 
         let start = self.warm_start.then(|| volume.to_vec());
         let mut shown = zeros(if callback.is_some() { volume.len() } else { 0 })?;
@@ -149,11 +239,6 @@ impl Solver {
         });
         let guidance =
             Guidance { start: start.as_deref(), watch: watch.as_mut().map(|watch| watch as _) };
-        let run = step.begin(
-            &projector.device,
-            Resources::unbounded(&self.monitor, &clock),
-            system.rows.len(),
-        );
         let out = Lines::new(volume, system.slice_len());
         run.solve(system, room, &measured, usize::MAX, guidance, &into(&out)).map(relative)
     }

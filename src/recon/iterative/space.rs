@@ -3,6 +3,7 @@
 use backray_math::System;
 
 use crate::Result;
+use crate::kernels::vectors::Weighing;
 
 /// The floor that changes nothing.
 pub(super) const UNBOUNDED: f32 = f32::MIN;
@@ -30,6 +31,14 @@ impl Side {
 #[derive(Clone, Copy)]
 pub(super) struct Vector(pub(super) Side, pub(super) usize);
 
+/// Planes in a buffer of the solver's GPU. Both numbers count values.
+#[derive(Clone, Copy)]
+pub(super) struct OnCard<'a> {
+    pub(super) buffer: &'a wgpu::Buffer,
+    pub(super) first: usize,
+    pub(super) stride: usize,
+}
+
 /// Gets each plane with its number, in any order and from several threads.
 pub(super) type Fill<'a> = &'a (dyn Fn(usize, &mut [f32]) + Sync);
 pub(super) type Take<'a> = &'a (dyn Fn(usize, &[f32]) -> Result<()> + Sync);
@@ -39,6 +48,9 @@ pub(super) trait Space {
     fn write(&mut self, vector: Vector, fill: Fill<'_>) -> Result<()>;
 
     fn read(&mut self, vector: Vector, take: Take<'_>) -> Result<()>;
+
+    /// Copies a vector from its GPU's buffer, or else to it.
+    fn exchange(&mut self, vector: Vector, planes: OnCard<'_>, is_loading: bool) -> Result<()>;
 
     /// Projects voxels into rays, or applies the transpose to rays.
     fn project(&mut self, from: Vector, to: Vector) -> Result<()>;
@@ -55,6 +67,12 @@ pub(super) trait Space {
 
     /// Divides by `operand`, or by 1 where that is less.
     fn divide(&mut self, result: Vector, operand: Vector) -> Result<()>;
+
+    /// Multiplies rays by what their `attenuation` and their view say.
+    fn weigh(&mut self, result: Vector, attenuation: Vector, weighing: Weighing) -> Result<()>;
+
+    /// Filters each line of rays, padded with zeros. The gains are as a ramp's.
+    fn filter(&mut self, rays: Vector, gains: &[f64]) -> Result<()>;
 
     /// The inner product of each plane.
     fn dot(&mut self, one: Vector, other: Vector) -> Result<Vec<f64>>;

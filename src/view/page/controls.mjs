@@ -21,7 +21,7 @@ import { element, make } from "./page.mjs";
 /** How far the centre's slider goes to each side, in columns. */
 const REACH = 30;
 
-const iterates = (/** @type {Settings} */ { method }) => method !== "direct" && method !== "fourier";
+const iterates = (/** @type {Settings} */ { method }) => ["sirt", "cgls", "tv"].includes(String(method));
 /** @type {Kind["suits"]} */
 const mayBeCone = (slice) => slice.is_cone || slice.is_full_turn;
 /** @type {Kind["suits"]} */
