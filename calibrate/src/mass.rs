@@ -15,12 +15,16 @@ const LEAST_ROWS: usize = 12;
 /// Frames are averaged over about this share of the scan.
 const SMOOTHING: f64 = 0.02;
 const ROUNDS: usize = 4;
-/// A drift is plain if it is this many times what other causes could make it seem: in frames that
-/// were taken to be still, and in those that have been moved already.
-pub(crate) const IN_STILL: f64 = 2.0;
-pub(crate) const IN_MOVED: f64 = 1.0;
+
 /// A volume hides no more than so many of a level's pixels. Beyond that, it is the beam that changes.
 const HIDDEN: f64 = 1.5;
+
+/// Frames that fit as they are need more proof of a drift than those that the search has moved.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Frames {
+    Still,
+    Moved,
+}
 
 /// Each of a level's frames' drift in pixels, and the RMS that other causes could give it.
 struct Drift {
@@ -29,13 +33,19 @@ struct Drift {
 }
 
 impl Drift {
-    fn is_plain(&self, bar: f64) -> bool {
+    fn is_plain(&self, frames: Frames) -> bool {
+        let bar = if frames == Frames::Still { 2.0 } else { 1.0 };
         self.pixels.norm() > bar * self.doubt * (self.pixels.len() as f64).sqrt()
     }
 }
 
 /// Takes any plain drift out of every frame, across the axis and along it, and returns which it did.
-pub(crate) fn steady(stack: &Stack, model: &mut Model, allowed: [bool; 2], bar: f64) -> [bool; 2] {
+pub(crate) fn steady(
+    stack: &Stack,
+    model: &mut Model,
+    allowed: [bool; 2],
+    state: Frames,
+) -> [bool; 2] {
     let is_parallel = [Unknown::Convergence, Unknown::Lean].iter().all(|&k| model.values[k] == 0.0);
     if !is_parallel || !is_surrounded(stack) {
         return [false; 2];
@@ -46,11 +56,14 @@ pub(crate) fn steady(stack: &Stack, model: &mut Model, allowed: [bool; 2], bar: 
     let [along, across] = [1, 0].map(|way| {
         for round in 0..ROUNDS {
             let masses = Masses::new(&level, model).filter(|_| allowed[way]);
-            let drift = masses
-                .and_then(|masses| if way == 0 { masses.across(model) } else { masses.along() });
+            let drift =
+                masses.and_then(
+                    |masses| if way == 0 { masses.across(model) } else { masses.along(state) },
+                );
             let drift =
                 drift.filter(|drift| drift.pixels.iter().all(|by| by.abs() < HIDDEN * level.pitch));
-            let Some(Drift { pixels, .. }) = drift.filter(|drift| round > 0 || drift.is_plain(bar))
+            let Some(Drift { pixels, .. }) =
+                drift.filter(|drift| round > 0 || drift.is_plain(state))
             else {
                 return round > 0;
             };
@@ -89,7 +102,7 @@ impl<'a> Masses<'a> {
     }
 
     /// From how the rows' masses move.
-    fn along(&self) -> Option<Drift> {
+    fn along(&self, frames: Frames) -> Option<Drift> {
         let (count, len) = (self.images.len(), self.rows.len());
         (len >= LEAST_ROWS).then_some(())?;
         let mass = |frame, row: usize| {
@@ -100,7 +113,10 @@ impl<'a> Masses<'a> {
         let excess =
             DMatrix::from_fn(len - 2, count, |row, frame| masses[(frame, row + 1)] - mean[row + 1]);
         // Beam hardening changes a frame's masses by a factor, and a beam that wanders adds a slope.
-        let others = DMatrix::from_fn(len - 2, 3, |row, k| [mean[row + 1], 1.0, row as f64][k]);
+        // In a smooth sample so does a drift, which is the likelier if the search has moved the frames.
+        let causes = if frames == Frames::Still { 3 } else { 2 };
+        let others =
+            DMatrix::from_fn(len - 2, causes, |row, k| [mean[row + 1], 1.0, row as f64][k]);
         let effect = DMatrix::from_fn(len - 2, 1, |row, _| {
             (mean[row] - mean[row + 2]) / 2.0 / self.level.rise
         });

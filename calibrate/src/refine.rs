@@ -3,7 +3,7 @@
 use crate::edges::leaves_view;
 use crate::fit::{Fit, bytes, fit, place};
 use crate::level::{Level, SCALES, Scale};
-use crate::mass::{IN_MOVED, IN_STILL, steady};
+use crate::mass::{Frames, steady};
 use crate::model::{Each, Free, Model, Unknown};
 use crate::question::{Answer, Outcome, Prior, Question, Source};
 use crate::search::{PLAINLY, Search};
@@ -197,7 +197,7 @@ impl<S: Source> Refinement<'_, S> {
             }
             self.keep(&level, &last);
             self.place_the_rest(&mut model)?;
-            steady(&self.stack, &mut model, [ways[0], ways[1]], IN_MOVED);
+            steady(&self.stack, &mut model, [ways[0], ways[1]], Frames::Moved);
             answer.moved = self.settle(&mut model, ways);
         } else if let Some((steadied, moved)) =
             [true, false].into_iter().find_map(|across| self.steadied(&model, across))
@@ -216,7 +216,7 @@ impl<S: Source> Refinement<'_, S> {
     fn steadied(&self, model: &Model, across: bool) -> Option<(Model, [bool; 3])> {
         let (mut steadied, may_shift) = (model.clone(), self.question.may_shift);
         let [across, along] =
-            steady(&self.stack, &mut steadied, [across && may_shift, may_shift], IN_STILL);
+            steady(&self.stack, &mut steadied, [across && may_shift, may_shift], Frames::Still);
         let moved = self.settle(&mut steadied, [across, along, false]);
         moved.contains(&true).then_some(())?;
         let is_centered = moved[0] && self.question.priors[Unknown::Center] != Prior::Held;

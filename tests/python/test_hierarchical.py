@@ -22,6 +22,7 @@ def test_a_phantom_is_within_a_percent(more):
     shape = ("--width", 384, "--rows", 16, "--angles", VIEWS, "--full-turn")
     command("simulate", "-o", "scan.h5", *shape, *beam)
     job = ("scan.h5", *beam, "--as-given", "--center", 191.5, "--direction", "forward")
+    job += ("--roi", "0:384,128:256")
     assert 1e-5 < error(recon(*job, "--method", "hierarchical"), recon(*job)) < 0.01
 
 

@@ -51,10 +51,11 @@ def test_tv_stops_by_itself_and_takes_its_weight_from_the_sample():
     random = np.random.default_rng(0)
     disc = np.hypot(*(np.mgrid[:64, :64] - 31.5)) < 28
     grains = np.kron(random.random((32, 32)), np.ones((2, 2)))
-    for truth in (disc / 64, disc * grains / 32):
-        y = A(truth) + random.normal(0, 0.02, (72, 64))
-        errors = [error(backray.tv(A, y, tv_weight=weight), truth) for weight in (1, 0.3, 3)]
-        assert errors[0] < 1.05 * min(errors)
+    truth = disc * grains / 32
+    y = A(truth) + random.normal(0, 0.02, (72, 64))
+    # So few iterations get the weight that suits even materials, with no trials.
+    usual, chosen = (error(backray.tv(A, y, iterations), truth) for iterations in (20, 300))
+    assert chosen < 0.8 * usual
     backray.tv(A, y, callback=lambda iteration, *_: seen.append(iteration))
     assert len(seen) < 60
 

@@ -25,11 +25,12 @@ const MOST_VARIANCE: f64 = 30.0;
 pub(super) const LONG_STEP: f64 = 1.05;
 pub(super) const SHORT_STEP: f64 = 0.15;
 const SETTLING_ITERATIONS: usize = 6;
-/// Steps of the denoising (Chambolle, 2004) in each iteration. Each goes on from the last iteration's.
-const DENOISING_STEPS: usize = 10;
+/// Steps of the denoising (Chambolle, 2004) in a long iteration and in a short one. Each goes on from
+/// the last iteration's.
+const DENOISING_STEPS: [usize; 2] = [10, 5];
 /// It has converged when an iteration changes the volume by less than this share. A missing wedge
 /// fills in slowly, and needs the second.
-const TOLERANCE: [f64; 2] = [2.5e-3, 5e-4];
+const TOLERANCE: [f64; 2] = [2e-3, 5e-4];
 
 /// What total variation takes from a scan's geometry.
 #[derive(Clone, Copy)]
@@ -190,13 +191,14 @@ impl Tv {
             mix(space, moved, pull, [0.0, -tau])?;
             mix(space, moved, x, [1.0, 1.0])?;
             space.diverge(x, moved, field, floor)?;
-            for _ in 0..DENOISING_STEPS {
+            let is_long = end.is_none() && self.step > SHORT_STEP;
+            for _ in 0..DENOISING_STEPS[usize::from(!is_long)] {
                 let limit = ((tau * penalty) as f32).max(1e-18);
                 space.ascend(field, x, [0.25 / self.axes, limit])?;
                 space.diverge(x, moved, field, floor)?;
             }
 
-            if end.is_none() && self.step > SHORT_STEP {
+            if is_long {
                 // That leaves how far the volume has just moved.
                 mix(space, moved, pull, [1.0, tau])?;
                 mix(space, moved, x, [-1.0, 1.0])?;

@@ -14,7 +14,7 @@ const ITERATIONS: [usize; 2] = [20, 60];
 const MOST_DOUBLINGS: i32 = 3;
 /// Projections hide some of a volume's noise, and all that is in a missing wedge. So the best volume
 /// needs this many times the weight that predicts best.
-const FOR_VOXELS: [f64; 2] = [1.45, 4.0];
+const FOR_VOXELS: [f64; 2] = [1.45, 2.8];
 
 /// Whether a run of so many views and iterations is worth the trials.
 pub(super) fn is_chosen(views: usize, iterations: usize) -> bool {
