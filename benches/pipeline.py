@@ -155,8 +155,6 @@ def jobs(command: Command, folder: Path) -> None:
         job(f"from {encode.__name__}, at {share:.0%} of the size", packed, "slices", *fourier)
         packed.unlink()
 
-    
-
 
 def cone(command: Command, folder: Path) -> None:
     scan, output, side = folder / "scan.h5", folder / "slices", command.side

@@ -64,7 +64,7 @@ impl Merging {
     /// The one with the least work that stays sharp. `None` if the views are too far apart for any.
     pub fn choose(acquisition: &Acquisition) -> Option<Self> {
         // A helix's voxels weigh each view for themselves.
-        (acquisition.windows().is_none() && acquisition.detector().columns >= 4).then_some(())?;
+        (acquisition.windows().is_none() && acquisition.detector().columns >= 16).then_some(())?;
 
         let tallest = acquisition.slices().next_power_of_two().max(SIDES[0]);
         let tiles = SIDES.map(|side| HEIGHTS.map(|height| [side, side, height.min(tallest)]));

@@ -11,7 +11,7 @@ _SAMPLED = 1 << 18
 
 
 def digest(y: Any, sides: list[list[int]], ends: list[list[int]]) -> dict[str, Any]:
-    """The fields of `Digest` in src/recon/iterative, from (angles, rows, columns) and its `Edges`."""
+    """The fields of the Rust `Digest`, from (angles, rows, columns) and its `Edges`."""
     views, rows, columns = y.shape
     across, every = np.arange(columns), _cuda.like(np.arange(views), y)
     left, right = np.array(sides).T[:, :, None]
@@ -21,7 +21,9 @@ def digest(y: Any, sides: list[list[int]], ends: list[list[int]]) -> dict[str, A
         beside = y[every[:, None], :, _cuda.like(nearest, y)]
         means.append((beside * _cuda.like(nearest == places, y)[..., None]).mean(0).T)
 
-    lines = y.reshape(-1, columns)[:: max(1, views * rows * columns // _SAMPLED) | 1]
+    count = min(views * rows, _SAMPLED // columns + 1)
+    row, view = np.divmod(np.arange(count) * views * rows // count, views)
+    lines = y[_cuda.like(view, y), _cuda.like(row, y)]
     bends = abs(lines[:, 2:] - 2 * lines[:, 1:-1] + lines[:, :-2]).reshape(-1)
     largest = _cuda.library(y).amax(abs(y), (0, 2))
     # Squares of the values themselves might leave float32's range.

@@ -20,7 +20,7 @@ const STRETCH: usize = 16;
 /// With up to this many rows to a slice, the voxels of a group lie within four rows of successive ones.
 const MOST_RISE: f64 = 1.9;
 /// Zeros before and after each column, so that a group which touches the frame needs no test.
-const BORDER: usize = 3 * GROUP;
+pub(crate) const BORDER: usize = 3 * GROUP;
 
 const STEPS: Group = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
 

@@ -5,7 +5,7 @@ use super::passes::{Cut, Pass};
 use crate::frames::Sample;
 use crate::kernels::cone::window::MOST_VIEWS;
 use crate::steps::{Needs, Shape};
-use crate::{Error, Result, memory};
+use crate::{Error, Result, cpu, memory};
 
 /// Blocks in flight on each GPU: one for each of reading, computing and writing, and one to spare.
 const GPU_WORKERS: usize = 4;
@@ -121,11 +121,15 @@ fn bytes(pass: &Pass, sample: Sample, device: &Device, [len, workers]: [usize; 2
         .map_or(0, |tail| tail.shapes(slices_at_a_time(pass, len)).iter().map(size).sum());
     if gpus == 0 {
         let kept = if pass.cut == Cut::Both { result } else { 0 };
+        // A sum copies each frame between borders, which are most of a thin one.
+        let [views, _, columns] = shapes[shapes.len().saturating_sub(2)];
+        let borders =
+            if pass.cut == Cut::Both { 8 * cpu::cone::BORDER * views * columns } else { 0 };
         let each = steps.map(|(footprint, [input, output])| {
             (footprint.cpu_blocks * input).max(input + output - kept.min(output))
                 + footprint.cpu_bytes
         });
-        return workers * (each.max().unwrap_or(2 * block).max(tail) + kept);
+        return workers * (each.max().unwrap_or(2 * block).max(tail) + kept + borders);
     }
     // The flats' rows go through the host, and whole frames are read before they are copied.
     let (samples, fields) =

@@ -206,7 +206,11 @@ impl GpuForm for Normalize {
             }
             if !block.is_first && !kept.iter().any(|(rows, _)| rows == block.rows) {
                 kept.truncate(KEPT_FIELDS - 1);
-                kept.insert(0, (block.rows.into(), gpu.upload(&calibration.fields(block.rows)?)?));
+                match gpu.upload(&calibration.fields(block.rows)?) {
+                    // The copy only saves time.
+                    Err(Error::OutOfMemory) => {}
+                    copy => kept.insert(0, (block.rows.into(), copy?)),
+                }
             }
             match kept.iter().find(|(rows, _)| rows == block.rows) {
                 Some((_, copy)) => batch.copy(copy, &fields, copy.size()),

@@ -60,6 +60,14 @@ def test_tv_stops_by_itself_and_takes_its_weight_from_the_sample():
     assert len(seen) < 60
 
 
+@pytest.mark.parametrize("options", [{"iterations": 2}, {"iterations": 3}, {"tv_weight": 1e6}])
+def test_tv_keeps_the_mass_at_any_setting(options):
+    theta = np.arange(36) * np.pi / 36
+    A = backray.Projector((1, 32), theta, device="cpu")
+    disc = np.hypot(*(np.mgrid[:32, :32] - 15.5)) < 11
+    assert backray.tv(A, A(disc), **options).sum() == pytest.approx(disc.sum(), 0.25)
+
+
 def test_tv_gains_by_knowing_that_dark_rays_are_noisy():
     theta = np.arange(60) * np.pi / 60
     A, truth = backray.Projector((1, 64), theta, device="cpu"), phantom(64, theta)[1]

@@ -125,7 +125,13 @@ impl SolverStep {
                 + 2 * (scan.footprint(slice..slice + 1).rows.len() as f64 / rows_per_slice).round()
                     as usize
         };
-        self.over(first.saturating_sub(reach(first))..scan.slices().min(end + reach(end - 1)))
+        let [first, end] =
+            [first.saturating_sub(reach(first)), scan.slices().min(end + reach(end - 1))];
+        // The memory that is planned for these must do for a pilot too.
+        self.over(
+            first.min(end.saturating_sub(PILOT_SLICES))
+                ..end.max(scan.slices().min(first + PILOT_SLICES)),
+        )
     }
 
     /// That of its whole result.
@@ -151,7 +157,7 @@ impl SolverStep {
             return slices.iter().map(|slice| self.first_asked() + slice).collect();
         }
         // Which rows the weight is tried on is known only once some have been read.
-        if self.is_part() && self.recipe.algorithm == Algorithm::Tv {
+        if self.recipe.algorithm == Algorithm::Tv {
             return self.whole.rows.clone().collect();
         }
         let sampled = sampled_rows(&self.whole).into_iter().filter(|_| self.is_part());

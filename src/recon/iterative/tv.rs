@@ -1,7 +1,7 @@
 //! Weighted least squares with a penalty on the total variation.
 //!
 //! This is the primal-dual method of Chambolle and Pock (2011), with a ramp filter in the rays' step.
-//! So its first iteration is a filtered backprojection, and each later one adds that of what is left.
+//! So its first iteration is a filtered backprojection, and later ones add that of what is left.
 
 use std::f64::consts::PI;
 
@@ -25,9 +25,8 @@ const MOST_VARIANCE: f64 = 30.0;
 pub(super) const LONG_STEP: f64 = 1.05;
 pub(super) const SHORT_STEP: f64 = 0.15;
 const SETTLING_ITERATIONS: usize = 6;
-/// Steps of the denoising (Chambolle, 2004) in a long iteration and in a short one. Each goes on from
-/// the last iteration's.
-const DENOISING_STEPS: [usize; 2] = [10, 5];
+/// Steps of the denoising (Chambolle, 2004) in each iteration. Each goes on from the last iteration's.
+const DENOISING_STEPS: usize = 10;
 /// It has converged when an iteration changes the volume by less than this share. A missing wedge
 /// fills in slowly, and needs the second.
 const TOLERANCE: [f64; 2] = [2e-3, 5e-4];
@@ -154,8 +153,10 @@ impl Tv {
             Ok::<f64, crate::Error>(space.dot(vector, vector)?.iter().sum())
         };
         let penalty = self.usual_penalty * self.weight;
-        // With little or no penalty, the steps must still have an end.
-        let length = |step: f64| step * self.typical_voxel / penalty.max(self.usual_penalty / 16.0);
+        // An extreme penalty, or none, must leave the steps a useful length.
+        let length = |step: f64| {
+            step * self.typical_voxel / self.usual_penalty / self.weight.clamp(0.0625, 16.0)
+        };
         let (mut tau, mut share, mut end) = (length(self.step), 1f64, None);
         let mut filter = self.preconditioner(tau);
         let fitted = Weighing { period: self.held_out, ..Weighing::EVEN };
@@ -167,8 +168,8 @@ impl Tv {
             if !observe(space, x, &residuals)? || end == Some(done) {
                 break;
             }
-            // The rays look one step ahead, but not along the first, which starts from nothing.
-            mix(space, step, misfit, if done < 2 { [0.0, 1.0] } else { [-1.0, 2.0] })?;
+            // The rays look one step ahead.
+            mix(space, step, misfit, if done == 0 { [0.0, 1.0] } else { [-1.0, 2.0] })?;
             mix(space, step, noise, [1.0, -1.0])?;
             if self.held_out > 0 {
                 space.weigh(step, MEASURED, fitted)?;
@@ -191,14 +192,13 @@ impl Tv {
             mix(space, moved, pull, [0.0, -tau])?;
             mix(space, moved, x, [1.0, 1.0])?;
             space.diverge(x, moved, field, floor)?;
-            let is_long = end.is_none() && self.step > SHORT_STEP;
-            for _ in 0..DENOISING_STEPS[usize::from(!is_long)] {
+            for _ in 0..DENOISING_STEPS {
                 let limit = ((tau * penalty) as f32).max(1e-18);
                 space.ascend(field, x, [0.25 / self.axes, limit])?;
                 space.diverge(x, moved, field, floor)?;
             }
 
-            if is_long {
+            if end.is_none() && self.step > SHORT_STEP {
                 // That leaves how far the volume has just moved.
                 mix(space, moved, pull, [1.0, tau])?;
                 mix(space, moved, x, [-1.0, 1.0])?;
