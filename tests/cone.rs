@@ -131,7 +131,7 @@ fn slices_are_the_same_however_the_work_is_cut(device: &Device) {
 fn merged_views_equal_their_twin_however_the_work_is_cut(device: &Device) {
     let narrow = turn(25, 605).with_center(11.7).unwrap();
     let corner = narrow.with_mask(false).with_roi(5..25, 3..12).unwrap();
-    let wide_detector = turn(1024, 605).with_center(500.3).unwrap().with_size(19).unwrap();
+    let wide_detector = turn(1024, 605).with_center(24.3).unwrap().with_size(19).unwrap();
     for (geometry, rows, beam) in [
         (&corner, 133, Beam::cone(400.0)),
         (&wide_detector, 17, Beam::cone(3000.0).with_tilt(0.003).with_shifts(&shifts(605))),
@@ -149,7 +149,7 @@ fn merged_views_equal_their_twin_however_the_work_is_cut(device: &Device) {
             &slices.map(|k| &found[k * len..][..len]).concat(),
             &expected.concat(),
             2e-5,
-            &beam,
+            rows,
         );
         assert!(found == reconstruct(device, settings.slab_rows(rows / 2), geometry, &projections));
     }
