@@ -5,9 +5,11 @@ const WITHIN = vec3(SIDE / TILE_X, SIDE / TILE_Y, TALL / RUN);
 var<private> held_tile: u32;
 
 fn find_tile(group: u32) -> vec3<u32> {
-    held_tile = group / (WITHIN.x * WITHIN.y * WITHIN.z);
+    // What is read from a private variable counts as not uniform, and barriers depend on this.
+    let held = group / (WITHIN.x * WITHIN.y * WITHIN.z);
+    held_tile = held;
     let within = vec3(group, group / WITHIN.x, group / (WITHIN.x * WITHIN.y)) % WITHIN;
-    return merged_corner(held_tile) + within * vec3(TILE_X, TILE_Y, RUN);
+    return merged_corner(held) + within * vec3(TILE_X, TILE_Y, RUN);
 }
 
 // Zero beyond the column and the row `last`.
