@@ -4,7 +4,7 @@
 
 jobs    each kind of job on a u16 scan of --side 2048 cubed, beside a plain parallel read and write
         of the first job's bytes. It needs hdf5plugin, and room for four times the scan and more
-cone    the direct and the hierarchical method, and 128 slices of each on the CPU
+cone    the direct and the hierarchical method, and a region by each on the CPU
 memory  scans of one and ten times the rows, the larger over ten times the budget
 large   a scan and a TIFF stack over 4 GiB, read back by tifffile
 """
@@ -161,21 +161,23 @@ def cone(command: Command, folder: Path) -> None:
     beam = ("--source-to-axis", f"{3 * side}mm", "--pixel-size", "1mm")
     command.simulate(scan, side, side, side, "--full-turn", *beam)
     middles = []
+
+    def job(name: str, *options: str) -> None:
+        line = [command.program, "recon", str(scan), "-o", str(output), *beam, *options]
+        start = time.perf_counter()
+        said = subprocess.run([*line, "-v"], check=True, capture_output=True, text=True).stderr
+        summing = next(row for row in said.splitlines() if row.startswith("  backproject"))
+        print(f"| {name} | {time.perf_counter() - start:.2f} s | {summing} |", flush=True)
+
     for method in ("direct", "hierarchical"):
-        for device, rows in ((command.device, side), ("cpu", 128)):
-            first = (side - rows) // 4 // rows * rows
-            line = [command.program, "recon", str(scan), "-o", str(output), *beam, "--verbose"]
-            line += ["--method", method, "--device", device, "--rows", f"{first}:{first + rows}"]
-            # A first run compiles the shaders.
-            for _ in range(1 if device == "cpu" else 2):
-                start = time.perf_counter()
-                said = subprocess.run(line, check=True, capture_output=True, text=True).stderr
-                seconds = time.perf_counter() - start
-                if device != "cpu":
-                    middles.append(tifffile.imread(sorted(output.glob("*.tif"))[side // 3]))
-                remove(output)
-            summing = next(row for row in said.splitlines() if row.startswith("  backproject"))
-            print(f"| {method}, {rows} slices on {device} | {seconds:.2f} s | {summing} |")
+        for name in (f"{method}, while its shaders compile", method):
+            job(name, "--method", method, "--device", command.device)
+            middles.append(tifffile.imread(output / f"slice_{side // 3:05}.tif"))
+            remove(output)
+        rows, roi = f"{side // 2}:{9 * side // 16}", f"{side // 8}:{5 * side // 8}"
+        region = ("--rows", rows, "--roi", f"{roi},{3 * side // 16}:{side // 4}")
+        job(f"{method}, a region on the CPU", "--method", method, "--device", "cpu", *region)
+        remove(output)
     difference = np.linalg.norm(middles[-1] - middles[0]) / np.linalg.norm(middles[0])
     print(f"a slice differs by {difference:.2%}")
 
