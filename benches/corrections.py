@@ -2,7 +2,8 @@
 
     python benches/corrections.py SCANS [NEUTRON_FOLDER]
 
-It needs algotom, SciPy, h5py and tifffile. SCANS holds the folders tooth, savu_tiff and sarepy.
+It needs algotom, SciPy, h5py and tifffile. SCANS holds the folders tooth, savu_tiff, sarepy and
+dendrite.
 """
 
 import sys
@@ -63,7 +64,11 @@ def phantoms() -> None:
         offsets = columns - 199.5 - (x * np.cos(THETA) - y * np.sin(THETA))[:, None]
         clean += 2 * value * np.sqrt(np.maximum(radius**2 - offsets**2, 0))
     fbp = backray.Reconstructor(WIDTH, THETA)
-    truth, soft, faint = fbp(clean), [], []
+    smooth = np.zeros_like(clean)
+    for x, y, width, value in [(0, 0, 60, 1), (50, 30, 20, 0.3), (-40, 60, 12, 0.2)]:
+        offsets = columns - 199.5 - (x * np.cos(THETA) - y * np.sin(THETA))[:, None]
+        smooth += value * np.exp(-0.5 * (offsets / width) ** 2)
+    truth, soft, faint, on_smooth = fbp(clean), [], [], []
     for _ in range(24):
         places, widths = random.uniform(60, 340, (16, 1)), random.uniform(1.5, 4, (16, 1))
         heights = random.choice([-1, 1], 16) * random.uniform(0.01, 0.03, 16)
@@ -71,7 +76,10 @@ def phantoms() -> None:
         soft.append(rings(fbp(ours(striped)) - truth, 61) / rings(fbp(striped) - truth, 61))
         striped = clean + random.normal(0, 0.005, WIDTH)
         faint.append(rms(fbp(ours(striped)) - truth) / rms(fbp(striped) - truth))
-    for name, left in (("soft rings", soft), ("error of faint stripes", faint)):
+        striped = smooth + random.normal(0, 0.005, WIDTH)
+        on_smooth.append(rms(fbp(ours(striped) - smooth)) / rms(fbp(striped - smooth)))
+    kinds = {"soft rings": soft, "faint stripes": faint, "those on a smooth sample": on_smooth}
+    for name, left in kinds.items():
         print(f"{name} left: median {np.median(left):.0%}, from {min(left):.0%} to {max(left):.0%}")
     print(f"change of a clean slice: {rms(fbp(ours(clean)) - truth) / rms(truth):.2%}")
 
@@ -95,6 +103,8 @@ def sinograms(scans: Path, neutron: Path | None) -> Iterator[tuple[str, Array, A
     counts = stack(scans / "sarepy", "*.tif")[0]
     depths = backray.normalize(counts / np.median(counts[:, :30], 1)[:, None], np.ones(503))
     yield "sarepy", depths, np.linspace(0, 2 * np.pi, 459), 245.2
+    depths = np.load(scans / "dendrite/sinogram.npy") / 1000
+    yield "dendrite", depths, np.linspace(0, np.pi, 360), 629.1
     if neutron:
         data, flats, darks = (stack(neutron, f"{name}_*") for name in ("ct5s", "ob", "dc"))
         before = backray.normalize(data[::40], np.median(flats, 0), np.median(darks, 0))
@@ -112,7 +122,8 @@ def main() -> None:
         before = fbp(sinogram)
         for method in (ours, algotom):
             after = fbp(method(sinogram))
-            left = rings(after) / rings(before)
+            reach = 61 if name == "dendrite" else 15
+            left = rings(after, reach) / rings(before, reach)
             print(f"{name}, {method.__name__}: left {left:.0%}, harm {harm(before, after):.1%}")
 
 

@@ -1,7 +1,8 @@
 //! The corrections, on each adapter and on the CPU.
 
-use backray::{Corrections, Device, Method, Paganin, Reconstruction, Report};
+use backray::{Corrections, Device, Job, Method, Monitor, Paganin, Reconstruction, Report};
 use backray_reference::compare::relative_l2;
+use backray_reference::denoise::bilateral;
 use backray_reference::normalize::{attenuation, fill_row, linearized};
 use backray_reference::paganin::retrieve;
 use backray_reference::phantom::Phantom;
@@ -21,6 +22,7 @@ pub const TESTS: &[DeviceTest] = tests![
     spots_go_and_the_sample_stays,
     spots_in_few_flats_and_darks_go,
     hardening_equals_its_twin,
+    denoising_equals_its_twin_in_any_slabs,
     soft_rings_go_at_any_scale,
     faint_stripes_hide_no_wall_near_the_detectors_edge,
     paganin_equals_its_twin,
@@ -182,6 +184,47 @@ fn faint_stripes_hide_no_wall_near_the_detectors_edge(device: &Device) {
             correct(device, Corrections::new().ring_size(Some(64)), &striped, [200, 1, 400]);
         let left = relative_l2(&found, &clean) / relative_l2(&striped, &clean);
         assert!(left < 0.6, "{left}");
+    }
+}
+
+fn denoising_equals_its_twin_in_any_slabs(device: &Device) {
+    let folder = tempfile::tempdir().unwrap();
+    let [scan, volume] = ["scan.npy", "volume.npy"].map(|name| folder.path().join(name));
+    let header =
+        format!("{:117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (24, 70, 20), }");
+    let values = noise(24 * 70 * 20);
+    std::fs::write(
+        &scan,
+        [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), bytemuck::cast_slice(&values)].concat(),
+    )
+    .unwrap();
+    for distance in [None, Some(0.5)] {
+        let slices = |more: serde_json::Value| {
+            let mut values = serde_json::json!({"input": scan, "input_kind": "attenuation", "angles": "0:360", "center": 9.5, "as_given": true, "direction": "forward", "pixel_size": 1e-3, "source_to_axis": distance, "overwrite": true});
+            values.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+            let mut job: Job = serde_json::from_value(values).unwrap();
+            job.output = volume.clone();
+            job.run(device, &Monitor::default()).unwrap();
+            let record: serde_json::Value = serde_json::from_slice(
+                &std::fs::read(volume.with_added_extension("json")).unwrap(),
+            )
+            .unwrap();
+            let slices: Vec<f32> =
+                bytemuck::pod_collect_to_vec(&std::fs::read(&volume).unwrap()[128..]);
+            (slices, record["found"]["noise"].as_f64().unwrap_or(0.0))
+        };
+        let plain = wide(&slices(serde_json::json!({})).0);
+        for rows in [0..70, 33..34] {
+            let (found, noise) =
+                slices(serde_json::json!({"denoise": 0.5, "scale": "0=1,1=3", "rows": rows}));
+            let smooth = [2.0, 1.0].iter().fold(plain.clone(), |volume, reach| {
+                bilateral(&volume, [70, 20, 20], reach * noise)
+            });
+            let expected = Vec::from_iter(
+                smooth[400 * rows.start..400 * rows.end].iter().map(|value| 1.0 + 2.0 * value),
+            );
+            assert_close(&found, &expected, 1e-5, format!("{distance:?} {rows:?}"));
+        }
     }
 }
 

@@ -20,6 +20,7 @@ pub mod bit_reversal;
 pub mod center;
 pub mod compare;
 pub mod cone;
+pub mod denoise;
 pub mod fft;
 pub mod filter;
 pub mod gridding;

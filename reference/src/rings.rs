@@ -3,7 +3,7 @@
 //! What to repair is decided between the two, on the host. `decide` is that decision itself
 //! and no twin of it, so it is tested against stripes that are known.
 
-pub use backray_math::rings::{Defect, FOLLOW, Repair, Segments, diagnose};
+pub use backray_math::rings::{Defect, FOLLOW, Repair, Segments};
 use backray_math::rings::{USUAL_SIZE, decide};
 
 /// The median; of an even count, the mean of the middle two; of nothing, zero.
@@ -16,7 +16,7 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     }
 }
 
-/// The statistic that [`diagnose`] takes: (segments, columns), zero at the two ends.
+/// Each segment's median second difference: (segments, columns), zero at the two ends.
 pub fn segment_medians(sinogram: &[f64], columns: usize) -> Vec<f64> {
     let segments = Segments::new(sinogram.len() / columns);
     let statistic = |segment: usize, column: usize| {

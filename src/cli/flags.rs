@@ -67,7 +67,7 @@ impl<const SET: u8> Flags<SET> {
 fn negation(setting: &Setting) -> Option<String> {
     let name = setting.name.replace('_', "-");
     let negation = name.strip_prefix("no-").map_or(format!("no-{name}"), String::from);
-    matches!(setting.syntax, Syntax::Switch).then_some(negation)
+    matches!(setting.syntax, Syntax::Switch | Syntax::Optional(_)).then_some(negation)
 }
 
 fn flag(setting: &Setting, defaults: &Map<String, Value>) -> Arg {
@@ -82,6 +82,7 @@ fn flag(setting: &Setting, defaults: &Map<String, Value>) -> Arg {
     match setting.syntax {
         Syntax::Switch => flag.action(ArgAction::SetTrue),
         Syntax::Text(pattern) => text(pattern),
+        Syntax::Optional(pattern) => text(pattern).num_args(0..=1).default_missing_value("1"),
         Syntax::Several(pattern) => text(pattern).action(ArgAction::Append),
         Syntax::Signed(pattern) => text(pattern).allow_hyphen_values(true),
         Syntax::Automatic(pattern) => text(pattern).allow_hyphen_values(true).default_value("auto"),
@@ -99,7 +100,7 @@ impl<const SET: u8> Args for Flags<SET> {
             .value_name("INPUT")
             .required(true)
             .value_parser(value_parser!(PathBuf));
-        let help = "The scan: an HDF5, TIFF, EDF, FITS, MRC or npy file, a folder, a pattern, or FILE::/path";
+        let help = "The scan: an HDF5, TIFF, EDF, FITS, MRC, DICOM, MetaImage or npy file, a Zarr store, a folder, a pattern, or FILE::/path";
         let input = match SET {
             ALL => input
                 .num_args(1..)
@@ -180,7 +181,7 @@ pub(super) fn spell(text: &str) -> String {
             Settings::declared().any(|setting| setting.name == name) || UNDECLARED.contains(&name);
         // A value may be a name from a file, and the flag may be pasted into a shell.
         let quoted =
-            |value: &str| match value.chars().all(|c| c.is_alphanumeric() || ",:".contains(c)) {
+            |value: &str| match value.chars().all(|c| c.is_alphanumeric() || ",:.".contains(c)) {
                 true => Some(format!(" {value}")),
                 false => shlex::try_quote(value).ok().map(|value| format!(" {value}")),
             };

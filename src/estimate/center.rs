@@ -5,7 +5,6 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use backray_math::rings::diagnose;
 use backray_math::{Angles, median};
 use rayon::prelude::*;
 
@@ -16,7 +15,7 @@ use crate::frames::{Frames, InMemory};
 use crate::memory::obtainable;
 use crate::settings::Direction;
 use crate::steps::normalize::Normalize;
-use crate::steps::rings;
+use crate::steps::rings::{self, Rings, STRIPE_ANGLES};
 use crate::steps::{Block, Calibration, Step};
 use crate::{Error, Monitor, Notice, Result};
 
@@ -24,8 +23,7 @@ use crate::{Error, Monitor, Notice, Result};
 pub(super) const ROW_BYTES: usize = 16;
 /// At most this many rows are looked at.
 const MOST_ROWS: usize = 9;
-/// Stripes are judged from about this many angles.
-const STRIPE_ANGLES: usize = 160;
+
 /// Below this, a result is refused.
 const LEAST_CONFIDENCE: f64 = 0.5;
 /// From this on, stripes have done no harm.
@@ -326,10 +324,7 @@ fn without_stripes(sinogram: &[f32], columns: usize) -> Vec<f32> {
     let angles = sinogram.len() / columns;
     let some = sinogram.chunks(columns).step_by(angles.div_ceil(STRIPE_ANGLES)).flatten();
     let some: Vec<_> = some.copied().collect();
-    let shape = [some.len() / columns, 1, columns];
-    let statistics = rings::measure(&some, shape);
-    let medians = Vec::from_iter(statistics[..statistics.len() / 2].iter().map(|&v| f64::from(v)));
-    let repairs = [diagnose(&medians, columns, 1.0)];
+    let repairs = [Rings::NARROW.of_sinogram(&some, columns)];
     rings::repair(sinogram, [angles, 1, columns], &repairs)
 }
 

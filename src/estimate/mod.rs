@@ -6,6 +6,7 @@ pub(crate) mod axis;
 pub(crate) mod binned;
 pub(crate) mod center;
 pub(crate) mod circle;
+pub(crate) mod cupping;
 pub(crate) mod geometry;
 pub(crate) mod helix;
 mod mirror;

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::analysis::analysed;
 use super::finder::searched_rows;
 use super::fingerprint::stamp;
+use super::hints;
 use super::levels::Levels;
 use super::loading::{LazyDevice, union};
 use super::pose::Pose;
@@ -14,6 +16,7 @@ use super::work::{Store, Work, find_range, record};
 use crate::gpu::Keeping;
 use crate::io::volumes::Record;
 use crate::recon::{Executor, Output, Plan, Projections, Resources};
+use crate::threads::on_pool;
 
 use crate::{Error, Report, Result};
 
@@ -25,6 +28,7 @@ pub(super) struct Computation<'a> {
     device: LazyDevice<'a>,
     resources: Resources<'a>,
     attenuation: Option<Projections<'static>>,
+    corrected: Option<Projections<'static>>,
     /// With the whole plan for a pose. The executor knows its steps again.
     work: Option<(Pose, Projections<'static>)>,
     executor: Executor,
@@ -48,6 +52,7 @@ impl<'a> Computation<'a> {
             device,
             resources,
             attenuation: None,
+            corrected: None,
             work: None,
             executor: Executor::default(),
             _keeping: Vec::new(),
@@ -81,10 +86,18 @@ impl<'a> Computation<'a> {
         Ok(self.attenuation.insert(projections).clone())
     }
 
+    fn corrected(&mut self) -> Result<Projections<'static>> {
+        let corrected = match self.corrected.take() {
+            Some(corrected) => corrected,
+            None => self.setup.corrected(&self.attenuation()?)?,
+        };
+        Ok(self.corrected.insert(corrected).clone())
+    }
+
     fn work(&mut self, pose: &Pose) -> Result<Projections<'static>> {
         let work = match self.work.take().filter(|(planned, _)| planned == pose) {
             Some((_, work)) => work,
-            None => self.setup.reconstructed(&self.setup.corrected(&self.attenuation()?)?, pose)?,
+            None => self.setup.reconstructed(&self.corrected()?, pose)?,
         };
         Ok(self.work.insert((pose.clone(), work)).1.clone())
     }
@@ -127,10 +140,19 @@ impl<'a> Work<'a> for Computation<'a> {
         share: &dyn Fn(&Range<usize>) -> Range<usize>,
         stamp: &[String; 2],
     ) -> Result<Record> {
-        let (attenuation, pose) = (self.attenuation()?, &self.pose.clone());
+        let (attenuation, corrected) = (self.attenuation()?, self.corrected()?);
         let &mut Self { setup: setup @ &Setup { settings, .. }, resources, device, .. } = self;
-        let work = self.work(pose)?;
+        let work = self.work(&self.pose.clone())?;
         self.check_seen(&work.plan)?;
+        let pose = &analysed(
+            setup,
+            [&attenuation, &corrected],
+            self.pose.clone(),
+            &mut self.executor,
+            device,
+            resources,
+        )?;
+        let work = self.work(pose)?;
         let sampled = resources
             .clock
             .time("range", || setup.tried_slices(&attenuation, pose, resources.memory))?;
@@ -165,20 +187,33 @@ impl<'a> Work<'a> for Computation<'a> {
             return Ok(Report::default());
         }
         let work = self.work(&Pose::of(record))?;
-        if !std::mem::replace(&mut self.has_told, true) {
+        let is_first = !std::mem::replace(&mut self.has_told, true);
+        if is_first {
             work.plan.notices.iter().for_each(|notice| self.resources.monitor.tell(notice.clone()));
         }
         let deliver =
             |output: Output<'_>| output.slices().try_for_each(|(index, slice)| store(index, slice));
         let work = work.with(work.plan.storing(levels.step()));
-        self.executor.run(
-            &work,
-            slices,
-            "reconstructing",
-            &(self.device)()?,
-            self.resources,
-            &deliver,
-        )
+        let (attenuation, Self { setup, device, resources, executor, .. }) =
+            (self.attenuation()?, self);
+        let rows = work.plan.rows_after(&attenuation.plan, &[slices[slices.len() / 2]]);
+        let row = rows.get(rows.len() / 2).filter(|_| is_first);
+        // It looks while the driver starts and the kernels compile.
+        std::thread::scope(|scope| {
+            let rings = scope.spawn(|| {
+                on_pool(|| {
+                    Ok(row.and_then(|&row| {
+                        hints::of_rings(setup.settings, &*attenuation.on_host(), row)
+                    }))
+                })
+            });
+            let report =
+                executor.run(&work, slices, "reconstructing", &device()?, *resources, &deliver)?;
+            if let Ok(Ok(Some(notice))) = rings.join() {
+                resources.monitor.tell(notice);
+            }
+            Ok(report)
+        })
     }
 }
 

@@ -61,10 +61,10 @@ impl Earlier {
             }
             let volume = Some(path.clone()).filter(|_| !self.is_own());
             // A run that was killed while finishing may have left only its record.
-            let sidecar = format.sidecar(path).filter(|_| self.record.is_none());
+            let sidecars = target.sidecars().into_iter().filter(|_| self.record.is_none());
             let preview = preview.clone().filter(|_| self.record.is_none());
             if let Some(taken) =
-                [volume, sidecar, preview].into_iter().flatten().find(|path| is_taken(path))
+                volume.into_iter().chain(sidecars).chain(preview).find(|path| is_taken(path))
             {
                 return Err(Error::exists(&taken));
             }

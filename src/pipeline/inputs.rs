@@ -102,7 +102,7 @@ pub(super) fn of_part_named(error: Error, name: &str) -> Error {
 /// The job's settings for one part, without what counts the whole volume's voxels.
 fn of_part(job: &Settings, input: PathBuf) -> Settings {
     let scan = ScanOptions { input, is_part: true, rows: None, ..job.scan.clone() };
-    Settings { scan, roi: None, ..job.clone() }
+    Settings { scan, roi: None, scale: None, ..job.clone() }
 }
 
 fn fill_in_name(options: &mut ScanOptions) {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use backray_math::Trajectory;
 
+use super::analysis::noise_slices;
 use super::finder::searched_rows;
 use super::levels::Levels;
 use super::memory::default_budget;
@@ -131,9 +132,11 @@ impl Setup<'_> {
 
     /// The binned rows that these slices and the range will read, and the search for a pose if there is none.
     pub(super) fn rows_to_read(&self, slices: &[usize], pose: Option<&Pose>) -> Result<Vec<usize>> {
-        let rows = self
-            .outlined(pose)?
-            .rows_for(&union(slices, &range_slices(self.settings, &self.slices)));
+        if self.settings.is_auto("beam_hardening") {
+            return Ok(Vec::from_iter(0..self.scan.height()));
+        }
+        let tried = [range_slices, noise_slices].map(|of| of(self.settings, &self.slices));
+        let rows = self.outlined(pose)?.rows_for(&union(slices, &tried.concat()));
         Ok(if pose.is_some() {
             rows
         } else {

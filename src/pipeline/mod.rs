@@ -1,8 +1,10 @@
 //! From a scan on disk to a volume on disk, within a memory budget.
 
 mod adoption;
+mod analysis;
 mod beam;
 pub(crate) mod calibration;
+mod coarse;
 mod computation;
 mod examination;
 mod finder;
@@ -10,6 +12,7 @@ mod fingerprint;
 mod grid;
 mod guard;
 mod helix;
+mod hints;
 mod inputs;
 mod journal;
 mod levels;

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::target::{Target, names};
 use crate::error::InFile;
-use crate::io::volumes::write_whole;
+use crate::io::volumes::{VGI_TEXT, write_whole};
 use crate::{Error, Result, disk};
 
 /// Where the earlier volume and record wait, in the workspace, until the new ones are in place.
 pub(super) const REPLACED: &str = "replaced";
-const REPLACED_RECORD: &str = "replaced.json";
+pub(super) const REPLACED_SIDECARS: [&str; 2] = ["replaced.json", "replaced.vgi"];
 const NEW_RECORD: &str = ".record";
+const NEW_SIDECARS: [&str; 2] = [NEW_RECORD, ".text"];
 /// Where the parts of an earlier volume wait, and the mark that all of them are there.
 pub(super) const EARLIER: &str = "earlier";
 const EMPTIED: &str = ".emptied";
@@ -56,12 +57,19 @@ fn in_place_of(target: &Target, workspace: &Path, record: &str) -> Result<Vec<Mo
     if path.exists() {
         moves.push((path.clone(), workspace.join(REPLACED), path.clone()));
     }
-    if let Some(sidecar) = target.format.sidecar(path) {
-        write_whole(&workspace.join(NEW_RECORD), record)?;
+    for (index, sidecar) in target.sidecars().into_iter().enumerate() {
+        let [new, replaced] =
+            [NEW_SIDECARS, REPLACED_SIDECARS].map(|names| workspace.join(names[index]));
+        let text = if index == 0 {
+            record.into()
+        } else {
+            fs::read(workspace.join(VGI_TEXT)).in_file(workspace)?
+        };
+        write_whole(&new, text)?;
         if sidecar.is_file() {
-            moves.push((sidecar.clone(), workspace.join(REPLACED_RECORD), sidecar.clone()));
+            moves.push((sidecar.clone(), replaced, sidecar.clone()));
         }
-        moves.push((workspace.join(NEW_RECORD), sidecar.clone(), sidecar));
+        moves.push((new, sidecar.clone(), sidecar));
     }
     moves.push((workspace.join("volume"), path.clone(), path.clone()));
     Ok(moves)
@@ -108,17 +116,19 @@ pub(super) fn restore(target: &Target, workspace: &Path) -> Result<bool> {
         undo(parts(target, &earlier, &target.path))?;
         fs::remove_dir(&earlier).in_file(&earlier)?;
     }
-    let (volume, record) = (workspace.join(REPLACED), workspace.join(REPLACED_RECORD));
+    let volume = workspace.join(REPLACED);
     if target.path.exists() {
         return Ok(true);
     }
-    match target.format.sidecar(&target.path) {
-        Some(sidecar) if record.exists() => fs::rename(&record, sidecar).in_file(&record)?,
-        // The new record must not end up beside an earlier volume that had none.
-        Some(sidecar) if volume.exists() && !workspace.join(NEW_RECORD).exists() => {
-            drop(fs::remove_file(sidecar))
+    for (index, sidecar) in target.sidecars().into_iter().enumerate() {
+        let [new, replaced] =
+            [NEW_SIDECARS, REPLACED_SIDECARS].map(|names| workspace.join(names[index]));
+        if replaced.exists() {
+            fs::rename(&replaced, sidecar).in_file(&replaced)?;
+        } else if volume.exists() && !new.exists() {
+            // The new record must not end up beside an earlier volume that had none.
+            drop(fs::remove_file(sidecar));
         }
-        _ => {}
     }
     if volume.exists() {
         fs::rename(&volume, &target.path).in_file(&volume)?;

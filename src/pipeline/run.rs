@@ -24,7 +24,7 @@ use crate::io::volumes::{
 };
 use crate::memory::MallocTrimGuard;
 use crate::recon::{Clock, Profile, Resources};
-use crate::settings::Settings;
+use crate::settings::{DataType, Settings};
 use crate::steps::quantize::Extremes;
 use crate::{Device, Error, Monitor, Notice, Report, Result, threads};
 
@@ -49,7 +49,15 @@ impl Settings {
 
     pub(crate) fn run_on(&self, device: LazyDevice<'_>, monitor: &Monitor) -> Result<Summary> {
         let clock = Clock::default();
-        let (summary, notices) = monitor.collect(|monitor| start(self, device, monitor, &clock))?;
+        let (summary, notices) = monitor.collect(|monitor| {
+            if self.dtype != DataType::F32
+                || !Target::new(self).is_ok_and(|target| target.format.needs_integers())
+            {
+                return start(self, device, monitor, &clock);
+            }
+            monitor.tell(Notice::remark("this format has no floats, so the slices have 16 bits"));
+            start(&Self { dtype: DataType::U16, ..self.clone() }, device, monitor, &clock)
+        })?;
         Ok(Summary { times: clock.totals(), notices, ..summary })
     }
 }
@@ -83,7 +91,7 @@ fn start(
         && !workspace.folder().exists();
     let finished = earlier.record.as_ref().filter(|_| is_finished);
     if let Some(record) = finished.filter(|record| record.revision >= Record::REVISION) {
-        return already_done(job, target, &header(job, first, record), monitor);
+        return already_done(job, target, &header(job, target, first, record), monitor);
     }
     let mut state = None;
     if finished.is_none() {
@@ -142,14 +150,14 @@ fn start(
     let is_outdated = |record: &Record| record.is_outdated(scan.info()) || pose.corrects(record);
 
     if let Some(record) = finished {
-        let header = &header(job, first, record);
+        let header = &header(job, target, first, record);
         let reader = Finished { path: &target.path, format: target.format, header }.reader()?;
         if !is_outdated(record) && !may_have_clipped(job, header, |index| reader(index).ok()) {
             return already_done(job, target, header, monitor);
         }
         monitor.warn("an earlier backray made this volume, and its result has since been corrected, so it is computed again");
     } else if let Some(record) = &state {
-        let header = &header(job, first, record);
+        let header = &header(job, target, first, record);
         let sink = std::cell::LazyCell::new(|| target.format.open(&workspace.volume(), header));
         let written = std::cell::LazyCell::new(|| workspace.written());
         let stored = |index: usize| {
@@ -177,7 +185,8 @@ fn earlier(request: &Request<'_>, target: &Target, first: usize) -> Earlier {
     let record =
         record.filter(|record| job.resume && record.difference(job, &request.stamp).is_none());
     let condition = record.as_ref().map_or(Condition::Changed, |record| {
-        Finished { path: &target.path, format, header: &header(job, first, record) }.condition()
+        Finished { path: &target.path, format, header: &header(job, target, first, record) }
+            .condition()
     });
     Earlier { record, condition }
 }
@@ -224,15 +233,16 @@ fn shard_slices(job: &Settings, slices: &Range<usize>, workspace: &Workspace<'_>
     slices.start + share.start..slices.start + share.end
 }
 
-fn header(job: &Settings, first: usize, record: &Record) -> Header {
+fn header(job: &Settings, target: &Target, first: usize, record: &Record) -> Header {
     Header {
         shape: record.shape,
         dtype: job.dtype,
         first,
         voxel: record.voxel_size_m.map(|metres| (metres * 1e15).round() / 1e9),
-        units: job.units.name(),
+        units: job.units_name(),
         imagej: job.imagej,
         compress: job.compress,
+        name: target.path.file_name().unwrap_or_default().to_string_lossy().into(),
         record: Some(record.clone()),
     }
 }
@@ -250,14 +260,16 @@ impl Run<'_> {
             Some(record) => record,
             None => {
                 let share = |slices: &Range<usize>| shard_slices(job, slices, workspace);
-                workspace.publish(self.request, work.decide(&share, &self.request.stamp)?)?
+                let record = work.decide(&share, &self.request.stamp)?;
+                self.target.format.check(record.shape)?;
+                workspace.publish(self.request, record)?
             }
         };
         if job.decide_only {
             return Ok(Summary::of(&record));
         }
         if self.target.format == Format::Stack
-            && tiff::is_big(&header(job, self.first, &record), record.shape[0])
+            && tiff::is_big(&header(job, self.target, self.first, &record), record.shape[0])
         {
             monitor.warn("a stack of 4 GB or more is written as BigTIFF, which plain ImageJ cannot open; `imagej=true` writes ImageJ's own form");
         }
@@ -306,7 +318,8 @@ impl Run<'_> {
             levels: levels(job, record.range, record.shape),
             may_clip: !job.finds_range(),
             preview: preview.map(|_| Preview::new(record.shape)),
-            header: header(job, self.first, record),
+            header: header(job, self.target, self.first, record),
+            job,
             at_once: self.writers,
             resources,
         };

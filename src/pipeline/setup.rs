@@ -152,7 +152,7 @@ impl<'a> Setup<'a> {
     }
 
     /// Also says whether the halves of a full turn are joined.
-    fn acquisition(&self, pose: &Pose) -> Result<(Acquisition, bool)> {
+    pub(super) fn acquisition(&self, pose: &Pose) -> Result<(Acquisition, bool)> {
         let (&Self { settings, scan, .. }, trajectory) = (self, self.trajectory(pose)?);
         let settings = &Settings {
             half_acquisition: settings.half_acquisition || pose.found.is_offset,
@@ -176,13 +176,13 @@ impl<'a> Setup<'a> {
         Projections::outline([angles, self.scan.height(), columns], self.scan.bin)
     }
 
-    /// Adds the corrections to attenuation's plan.
+    /// Adds the corrections to attenuation's plan, but for beam hardening, which may wait for the pose.
     pub(super) fn corrected(
         &self,
         attenuation: &Projections<'static>,
     ) -> Result<Projections<'static>> {
         Ok(attenuation.with(attenuation.plan.correcting(
-            self.settings,
+            &Settings { beam_hardening: None, ..self.settings.clone() },
             self.phase_filter()?,
             None,
         )?))
@@ -202,9 +202,31 @@ impl<'a> Setup<'a> {
         &self,
         corrected: &Projections<'static>,
         pose: &Pose,
-        (acquisition, is_offset): (Acquisition, bool),
+        volume: (Acquisition, bool),
         seams: Option<Seams>,
     ) -> Result<Projections<'static>> {
+        let plan = self.sliced(&self.linearized(&corrected.plan, pose)?, pose, volume, seams)?;
+        // A plan that only sizes the work is made before the noise is known.
+        Ok(corrected.with(plan.finishing(self.settings, pose.found.noise.unwrap_or(1.0))?))
+    }
+
+    pub(super) fn linearized(&self, plan: &Plan, pose: &Pose) -> Result<Plan> {
+        let found = pose
+            .found
+            .beam_hardening
+            .as_deref()
+            .filter(|_| self.settings.is_auto("beam_hardening"));
+        plan.linearizing(found.or(self.settings.beam_hardening.as_deref()))
+    }
+
+    /// A plan of projections, with the way to plain slices.
+    pub(super) fn sliced(
+        &self,
+        plan: &Plan,
+        pose: &Pose,
+        (acquisition, is_offset): (Acquisition, bool),
+        seams: Option<Seams>,
+    ) -> Result<Plan> {
         let scale = match (self.settings.units, self.voxel) {
             (Units::Pixel, _) => 1.0,
             (Units::Cm, Some(voxel)) => 0.01 / voxel,
@@ -225,7 +247,7 @@ impl<'a> Setup<'a> {
             surroundings,
             seams,
         };
-        let plan = match corrected.plan.reconstructing(self.settings, target()) {
+        match plan.reconstructing(self.settings, target()) {
             // Who chose the method did not know of the views that were found.
             Err(Error::Parameter(why))
                 if pose.found.changes_views() && !self.settings.method.is_iterative() =>
@@ -235,16 +257,15 @@ impl<'a> Setup<'a> {
                     interpolation: Interpolation::Linear,
                     ..self.settings.clone()
                 };
-                let mut plan = corrected.plan.reconstructing(&usual, target())?;
+                let mut plan = plan.reconstructing(&usual, target())?;
                 let why = why.split(';').next().unwrap_or_default();
                 plan.notices.push(Notice::remark(format!(
                     "{why}, so the direct method is used, with linear interpolation"
                 )));
-                plan
+                Ok(plan)
             }
-            plan => plan?,
-        };
-        Ok(corrected.with(plan))
+            plan => plan,
+        }
     }
 
     fn phase_filter(&self) -> Result<Option<Paganin>> {

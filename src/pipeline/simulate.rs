@@ -279,6 +279,7 @@ impl Simulation {
             kind,
             attributes,
             voxel: None,
+            scale: None,
             others: &others,
             groups: &[],
         };

@@ -4,14 +4,14 @@ use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::InFile;
-use crate::io::volumes::{Format, RECORD, is_litter};
+use crate::io::volumes::{Format, Page, Plain, RECORD, is_litter};
 use crate::settings::{DataType, Settings};
 use crate::{Error, Result};
 
 const INSIDE: &str = ".backray";
 
 pub(super) struct Target {
-    /// With links resolved.
+    /// That of the slices, with links resolved.
     pub(super) path: PathBuf,
     pub(super) format: Format,
     pub(super) preview: Option<PathBuf>,
@@ -85,13 +85,18 @@ impl Target {
         [&job.output].into_iter().chain(&job.preview).try_for_each(|path| check_tilde(path))?;
         let (path, mut format) = (resolved(&job.output)?, Format::of(&job.output));
         // An earlier release made folders of names that are now those of other formats.
-        let is_begun = path.with_added_extension("partial").join("volume").join(RECORD).exists();
-        if is_begun || job.resume && path.join(RECORD).exists() {
-            format = Format::Slices;
+        let has_tiffs = |folder: &Path| {
+            let record = Format::TIFF_FOLDER.record(folder);
+            folder.join(RECORD).exists()
+                && (!format.needs_integers() || record.is_some_and(|record| record.revision < 3))
+        };
+        let is_begun = has_tiffs(&path.with_added_extension("partial").join("volume"));
+        if is_begun || job.resume && has_tiffs(&path) {
+            format = Format::TIFF_FOLDER;
         }
         if job.shard.is_some_and(|(_, count)| count > 1) && !format.is_folder() {
             return Err(Error::Parameter(
-                "`shard` needs a TIFF folder or a .zarr store as the output".into(),
+                "`shard` needs a folder of slices or a .zarr store as the output".into(),
             ));
         }
         if job.imagej && format != Format::Stack {
@@ -103,9 +108,12 @@ impl Target {
         if format == Format::Mrc && job.dtype == DataType::U8 {
             return Err(Error::Parameter("MRC has no unsigned bytes; use `dtype=u16`".into()));
         }
+        if format == Format::Slices(Page::Dicom) && job.dtype == DataType::U8 {
+            return Err(Error::Parameter("a DICOM CT image has 16 bits; use `dtype=u16`".into()));
+        }
         if Format::is_foreign(&job.output) && !path.is_dir() && !is_begun {
             return Err(Error::Parameter(format!(
-                "{}: that format is not written; the output is .h5, .nx, .mrc, .npy, .tif or .zarr, or else a folder of TIFFs, whose name may end in a slash",
+                "{}: that format is not written; the output is .h5, .nx, .mrc, .npy, .tif, .zarr, .nii, .nii.gz, .nrrd, .mha, .vgi, .dcm or .png, or else a folder of TIFFs, whose name may end in a slash",
                 job.output.display()
             )));
         }
@@ -115,7 +123,17 @@ impl Target {
         {
             return Err(Error::Parameter(format!("the preview cannot be {}", preview.display())));
         }
-        Ok(Self { stem: stem(&path, format), path, format, preview })
+        let stem = stem(&path, format);
+        let path =
+            if format == Format::Plain(Plain::Vgi) { path.with_extension("vol") } else { path };
+        Ok(Self { stem, path, format, preview })
+    }
+
+    /// The small files that go with the volume: its record, and then a VGI's text.
+    pub(super) fn sidecars(&self) -> Vec<PathBuf> {
+        let text =
+            (self.format == Format::Plain(Plain::Vgi)).then(|| self.path.with_extension("vgi"));
+        self.format.sidecar(&self.path).into_iter().chain(text).collect()
     }
 
     /// The path of the workspace, or of another thing that goes with it.
@@ -127,7 +145,7 @@ impl Target {
     pub(super) fn written(&self) -> Vec<PathBuf> {
         let workspaces = ["partial", "finishing"].map(|extension| self.beside(extension));
         let files =
-            [Some(self.path.clone()), self.format.sidecar(&self.path), self.preview.clone()];
-        files.into_iter().flatten().chain(workspaces).collect()
+            [self.path.clone()].into_iter().chain(self.sidecars()).chain(self.preview.clone());
+        files.chain(workspaces).collect()
     }
 }

@@ -100,16 +100,7 @@ impl Settings {
                 (work.plan.shape(), executor.slice(&work, middle, device, quiet)?);
             // Every tile has the first one's scale, though a half acquisition's width varies.
             factor = if index == 0 { height.max(width).div_ceil(TILE) } else { factor };
-            let header = Header {
-                shape: [1, height, width],
-                dtype: DataType::F32,
-                first: 0,
-                voxel,
-                units: self.units.name(),
-                imagej: false,
-                compress: false,
-                record: None,
-            };
+            let header = Header::trial([height, width], voxel, self.units.name());
             fs::create_dir_all(folder).in_file(folder)?;
             let path =
                 folder.join(format!("center_{center:0length$.digits$}.tif", length = digits + 6));

@@ -47,8 +47,13 @@ pub(super) trait Work<'a> {
 
 /// Slices that are spread evenly over a job's, if its range is to be found.
 pub(super) fn range_slices(settings: &Settings, slices: &Range<usize>) -> Vec<usize> {
-    let tried = if settings.finds_range() { slices.len().min(RANGE_SLICES) } else { 0 };
-    (0..tried).map(|k| slices.start + (2 * k + 1) * slices.len() / (2 * tried)).collect()
+    spread(slices, if settings.finds_range() { RANGE_SLICES } else { 0 })
+}
+
+/// At most `count` of them, evenly apart.
+pub(super) fn spread(slices: &Range<usize>, count: usize) -> Vec<usize> {
+    let count = count.min(slices.len());
+    (0..count).map(|k| slices.start + (2 * k + 1) * slices.len() / (2 * count)).collect()
 }
 
 /// The range of the slices that `compute` gives, with room for the rest if they are only a sample.
@@ -84,7 +89,7 @@ pub(super) fn record(
         device: device.to_string(),
         shape: [setup.slices.len(), height, width],
         voxel_size_m: setup.voxel,
-        units: setup.settings.units.name().into(),
+        units: setup.settings.units_name().into(),
         center: pose.center,
         tilt: pose.tilt,
         direction: pose.direction,

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::journal::{self, Journal};
 use super::levels::widened;
 use super::lock::WorkspaceLock;
-use super::replace::{EARLIER, REPLACED, replace, restore};
+use super::replace::{EARLIER, REPLACED, REPLACED_SIDECARS, replace, restore};
 use super::target::{Target, names};
 use crate::disk;
 use crate::error::InFile;
@@ -83,7 +83,8 @@ impl<'a> Workspace<'a> {
         let (turn, finishing) = (WorkspaceLock::take(self.target, monitor)?, self.finishing());
         if finishing.join("state.json").exists() && restore(self.target, &finishing)? {
             fs::rename(&finishing, &self.folder).in_file(&finishing)?;
-        } else if stranger(&finishing, &[REPLACED, EARLIER, "replaced.json"]).is_none() {
+        } else if stranger(&finishing, &[[REPLACED, EARLIER], REPLACED_SIDECARS].concat()).is_none()
+        {
             let _ = fs::remove_dir_all(&finishing);
         }
         let reason = |name| format!("it is needed for the unfinished volume, but holds {name}");

@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
+use super::hints::Cupping;
 use super::journal::Journal;
 use super::levels::{Checksummed, Levels};
 use super::work::Work;
+use crate::settings::Settings;
 
 use super::preview::Preview;
 use super::target::names;
@@ -21,6 +23,7 @@ use crate::{Error, Notice, Report, Result};
 /// Slices are numbered from the output's first.
 pub(super) struct Writer<'a> {
     pub(super) workspace: &'a Workspace<'a>,
+    pub(super) job: &'a Settings,
     pub(super) format: Format,
     pub(super) header: Header,
     pub(super) levels: Levels,
@@ -57,6 +60,7 @@ impl Writer<'_> {
                 format!("{} of {} slices are done already", own.len() - missing.len(), own.len());
             monitor.tell(Notice::remark(text));
         }
+        let cupping = Cupping::new(self.job, header.shape);
         let gates: Vec<_> = (0..self.at_once).map(|_| Mutex::new(())).collect();
         let beyond = Mutex::new(Extremes::NONE);
         let so_far = || beyond.lock().unwrap_or_else(PoisonError::into_inner);
@@ -75,12 +79,13 @@ impl Writer<'_> {
             let (index, mut feed) = (number - header.first, Checksummed::new(bytes));
             sink.write(index, &mut feed)?;
             levels.count_clipped(clipped);
-            match preview.as_ref().filter(|preview| preview.wants(index)) {
-                Some(preview) if levels.step().is_none() => preview.add(index, result),
-                Some(preview) => {
-                    preview.add(index, &levels.decode(stored_values(header.dtype, bytes)))
-                }
-                None => {}
+            let preview = preview.as_ref().filter(|preview| preview.wants(index));
+            if preview.is_some() || cupping.wants(index) {
+                let decoded =
+                    levels.step().map(|_| levels.decode(stored_values(header.dtype, bytes)));
+                let values = decoded.as_deref().unwrap_or(result);
+                preview.inspect(|preview| preview.add(index, values));
+                cupping.wants(index).then(|| cupping.add(values));
             }
             journal.add(index, feed.checksum())
         };
@@ -88,6 +93,11 @@ impl Writer<'_> {
         let report = work.reconstruct(&numbers, record, levels, &store)?;
         clock.time("write", || sink.flush())?;
         let beyond = *so_far();
+        cupping
+            .notice()
+            .filter(|_| beyond == Extremes::NONE)
+            .into_iter()
+            .for_each(|notice| monitor.tell(notice));
         Ok(Filled { computed: missing.len(), report, beyond })
     }
 

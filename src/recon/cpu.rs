@@ -25,13 +25,13 @@ impl CpuWorker {
         let Some(tail) = &self.pass.tail else {
             return clock.time("write", || deliver(0, &self.sums));
         };
-        let (slices, [_, height, width]) = (extent.results(), tail.input());
+        let (slices, [_, height, width]) = (extent.result.clone(), tail.input());
         let count = slices_at_a_time(&self.pass, slices.len());
-        for (part, values) in
-            pieces(slices.clone(), count).zip(self.sums.chunks(count * height * width))
-        {
+        for part in pieces(slices.clone(), count) {
+            let needed = tail.slices_for(part.clone());
+            let sums = &self.sums[(needed.start - extent.first_summed()) * height * width..];
             let values =
-                tail.on_slices(part.clone(), &values[..part.len() * height * width], monitor)?;
+                tail.on_slices(part.clone(), &sums[..needed.len() * height * width], monitor)?;
             clock.time("write", || deliver(part.start - slices.start, &values))?;
         }
         Ok(())

@@ -207,7 +207,7 @@ impl Executor {
             rest.steps.iter().take_while(|step| matches!(step.needs(), Needs::Rows { .. })).count();
         let (near, steps) = rest.steps.split_at(by_rows);
         let is_planar = steps.iter().all(|step| match step.needs() {
-            Needs::Views(_) | Needs::Slices | Needs::Sinograms | Needs::Pairs => true,
+            Needs::Views(_) | Needs::Slices { margin: 0 } | Needs::Sinograms | Needs::Pairs => true,
             needs => matches!(needs, Needs::Rows { margin: 0 }),
         });
         // A GPU picks its own rows.

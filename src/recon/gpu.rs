@@ -119,14 +119,17 @@ impl GpuWorker {
     /// A slab is far larger than it is worth pinning memory for, so it comes in parts.
     fn fetch_sum(&self, assignment: &Assignment<'_>) -> Result<()> {
         let &Assignment { extent, resources: Resources { monitor, clock, .. }, .. } = assignment;
-        let (gpu, slices) = (&self.engine.context.gpu, extent.results());
+        let (gpu, slices) = (&self.engine.context.gpu, extent.result.clone());
         let (made, download) = (extent.shapes[extent.shapes.len() - 1], self.download.get(gpu)?);
         let fetched = self.tail.as_ref().map_or(made, |tail| tail.pass.output());
         let [made, fetched] = [made, fetched].map(|[_, height, width]| 4 * (height * width) as u64);
         let count = (download.size() / fetched) as usize;
         for part in pieces(slices.clone(), count) {
             monitor.check()?;
-            let (from, len) = ((part.start - slices.start) as u64 * made, part.len() as u64 * made);
+            let needed =
+                self.tail.as_ref().map_or(part.clone(), |tail| tail.pass.slices_for(part.clone()));
+            let [from, len] = [needed.start - extent.first_summed(), needed.len()]
+                .map(|count| count as u64 * made);
             let take = |batch: &mut Batch<'_>, to: &Buffer| {
                 batch.encoder().copy_buffer_to_buffer(&self.lane.destination, from, to, 0, len);
                 Ok(())

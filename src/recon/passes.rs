@@ -66,7 +66,7 @@ fn cut_for(needs: Needs<'_>) -> Option<Cut> {
         | Needs::Pairs
         | Needs::Band(_)
         | Needs::Moved { .. }
-        | Needs::Slices => None,
+        | Needs::Slices { .. } => None,
         Needs::Sum(_) => Some(Cut::Both),
         Needs::Frames => Some(Cut::Angles),
         Needs::Sinograms | Needs::Views(_) => Some(Cut::Rows),
@@ -140,11 +140,21 @@ impl Pass {
         let Some(Needs::Sum(acquisition)) = self.steps.last().map(|step| step.needs()) else {
             return self.frames.clone();
         };
-        let views = acquisition.footprint(result).views;
+        let views = acquisition.footprint(self.before_tail(result)).views;
         views.start / 2 * 2..views.end.next_multiple_of(2).min(self.frames.end)
     }
 
-    /// Takes these slices through a pass of steps on slices, on the CPU.
+    /// The slices that a pass of steps on slices needs for these.
+    pub(super) fn slices_for(&self, result: Range<usize>) -> Range<usize> {
+        let Range { start, end } = self.spans(result, true)[0];
+        start as usize..end as usize
+    }
+
+    fn before_tail(&self, result: Range<usize>) -> Range<usize> {
+        self.tail.as_ref().map_or(result.clone(), |tail| tail.slices_for(result))
+    }
+
+    /// Gives these slices by a pass of steps on slices, on the CPU, from [those that they need](Self::slices_for).
     pub(super) fn on_slices(
         &self,
         slices: Range<usize>,
@@ -160,12 +170,15 @@ impl Pass {
     /// The rows before each step, and after the last, that give these rows or slices of its result.
     fn spans(&self, result: Range<usize>, margins: bool) -> Vec<Range<isize>> {
         let signed = |range: Range<usize>| range.start as isize..range.end as isize;
-        let mut spans = vec![signed(result)];
+        let mut spans = vec![signed(self.before_tail(result))];
         for (step, input) in self.steps.iter().zip(&self.whole).rev() {
             let Range { start, end } = spans[0];
             let span = match step.needs() {
                 Needs::Rows { margin } if margins => start - margin as isize..end + margin as isize,
-                Needs::Rows { .. } | Needs::Pairs | Needs::Sinograms | Needs::Slices => start..end,
+                Needs::Rows { .. } | Needs::Pairs | Needs::Sinograms => start..end,
+                Needs::Slices { margin } => {
+                    (start - margin as isize).max(0)..(end + margin as isize).min(input[0] as isize)
+                }
                 Needs::Band(rows) => start * rows as isize..end * rows as isize,
                 Needs::Moved { least, most } => {
                     let [first, last] = [start + least, end - 1 + most]
@@ -199,11 +212,12 @@ impl Pass {
             Cut::Angles => [len, self.height],
             Cut::Both => [self.views, len],
         };
-        let mut rows = vec![rows];
+        let mut rows = vec![self.tail.as_ref().map_or(rows, |tail| tail.shapes(rows)[0][0])];
         for (step, input) in self.steps.iter().zip(&self.whole).rev() {
             let most = match step.needs() {
                 Needs::Rows { margin } => rows[0] + 2 * margin,
-                Needs::Pairs | Needs::Sinograms | Needs::Slices => rows[0],
+                Needs::Pairs | Needs::Sinograms => rows[0],
+                Needs::Slices { margin } => input[0].min(rows[0] + 2 * margin),
                 Needs::Band(band) => rows[0] * band,
                 Needs::Moved { least, most } => input[1].min(rows[0] + most.abs_diff(least)),
                 Needs::Frames => input[1],
@@ -238,7 +252,7 @@ impl Pass {
         padded: Option<usize>,
     ) -> Result<Extent> {
         let all = self.frames_for(result.clone());
-        let spans = self.spans(result, true);
+        let spans = self.spans(result.clone(), true);
         let exact: Vec<_> = spans.iter().map(ExactSizeIterator::len).collect();
         let shapes =
             padded.map_or_else(|| self.shapes_of(angles.len(), &exact), |len| self.shapes(len));
@@ -256,12 +270,20 @@ impl Pass {
         }
         let frames = (0..shapes[0][0]).map(|k| (angles.start + k).min(angles.end - 1)).collect();
         let [is_first, is_last] = [angles.start == all.start, angles.end == all.end];
-        Ok(Extent { shapes, angles: frames, real_angles: angles.len(), rows, is_first, is_last })
+        Ok(Extent {
+            shapes,
+            angles: frames,
+            real_angles: angles.len(),
+            rows,
+            result,
+            is_first,
+            is_last,
+        })
     }
 }
 
 fn takes_slices(steps: &Steps) -> bool {
-    steps.first().is_some_and(|step| matches!(step.needs(), Needs::Slices))
+    steps.first().is_some_and(|step| matches!(step.needs(), Needs::Slices { .. }))
 }
 
 /// The rows of the first pass's input that these rows or slices of the last one's result need.
@@ -276,16 +298,17 @@ pub(super) struct Extent {
     /// Those of them that are not padding.
     real_angles: usize,
     pub(super) rows: Vec<Vec<usize>>,
+    /// The rows or slices that it gives, after any tail.
+    pub(super) result: Range<usize>,
     /// Whether they are the first and the last that its result needs.
     pub(super) is_first: bool,
     pub(super) is_last: bool,
 }
 
 impl Extent {
-    /// The slices that it gives.
-    pub(super) fn results(&self) -> Range<usize> {
-        let slices = &self.rows[self.rows.len() - 1];
-        slices[0]..slices[slices.len() - 1] + 1
+    /// The first slice of its sum.
+    pub(super) fn first_summed(&self) -> usize {
+        self.rows[self.rows.len() - 1][0]
     }
 
     /// Calls `work` with the block as one step sees it.
@@ -383,7 +406,7 @@ mod tests {
         let climbing = Beam::parallel()
             .with_shifts(&Vec::from_iter((0..12).map(|k| [0.0, -4.0 * f64::from(k)])));
         let sum = Arc::new(Cone::new(Acquisition::circular(&geometry, 20, &climbing).unwrap()));
-        let pass = &passes(&vec![sum, Arc::new(Needs::Slices)], [12, 20, 5])[0];
+        let pass = &passes(&vec![sum, Arc::new(Needs::Slices { margin: 0 })], [12, 20, 5])[0];
         assert_eq!((pass.frames_for(8..11), pass.frames_for(18..20)), (0..4, 0..6));
         assert_eq!(
             (pass.steps.len(), pass.tail.as_ref().map(|tail| tail.input())),

@@ -17,10 +17,12 @@ use super::report::Tally;
 use crate::frames::Shared;
 use crate::settings::{Method, Settings};
 use crate::steps::air::{Air, Levels};
+use crate::steps::alternate::Alternate;
 use crate::steps::backproject::Backproject;
 use crate::steps::bin::{Bin, Keep};
 use crate::steps::cone::Cone;
 use crate::steps::crop::Crop;
+use crate::steps::denoise::Denoise;
 use crate::steps::filter::Ramp;
 use crate::steps::fourier::Fourier;
 use crate::steps::hardening::Hardening;
@@ -28,6 +30,7 @@ use crate::steps::integrate::Integrate;
 use crate::steps::normalize::Normalize;
 use crate::steps::quantize::Quantize;
 use crate::steps::rebin::Rebin;
+use crate::steps::rescale::Rescale;
 use crate::steps::rings::{Decision, Rings};
 use crate::steps::sinograms::Sinograms;
 use crate::steps::smooth::Smooth;
@@ -38,9 +41,10 @@ use crate::steps::{Calibration, Needs, Shape, Step, Steps};
 use crate::threads::on_pool;
 use crate::{Error, Monitor, Notice, Result};
 
-/// Steps in their order. A plan grows in four stages, each of which returns a longer one:
+/// Steps in their order. A plan grows in stages, each of which returns a longer one:
 /// [`normalizing`](Plan::normalizing), [`correcting`](Plan::correcting),
-/// [`reconstructing`](Plan::reconstructing) and [`storing`](Plan::storing).
+/// [`reconstructing`](Plan::reconstructing), [`finishing`](Plan::finishing) and
+/// [`storing`](Plan::storing).
 #[derive(Clone)]
 pub(crate) struct Plan {
     /// That of the frames.
@@ -185,8 +189,21 @@ impl Plan {
         plan.offer(Zingers::asked(settings, self.shape()[1])?.filter(|_| self.bin == [1, 1]));
         plan.offer(paganin);
         plan.offer(Rings::asked(settings, self.bin[1])?.map(|rings| rings.deciding(decision)));
-        plan.offer(Hardening::asked(settings)?);
+        plan.linearizing(settings.beam_hardening.as_deref())
+    }
+
+    /// Undoes beam hardening, which is the last correction.
+    pub(crate) fn linearizing(&self, coefficients: Option<&[f64]>) -> Result<Self> {
+        let mut plan = self.clone();
+        plan.offer(Hardening::asked(coefficients)?);
         Ok(plan)
+    }
+
+    /// Leaves only the noise in the slices that follow.
+    pub(crate) fn alternating(&self) -> Self {
+        let mut plan = self.clone();
+        plan.push(Alternate);
+        plan
     }
 
     /// Adds the way from projections to slices.
@@ -369,7 +386,16 @@ None => {}
             .map(|acquisition| Rebinned { seen_rows: 0..acquisition.detector().rows, acquisition }))
     }
 
-    /// Adds the steps on slices. An integer type's levels are the last.
+    /// Adds the steps on slices whose voxels have this much `noise`.
+    pub(crate) fn finishing(mut self, settings: &Settings, noise: f64) -> Result<Self> {
+        if let Some(strength) = settings.denoise {
+            Denoise::passes(strength, noise)?.into_iter().for_each(|pass| self.push(pass));
+        }
+        self.offer(Rescale::asked(settings)?);
+        Ok(self)
+    }
+
+    /// Adds an integer type's levels, which come last.
     pub(crate) fn storing(&self, levels: Option<Quantize>) -> Self {
         let mut plan = self.clone();
         plan.offer(levels);

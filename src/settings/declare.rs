@@ -82,6 +82,8 @@ impl Setting {
 pub enum Syntax {
     /// It has none: naming it turns it on.
     Switch,
+    /// The same, which may be followed by a number of this name.
+    Optional(&'static str),
     /// One of these names.
     Choice(fn() -> &'static [&'static str]),
     /// Text of this pattern.

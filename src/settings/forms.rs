@@ -24,8 +24,27 @@ pub(super) const STRENGTH: Form<Option<f64>> = Form {
         if *value == true {
             Ok(Some(1.0))
         } else {
-            Ok(Some(finite(value)?).filter(|_| *value != 0.0))
+            Ok(Some(finite(value)?).filter(|&strength| strength != 0.0))
         }
+    },
+};
+
+/// The same, whose flag takes the strength too.
+pub(super) const OPTIONAL_STRENGTH: Form<Option<f64>> =
+    Form { syntax: Syntax::Optional("STRENGTH"), ..STRENGTH };
+
+/// Two values, each with what it is to become.
+pub(super) const POINTS: Form<[[f64; 2]; 2]> = Form {
+    syntax: Syntax::Signed("A=B,C=D"),
+    read: |value| {
+        let point = |value: &Value| {
+            halves(value, '=').and_then(|[from, to]| Some([finite(&from).ok()?, finite(&to).ok()?]))
+        };
+        let points =
+            halves(value, ',').and_then(|[first, second]| Some([point(&first)?, point(&second)?]));
+        points.filter(|[[a, b], [c, d]]| a != c && b != d).ok_or(
+            "expected A=B,C=D, such as 0=-1000,0.2=0, in which A is not C and B is not D".into(),
+        )
     },
 };
 
@@ -101,7 +120,7 @@ pub(super) const ENDS: Form<[f64; 2]> = Form {
 pub(super) const SPAN: Form<[f64; 2]> = Form { syntax: Syntax::Signed("LO:HI"), ..ENDS };
 
 pub(super) const COEFFICIENTS: Form<Vec<f64>> = Form {
-    syntax: Syntax::Signed("C2[,C3...]"),
+    syntax: Syntax::Signed("C2[,C3...]|auto"),
     read: |value| parts(value, ',').iter().map(finite).collect(),
 };
 

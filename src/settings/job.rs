@@ -35,7 +35,8 @@ settings! {
             /// The scan.
             #[serde(flatten)]
             pub scan: ScanOptions,
-            /// The volume: `.h5`, `.nx`, `.mrc`, `.npy`, `.tif` or `.zarr`, else a folder of one TIFF per slice.
+            /// The volume: `.h5`, `.nx`, `.mrc`, `.npy`, `.tif`, `.zarr`, `.nii`, `.nii.gz`, `.nrrd`, `.mha` or `.vgi`.
+            /// `.dcm` and `.png` name a folder of such slices, and any other name one of TIFFs.
             #[serde(skip)]
             pub output: PathBuf,
             /// With `stitch`, the parts that follow the scan's own input.
@@ -52,8 +53,8 @@ settings! {
             #[serde(skip)]
             #[doc(hidden)]
             pub also_read: Arc<[PathBuf]>,
-            /// Those of `source_to_axis`, `center_row`, `slant` and `lamino` that are `auto`: found
-            /// from the frames, whatever the file says.
+            /// Those of `source_to_axis`, `center_row`, `slant`, `lamino` and `beam_hardening` that are
+            /// `auto`: found from the frames, whatever the file says.
             #[serde(skip)]
             pub auto: Vec<String>,
         ]
@@ -126,8 +127,13 @@ settings! {
         pub zinger_size: Option<usize> => Correction, Scan, forms::PIXELS, DetailOf("zingers");
         /// How far a spot must stand out. A lower number removes more.
         pub zinger_threshold: Option<f64> => Correction, Scan, forms::number("X"), DetailOf("zingers");
-        /// Undo beam hardening: an attenuation p becomes p + C2·p² + C3·p³ and so on.
-        pub beam_hardening: Option<Vec<f64>> => Correction, Projections, forms::COEFFICIENTS;
+        /// Undo beam hardening: an attenuation p becomes p + C2·p² + C3·p³ and so on. With auto they
+        /// are chosen so that each material is flat.
+        pub beam_hardening: Option<Vec<f64>> => Correction, Slices, forms::COEFFICIENTS, Findable;
+        /// Smooth the noise in three dimensions, and keep the edges. A strength of 1 suits most scans.
+        pub denoise: Option<f64> => Correction, Slices, forms::OPTIONAL_STRENGTH;
+        /// Put the values on a scale: what measures A becomes B, and C becomes D.
+        pub scale: Option<[[f64; 2]; 2]> => Correction, Slices, forms::POINTS;
         /// Retrieve the phase, for a material with this δ/β.
         pub paganin: Option<f64> => Correction, Projections, forms::number("DELTA_BETA");
         /// The beam's energy, whatever the file says.
@@ -158,7 +164,7 @@ settings! {
         /// The most to use, such as 2GiB. By default a quarter of what there is.
         #[serde(skip)]
         pub memory: Option<usize> => Running, Running, forms::BYTES;
-        /// Do only part I of N, counted from 0, of a TIFF folder or a Zarr store.
+        /// Do only part I of N, counted from 0, of a folder of slices or a Zarr store.
         #[serde(skip)]
         pub shard: Option<(usize, usize)> => Running, Running, forms::SHARD;
         /// Do only what a stopped run left undone.
@@ -291,6 +297,18 @@ impl Settings {
         self.dtype != DataType::F32 && self.range.is_none()
     }
 
+    /// What its values are counted in.
+    pub(crate) fn units_name(&self) -> &'static str {
+        if self.scale.is_some() { "scaled" } else { self.units.name() }
+    }
+
+    /// Whether the output is named as a format that has no floats.
+    pub(crate) fn names_integers(&self) -> bool {
+        self.output
+            .extension()
+            .is_some_and(|end| ["dcm", "png"].iter().any(|own| end.eq_ignore_ascii_case(own)))
+    }
+
     /// Refuses what is wrong whatever the scan is.
     pub(crate) fn check(&self) -> Result<()> {
         let wrong = |text: &str| Err(Error::Parameter(text.into()));
@@ -333,11 +351,18 @@ impl Settings {
         {
             return wrong(&format!("`{name}` needs `method=sirt`, cgls or tv"));
         }
+        if self.denoise.is_some() && self.method.is_iterative() {
+            return wrong(
+                "`denoise` is for the direct methods; among the solvers, `method=tv` smooths noise",
+            );
+        }
         if self.method != Method::Tv && self.tv_weight.is_some_and(|weight| weight != 1.0) {
             return wrong("`tv_weight` needs `method=tv`");
         }
         match (self.range, self.shard) {
-            (Some(_), _) if self.dtype == DataType::F32 => wrong("`range` needs `dtype=u16` or u8"),
+            (Some(_), _) if self.dtype == DataType::F32 && !self.names_integers() => {
+                wrong("`range` needs `dtype=u16` or u8")
+            }
             (Some([low, high]), _) if !((high - low) as f32).is_normal() || high < low => {
                 wrong("`range` must rise from LOW to HIGH")
             }

@@ -32,11 +32,14 @@ fn typed(value: &Value, syntax: Syntax) -> Value {
     }
 }
 
-/// A number, or a range whose end may be open.
+/// A number, a point of a scale, or a range whose end may be open.
 fn text(value: &Value) -> String {
     match (value.get("start"), value.get("end")) {
         (Some(start), Some(end)) if *end == usize::MAX => format!("{start}:"),
         (Some(start), Some(end)) => format!("{start}:{end}"),
-        _ => value.to_string(),
+        _ => match value.as_array().map(Vec::as_slice) {
+            Some([from, to]) => format!("{from}={to}"),
+            _ => value.to_string(),
+        },
     }
 }

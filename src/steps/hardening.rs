@@ -7,7 +7,7 @@ use super::{Block, GpuForm, Needs, Program, Sizes, Step};
 use crate::gpu::wgsl;
 use crate::kernels::Context;
 use crate::kernels::each::Each;
-use crate::settings::Settings;
+
 use crate::{Error, Result};
 
 const MOST_TERMS: usize = 8;
@@ -17,8 +17,8 @@ pub(crate) struct Hardening(Vec<f32>);
 
 impl Hardening {
     /// The step, if there are coefficients for it.
-    pub(crate) fn asked(settings: &Settings) -> Result<Option<Self>> {
-        let coefficients = settings.beam_hardening.as_deref().unwrap_or_default();
+    pub(crate) fn asked(coefficients: Option<&[f64]>) -> Result<Option<Self>> {
+        let coefficients = coefficients.unwrap_or_default();
         if coefficients.len() > MOST_TERMS || !coefficients.iter().all(|c| c.abs() <= 1e6) {
             return Err(Error::Parameter(format!(
                 "`beam_hardening` takes at most {MOST_TERMS} numbers from -1e6 to 1e6"

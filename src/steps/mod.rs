@@ -1,10 +1,12 @@
 //! What is done on the way from counts to stored slices, with one file for each step.
 
 pub(crate) mod air;
+pub(crate) mod alternate;
 pub(crate) mod backproject;
 pub(crate) mod bin;
 pub(crate) mod cone;
 pub(crate) mod crop;
+pub(crate) mod denoise;
 pub(crate) mod filter;
 pub(crate) mod fourier;
 pub(crate) mod hardening;
@@ -13,6 +15,7 @@ pub(crate) mod normalize;
 pub(crate) mod paganin;
 pub(crate) mod quantize;
 pub(crate) mod rebin;
+pub(crate) mod rescale;
 pub(crate) mod rings;
 pub(crate) mod sinograms;
 pub(crate) mod smooth;

@@ -138,7 +138,7 @@ impl Step for Quantize {
     }
 
     fn needs(&self) -> Needs<'_> {
-        Needs::Slices
+        Needs::Slices { margin: 0 }
     }
 
     fn output(&self, _: Shape, slices: usize) -> Shape {

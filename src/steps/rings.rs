@@ -14,6 +14,9 @@ use crate::settings::Settings;
 use crate::threads::on_pool;
 use crate::{Error, Result};
 
+/// About this many angles are enough to find stripes by.
+pub(crate) const STRIPE_ANGLES: usize = 160;
+
 /// From one sinogram's statistics, its columns and the strength, to each column's repair.
 pub(crate) type Decision = fn(&[f64], usize, f64) -> Vec<Repair>;
 
@@ -27,6 +30,16 @@ pub(crate) struct Rings {
 }
 
 impl Rings {
+    pub(crate) const USUAL: Self = Self { strength: 1.0, size: USUAL_SIZE, decision: None };
+    /// For stripes that are so narrow that no sample could be taken for one.
+    pub(crate) const NARROW: Self = Self { size: 6, ..Self::USUAL };
+
+    /// The repairs of one sinogram, which need hold only some of its views.
+    pub(crate) fn of_sinogram(&self, sinogram: &[f32], columns: usize) -> Vec<Repair> {
+        let shape = [sinogram.len() / columns, 1, columns];
+        self.decide(&measure(sinogram, shape), shape).swap_remove(0)
+    }
+
     /// The step, if a strength or a size asks for it, on columns that are binned by `bin`.
     pub(crate) fn asked(settings: &Settings, bin: usize) -> Result<Option<Self>> {
         let (strength, size) = (settings.rings, settings.ring_size.map(|size| size.div_ceil(bin)));
@@ -88,7 +101,7 @@ impl Step for Rings {
 
 /// For each segment of angles the median second difference across columns, and then for each the
 /// mean: (2, segments, rows, columns).
-pub(crate) fn measure(projections: &[f32], [angles, rows, columns]: Shape) -> Vec<f32> {
+fn measure(projections: &[f32], [angles, rows, columns]: Shape) -> Vec<f32> {
     let segments = Segments::new(angles);
     let line = |angle: usize, row: usize| &projections[(angle * rows + row) * columns..][..columns];
     let mut statistics = vec![0.0; 2 * segments.count * rows * columns];

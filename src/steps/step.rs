@@ -80,8 +80,8 @@ pub(crate) enum Needs<'a> {
     Views(&'a Acquisition),
     /// The same, but of a few frames at a time, in order. Their results are added up.
     Sum(&'a Acquisition),
-    /// The same slices.
-    Slices,
+    /// The same slices, with this many more on each side, as far as the volume has them.
+    Slices { margin: usize },
 }
 
 /// The blocks that a GPU form is planned for.

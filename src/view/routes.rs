@@ -9,8 +9,8 @@ use super::http::{Reply, Request};
 use super::session::Session;
 use crate::io::picture::Panel;
 use crate::io::volumes::{Header, tiff};
+use crate::settings::Settings;
 use crate::settings::names::unescape;
-use crate::settings::{DataType, Settings};
 use crate::{Error, Result};
 
 macro_rules! page {
@@ -83,16 +83,11 @@ fn act(name: &str, asked: &Asked, session: &Arc<Session>) -> Result<Option<Reply
         })?,
         "tiff" => session.look(|live, monitor| {
             let slice = live.slice(&settings()?, asked.index, monitor)?;
-            let header = Header {
-                shape: [1, slice.panel.height(), slice.panel.width],
-                dtype: DataType::F32,
-                first: slice.number,
-                voxel: slice.voxel.map(|metres| metres * 1e6),
-                units: slice.units,
-                imagej: false,
-                compress: false,
-                record: None,
-            };
+            let header = Header::trial(
+                [slice.panel.height(), slice.panel.width],
+                slice.voxel.map(|metres| metres * 1e6),
+                slice.units,
+            );
             let start =
                 tiff::directories(&header, 1).map_err(|error| Error::Data(error.to_string()))?;
             Ok(Some(Reply::new(

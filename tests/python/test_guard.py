@@ -127,7 +127,7 @@ def test_resume_draws_a_lost_preview_and_keeps_another(name):
     assert (contents(name), Path("scan.png").read_text()) == (whole, "mine")
 
 
-@pytest.mark.parametrize("name", ["a.stl", "a.PLY", "a.nii.gz", "~/vol", "~", "~anna/vol.h5"])
+@pytest.mark.parametrize("name", ["a.stl", "a.PLY", "a.raw.gz", "~/vol", "~", "~anna/vol.h5"])
 def test_a_name_that_promises_something_else_is_refused(name):
     refusal("recon", exchange(), "-o", name, *FIXED, status=2)
     assert os.listdir() == ["scan.h5"]

@@ -183,8 +183,8 @@ def test_a_run_that_starts_as_another_finishes(option):
 
 def test_formats_that_are_not_written():
     exchange()
-    for name in ("volume.nii", "volume.nii.gz", "volume.NRRD", "volume.raw"):
-        assert ".h5, .nx, .mrc, .npy, .tif or .zarr" in refusal(*line(name), status=2)
+    for name in ("volume.vtk", "volume.tar.gz", "volume.JPG", "volume.raw"):
+        assert ".h5, .nx, .mrc, .npy, .tif, .zarr, .nii" in refusal(*line(name), status=2)
     for name in ("scan_1.5x", "run.2", "slices.raw/"):
         command(*line(name))
         assert Path(name, "backray.json").exists()

@@ -1,9 +1,17 @@
 import json
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
 import tifffile
+from scipy.ndimage import (
+    binary_erosion,
+    binary_fill_holes,
+    distance_transform_edt,
+    map_coordinates,
+    median_filter,
+)
 
 import backray
 from support import command, error, info, refusal, refused
@@ -135,3 +143,31 @@ def test_a_real_scan_is_cut_and_joined_again(scans, axis):
     command("recon", "whole.npy", "-o", "one.npy", *given)
     command("recon", "b.npy", "a.npy", "--stitch", "-o", "joined.npy", *given)
     assert error(np.load("joined.npy"), np.load("one.npy")) < 0.01
+
+
+def test_the_molar_is_flattened_for_slicer(scans):
+    def cupping(name):
+        slices = nibabel.load(name).get_fdata().T[66:75]
+        solid = slices > 0.5 * np.percentile(slices, 97)
+        depth = np.array([distance_transform_edt(binary_fill_holes(own)) for own in solid])
+        inner = np.array([binary_erosion(own, iterations=2) for own in solid])
+        return 1 - slices[inner & (depth > 8)].mean() / slices[inner & (depth <= 3)].mean()
+
+    line = ("recon", scans / "molar", "--device", "cpu", "-o")
+    assert "--beam-hardening auto" in command(*line, "plain.nii").stderr
+    command(*line, "flat.nii", "--beam-hardening", "auto")
+    assert abs(cupping("flat.nii")) < cupping("plain.nii") / 3
+
+
+def test_wide_rings_are_named_and_removed(scans):
+    def rings(name):
+        radii, turns = np.arange(4, 554), np.add.outer([0, np.pi], np.linspace(0.15, 3, 100))
+        places = [629.5 + radii * wave(turns[..., None]) for wave in (np.sin, np.cos)]
+        polar = map_coordinates(np.load(name)[0], places, order=1)
+        return np.median(polar - median_filter(polar, (1, 1, 61), mode="nearest"), 1).std()
+
+    line = ("recon", scans / "dendrite/sinogram.npy", "--angles", "0:180", "--center", 629.1)
+    line += ("--input-kind", "attenuation", "--as-given", "--device", "cpu", "-o")
+    assert "--rings" in command(*line, "plain.npy").stderr
+    command(*line, "clean.npy", "--rings")
+    assert rings("clean.npy") < rings("plain.npy") / 3

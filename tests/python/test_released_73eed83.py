@@ -75,7 +75,7 @@ def test_a_corrected_volume_that_was_edited_since_is_kept():
     ("scan", "name", "options", "computed"),
     [
         ("scan.h5", "half", {"dtype": "u16"}, [0, 12]),
-        ("scan.h5", "half.zarr", {"rings": True}, [0, 12]),
+        ("scan.h5", "half.zarr", {"rings": True}, [12, 12]),
         ("cone.h5", "half-cone", CONE, [12, 12]),
     ],
 )

@@ -1,8 +1,6 @@
 //! From both of a sinogram's statistics to each column's repair.
 
-use super::diagnose::Sharp;
-use super::{Defect, Repair, USUAL_SIZE, diagnose, soft};
-use crate::statistics::smoothed;
+use super::{Defect, Repair, soft, square};
 
 /// Decides each column's repair. `statistics` is (2, segments, columns): each segment's median
 /// second differences, and then its means. `size` is the widest stripe, in columns.
@@ -14,26 +12,13 @@ pub fn decide(statistics: &[f64], columns: usize, strength: f64, size: usize) ->
     }
     let mut scaled = Vec::from_iter(statistics.iter().map(|value| value / unit));
     let (medians, means) = scaled.split_at_mut(statistics.len() / 2);
+    let mut repairs = square::repairs(medians, columns, strength, size);
     // It takes several segments to tell what stands still from what moves.
-    let mut repairs = if columns < soft::LEAST_COLUMNS || means.len() < 4 * columns {
-        diagnose(medians, columns, strength)
-    } else {
-        let mut sharp = Sharp::new(medians, columns, strength, size);
-        sharp.take_plain_stripes();
-        let mut repairs = sharp.repairs();
+    if means.len() >= 4 * columns {
         mend(means, &repairs);
-        let mut add = |offsets: &[f64]| {
-            repairs.iter_mut().zip(offsets).for_each(|(repair, offset)| repair.offset += offset);
-        };
-        let fine = soft::offsets(means, columns, strength, size.min(USUAL_SIZE));
-        add(&fine);
-        let factor = size.div_ceil(USUAL_SIZE).min(columns / soft::LEAST_COLUMNS);
-        if factor > 1 {
-            means.iter_mut().zip(fine.iter().cycle()).for_each(|(mean, offset)| *mean -= offset);
-            add(&broad_offsets(means, columns, strength, size, factor));
-        }
-        repairs
-    };
+        let offsets = soft::offsets(means, columns, strength, size);
+        repairs.iter_mut().zip(offsets).for_each(|(repair, offset)| repair.offset += offset);
+    }
     repairs.iter_mut().for_each(|repair| repair.offset *= unit);
     repairs
 }
@@ -58,20 +43,4 @@ fn mend(means: &mut [f64], repairs: &[Repair]) {
             }
         }
     }
-}
-
-/// Stripes that are too wide for the usual fit are narrow enough in bins of `factor` columns.
-fn broad_offsets(
-    means: &[f64],
-    columns: usize,
-    strength: f64,
-    size: usize,
-    factor: usize,
-) -> Vec<f64> {
-    let bins = means.chunks(columns).flat_map(|line| line.chunks_exact(factor));
-    let binned = Vec::from_iter(bins.map(|bin| bin.iter().sum::<f64>() / factor as f64));
-    let coarse =
-        soft::offsets(&binned, columns / factor, strength, (size / factor).min(USUAL_SIZE));
-    let steps = (0..columns).map(|column| coarse[(column / factor).min(coarse.len() - 1)]);
-    smoothed(&Vec::from_iter(steps), factor / 2)
 }

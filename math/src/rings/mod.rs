@@ -3,20 +3,24 @@
 //! Everything is decided from two statistics of each of a few segments of angles. The first is the
 //! median of the second difference across columns. A sample's edges move with angle, so they barely
 //! show in it, while sharp stripes do, and so do those that come and go and columns that do not
-//! respond. The second is the mean, to which soft and faint stripes are fitted as offsets.
+//! respond. The second is the mean, to which all other stripes are fitted as offsets, from
+//! the finest scale to the widest.
+//!
+//! Levels count in shares of the sinogram's range. The named numbers were found by a search for the
+//! least error in the slice, on phantoms of discs, tubes and foams and on five real scans.
+//! `benches/corrections.py` measures the result.
 
-mod bands;
 mod decide;
-mod diagnose;
 mod repair;
 mod soft;
+mod square;
 mod steady;
 mod walls;
 
 use std::ops::Range;
 
 pub use decide::decide;
-pub use diagnose::diagnose;
+
 pub use repair::{Defect, Repair};
 
 /// A partial stripe is followed by a median over this many angles.

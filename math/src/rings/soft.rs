@@ -1,112 +1,207 @@
-//! Soft stripes, and faint ones in every column.
+//! Soft stripes, and faint ones in every column, in bins of 1, 2, 4 and more columns.
 //!
-//! The offsets are the most likely ones to have the steady third difference, given how far it can be
-//! trusted and how large each offset is expected to be. That expectation is taken from the last fit,
-//! again and again, so that a stripe is removed whole and the columns between stripes are left alone.
+//! At each scale the offsets are the most likely ones to have the steady third difference, given how
+//! large stripes are expected to be, and how much of it the sample may cause. Stripes are expected
+//! where what stands still is more than moving features would leave by chance.
 
-use super::steady::{GAIN, REACH, Steady};
+use super::USUAL_SIZE;
+use super::steady::{GAIN, REACH, Steady, joined, third};
 use super::walls::{self, Wall};
-use crate::statistics::{largest, running, running_median, smoothed};
+use crate::statistics::{correlated, largest, median, running, running_median, smoothed};
 
-/// On a narrower detector the sample's own edges would set what counts as usual.
-pub(super) const LEAST_COLUMNS: usize = 96;
-/// A sample of fewer columns is all edges, and looks like a soft stripe itself.
-const LEAST_SAMPLE: f64 = 48.0;
+/// In fewer bins the sample's own edges would set what counts as usual.
+const LEAST_BINS: usize = 72;
+/// What is usual is a median over this many bins to each side.
+const NEIGHBOURHOOD: usize = 32;
+/// Stripes are expected to have this share of the usual variance.
+const EXPECTED: f64 = 0.36;
+/// What has more than this many times the usual variance may be the sample's.
+const OUTLYING: f64 = 3.0;
+/// The variance of a smooth sample's third difference.
+const BODY: f64 = 7e-11;
+/// From one scale to the next, stripes' variance grows at most this many times.
+const GROWTH: f64 = 9.0;
+
+/// How far the evidence is trusted at a scale.
+struct Trust {
+    /// Stripes are believed from this many times the variance of chance on.
+    chance: f64,
+    /// What the variances of moving features, and of what is outlying, are multiplied by.
+    doubt: f64,
+    outlying: f64,
+}
+
+const FINEST: Trust = Trust { chance: 1.15, doubt: 1.7, outlying: 8.0 };
+const COARSER: Trust = Trust { chance: 1.8, doubt: 12.0, outlying: 0.67 };
+
+/// A lone stripe is believed from this many times the variance that the sample may cause.
+const LONE: f64 = 5.0;
+/// Its variance starts at this many times that of its smoothed third difference, and is at most so much.
+const LONE_START: f64 = 2e4;
+const LONE_MOST: f64 = 0.01;
+/// After each fit it is this share of what was found, less so many times that of faint stripes.
+const LONE_KEPT: [f64; 2] = [0.8, 240.0];
 const FITS: usize = 8;
-/// An offset beyond this must show in nearly every segment.
-const LARGE: f64 = 0.035;
-/// No soft stripe is looked for within this many columns of a wall.
-const BERTH: f64 = 5.0;
-/// Smoothing leaves about this share of the variance of faint stripes in a third difference.
-const SMOOTHED_GAIN: f64 = 0.015;
 
-/// Each column's offset, from segments' means whose range is about 1. The weights here were chosen
-/// on phantoms, for the least error in the slice.
+/// No lone stripe is looked for within this many bins of a wall.
+const BERTH: f64 = 6.5;
+/// There, the sample has this many times the variance of the smoothed third difference.
+const AT_WALL: f64 = 40.0;
+/// The variance of a wall's third difference one bin inside it, and outside, for each of its size.
+const FLANKS: [f64; 2] = [16.0, 0.25];
+
+/// Each column's offset, from segments' means. `size` is the widest stripe, in columns.
 pub(super) fn offsets(means: &[f64], columns: usize, strength: f64, size: usize) -> Vec<f64> {
-    let Steady { third, doubt, noise, support } = Steady::new(means, columns);
-    let each = |value: &dyn Fn(usize) -> f64| Vec::from_iter((0..third.len()).map(value));
-    let (clear, tails) = around(&walls::find(means, columns), third.len());
-    let (smooth, caution) = (smoothed(&third, REACH), 1.0 / strength.sqrt());
-    let [sharp, soft] = [&third, &smooth].map(|values| each(&|j| values[j].powi(2)));
-
-    // The variance of the stripes that are in every column.
-    let usual = running_median(&smoothed(&sharp, 2), 32);
-    let faint = each(&|j| 0.6 * (usual[j] / GAIN - 2.3 * caution * noise[j]).max(0.0));
-
-    // From 0 to 1, how surely there is a stripe beyond those: a soft one, or a sharp one.
-    let clear_soft = each(&|j| clear[j] * soft[j]);
-    let chance =
-        |j: usize| 2.7 * caution * doubt[j] + 0.14 * clear[j] * tails[j] + SMOOTHED_GAIN * faint[j];
-    let (chance, seen) = (smoothed(&each(&chance), 6), smoothed(&clear_soft, 6));
-    let seen_sharp = smoothed(&each(&|j| clear[j] * sharp[j] / GAIN), 1);
-    let room = ((covered(means, columns) - LEAST_SAMPLE) / 16.0).clamp(0.0, 1.0);
-    let belief = each(&|j| {
-        let chance_sharp = 5.0 * caution * (noise[j] + faint[j] + tails[j]);
-        let share = (chance[j] / (seen[j] + 1e-30)).min(chance_sharp / (seen_sharp[j] + 1e-30));
-        room * clear[j] * (1.0 - share).max(0.0).powi(2)
-    });
-
-    // At a wall, all that is more than the faint stripes is the sample's.
-    let [near_sharp, near_soft] = [&sharp, &soft].map(|values| smoothed(values, 1));
-    let variance = each(&|j| {
-        let wall = 3.6 * near_soft[j] + 0.36 * (near_sharp[j] - 2.0 * GAIN * faint[j]).max(0.0);
-        2.7 * caution * doubt[j] + tails[j] + (1.0 - clear[j]) * wall
-    });
-    let start = smoothed(&clear_soft, 4);
-    let start = each(&|j| 56.0 * belief[j] * (start[j] - SMOOTHED_GAIN * faint[j]).max(0.0));
-
-    let [mut expected, faint, noise, mut belief, support] = [start, faint, noise, belief, support]
-        .map(|values| {
-            Vec::from_iter((0..columns).map(|j| values[j.saturating_sub(1).min(columns - 4)]))
-        });
-    // What is broader than `size` costs less as the sample's shape than as a stripe.
-    let breadth = (size as f64 / 3.0).max(1.0).powi(-6);
-    let mut offsets = Vec::new();
-    for later in (0..FITS).rev() {
-        let all = Vec::from_iter((0..columns).map(|j| expected[j] + faint[j] + noise[j] + 1e-14));
-        let most = running(&all, 2, largest);
-        offsets = fit(&third, &each(&|j| 1.0 / (variance[j] + breadth * most[j + 1])), &all);
-        // The mean of the noise is no stripe.
-        (0..columns).for_each(|j| offsets[j] *= (expected[j] + faint[j]) / all[j]);
-        expected = smoothed(&Vec::from_iter(offsets.iter().map(|offset| offset * offset)), 1);
-        // By now each stripe has its size, and two more fits can undo those that are the sample's.
-        if later == 2 {
-            let moves = |j: usize| f64::from(expected[j] > LARGE * LARGE && support[j] < 0.85);
-            let moving = running(&Vec::from_iter((0..columns).map(moves)), 12, largest);
-            belief.iter_mut().zip(moving).for_each(|(belief, moving)| *belief *= 1.0 - moving);
-        }
-        for (j, expected) in expected.iter_mut().enumerate() {
-            *expected = belief[j] * (1.07 * *expected - 10.0 * faint[j]).max(0.0);
-        }
+    let mut offsets = vec![0.0; columns];
+    if columns < LEAST_BINS {
+        return offsets;
+    }
+    let binned = |table: &[f64], bin: usize| {
+        let bins = table.chunks(columns).flat_map(|line| line.chunks_exact(bin));
+        Vec::from_iter(bins.map(|values| values.iter().sum::<f64>() / bin as f64))
+    };
+    let (walls, mut scales) = (walls::find(means, columns), Vec::<Scale>::new());
+    let bins = (0..).map(|power| 1 << power);
+    for bin in
+        bins.clone().take_while(|&bin| bin == 1 || 4 * bin <= size && columns / bin >= LEAST_BINS)
+    {
+        let steady = Steady::new(&binned(means, bin), columns / bin);
+        scales.push(Scale::new(
+            steady,
+            bin,
+            scales.last().map(|finer| &*finer.usual),
+            &walls,
+            strength,
+        ));
+    }
+    // Stripes that are new in each column lose variance in bins. The finest scale then has them all.
+    let grows = |[finer, coarser]: &[Scale; 2]| {
+        median(coarser.usual.iter().enumerate().map(|(j, usual)| usual - finer.usual[2 * j + 1]))
+            > 0.0
+    };
+    if !scales.array_windows().any(grows) {
+        scales.truncate(1);
+    }
+    for (scale, bin) in scales.iter().zip(bins) {
+        let breadth = if bin == 1 {
+            (size.min(USUAL_SIZE) as f64 / 3.0).max(1.0)
+        } else {
+            (size / bin) as f64
+        };
+        let found = scale.offsets(&binned(&offsets, bin), breadth);
+        // Straight lines between the bins' middles.
+        let steps =
+            Vec::from_iter((0..columns).map(|column| found[(column / bin).min(found.len() - 1)]));
+        let weight =
+            |k: usize| if bin > 1 && k.is_multiple_of(bin) { 0.5 } else { 1.0 } / bin as f64;
+        let smooth = correlated(&steps, &Vec::from_iter((0..bin | 1).map(weight)));
+        offsets = joined(&offsets, &smooth, |sum, more| sum + more);
     }
     offsets
 }
 
-/// About how many columns the sample covers in the course of the scan.
-fn covered(means: &[f64], columns: usize) -> f64 {
-    let level = |column: usize| means[column..].iter().step_by(columns).sum::<f64>();
-    let mut levels = Vec::from_iter((0..columns).map(level));
-    let air = *levels.select_nth_unstable_by(columns / 10, f64::total_cmp).1;
-    let moment = |power| levels.iter().map(|level| (level - air).max(0.0).powi(power)).sum::<f64>();
-    moment(1).powi(2) / (moment(2) + 1e-30)
+/// What is known at one scale, for each third difference.
+struct Scale {
+    steady: Steady,
+    /// The usual variance of the steady third difference.
+    usual: Vec<f64>,
+    /// The variance that the sample may cause in it.
+    sample: Vec<f64>,
+    /// That of the stripes which are in every bin.
+    faint: Vec<f64>,
+    /// A lone stripe's variance before any fit, and from 0 to 1 how surely there is one. Only the
+    /// finest scale has them.
+    lone: Option<[Vec<f64>; 2]>,
+}
+
+impl Scale {
+    fn new(
+        steady: Steady,
+        bin: usize,
+        finer: Option<&[f64]>,
+        walls: &[Wall],
+        strength: f64,
+    ) -> Self {
+        let Steady { third, doubt, noise } = &steady;
+        let each = |value: &dyn Fn(usize) -> f64| Vec::from_iter((0..third.len()).map(value));
+        let (trust, caution) = (if bin == 1 { FINEST } else { COARSER }, strength.sqrt().recip());
+        let [clear, flanks] = around(walls, bin, third.len());
+        let sharp = smoothed(&each(&|j| third[j].powi(2)), 1);
+        let usual = running_median(&sharp, NEIGHBOURHOOD);
+        let usual =
+            each(&|j| finer.map_or(usual[j], |finer| usual[j].min(GROWTH * finer[2 * j + 1])));
+        let chance = running_median(noise, NEIGHBOURHOOD);
+        let faint = each(&|j| {
+            let known = caution * trust.chance * GAIN * chance[j];
+            EXPECTED * usual[j] / GAIN * (1.0 - (known / (usual[j] + 1e-30)).powi(2)).max(0.0)
+        });
+        let soft = smoothed(third, REACH);
+        let soft = each(&|j| soft[j].powi(2));
+        let near = smoothed(&soft, 1);
+        let sample = each(&|j| {
+            let outlying = trust.outlying * (sharp[j] - OUTLYING * usual[j]).max(0.0);
+            // At the finest scale, what is outlying away from a wall is a lone stripe.
+            let edges =
+                if bin == 1 { (1.0 - clear[j]) * (outlying + AT_WALL * near[j]) } else { outlying };
+            caution * trust.doubt * doubt[j] + edges + flanks[j] + BODY
+        });
+        let lone = (bin == 1).then(|| {
+            let seen = smoothed(&each(&|j| clear[j] * soft[j]), REACH + 1);
+            let caused = smoothed(&each(&|j| caution * doubt[j] + clear[j] * flanks[j]), REACH + 1);
+            let belief =
+                each(&|j| clear[j] * (1.0 - LONE * caused[j] / (seen[j] + 1e-30)).max(0.0).powi(2));
+            [each(&|j| LONE_START * belief[j] * seen[j]), belief]
+        });
+        Self { steady, usual, sample, faint, lone }
+    }
+
+    /// Each bin's offset beyond those that are `known`. What is broader than `breadth` bins costs
+    /// less as the sample's shape than as a stripe.
+    fn offsets(&self, known: &[f64], breadth: f64) -> Vec<f64> {
+        let len = known.len();
+        let for_bins = |values: &Vec<f64>| {
+            Vec::from_iter((0..len).map(|j| values[j.saturating_sub(1).min(len - 4)]))
+        };
+        let target = joined(&self.steady.third, &third(known), |seen, known| seen - known);
+        let [faint, noise] = [&self.faint, &self.steady.noise].map(for_bins);
+        let [mut lone, belief] = self
+            .lone
+            .as_ref()
+            .map_or([0; 2].map(|_| vec![0.0; len]), |lone| lone.each_ref().map(for_bins));
+        let mut offsets = Vec::new();
+        for _ in 0..if self.lone.is_some() { FITS } else { 1 } {
+            let stripes = joined(&lone, &faint, |lone, faint| lone.min(LONE_MOST) + faint);
+            let all = joined(&stripes, &noise, |stripes, noise| stripes + noise + 1e-14);
+            let weight = |sample: f64, most: f64| (sample + most / breadth.powi(6)).recip();
+            offsets =
+                fit(&target, &joined(&self.sample, &running(&all, 2, largest)[1..], weight), &all);
+            // The mean of the noise is no stripe.
+            (0..len).for_each(|j| offsets[j] *= stripes[j] / all[j]);
+            let found = smoothed(&joined(&offsets, &offsets, |a, b| a * b), 1);
+            lone = (0..len)
+                .map(|j| belief[j] * (LONE_KEPT[0] * found[j] - LONE_KEPT[1] * faint[j]).max(0.0))
+                .collect();
+        }
+        offsets
+    }
 }
 
 /// For each third difference: 0 at a wall and 1 elsewhere, and the variance that walls' flanks add.
-fn around(walls: &[Wall], len: usize) -> (Vec<f64>, Vec<f64>) {
-    let (mut clear, mut tails) = (vec![1.0; len], vec![0.0; len]);
+fn around(walls: &[Wall], bin: usize, len: usize) -> [Vec<f64>; 2] {
+    let (mut clear, mut flanks) = (vec![1.0; len], vec![0.0; len]);
     for wall in walls {
-        for j in wall.column.saturating_sub(256)..len.min(wall.column + 256) {
-            let inside = (j as f64 + 1.5 - wall.column as f64) * wall.inward;
-            let distance = inside.abs() - wall.half;
+        for j in (wall.column / bin).saturating_sub(256)..len.min(wall.column / bin + 256) {
+            let inside = (((j + 2) * bin) as f64 - 0.5 - wall.column as f64) * wall.inward;
+            let distance = (inside.abs() - wall.half) / bin as f64;
             // The third derivative of a square root falls with the power 2.5.
-            let size = wall.size * if inside > 0.0 { 0.48 } else { 0.06 };
-            tails[j] += size * size / distance.max(BERTH).powi(5);
+            let variance = FLANKS[usize::from(inside <= 0.0)] * bin as f64 * wall.size.powi(2);
+            flanks[j] += variance / distance.max(BERTH).powi(5);
             if distance < BERTH {
                 clear[j] = 0.0;
             }
         }
     }
-    (clear, tails)
+    [clear, flanks]
 }
 
 /// The offsets whose third difference fits `target` by weighted least squares, if each is expected

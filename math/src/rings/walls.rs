@@ -6,8 +6,22 @@ use std::sync::LazyLock;
 use crate::statistics::{column_medians, correlated, largest, median, smoothed};
 
 /// Shapes are compared over this many columns to each side.
-const REACH: usize = 32;
+const REACH: usize = 14;
 const WIDTH: usize = 2 * REACH + 1;
+
+/// A place is a wall if the product of five ratios is over 1. Each has its power here:
+/// the share of the slope around it that a wall explains;
+const EXPLAINED: f64 = 6.1;
+/// how many times more a stripe leaves unexplained;
+const NO_STRIPE: f64 = 1.2;
+/// its size, over the first number;
+const SIZE: [f64; 2] = [0.038, 0.62];
+/// its size, over the first number of times the usual one;
+const PROMINENCE: [f64; 2] = [5.0, 2.65];
+/// and its size over the largest near it, of which it may be an echo.
+const NO_ECHO: f64 = 0.47;
+/// No shape explains this share of a measured slope.
+const UNEXPLAINED: f64 = 0.02;
 
 #[derive(Clone, Copy)]
 pub(super) struct Wall {
@@ -48,63 +62,24 @@ static SHAPES: LazyLock<Shapes> = LazyLock::new(|| {
     };
     // A square root, averaged over a pixel.
     let chord = |x: f64| (x + 0.5).max(0.0).powf(1.5) - (x - 0.5).max(0.0).powf(1.5);
-    // The half thickness, how much less the inside attenuates, and the blur.
-    let solid = [(0.0, 0.0, 0), (0.0, 0.0, 2)];
-    let hollow = [1.0, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0].map(|half| (half, 1.0, 0));
-    let filled = [4.0, 8.0].map(|half| (half, 0.5, 0));
-    let both_ways = |(half, less, blur): (f64, f64, usize)| {
+    // The half thickness of a tube, which is 0 for a cylinder, and the blur.
+    let kinds = [(0.0, 0), (0.0, 2), (1.0, 0), (2.0, 0), (3.0, 0), (4.5, 0)];
+    let both_ways = |(half, blur): (f64, usize)| {
         [1.0, -1.0].map(|inward| {
-            let level = |x: f64| chord(inward * x + half) - less * chord(inward * x - half);
+            let level = |x: f64| {
+                chord(inward * x + half) - f64::from(half > 0.0) * chord(inward * x - half)
+            };
             (shape(&level, blur), half, inward)
         })
     };
-    let walls = solid.into_iter().chain(hollow).chain(filled).flat_map(both_ways).collect();
+    let walls = kinds.into_iter().flat_map(both_ways).collect();
     let stripe = |width: f64| shape(&|x| (-0.5 * (x / width).powi(2)).exp(), 0);
-    let stripes = [1.5, 2.2, 3.2, 4.5, 6.5, 9.0].map(stripe).into();
+    let stripes = [1.2, 1.9, 2.8, 4.0, 6.0].map(stripe).into();
     Shapes { walls, stripes, line }
 });
 
-/// A place that looks more like a wall than those beside it do.
-struct Candidate {
-    wall: Wall,
-    /// The shares of the slope around it that a wall explains, and that a stripe does.
-    as_wall: f64,
-    as_stripe: f64,
-    /// How many times the usual size it has, or 0 if it is a mere echo of a larger one.
-    prominence: f64,
-}
-
-impl Candidate {
-    fn is_likely(&self) -> bool {
-        self.as_wall > 0.7 && 0.92 * self.as_wall > self.as_stripe
-    }
-
-    /// Whether the two could be the sides of one tube.
-    fn faces(&self, other: &Self) -> bool {
-        let (own, other) = (self.wall, other.wall);
-        own.inward == -other.inward
-            && (other.column as f64 - own.column as f64) * own.inward > 0.0
-            && (0.8..1.25).contains(&(other.size / own.size))
-            && (other.half - own.half).abs() <= 2.0
-    }
-}
-
-/// The walls in segments' means whose range is about 1.
+/// The walls in segments' means.
 pub(super) fn find(means: &[f64], columns: usize) -> Vec<Wall> {
-    let all = candidates(means, columns);
-    let is_wall = |own: &&Candidate| {
-        let size = if own.prominence > 2.0 { own.wall.size.abs() } else { 0.0 };
-        let has_twin = || all.iter().any(|other| other.is_likely() && own.faces(other));
-        // What is large is spared unless it is plainly a stripe, and a wire on the axis even then.
-        (size > 0.07 && own.prominence > 5.0 && own.as_stripe < 0.85)
-            || (size > 0.15 && own.prominence > 12.0)
-            || (own.is_likely() && (size > 0.035 || own.as_wall > 0.915 || has_twin()))
-            || (size > 0.02 && own.as_wall > 0.55 && has_twin())
-    };
-    all.iter().filter(is_wall).map(|candidate| candidate.wall).collect()
-}
-
-fn candidates(means: &[f64], columns: usize) -> Vec<Candidate> {
     let mut slopes = Vec::with_capacity(means.len());
     for line in means.chunks(columns) {
         slopes.extend(line.windows(2).map(|pair| pair[1] - pair[0]));
@@ -136,14 +111,15 @@ fn candidates(means: &[f64], columns: usize) -> Vec<Candidate> {
             .flat_map(|slope| stripes.iter().map(move |shape| power(&slope, shape)))
             .fold(0.0, f64::max);
         let (_, half, inward) = walls[kind];
-        let is_echo = best[column] <= 0.55 * largest(&best[near(column, 40)]);
-        Some(Candidate {
-            wall: Wall { column, half, inward, size: sizes[kind][column] },
-            as_wall: best[column].powi(2) / whole,
-            as_stripe: stripe / whole,
-            prominence: if is_echo { 0.0 } else { best[column] / usual },
-        })
+        let [as_wall, as_stripe] = [best[column].powi(2) / whole, stripe / whole];
+        let left = |share: f64| (1.0 - share).max(0.0) + UNEXPLAINED;
+        let odds = as_wall.powf(EXPLAINED)
+            * (left(as_stripe) / left(as_wall)).powf(NO_STRIPE)
+            * (best[column] / SIZE[0]).powf(SIZE[1])
+            * ((best[column] / usual).min(100.0) / PROMINENCE[0]).powf(PROMINENCE[1])
+            * (best[column] / largest(&best[near(column, 20)])).powf(NO_ECHO);
+        (odds > 1.0).then_some(Wall { column, half, inward, size: sizes[kind][column] })
     };
-    let is_peak = |&j: &usize| best[j] > 1e-6 && best[near(j, 12)].iter().all(|&v| v <= best[j]);
+    let is_peak = |&j: &usize| best[j] > 1e-6 && best[near(j, 4)].iter().all(|&v| v <= best[j]);
     (0..len).filter(is_peak).filter_map(candidate).collect()
 }

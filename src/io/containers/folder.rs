@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::group::{Group, Numbered, groups};
+use super::location::{Signature, format};
 use crate::error::InFile;
 use crate::{Error, Result};
 
@@ -51,7 +52,22 @@ pub(in crate::io) fn images(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf
     let is_image = |path: &PathBuf| {
         is_picture(path) || takes_fits && ends_in(path, &[".fits", ".fit", ".fts"])
     };
-    images.extend(others.into_iter().filter(is_image));
+    let (named, others): (Vec<_>, Vec<_>) = others.into_iter().partition(is_image);
+    images.extend(named);
+    // These also hold volumes, which may lie beside the frames. DICOM files often have no extension.
+    if images.len() < LEAST_SERIES {
+        let is_listing = |path: &PathBuf| !ends_in(path, &[""]) || ends_in(path, &["dicomdir"]);
+        let is_medical = |path: &PathBuf| {
+            ends_in(path, &[".dcm"])
+                || format(path)
+                    .is_ok_and(|own| matches!(own, Signature::Dicom | Signature::MetaImage))
+        };
+        let is_volume =
+            |path: &PathBuf| path.with_added_extension("json").exists() && ends_in(path, &[".mha"]);
+        images.extend(others.into_iter().filter(|path| {
+            path.is_file() && !is_listing(path) && !is_volume(path) && is_medical(path)
+        }));
+    }
     drop_snapshots(&mut images);
     images
 }
@@ -107,7 +123,7 @@ fn without(mut words: Vec<String>, others: &[String]) -> Vec<String> {
     words
 }
 
-pub(super) fn kind(words: &[String]) -> Kind {
+pub(in crate::io) fn kind(words: &[String]) -> Kind {
     let has = |parts: &[&str], whole: &[&str]| {
         words
             .iter()

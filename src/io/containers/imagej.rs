@@ -53,10 +53,16 @@ pub(super) fn images(description: &str) -> Result<Option<usize>, String> {
     Ok(Some(images))
 }
 
-/// The description of a stack whose voxels are `spacing` micrometres deep.
-pub(in crate::io) fn describe(images: usize, spacing: Option<f64>) -> String {
+/// The description of a stack whose voxels are `spacing` micrometres deep, and whose level `k` stands
+/// for `line[0] + k · line[1]`.
+pub(in crate::io) fn describe(
+    images: usize,
+    spacing: Option<f64>,
+    line: Option<[f64; 2]>,
+) -> String {
     let stack =
         if images > 1 { format!("images={images}\nslices={images}\n") } else { String::new() };
     let scale = spacing.map(|spacing| format!("unit=micron\nspacing={spacing}\n"));
-    format!("ImageJ=1.54f\n{stack}{}", scale.unwrap_or_default())
+    let line = line.map(|[zero, step]| format!("cf=0\nc0={zero}\nc1={step}\nvunit=value\n"));
+    format!("ImageJ=1.54f\n{stack}{}{}", scale.unwrap_or_default(), line.unwrap_or_default())
 }

@@ -1,5 +1,6 @@
 //! Finds what the user named, and opens it as frames or as a list of numbers.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,9 @@ use super::rtk;
 use super::stack::Stack;
 use super::table::{self, List};
 use super::xradia::Xradia;
-use super::{edf, fits, folder, logs, mrc, npy, numbered, pattern, picture, tiff};
+use super::{
+    dicom, edf, fits, folder, logs, mhd, mrc, npy, numbered, pattern, picture, tiff, zarr,
+};
 use crate::error::InFile;
 
 use crate::settings::names::{escape, unescape};
@@ -30,15 +33,23 @@ impl Stack {
             Signature::Edf => Ok((edf::open(path)?, None)),
             Signature::Fits => Ok((fits::open(path)?, None)),
             Signature::Mrc => Ok((mrc::open(path)?, None)),
+            Signature::Dicom => Ok((dicom::open(path)?, None)),
+            Signature::MetaImage => Ok((mhd::open(path)?, None)),
             Signature::Picture(format) => Ok((picture::open(path, format)?, None)),
             _ => Err(Error::file(
                 path,
-                "it is not an HDF5, TIFF, EDF, FITS, MRC, npy, PNG, BMP or JPEG file",
+                "it is not an HDF5, TIFF, EDF, FITS, MRC, npy, DICOM, MetaImage, PNG, BMP or JPEG file",
             )),
         };
         let runs: Vec<_> = files.par_iter().map(open).collect();
         let (runs, doubts): (Vec<_>, Vec<_>) = runs.into_iter().collect::<Result<_>>()?;
-        let pages = Pages::new(runs.into_iter().flatten().collect())?;
+        let runs = Vec::from_iter(runs.into_iter().flatten());
+        // A header may name other files.
+        let named = HashSet::<_>::from_iter(&files);
+        let raw = Vec::from_iter(
+            runs.iter().map(|run| run.path.clone()).filter(|path| !named.contains(path)),
+        );
+        let pages = Pages::new(runs)?;
         let name = match &files[..] {
             [first, .., last] => {
                 format!("{} to {}", first.display(), last.file_name().unwrap_or_default().display())
@@ -52,6 +63,8 @@ impl Stack {
             Signature::Edf => "EDF",
             Signature::Fits => "FITS",
             Signature::Mrc => "MRC",
+            Signature::Dicom => "DICOM",
+            Signature::MetaImage => "MetaImage",
             Signature::Picture(ImageFormat::Png) => "PNG",
             Signature::Picture(ImageFormat::Bmp) => "BMP",
             Signature::Picture(_) => "JPEG",
@@ -64,7 +77,7 @@ impl Stack {
             order: None,
             name,
             format,
-            files,
+            files: [files, raw].concat(),
             doubt: doubts.into_iter().flatten().next(),
             orientation,
             times: None,
@@ -80,6 +93,8 @@ pub(in crate::io) enum Signature {
     Edf,
     Fits,
     Mrc,
+    Dicom,
+    MetaImage,
     Picture(ImageFormat),
     Compound,
     Other,
@@ -98,6 +113,9 @@ pub(in crate::io) fn format(path: &Path) -> Result<Signature> {
     };
     Ok(match start.trim_ascii_start() {
         [] => return Err(Error::file(path, "it is empty")),
+        // Its preamble may look like a TIFF file's start.
+        _ if start.get(128..132) == Some(b"DICM") => Signature::Dicom,
+        _ if ends_in(&["mhd", "mha"]) => Signature::MetaImage,
         _ if start.starts_with(b"SIMPLE  =") => Signature::Fits,
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Signature::Npy,
         [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Signature::Tiff,
@@ -126,6 +144,8 @@ pub(in crate::io) enum Location {
     /// A whole HDF5 file, or something in one.
     Hdf5(Node),
     File(PathBuf),
+    /// An array, or a group of them.
+    Zarr(PathBuf),
     /// The images of a folder or of a pattern.
     Images(PathBuf, Vec<PathBuf>),
 }
@@ -143,7 +163,9 @@ impl Location {
         {
             return Ok(Self::Hdf5(node));
         }
-        let listed = if name.is_dir() {
+        let listed = if zarr::is_store(name) {
+            return Ok(Self::Zarr(name.into()));
+        } else if name.is_dir() {
             folder::list(name)?
         } else if name.exists() {
             return Ok(if format(name)? == Signature::Hdf5 {
@@ -175,6 +197,7 @@ impl Location {
         match self {
             Self::Hdf5(node) if node.is_group() => numbered::stack(&node, wanted),
             Self::Hdf5(node) => node.stack(),
+            Self::Zarr(path) => sole_array(&path)?.stack(),
             Self::File(path) if format(&path)? == Signature::Npy => npy::open(&path),
             Self::File(path) if format(&path)? == Signature::Compound => {
                 Xradia::open(&path)?.images()
@@ -238,7 +261,9 @@ impl Location {
                     node.file().into(),
                 ));
             }
-            Self::Images(root, _) => return Err(Error::file(&root, "it is not a table of views")),
+            Self::Images(root, _) | Self::Zarr(root) => {
+                return Err(Error::file(&root, "it is not a table of views"));
+            }
             Self::File(path) => path,
         };
         let (views, is_parallel) = match format(&path)? {
@@ -259,6 +284,14 @@ impl Location {
         let (path, list) = match self {
             Self::Hdf5(node) => return Ok((node.list()?, node.to_string(), node.file().into())),
             Self::Images(root, _) => return Err(Error::file(&root, "it is not a list of numbers")),
+            Self::Zarr(path) => {
+                let array = sole_array(&path)?;
+                return Ok((
+                    array.list()?,
+                    path.display().to_string(),
+                    array.stack()?.files.swap_remove(0),
+                ));
+            }
             Self::File(path) if format(&path)? == Signature::Npy => {
                 (path.clone(), List { values: npy::numbers(&path)?, unit: None })
             }
@@ -274,6 +307,16 @@ impl Location {
     }
 }
 
+fn sole_array(path: &Path) -> Result<zarr::Array> {
+    match &zarr::arrays(path)?[..] {
+        [array] => zarr::Array::open(array),
+        all => Err(Error::file(
+            path,
+            format!("it is a Zarr group of {} arrays; give one's folder", all.len()),
+        )),
+    }
+}
+
 pub(in crate::io) fn no_images(root: &Path) -> Error {
-    Error::file(root, "no TIFF, EDF, FITS, PNG, BMP or JPEG files are there")
+    Error::file(root, "no TIFF, EDF, FITS, DICOM, MetaImage, PNG, BMP or JPEG files are there")
 }

@@ -1,5 +1,6 @@
 //! File formats that hold frames or numbers, whatever those mean.
 
+pub(super) mod dicom;
 pub(super) mod edf;
 pub(super) mod fits;
 pub(super) mod folder;
@@ -9,6 +10,8 @@ pub(super) mod imagej;
 pub(super) mod ini;
 pub(super) mod level;
 pub(super) mod limits;
+pub(super) mod mhd;
+pub(super) mod zarr;
 
 pub(super) mod location;
 pub(super) mod logs;

@@ -22,8 +22,10 @@ impl Scan {
         frames: usize,
         keyed: &Keyed,
     ) -> Result<()> {
-        let (GivenViews { numbers, rtk_is_parallel, name }, Keyed { projections, chosen, .. }) =
-            (given, keyed);
+        let (
+            GivenViews { numbers, rtk_is_parallel, has_origin, name },
+            Keyed { projections, chosen, .. },
+        ) = (given, keyed);
         let mut numbers = match numbers.len() {
             len if len == projections.len() => chosen.iter().map(|&place| numbers[place]).collect(),
             len if len == frames => {
@@ -52,6 +54,9 @@ impl Scan {
         if rtk_is_parallel.is_some() {
             let [width, height] =
                 self.pixel_on_detector(beam, &views, &name)?.map(|side| side / 1e-3);
+            if has_origin {
+                self.info.survey.mended.remove("geometry");
+            }
             for view in &mut numbers {
                 view[6..9].iter_mut().for_each(|part| *part *= width);
                 view[9..].iter_mut().for_each(|part| *part *= height);

@@ -75,6 +75,8 @@ pub(in crate::io) struct GivenViews {
     pub(in crate::io) numbers: Vec<[f64; 12]>,
     /// If it is RTK's, which says so itself.
     pub(in crate::io) rtk_is_parallel: Option<bool>,
+    /// Whether the frames have said where RTK's origin is on them.
+    pub(in crate::io) has_origin: bool,
     pub(in crate::io) name: String,
 }
 
@@ -203,7 +205,7 @@ impl Found {
         }
         if let Some((name, location)) = options.geometry.clone().zip(find(&options.geometry)?) {
             let (numbers, rtk_is_parallel, file) = location.views()?;
-            found.views = Some(GivenViews { numbers, rtk_is_parallel, name });
+            found.views = Some(GivenViews { numbers, rtk_is_parallel, has_origin: false, name });
             found.files.push(file);
         }
         if let Some(data) = find(&options.data)? {

@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::found::{AngleSource, Found};
+use super::medical::dicom_series;
 use crate::Result;
-use crate::io::containers::folder::{self, Kind};
+use crate::io::containers::folder::{self, Kind, Sorted};
 use crate::io::containers::hdf5::Node;
 use crate::io::containers::location::{Location, Signature, format, no_images};
 use crate::io::containers::stack::Stack;
@@ -22,8 +23,13 @@ impl Found {
         {
             self.read_tilt_series(path, options)?;
         }
-        let Location::Images(root, mut files) = location else {
-            return location.stack(Kind::Other).map(|data| self.data = Some(data));
+        let (root, mut files) = match location {
+            Location::Images(root, files) => (root, files),
+            Location::Zarr(root) => return self.take_store(&root),
+            location => {
+                self.data = Some(location.stack(Kind::Other)?);
+                return self.read_medical();
+            }
         };
         // The projections, or each kind, may have a folder of their own.
         if root.is_dir() && !folder::holds_projections(&files) {
@@ -68,7 +74,18 @@ impl Found {
         if files.is_empty() {
             return Err(no_images(&root));
         }
-        let mut sorted = folder::sort(&root, files, named)?;
+        let mut sorted = match folder::sort(&root, files.clone(), named) {
+            Ok(sorted) => match dicom_series(&sorted.projections) {
+                Some(series) => Sorted {
+                    flats: sorted.flats,
+                    darks: sorted.darks,
+                    ignored: sorted.ignored,
+                    ..series
+                },
+                None => sorted,
+            },
+            Err(error) => dicom_series(&files).ok_or(error)?,
+        };
         if sorted.uncounted {
             self.assume("no one number counts the files, so they are taken in numeric order with no check for gaps");
         }
@@ -117,7 +134,7 @@ impl Found {
             return Err(gap);
         }
         self.data = Some(Stack::of_images(sorted.projections)?);
-        Ok(())
+        self.read_medical()
     }
 
     /// Takes a group's series of datasets, if it has one that can be the projections.

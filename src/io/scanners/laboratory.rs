@@ -118,7 +118,12 @@ impl Found {
     }
 
     /// The distances from the source to the axis and to the detector.
-    fn set_cone(&mut self, file: &Path, axis: Length, detector: Option<Length>) -> Result<()> {
+    pub(super) fn set_cone(
+        &mut self,
+        file: &Path,
+        axis: Length,
+        detector: Option<Length>,
+    ) -> Result<()> {
         self.info.geometry.source_to_axis = Some(axis.0);
         self.credit("source_to_axis", file, axis.1);
         let Some((distance, keys)) = detector else { return Ok(()) };

@@ -40,6 +40,12 @@ pub(crate) struct Findings {
     pub(crate) turns: Vec<f64>,
     /// The share of the blurred frames' detail that the geometry leaves unexplained.
     pub(crate) misfit: Option<f64>,
+    /// The coefficients that undo beam hardening, if they were asked for. There may be none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) beam_hardening: Option<Vec<f64>>,
+    /// The standard deviation of a voxel's noise, before any `scale`, if denoising was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) noise: Option<f64>,
 }
 
 impl Findings {

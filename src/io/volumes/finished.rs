@@ -1,17 +1,22 @@
 //! Looks at a volume that has its name, and changes nothing of it.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::files::starts_as;
-use super::{Format, Header, Sink, mrc, single, tiff, zarr};
-use crate::Result;
+use super::packed::Unpacker;
+use super::slices::Slices;
+use super::{Format, Header, Page, Plain, Scale, Sink, mrc, plain, tiff, zarr};
+use crate::error::InFile;
 use crate::frames::Sample;
 use crate::io::containers::folder::Kind;
 use crate::io::containers::hdf5::Node;
 use crate::io::containers::location::Location;
+use crate::io::containers::number::Class;
 use crate::io::containers::stack::Stack;
 use crate::settings::DataType;
+use crate::{Result, disk};
 
 /// Files that are copied together may differ in their dates by this much.
 const SAME_TIME: Duration = Duration::from_secs(2);
@@ -50,9 +55,12 @@ impl Finished<'_> {
         let Self { path, header, .. } = *self;
         let holds = |sink: &dyn Sink| (0..header.shape[0]).all(|index| sink.holds(index));
         let opens = || self.stack().is_ok_and(|stack| stack.frames.shape() == header.shape);
+        let bytes = header.shape[0] as u64 * header.slice_bytes() as u64;
         let (is_whole, is_as_written) = match self.format {
-            Format::Slices => tiff::Slices::new(path, header)
-                .map_or((false, false), |sink| (holds(&sink), sink.is_as_written(header.shape[0]))),
+            Format::Slices(page) => {
+                let sink = Slices::new(page, path, header);
+                (holds(&sink), sink.is_as_written())
+            }
             Format::Zarr => zarr::Pyramid::new(path, header).map_or((false, false), |sink| {
                 (sink.is_described() && holds(&sink), sink.is_as_written())
             }),
@@ -65,7 +73,32 @@ impl Finished<'_> {
                 tiff::directories(header, header.shape[0])
                     .is_ok_and(|start| starts_as(path, &start)),
             ),
-            Format::Npy => (opens(), starts_as(path, &single::npy_start(header))),
+            Format::Plain(Plain::Npy) => (opens(), starts_as(path, &Plain::Npy.start(header))),
+            Format::Plain(format) => {
+                let start = format.start(header);
+                let len = start.len() as u64 + bytes;
+                let text = (format == Plain::Vgi)
+                    .then(|| (path.with_extension("vgi"), plain::vgi(header)));
+                let has =
+                    |path: &Path, len: u64| path.metadata().is_ok_and(|file| file.len() >= len);
+                let is_as_written = starts_as(path, &start)
+                    && !has(path, len + 1)
+                    && text
+                        .iter()
+                        .all(|(path, text)| !path.exists() || starts_as(path, text.as_bytes()));
+                let is_whole =
+                    has(path, len) && text.iter().all(|(path, text)| has(path, text.len() as u64));
+                (is_whole && is_as_written, is_as_written)
+            }
+            // Only unpacking it all tells whether its end is there.
+            Format::PackedNifti => {
+                let (start, file) = (Plain::Nifti.start(header), Unpacker::new(path));
+                let is_as_written = file.read(0, start.len()).is_ok_and(|own| own == start);
+                (
+                    is_as_written && file.read(start.len() as u64 + bytes - 1, 1).is_ok(),
+                    is_as_written,
+                )
+            }
             Format::Mrc => (opens(), starts_as(path, &mrc::shape_and_mode(header))),
         };
         match (is_whole, is_as_written) {
@@ -83,9 +116,9 @@ impl Finished<'_> {
         let Self { path, format, header } = *self;
         let is_dated = header.record.as_ref().is_some_and(|record| record.revision >= 3);
         let record = match format {
-            Format::Slices | Format::Zarr if is_dated => Some(path.join(format.record_name())),
+            Format::Slices(_) | Format::Zarr if is_dated => Some(path.join(format.record_name())),
             // Such a record came first, but the folder has the date of its last slice.
-            Format::Slices => Some(path.into()),
+            Format::Slices(_) => Some(path.into()),
             _ => format.sidecar(path),
         };
         let Some(record) = record.and_then(|path| path.metadata().ok()?.modified().ok()) else {
@@ -94,7 +127,11 @@ impl Finished<'_> {
         let is_own =
             |part: &Path| part.file_name().is_some_and(|name| format.owns(&name.to_string_lossy()));
         // A slice that has lost its end was not edited.
-        let least = if format == Format::Slices { header.slice_bytes() as u64 } else { 1 };
+        let least = if matches!(format, Format::Slices(Page::Tiff | Page::Dicom)) {
+            header.slice_bytes() as u64
+        } else {
+            1
+        };
         let parts = if format.is_folder() { entries(path) } else { vec![path.into()] };
         let mut parts = parts.iter().filter(|part| !format.is_folder() || is_own(part));
         parts.any(|part| has_newer(part, record + SAME_TIME, least))
@@ -102,12 +139,45 @@ impl Finished<'_> {
 
     pub(crate) fn reader(&self) -> Result<SliceReader> {
         let (dtype, rows) = (self.header.dtype, self.header.shape[1]);
+        let len = self.header.slice_bytes();
         let sink: Box<dyn Sink> = match self.format {
-            Format::Slices => Box::new(tiff::Slices::new(self.path, self.header)?),
+            Format::Slices(page) => Box::new(Slices::new(page, self.path, self.header)),
+            Format::Plain(format) if format != Plain::Npy => {
+                let path = self.path.to_owned();
+                let start = format.start(self.header).len() as u64;
+                return Ok(Box::new(move |index| {
+                    let mut bytes = vec![0; len];
+                    let at = start + index as u64 * len as u64;
+                    File::open(&path)
+                        .and_then(|file| disk::read_at(&file, at, &mut bytes))
+                        .in_file(&path)?;
+                    Ok(stored_values(dtype, &bytes))
+                }));
+            }
+            Format::PackedNifti => {
+                let (path, file) = (self.path.to_owned(), Unpacker::new(self.path));
+                let start = Plain::Nifti.start(self.header).len() as u64;
+                return Ok(Box::new(move |index| {
+                    Ok(stored_values(
+                        dtype,
+                        &file.read(start + index as u64 * len as u64, len).in_file(&path)?,
+                    ))
+                }));
+            }
             Format::Zarr => Box::new(zarr::Pyramid::new(self.path, self.header)?),
             _ => {
-                let frames = self.stack()?.frames;
-                return Ok(Box::new(move |index| frames.read_f32(index..index + 1, 0..rows)));
+                let Stack { frames, number, .. } = self.stack()?;
+                // The reader of scans gives what a TIFF's levels stand for.
+                let applied = self.header.scale().filter(|_| number.class == Class::Float);
+                return Ok(Box::new(move |index| {
+                    let mut values = frames.read_f32(index..index + 1, 0..rows)?;
+                    if let Some(Scale { zero, step }) = applied {
+                        values.iter_mut().for_each(|value| {
+                            *value = ((f64::from(*value) - zero) / step).round() as f32
+                        });
+                    }
+                    Ok(values)
+                }));
             }
         };
         Ok(Box::new(move |index| Ok(stored_values(dtype, &sink.read(index)?))))

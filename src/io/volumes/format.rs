@@ -8,9 +8,13 @@ use serde_json::Value;
 
 use super::hdf5::Tree;
 use super::mrc::Mrc;
+use super::packed::Packed;
 use super::sink::PIECE;
-use super::{Flat, Header, RECORD, Record, Sink, single, tiff, zarr};
-use crate::Result;
+use super::slices::Slices;
+use super::{
+    Flat, Header, Page, Plain, RECORD, Record, Sink, dicom, plain, single, write_whole, zarr,
+};
+use crate::{Error, Result};
 
 use crate::io::containers::hdf5::Node;
 
@@ -18,53 +22,93 @@ use crate::settings::DataType;
 
 /// The extensions of formats that do not have two to four letters.
 const LONG_EXTENSIONS: [&str; 7] = ["dicom", "nifti", "vtkhdf", "vgproj", "n5", "3mf", "7z"];
+/// Where a VGI's text waits, beside the slices in the workspace.
+pub(crate) const VGI_TEXT: &str = ".vgi";
 /// No record is longer.
 const MOST_RECORD: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
-    Slices,
+    Slices(Page),
     Stack,
     Hdf5(Tree),
     Mrc,
-    Npy,
+    Plain(Plain),
+    PackedNifti,
     Zarr,
 }
 
 impl Format {
+    pub(crate) const TIFF_FOLDER: Self = Self::Slices(Page::Tiff);
+
     pub(crate) fn of(path: &Path) -> Self {
-        match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+        match &*extension(path) {
+            "dcm" => Self::Slices(Page::Dicom),
+            "png" => Self::Slices(Page::Png),
+            "nii" | "gz" | "nrrd" | "mha" | "vgi" if ends_in_slash(path) || path.is_dir() => {
+                Self::TIFF_FOLDER
+            }
+            "nii" => Self::Plain(Plain::Nifti),
+            "gz" if extension(&path.with_extension("")) == "nii" => Self::PackedNifti,
+            "nrrd" => Self::Plain(Plain::Nrrd),
+            "mha" => Self::Plain(Plain::Mha),
+            "vgi" => Self::Plain(Plain::Vgi),
             "h5" | "hdf5" | "hdf" => Self::Hdf5(Tree::Exchange),
             "nx" | "nxs" => Self::Hdf5(Tree::Nexus),
             "mrc" => Self::Mrc,
-            "npy" => Self::Npy,
+            "npy" => Self::Plain(Plain::Npy),
             "tif" | "tiff" => Self::Stack,
             "zarr" => Self::Zarr,
-            _ => Self::Slices,
+            _ => Self::TIFF_FOLDER,
         }
     }
 
     /// Whether a name promises a format that is not written. One that ends in a slash is a folder.
     pub(crate) fn is_foreign(path: &Path) -> bool {
-        let is_folder = path.to_string_lossy().ends_with(std::path::is_separator);
-        let end = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let end = extension(path);
         // Such as `stl` and `jp2`, but not `v2`, nor the `5um` of `0.5um`.
         let is_short = (2..=4).contains(&end.len())
             && end.bytes().take(2).all(|letter| letter.is_ascii_alphabetic())
             && end.bytes().all(|letter| letter.is_ascii_alphanumeric());
-        !is_folder
-            && Self::of(path) == Self::Slices
+        !ends_in_slash(path)
+            && Self::of(path) == Self::TIFF_FOLDER
             && (is_short || LONG_EXTENSIONS.contains(&&*end))
     }
 
     pub(crate) fn is_folder(self) -> bool {
-        matches!(self, Self::Slices | Self::Zarr)
+        matches!(self, Self::Slices(_) | Self::Zarr)
+    }
+
+    /// Whether it has no place for floats.
+    pub(crate) fn needs_integers(self) -> bool {
+        matches!(self, Self::Slices(Page::Dicom | Page::Png))
+    }
+
+    /// Refuses a volume that it cannot describe.
+    pub(crate) fn check(self, shape: [usize; 3]) -> Result<()> {
+        let (name, most, sides) = match self {
+            Self::Plain(Plain::Nifti) | Self::PackedNifti => {
+                ("NIfTI", plain::MOST_NIFTI, &shape[..])
+            }
+            Self::Slices(Page::Dicom) => ("DICOM", dicom::MOST_SIDE, &shape[1..]),
+            _ => return Ok(()),
+        };
+        if sides.iter().all(|&side| side <= most) {
+            return Ok(());
+        }
+        Err(Error::Parameter(format!(
+            "{name} holds at most {most} voxels a side, and the volume is {shape:?}; write a .nrrd"
+        )))
     }
 
     /// The file beside a volume that holds its record, where the format has no room for it.
     pub(crate) fn sidecar(self, path: &Path) -> Option<PathBuf> {
-        matches!(self, Self::Stack | Self::Npy | Self::Mrc)
-            .then(|| path.with_added_extension("json"))
+        match self {
+            Self::Slices(_) | Self::Zarr | Self::Hdf5(_) => None,
+            // `path` may be the text's or the slices'.
+            Self::Plain(Plain::Vgi) => Some(path.with_extension("vgi.json")),
+            _ => Some(path.with_added_extension("json")),
+        }
     }
 
     /// The record of a finished volume.
@@ -74,13 +118,13 @@ impl Format {
             serde_json::from_slice::<Value>(&fs::read(path).ok()?).ok()
         };
         let record = match self {
-            Self::Slices => json(path.join(RECORD)),
+            Self::Slices(_) => json(path.join(RECORD)),
             Self::Zarr => Some(json(path.join("zarr.json"))?["attributes"].get("backray")?.clone()),
             Self::Hdf5(tree) => match Node::open(path) {
                 Ok(root) => serde_json::from_str(&root.any(&tree.paths()[1..])?.text()?).ok(),
                 Err(_) => stranded_record(path),
             },
-            Self::Stack | Self::Npy | Self::Mrc => json(self.sidecar(path)?),
+            _ => json(self.sidecar(path)?),
         };
         serde_json::from_value(record?).ok()
     }
@@ -88,14 +132,14 @@ impl Format {
     /// Whether backray would have put this name in such a folder.
     pub(crate) fn owns(self, name: &str) -> bool {
         match self {
-            Self::Zarr => name == "zarr.json" || name.parse::<u8>().is_ok(),
-            _ => {
+            Self::Slices(page) => {
                 name == RECORD
                     || name
                         .strip_prefix("slice_")
-                        .and_then(|rest| rest.strip_suffix(".tif"))
+                        .and_then(|rest| rest.strip_suffix(page.extension()))
                         .is_some_and(|row| row.parse::<u32>().is_ok())
             }
+            _ => name == "zarr.json" || name.parse::<u8>().is_ok(),
         }
     }
 
@@ -107,12 +151,18 @@ impl Format {
     /// Opens a volume, and keeps whatever slices are in it already. All else of it is put right.
     pub(crate) fn open(self, path: &Path, header: &Header) -> Result<Box<dyn Sink>> {
         Ok(match self {
-            Self::Slices => Box::new(tiff::Slices::open(path, header)?),
+            Self::Slices(page) => Box::new(Slices::open(page, path, header)?),
             Self::Zarr => Box::new(zarr::Pyramid::open(path, header)?),
             Self::Stack => Box::new(single::open(path, header, single::stack)?),
-            Self::Hdf5(tree) => tree.open(path, header)?,
+            Self::Hdf5(tree) if !header.compress => Box::new(tree.open(path, header)?),
+            Self::Hdf5(_) | Self::PackedNifti => Box::new(Packed::open(self, path, header)?),
             Self::Mrc => Box::new(Mrc::open(path, header)?),
-            Self::Npy => Box::new(single::open(path, header, single::npy)?),
+            Self::Plain(format) => {
+                if format == Plain::Vgi {
+                    write_whole(&path.with_file_name(VGI_TEXT), plain::vgi(header))?;
+                }
+                Box::new(single::plain(format, path, header)?)
+            }
         })
     }
 
@@ -120,12 +170,21 @@ impl Format {
     pub(crate) fn writing_bytes(self, pixels: usize, dtype: DataType) -> usize {
         let stored = pixels * dtype.bytes();
         match self {
-            Self::Slices => stored.min(PIECE),
+            Self::Slices(Page::Png) => 3 * stored,
+            Self::Slices(_) => stored.min(PIECE),
             // A row of chunks, one of those compressed, and the next level.
             Self::Zarr => 3 * stored,
             _ => stored.min(2 * Flat::WINDOW),
         }
     }
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn ends_in_slash(path: &Path) -> bool {
+    path.to_string_lossy().ends_with(std::path::is_separator)
 }
 
 /// The record near the start of an HDF5 file that no longer opens.

@@ -1,12 +1,10 @@
 //! A volume as HDF5: in Data Exchange's place, or as NeXus that viewers plot at once.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{Feed, Flat, Header, Sink, single};
-use crate::error::InFile;
+use super::{Flat, Header, Scale, single};
+use crate::Result;
 use crate::io::containers::hdf5::{Content, Layout, Node};
-use crate::{Monitor, Result, disk};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tree {
@@ -34,19 +32,13 @@ impl Tree {
         root.walk(8).iter().all(|(name, node)| node.shape().is_none() || is_own(&name[1..]))
     }
 
-    pub(super) fn open(self, path: &Path, header: &Header) -> Result<Box<dyn Sink>> {
-        if !header.compress {
-            let lay_out =
-                |path: &Path, header: &Header| self.laid_out(header, |layout| layout.reserve(path));
-            return Ok(Box::new(single::open(path, header, lay_out)?));
-        }
-        // The workspace has a volume for as long as it is not published.
-        File::create(path).in_file(path)?;
-        let plain = single::open(&path.with_file_name(".plain"), header, single::npy)?;
-        Ok(Box::new(Packed { plain, tree: self, path: path.into(), header: header.clone() }))
+    pub(super) fn open(self, path: &Path, header: &Header) -> Result<Flat> {
+        single::open(path, header, |path, header| {
+            self.laid_out(header, |layout| layout.reserve(path))
+        })
     }
 
-    fn laid_out<T>(self, header: &Header, work: impl FnOnce(&Layout<'_>) -> T) -> T {
+    pub(super) fn laid_out<T>(self, header: &Header, work: impl FnOnce(&Layout<'_>) -> T) -> T {
         let (&Header { shape, dtype: kind, voxel, units, .. }, [name, record]) =
             (header, self.paths());
         let text = header.record_text();
@@ -55,6 +47,7 @@ impl Tree {
             shape,
             kind,
             voxel,
+            scale: header.scale().map(|Scale { zero, step }| [step, zero]),
             attributes: &[("axes", "z:y:x"), ("units", units)],
             others: &[],
             groups: &[],
@@ -92,37 +85,5 @@ impl Tree {
             ],
             ..layout
         })
-    }
-}
-
-/// Compressed chunks have no place until all are known, so the slices wait in a plain file.
-struct Packed {
-    plain: Flat,
-    tree: Tree,
-    path: PathBuf,
-    header: Header,
-}
-
-impl Sink for Packed {
-    fn write(&self, index: usize, slice: &mut dyn Feed) -> Result<()> {
-        self.plain.write(index, slice)
-    }
-
-    fn read(&self, index: usize) -> Result<Vec<u8>> {
-        self.plain.read(index)
-    }
-
-    fn holds(&self, index: usize) -> bool {
-        self.plain.holds(index)
-    }
-
-    fn finish(&self, at_once: usize, monitor: &Monitor) -> Result<()> {
-        let Self { tree, path, header, .. } = self;
-        let slice = |index: usize| {
-            monitor.report("compressing", index, header.shape[0]);
-            monitor.check().and_then(|()| self.read(index))
-        };
-        tree.laid_out(header, |layout| layout.compress(path, at_once, slice))?;
-        File::options().write(true).open(path).and_then(|file| disk::sync(&file)).in_file(path)
     }
 }

@@ -92,7 +92,8 @@ impl Record {
             !is_planar
         };
         !self.scan.reads_as(scan)
-            || self.revision < 2 && (is_on("rings") || is_on("zingers"))
+            || self.revision < 2 && is_on("zingers")
+            || self.revision < 3 && (is_on("rings") || is_on("ring_size"))
             || self.revision < 3 && (has_new_ends || is_on("shifts") && !is_planar)
     }
 

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::{Flat, Header, tiff, write_file, write_whole};
+use super::{Flat, Header, Plain, tiff, write_file, write_whole};
 use crate::error::InFile;
 use crate::{Result, disk};
 
@@ -59,16 +59,9 @@ pub(super) fn stack(path: &Path, header: &Header) -> Result<u64> {
     write_file(path, &[&start]).map(|()| start.len() as u64)
 }
 
-pub(super) fn npy(path: &Path, header: &Header) -> Result<u64> {
-    let start = npy_start(header);
-    write_file(path, &[&start]).map(|()| start.len() as u64)
-}
-
-pub(super) fn npy_start(header: &Header) -> Vec<u8> {
-    let (kind, [slices, height, width]) =
-        (["<f4", "<u2", "|u1"][header.dtype as usize], header.shape);
-    let text = format!(
-        "{{'descr': '{kind}', 'fortran_order': False, 'shape': ({slices}, {height}, {width}), }}"
-    );
-    [b"\x93NUMPY\x01\x00\x76\x00", format!("{text:117}\n").as_bytes()].concat()
+pub(super) fn plain(format: Plain, path: &Path, header: &Header) -> Result<Flat> {
+    open(path, header, |path, header| {
+        let start = format.start(header);
+        write_file(path, &[&start]).map(|()| start.len() as u64)
+    })
 }

@@ -19,11 +19,62 @@ pub(crate) struct Header {
     /// Whether a TIFF stack has one directory, as ImageJ's own large ones do.
     pub(crate) imagej: bool,
     pub(crate) compress: bool,
+    /// The name of the file that holds the slices, which a VGI's text gives.
+    pub(crate) name: String,
     /// Only a trial slice has none.
     pub(crate) record: Option<Record>,
 }
 
+/// An integer type's level `k` stands for `zero + k · step`.
+#[derive(Clone, Copy)]
+pub(crate) struct Scale {
+    pub(crate) zero: f64,
+    pub(crate) step: f64,
+}
+
 impl Header {
+    /// That of one slice of floats that belongs to no job.
+    pub(crate) fn trial(
+        [height, width]: [usize; 2],
+        voxel: Option<f64>,
+        units: &'static str,
+    ) -> Self {
+        Self {
+            shape: [1, height, width],
+            dtype: DataType::F32,
+            first: 0,
+            voxel,
+            units,
+            imagej: false,
+            compress: false,
+            name: String::new(),
+            record: None,
+        }
+    }
+
+    /// Volumes from before revision 3 have theirs only in the record.
+    pub(super) fn scale(&self) -> Option<Scale> {
+        let record = self.record.as_ref().filter(|record| record.revision >= 3)?;
+        let [low, high] = record.range.filter(|_| self.dtype != DataType::F32)?;
+        Some(Scale { zero: low, step: (high - low) / self.top() })
+    }
+
+    /// An integer type's last level.
+    pub(super) fn top(&self) -> f64 {
+        if self.dtype == DataType::U8 { 255.0 } else { 65_535.0 }
+    }
+
+    /// A voxel's side in mm, which is 1 if it is not known.
+    pub(super) fn millimetres(&self) -> f64 {
+        self.voxel.map_or(1.0, |micrometres| micrometres / 1e3)
+    }
+
+    /// How far a slice lies towards the head, in mm. Medical formats count towards the left, the back
+    /// and the head, which are x, −y and −z here: a turn, and no mirror. Frames' first rows are on top.
+    pub(super) fn height_of(&self, index: usize) -> f64 {
+        0.0 - (self.first + index) as f64 * self.millimetres()
+    }
+
     pub(super) fn slice_bytes(&self) -> usize {
         self.shape[1] * self.shape[2] * self.dtype.bytes()
     }

@@ -1,23 +1,14 @@
 //! Writes TIFF files as ImageJ likes them: directories first, then the pixels in one piece.
 
-use std::fs::{self, File};
-use std::io::{Cursor, Write};
-use std::path::{Path, PathBuf};
+use std::io::Cursor;
 
 use tiff::TiffResult;
 use tiff::encoder::{Rational, TiffEncoder, TiffKind, TiffKindBig, TiffKindStandard};
 use tiff::tags::Tag;
 
-use super::files::{starts_as, write_shared};
-use super::record::SOFTWARE;
-use super::sink::PIECE;
-use super::{Feed, Header, RECORD, Sink};
-use crate::disk;
-use crate::error::InFile;
-use crate::frames::pieces;
+use super::{Header, SOFTWARE, Scale};
 use crate::io::containers::imagej;
 use crate::settings::DataType;
-use crate::{Error, Result};
 
 /// All that comes before the pixels of a file of `pages` slices.
 pub(crate) fn directories(header: &Header, pages: usize) -> TiffResult<Vec<u8>> {
@@ -67,8 +58,9 @@ fn encode<K: TiffKind>(header: &Header, pages: usize, start: u64) -> TiffResult<
                 .write_tag(tag, Rational { n: n as u32, d: ((n * voxel).round() as u32).max(1) })?;
         }
         if page == 0 {
-            directory
-                .write_tag(Tag::ImageDescription, imagej::describe(pages, header.voxel).as_str())?;
+            let line = header.scale().map(|Scale { zero, step }| [zero, step]);
+            let description = imagej::describe(pages, header.voxel, line);
+            directory.write_tag(Tag::ImageDescription, description.as_str())?;
             directory.write_tag(
                 Tag::Software,
                 header.record.as_ref().map_or(SOFTWARE, |record| &record.software),
@@ -77,76 +69,4 @@ fn encode<K: TiffKind>(header: &Header, pages: usize, start: u64) -> TiffResult<
         directory.finish()?;
     }
     Ok(bytes.into_inner())
-}
-
-/// A folder with one file for each slice, named by its detector row.
-pub(super) struct Slices {
-    folder: PathBuf,
-    first: usize,
-    directory: Vec<u8>,
-    bytes: usize,
-}
-
-impl Slices {
-    pub(super) fn open(folder: &Path, header: &Header) -> Result<Self> {
-        write_shared(&folder.join(RECORD), header.record_text())?;
-        Self::new(folder, header)
-    }
-
-    /// It writes nothing yet.
-    pub(super) fn new(folder: &Path, header: &Header) -> Result<Self> {
-        Ok(Self {
-            folder: folder.into(),
-            first: header.first,
-            directory: directories(header, 1).in_file(folder)?,
-            bytes: header.slice_bytes(),
-        })
-    }
-
-    /// Whether each of `count` slices is missing or starts as it was written, and there is no other.
-    pub(super) fn is_as_written(&self, count: usize) -> bool {
-        let own =
-            Vec::from_iter((0..count).map(|index| self.path(index)).filter(|path| path.exists()));
-        let entries = self.folder.read_dir().into_iter().flatten().flatten();
-        let slices =
-            entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"slice_"));
-        slices.count() == own.len() && own.iter().all(|path| starts_as(path, &self.directory))
-    }
-
-    fn path(&self, index: usize) -> PathBuf {
-        self.folder.join(format!("slice_{:05}.tif", self.first + index))
-    }
-}
-
-impl Sink for Slices {
-    fn write(&self, index: usize, slice: &mut dyn Feed) -> Result<()> {
-        let path = self.path(index);
-        let fill = |file: &mut File| {
-            file.write_all(&self.directory)?;
-            pieces(0..self.bytes, PIECE)
-                .try_for_each(|piece| file.write_all(slice.next_bytes(piece.len())))
-        };
-        disk::write_one_of_many(&path, fill).in_file(&path)
-    }
-
-    fn flush(&self) -> Result<()> {
-        disk::sync_folder(&self.folder).in_file(&self.folder)
-    }
-
-    fn holds(&self, index: usize) -> bool {
-        self.path(index)
-            .metadata()
-            .is_ok_and(|file| file.len() == (self.directory.len() + self.bytes) as u64)
-    }
-
-    fn read(&self, index: usize) -> Result<Vec<u8>> {
-        let path = self.path(index);
-        let mut bytes =
-            if self.holds(index) { fs::read(&path).in_file(&path)? } else { Vec::new() };
-        if !bytes.starts_with(&self.directory) {
-            return Err(Error::file(&path, "it is missing or damaged"));
-        }
-        bytes.drain(..self.directory.len());
-        Ok(bytes)
-    }
 }

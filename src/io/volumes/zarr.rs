@@ -17,8 +17,9 @@ use zarrs::array::{self, Array, ArrayBuilder, ChunkRepresentation};
 use zarrs::group::GroupBuilder;
 
 use super::files::{write_file, write_shared};
+use super::packed::EFFORT;
 use super::sink::PIECE;
-use super::{Feed, Header, Sink};
+use super::{Feed, Header, Scale, Sink};
 use crate::disk::OneOfMany;
 use crate::error::InFile;
 use crate::frames::pieces;
@@ -32,8 +33,6 @@ const MOST_CHUNK: usize = 1024;
 const MOST_OPEN: usize = 4;
 /// Levels are added until a side is at most this.
 const SMALLEST: usize = 128;
-/// gzip's level. Higher ones gain little on measured values.
-const EFFORT: u32 = 2;
 
 pub(super) struct Pyramid {
     folder: PathBuf,
@@ -74,6 +73,12 @@ impl Level {
         );
         if header.compress {
             builder.bytes_to_bytes_codecs(vec![Arc::new(GzipCodec::new(EFFORT)?)]);
+        }
+        if let Some(Scale { zero, step }) = header.scale() {
+            let named = [("scale_factor", step), ("add_offset", zero)];
+            builder.attributes(
+                named.map(|(name, value)| (name.into(), value.into())).into_iter().collect(),
+            );
         }
         let array = builder
             .dimension_names(Some(["z", "y", "x"]))

@@ -99,7 +99,7 @@ impl Opened {
                 let mut plan = |setup: &Setup<'_>, _: Option<&Pose>| {
                     let (_, few) = about(settings, setup.scan, None)?;
                     let (whole, _) = few.budget(
-                        Format::Npy,
+                        Format::TIFF_FOLDER,
                         None,
                         &|| Ok(device.clone()),
                         Resources { monitor, ..resources },
@@ -146,7 +146,7 @@ impl Opened {
     ) -> Result<Option<Resources<'a>>> {
         let (_, setup) = about(settings, &self.scan, row)?;
         let (whole, _) = setup.budget(
-            Format::Npy,
+            Format::TIFF_FOLDER,
             Some(&self.placed(settings)),
             &|| Ok(device.clone()),
             resources,

@@ -126,7 +126,7 @@ impl Live {
             tilt: pose.tilt,
             is_preview,
             voxel,
-            units: settings.units.name(),
+            units: settings.units_name(),
             columns: [scan.columns.start, scan.columns.end],
             bin: if bin == scan.bin[0] { scan.bin[1] } else { 1 },
             angles,

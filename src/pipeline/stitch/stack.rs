@@ -10,8 +10,9 @@ use super::tier::{Placed, Tier};
 use super::tiles::join;
 use crate::frames::{Frames, Sample};
 use crate::gpu::Keeping;
-use crate::io::volumes::{Format, Part, Record};
+use crate::io::volumes::{Findings, Format, Part, Record};
 use crate::memory::{MallocTrimGuard, zeros};
+use crate::pipeline::analysis::analysed;
 use crate::pipeline::fingerprint::stamp;
 use crate::pipeline::inputs::Input;
 use crate::pipeline::levels::Levels;
@@ -20,8 +21,10 @@ use crate::pipeline::setup::Setup;
 use crate::pipeline::work::{Store, Work, find_range, range_slices, record};
 use crate::recon::{Executor, HostCache, Output, Plan, Resources};
 use crate::settings::Settings;
+use crate::steps::rescale::Rescale;
 use crate::threads::{self, on_pool};
 use crate::{Error, Notice, Report, Result};
+use std::sync::Arc;
 
 pub(crate) struct Stack<'a> {
     job: &'a Settings,
@@ -80,11 +83,19 @@ impl<'a> Stack<'a> {
 
     fn find_parts(&self) -> Result<Vec<Part>> {
         let (&Self { device, resources, .. }, first) = (self, &self.tiers[0]);
-        let placed = self
-            .tiers
-            .iter()
-            .zip(Tier::poses(&self.tiers, resources)?)
-            .map(|(tier, pose)| Placed::new(tier, pose, first));
+        let mut poses = Tier::poses(&self.tiers, resources)?;
+        // A seam would show if the parts were corrected differently, so the middle one speaks for all.
+        let (Tier { settings, scan, attenuation, .. }, pose) =
+            (&self.tiers[poses.len() / 2], poses[poses.len() / 2].clone());
+        let setup = Setup::posed(settings, scan, Some(&pose))?;
+        let stages = [attenuation, &setup.corrected(attenuation)?];
+        let Findings { beam_hardening, noise, .. } =
+            &*analysed(&setup, stages, pose, &mut Executor::default(), device, resources)?.found;
+        for found in poses.iter_mut().map(|pose| Arc::make_mut(&mut pose.found)) {
+            (found.beam_hardening, found.noise) = (beam_hardening.clone(), *noise);
+        }
+        let placed =
+            self.tiers.iter().zip(poses).map(|(tier, pose)| Placed::new(tier, pose, first));
         let placed = placed.collect::<Result<_>>()?;
         let placed =
             resources.clock.time("geometry", || Survey { device, resources }.place(placed))?;
@@ -116,6 +127,14 @@ impl<'a> Stack<'a> {
         };
         let shares =
             Vec::from_iter(layout.shares.iter().filter(|share| !among(share, slices).is_empty()));
+        // The parts' weights leave gaps at 0, so the scale comes after they are joined.
+        let scale = Rescale::asked(self.job)?;
+        let store = |slice: usize, values: &[f32]| match scale {
+            Some(scale) => {
+                store(slice, &Vec::from_iter(values.iter().map(|&value| scale.of(value))))
+            }
+            None => store(slice, values),
+        };
         let device = (self.device)()?;
         let _keeping =
             Vec::from_iter(device.gpus().iter().map(|context| Keeping::new(&context.gpu)));

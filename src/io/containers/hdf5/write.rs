@@ -38,6 +38,8 @@ pub(crate) struct Layout<'a> {
     pub(crate) attributes: Attributes<'a>,
     /// In micrometres.
     pub(crate) voxel: Option<f64>,
+    /// What a stored number is multiplied by, and what is then added.
+    pub(crate) scale: Option<[f64; 2]>,
     pub(crate) others: &'a [(&'a str, Content<'a>, Attributes<'a>)],
     /// Groups that have attributes, by their paths. Commas part the items of a list.
     pub(crate) groups: &'a [(&'a str, Attributes<'a>)],
@@ -155,6 +157,12 @@ impl Layout<'_> {
                 .shape([3])
                 .create("element_size_um")?
                 .write_array(&[voxel; 3])?;
+        }
+        // The names of the CF conventions, which xarray and netCDF's readers apply.
+        for (name, value) in
+            ["scale_factor", "add_offset"].into_iter().zip(self.scale.into_iter().flatten())
+        {
+            data.new_attr::<f64>().shape(()).create(name)?.write_numeric(&value)?;
         }
         arrays.into_iter().try_for_each(|other| add(&file, other))?;
         Ok((file, data))
