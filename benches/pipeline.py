@@ -145,9 +145,10 @@ def jobs(command: Command, folder: Path) -> None:
     fourier = ("--method", "fourier")
     job("to f32 TIFFs", scan, "slices", *fourier)
     job("--method direct", scan, "slices")
-    for options in ("--dtype u16", "--rings --zingers", "--paganin 100"):
+    corrections = ("--rings --zingers", "--paganin 100", "--denoise", "--beam-hardening auto")
+    for options in ("--dtype u16", *corrections):
         job(options, scan, "slices", *fourier, *options.split())
-    for ending in ("zarr", "h5", "npy", "tif"):
+    for ending in ("zarr", "h5", "npy", "tif", "nii", "nrrd", "mha", "vgi", "dcm", "png"):
         job(f"to .{ending}", scan, f"volume.{ending}", *fourier)
     for encode in (gzip, bitshuffle):
         compress(scan, packed, encode)

@@ -9,6 +9,7 @@ use super::recon::open;
 use super::report;
 use super::terminal::print;
 use crate::error::InFile;
+use crate::io::stored_frames;
 use crate::pipeline::simulate::{PIXEL_SIZE, Simulation};
 use crate::settings::Settings;
 use crate::view::{Front, Server, Session};
@@ -41,19 +42,29 @@ pub(super) fn run(
             center: Some(197.3),
             noise: 0.002,
             stripes: 0.02,
+            zingers: 2e-4,
             pixel_size: Some(PIXEL_SIZE),
             ..Simulation::default()
         };
         simulation.write(&given.scan.input, false, monitor)?;
     }
-    // A scan that cannot be read needs no page to say so.
-    given.describe_job()?.check_complete()?;
+    // The page asks for whatever a scan lacks, but it needs some frames to show.
+    given
+        .describe_job()
+        .map(drop)
+        .or_else(|error| stored_frames(&given.scan.input).map(drop).map_err(|_| error))?;
 
     let running = ["memory", "shard", "preview"]
         .map(|name| Some((name.to_owned(), values.get(name)?.clone())));
     let mut more: Vec<_> = running.into_iter().flatten().collect();
     more.extend((choice != "auto").then(|| ("device".into(), choice.clone().into())));
-    let front = Front { info: report::info, command: Box::new(move |job| command(job, &more)) };
+    let title = if folder.is_some() {
+        "A simulated scan".into()
+    } else {
+        given.scan.input.display().to_string()
+    };
+    let front =
+        Front { title, info: report::info, command: Box::new(move |job| command(job, &more)) };
     let (server, session) =
         (Server::new(port)?, Session::new(values, given, open(&choice)?, front)?);
     print(server.address());

@@ -14,6 +14,15 @@ pub use info::{ScanGeometry, ScanInfo, Survey};
 pub use scan::Scan;
 pub(crate) use scanners::{GivenBeam, stacked_parts};
 
+/// An input's frames as they are stored, whatever else is wrong with its scan.
+#[cfg(feature = "view")]
+pub(crate) fn stored_frames(
+    input: &std::path::Path,
+) -> crate::Result<crate::frames::Shared<'static>> {
+    use containers::{folder::Kind, location::Location};
+    crate::threads::on_pool(|| Ok(Location::find(input, None)?.stack(Kind::Other)?.frames))
+}
+
 /// The parsers that are our own, for their property tests and fuzz targets.
 #[doc(hidden)]
 pub mod parsers {

@@ -59,7 +59,7 @@ impl Settings {
     /// Whether anything is looked for besides the centre and the direction.
     pub(super) fn finds_more(&self) -> bool {
         !self.as_given
-            || !self.auto.is_empty()
+            || self.auto.iter().any(|name| name != "beam_hardening")
             || ["angles", "shifts", "tilt"].iter().any(|name| self.is_auto(name))
     }
 

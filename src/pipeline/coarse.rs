@@ -43,10 +43,11 @@ impl Coarse {
         let shape = |factor: usize| {
             [count.div_ceil(step(factor)), rows / factor.min(rows), columns / factor]
         };
+        // A long sample may have a few times as many slices.
+        let least = whole.shape[2].max(whole.shape[0] / 4).div_ceil(side);
         let fits =
             |&factor: &usize| 16 * shape(factor).iter().product::<usize>() <= resources.memory;
-        let factor =
-            (whole.shape[2].div_ceil(side).min(columns)..columns).find(fits).unwrap_or(columns);
+        let factor = (least.min(columns)..columns).find(fits).unwrap_or(columns);
 
         let (order, bin) =
             (Vec::from_iter((0..count).step_by(step(factor))), [factor.min(rows), factor]);
@@ -97,14 +98,19 @@ impl Coarse {
         let out = Lines::new(&mut values, len);
         let deliver = |output: Output<'_>| {
             output.slices().for_each(|(number, slice)| {
-                out.put(numbers.partition_point(|&own| own < number), 0, slice)
+                numbers
+                    .binary_search(&number)
+                    .into_iter()
+                    .for_each(|place| out.put(place, 0, slice));
             });
             Ok(())
         };
         let resources = resources.without(4 * self.values.len());
+        // The kernels sum many slices at once, so all take less time than a few that are scattered.
+        let all = Vec::from_iter(0..self.acquisition.slices());
         Executor::default().run(
             &work,
-            numbers,
+            &all,
             "looking at a coarse volume",
             device,
             resources,

@@ -44,4 +44,8 @@ pub use summary::Summary;
 #[cfg(feature = "cli")]
 pub(crate) use {guard::guard_batch, memory::machine_memory};
 #[cfg(feature = "view")]
-pub(crate) use {live::Live, target::resolved, workspace::STUCK};
+pub(crate) use {
+    live::{Live, Place, scan_key},
+    target::resolved,
+    workspace::STUCK,
+};

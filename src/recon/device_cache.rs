@@ -64,6 +64,14 @@ impl DeviceCache {
         Some(Self { context, shape, rows, shelves, per_shelf, memory, gather })
     }
 
+    /// Whether frames of this many bytes would find room on a card of its own.
+    #[cfg(feature = "view")]
+    pub(super) fn has_room(device: &Device, bytes: u64) -> bool {
+        let [Context { gpu, .. }] = device.gpus() else { return false };
+        // The shelves are padded, and one more gathers.
+        !gpu.shares_memory() && bytes + bytes / 16 <= gpu.free_memory().unwrap_or(UNKNOWN) / 2
+    }
+
     /// The cache that these frames are, if they are one.
     pub(super) fn of(frames: &dyn Frames) -> Option<&Self> {
         frames.on_gpu()?.downcast_ref()

@@ -98,6 +98,17 @@ impl Executor {
         self.checkpoint.as_ref().filter(|kept| kept.rows.contains(&row)).map(|kept| &*kept.frames)
     }
 
+    /// Whether it could keep all of a plan's result with no temporary file.
+    #[cfg(feature = "view")]
+    pub(crate) fn can_keep(
+        work: &Projections<'_>,
+        device: &Device,
+        resources: Resources<'_>,
+    ) -> bool {
+        let bytes = 4 * work.plan.shape().iter().product::<usize>();
+        2 * bytes <= resources.room(0) || DeviceCache::has_room(device, bytes as u64)
+    }
+
     /// Runs a plan that ends in projections, and keeps these rows of those, unless it has the `needed`
     /// ones already. Returns their bad pixels.
     pub(crate) fn keep(

@@ -53,16 +53,20 @@ pub(super) fn choose(
         .map(|shape| shape.iter().product())
         .into_iter()
         .fold(1, usize::max);
-    let margin = |needs: Needs<'_>| if let Needs::Slices { margin } = needs { 2 * margin } else { 0 };
-let margins: usize = pass.steps.iter().map(|step| margin(step.needs())).sum();
-// A block's margins are computed twice, so it is longer, and with them still whole slabs.
-let least = match pass.cut {
-Cut::Rows if margins > 0 => 2 * SLAB - margins,
-Cut::Rows => SLAB,
-_ => 1,
-};
+    let margin =
+        |needs: Needs<'_>| if let Needs::Slices { margin } = needs { 2 * margin } else { 0 };
+    let margins: usize = pass.steps.iter().map(|step| margin(step.needs())).sum();
+    // A block's margins are computed twice, so it is longer, and with them still whole slabs.
+    let least = match pass.cut {
+        Cut::Rows if margins > 0 => 2 * SLAB - margins,
+        Cut::Rows => SLAB,
+        _ => 1,
+    };
     let len = (BLOCK_BYTES / unit).min(count / (2 * workers)).max(least) / least * least;
-    let limits = footprints.iter().filter(|_| gpus.is_empty()).map(|footprint| footprint.cpu_rows.saturating_sub(margins).max(1));
+    let limits = footprints
+        .iter()
+        .filter(|_| gpus.is_empty())
+        .map(|footprint| footprint.cpu_rows.saturating_sub(margins).max(1));
     let mut len = limits.fold(len.min(most.max(1)), usize::min);
     // Even blocks, so that the last is not mostly padding.
     len = count

@@ -54,6 +54,17 @@ pub enum Tag {
     DetailOf(&'static str),
     /// It has a use only with some values of this choice.
     Serves(&'static str),
+    /// The page calls it so, and not by its name.
+    Label(&'static str),
+    /// The page shows it before the rest of its group is unfolded.
+    Common,
+    /// The page gives it a slider from LOW to HIGH in these steps, as `LOW:HIGH:STEP`. Without a step
+    /// it is logarithmic.
+    Slider(&'static str),
+    /// The page gives it a box to tick, which first sets this value.
+    Ticked(&'static str),
+    /// The page passes it on only if another is on, as `name`, or has such a value, as `name=a|b`.
+    Only(&'static str),
 }
 
 impl Setting {

@@ -59,9 +59,9 @@ settings! {
             pub auto: Vec<String>,
         ]
         /// What the voxels are stored as.
-        pub dtype: DataType => Output, Storing, forms::choice::<DataType>();
+        pub dtype: DataType => Output, Storing, forms::choice::<DataType>(), Label("Stored as");
         /// The values that an integer type's ends stand for. By default they hold every voxel.
-        pub range: Option<[f64; 2]> => Output, Storing, forms::ENDS, Serves("dtype");
+        pub range: Option<[f64; 2]> => Output, Storing, forms::ENDS, Serves("dtype"), Only("dtype=u16|u8");
         /// Compress a Zarr, HDF5 or NeXus volume, with no loss.
         pub compress: bool => Output, Storing, forms::SWITCH, OfOneFormat;
         /// Write a .tif stack as ImageJ does, with one directory, so that it opens there from 4 GB on.
@@ -72,9 +72,9 @@ settings! {
 
         /// The centre of rotation: the axis's detector column, from 0 at the first pixel's centre.
         /// By default it is searched for.
-        pub center: Option<f64> => Geometry, Slices, forms::automatic("C|auto"), Circle;
+        pub center: Option<f64> => Geometry, Slices, forms::automatic("C|auto"), Circle, Label("Centre"), Common;
         /// Search for the centre only between these columns.
-        pub center_range: Option<[f64; 2]> => Geometry, Slices, forms::SPAN, Circle;
+        pub center_range: Option<[f64; 2]> => Geometry, Slices, forms::SPAN, Circle, Label("Centre's range");
         /// Join the halves of a 360° scan whose axis is near an edge.
         pub half_acquisition: bool => Geometry, Slices, forms::SWITCH;
         /// Join several inputs into one volume. They lie above each other, or side by side, or both.
@@ -84,11 +84,11 @@ settings! {
         /// The volume's slices, rows and columns. By default it covers what was measured.
         pub volume_shape: Option<[usize; 3]> => Geometry, Slices, forms::SHAPE;
         /// Turn the sample within the volume, in degrees: anticlockwise about z, then about x, then about y.
-        pub rotate: Option<[f64; 3]> => Geometry, Slices, forms::TURNS;
+        pub rotate: Option<[f64; 3]> => Geometry, Slices, forms::TURNS, Label("Turn (°)"), Common;
         /// Keep only these columns and rows of each slice.
-        pub roi: Option<[Range<usize>; 2]> => Geometry, Slices, forms::REGION;
+        pub roi: Option<[Range<usize>; 2]> => Geometry, Slices, forms::REGION, Label("Region"), Common;
         /// Keep the corners outside the inscribed circle.
-        pub no_mask: bool => Geometry, Slices, forms::SWITCH;
+        pub no_mask: bool => Geometry, Slices, forms::SWITCH, Label("Keep the corners");
         /// What attenuation is counted per.
         pub units: Units => Geometry, Slices, forms::choice::<Units>();
 
@@ -101,65 +101,65 @@ settings! {
         /// From that source to the detector, such as 120mm.
         pub source_to_detector: Option<f64> => Beam, Scan, forms::LENGTH, Circle;
         /// A pixel's size on the detector itself, such as 0.2mm.
-        pub detector_pixel_size: Option<f64> => Beam, Scan, forms::LENGTH;
+        pub detector_pixel_size: Option<f64> => Beam, Scan, forms::LENGTH, Label("Pixel on the detector");
         /// A detector pixel's size as seen at the axis, such as 1.3um, whatever the file says.
-        pub pixel_size: Option<f64> => Beam, Scan, forms::LENGTH;
+        pub pixel_size: Option<f64> => Beam, Scan, forms::LENGTH, Label("Pixel at the axis");
         /// The detector row that is level with the source, or auto.
-        pub center_row: Option<f64> => Beam, Scan, forms::ROW, Circle, Findable;
+        pub center_row: Option<f64> => Beam, Scan, forms::ROW, Circle, Findable, Label("Source's row");
         /// How far the axis is turned on the detector: to higher columns in later rows, if positive.
-        pub tilt: Option<Tilt> => Beam, Slices, forms::TILT, Circle;
+        pub tilt: Option<Tilt> => Beam, Slices, forms::TILT, Circle, Label("Tilt (°)"), Common, Slider("-3:3:0.01");
         /// How far the detector is turned about the axis's picture: its higher columns away from the source, if positive.
-        pub slant: Option<f64> => Beam, Scan, forms::DEGREES, Circle, Findable;
+        pub slant: Option<f64> => Beam, Scan, forms::DEGREES, Circle, Findable, Label("Slant (°)");
         /// How far the axis leans along the beam, for laminography. It is looked for only with auto.
-        pub lamino: Option<f64> => Beam, Scan, forms::DEGREES, Circle, Findable;
+        pub lamino: Option<f64> => Beam, Scan, forms::DEGREES, Circle, Findable, Label("Laminography (°)");
         /// For a helix: how far the source and the detector advance towards later rows while the angle grows by 360°, such as 2mm or -2mm.
         pub pitch: Option<f64> => Beam, Scan, forms::SIGNED_LENGTH, Circle;
         /// Which way the sample turns. Reverse negates the angles. A cone beam and laminography show which it is.
         pub direction: Direction => Beam, Scan, forms::choice::<Direction>(), Circle;
 
         /// Remove rings. A strength of 1 suits most scans.
-        pub rings: Option<f64> => Correction, Projections, forms::STRENGTH;
+        pub rings: Option<f64> => Correction, Projections, forms::STRENGTH, Label("Remove rings"), Common, Ticked("1"), Slider("0.2:4:0.1");
         /// The widest ring to remove.
-        pub ring_size: Option<usize> => Correction, Projections, forms::PIXELS, DetailOf("rings");
+        pub ring_size: Option<usize> => Correction, Projections, forms::PIXELS, DetailOf("rings"), Label("Widest ring");
         /// Remove bright spots and short tracks from the projections, the flats and the darks.
-        pub zingers: bool => Correction, Scan, forms::SWITCH;
+        pub zingers: bool => Correction, Scan, forms::SWITCH, Label("Remove spots"), Common;
         /// The longest spot or track to remove.
-        pub zinger_size: Option<usize> => Correction, Scan, forms::PIXELS, DetailOf("zingers");
+        pub zinger_size: Option<usize> => Correction, Scan, forms::PIXELS, DetailOf("zingers"), Label("Longest spot");
         /// How far a spot must stand out. A lower number removes more.
-        pub zinger_threshold: Option<f64> => Correction, Scan, forms::number("X"), DetailOf("zingers");
+        pub zinger_threshold: Option<f64> => Correction, Scan, forms::number("X"), DetailOf("zingers"), Label("Spot threshold");
         /// Undo beam hardening: an attenuation p becomes p + C2·p² + C3·p³ and so on. With auto they
         /// are chosen so that each material is flat.
-        pub beam_hardening: Option<Vec<f64>> => Correction, Slices, forms::COEFFICIENTS, Findable;
+        pub beam_hardening: Option<Vec<f64>> => Correction, Slices, forms::COEFFICIENTS, Findable, Label("Flatten cupping"), Common, Ticked("auto"), Slider("0:1:0.01");
         /// Smooth the noise in three dimensions, and keep the edges. A strength of 1 suits most scans.
-        pub denoise: Option<f64> => Correction, Slices, forms::OPTIONAL_STRENGTH;
+        pub denoise: Option<f64> => Correction, Slices, forms::OPTIONAL_STRENGTH, Common, Ticked("1"), Slider("0.2:3:0.1"), Only("method=direct|fourier|hierarchical");
         /// Put the values on a scale: what measures A becomes B, and C becomes D.
         pub scale: Option<[[f64; 2]; 2]> => Correction, Slices, forms::POINTS;
         /// Retrieve the phase, for a material with this δ/β.
-        pub paganin: Option<f64> => Correction, Projections, forms::number("DELTA_BETA");
+        pub paganin: Option<f64> => Correction, Projections, forms::number("DELTA_BETA"), Label("Retrieve phase"), Ticked("100"), Slider("1:10000");
         /// The beam's energy, whatever the file says.
-        pub energy: Option<f64> => Correction, Projections, forms::ENERGY;
+        pub energy: Option<f64> => Correction, Projections, forms::ENERGY, Label("Energy (keV)"), Only("paganin");
         /// From the sample to the detector, such as 0.1m, whatever the file says.
-        pub distance: Option<f64> => Correction, Projections, forms::LENGTH;
+        pub distance: Option<f64> => Correction, Projections, forms::LENGTH, Only("paganin");
 
         /// The Fourier method gives the same slice to about 1%, and is faster on wide parallel scans.
         /// The hierarchical one does so in a cone beam. SIRT, CGLS and total variation are iterative,
         /// for few views, a missing wedge or a low dose.
         pub method: Method => Method, Slices, forms::choice::<Method>();
         /// How an iterative method projects. Fourier is faster on wide parallel scans with many angles.
-        pub projector: Pair => Method, Slices, forms::choice::<Pair>(), Serves("method");
+        pub projector: Pair => Method, Slices, forms::choice::<Pair>(), Serves("method"), Only("method=sirt|cgls|tv");
         /// By default 200 for SIRT, 20 for CGLS, and up to 300 for total variation, which stops when
         /// it has converged.
-        pub iterations: Option<usize> => Method, Slices, forms::COUNT, Serves("method");
+        pub iterations: Option<usize> => Method, Slices, forms::COUNT, Serves("method"), Only("method=sirt|cgls|tv");
         /// Keep every voxel at zero or above, in SIRT or total variation.
-        pub nonnegative: bool => Method, Slices, forms::SWITCH, Serves("method");
+        pub nonnegative: bool => Method, Slices, forms::SWITCH, Serves("method"), Only("method=sirt|tv");
         /// How hard total variation flattens, beside the weight that it chooses. The default is 1.
-        pub tv_weight: Option<f64> => Method, Slices, forms::number("X"), Serves("method");
+        pub tv_weight: Option<f64> => Method, Slices, forms::number("X"), Serves("method"), Label("TV weight"), Slider("0.1:10"), Only("method=tv");
         /// How the direct method reads between columns.
-        pub interpolation: Interpolation => Method, Slices, forms::choice::<Interpolation>();
+        pub interpolation: Interpolation => Method, Slices, forms::choice::<Interpolation>(), Only("method=direct");
         /// The filter, from sharpest to smoothest. The plain ramp is Ram-Lak.
-        pub filter: Filter => Method, Slices, forms::choice::<Filter>();
+        pub filter: Filter => Method, Slices, forms::choice::<Filter>(), Only("method=direct|fourier|hierarchical");
         /// What rows are padded with for the filter.
-        pub pad: Padding => Method, Slices, forms::choice::<Padding>();
+        pub pad: Padding => Method, Slices, forms::choice::<Padding>(), Label("Padding"), Only("method=direct|fourier|hierarchical");
 
         /// The most to use, such as 2GiB. By default a quarter of what there is.
         #[serde(skip)]

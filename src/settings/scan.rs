@@ -67,13 +67,13 @@ settings! {
         /// Detector columns from A up to, but without, B. The centre still counts from the detector's edge.
         pub columns: Option<Range<usize>> => Input, Scan, forms::RANGE;
         /// Detector rows from A up to, but without, B. In a volume with its own grid, they are its slices.
-        pub rows: Option<Range<usize>> => Input, Scan, forms::RANGE;
+        pub rows: Option<Range<usize>> => Input, Scan, forms::RANGE, Label("Slices"), Common;
         /// Only the projections among the file's frames A up to B, or every STEPth of those.
         pub projections: Option<(Range<usize>, usize)> => Input, Scan, forms::STEPS;
         /// Leave these frames of the file out, such as 17,40:45.
         pub skip: Vec<Range<usize>> => Input, Scan, forms::NUMBERS;
         /// Average squares of N pixels a side. Other settings still count unbinned pixels.
-        pub bin: Option<usize> => Input, Scan, forms::COUNT;
+        pub bin: Option<usize> => Input, Scan, forms::COUNT, Label("Binning");
     }
 }
 

@@ -19,17 +19,32 @@ impl Settings {
 }
 
 fn typed(value: &Value, syntax: Syntax) -> Value {
-    match (syntax, forms::LENGTH.syntax, value) {
-        (Syntax::Text(own), Syntax::Text(length), Value::Number(_)) if own == length => {
-            json!(format!("{value}m"))
+    match (syntax, value) {
+        (Syntax::Text("LENGTH") | Syntax::Signed("LENGTH"), Value::Number(metres)) => {
+            json!(length(metres.as_f64().unwrap_or_default()))
         }
-        (Syntax::Text(pattern) | Syntax::Signed(pattern), _, Value::Array(parts)) => {
+        (Syntax::Text(pattern) | Syntax::Signed(pattern), Value::Array(parts)) => {
             let separator = if pattern.contains(',') { "," } else { ":" };
             json!(Vec::from_iter(parts.iter().map(text)).join(separator))
         }
-        (_, _, Value::Object(_)) => json!(text(value)),
+        (_, Value::Object(_)) => json!(text(value)),
         _ => value.clone(),
     }
+}
+
+/// The shortest text that is read as exactly this length.
+fn length(metres: f64) -> String {
+    let units = [(1.0, "m"), (1e3, "mm"), (1e6, "um"), (1e9, "nm")];
+    let short = |(factor, unit): (f64, &str)| {
+        format!("{}{unit}", format!("{:.11e}", metres * factor).parse::<f64>().unwrap_or_default())
+    };
+    let is_exact = |text: &String| (forms::SIGNED_LENGTH.read)(&json!(text)) == Ok(metres);
+    units
+        .map(short)
+        .into_iter()
+        .filter(is_exact)
+        .min_by_key(String::len)
+        .unwrap_or(format!("{metres}m"))
 }
 
 /// A number, a point of a scale, or a range whose end may be open.

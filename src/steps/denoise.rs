@@ -110,8 +110,10 @@ impl Step for Denoise {
 impl GpuForm for Denoise {
     fn plan(&self, context: &Context, Sizes { input, output, .. }: Sizes) -> Result<Program> {
         let table = context.gpu.storage(12 * output[0] as u64)?;
-        let shader =
-            Each::shader("denoise", &[]).float("GAIN", self.gain).count("NEIGHBOURS", 27).file(wgsl!("denoise.wgsl"));
+        let shader = Each::shader("denoise", &[])
+            .float("GAIN", self.gain)
+            .count("NEIGHBOURS", 27)
+            .file(wgsl!("denoise.wgsl"));
         let each = Each { from: input, to: output, framewise: false, cost: 112 };
         let plan = each.plan(context, shader, &table)?;
         let (mut program, queue) = (Program::default(), context.queue().clone());

@@ -1,6 +1,7 @@
 //! A page on this machine that shows a slice, and computes it again as its settings change.
 
 mod auth;
+mod controls;
 mod http;
 mod routes;
 mod server;

@@ -9,8 +9,8 @@ use super::http::{Reply, Request};
 use super::session::Session;
 use crate::io::picture::Panel;
 use crate::io::volumes::{Header, tiff};
+use crate::pipeline::Place;
 use crate::settings::Settings;
-use crate::settings::names::unescape;
 use crate::{Error, Result};
 
 macro_rules! page {
@@ -19,22 +19,29 @@ macro_rules! page {
 const PAGE: &[(&str, &str)] = page![
     "index.html",
     "style.css",
-    "main.mjs",
     "controls.mjs",
     "export.mjs",
     "frames.mjs",
     "levels.mjs",
+    "main.mjs",
     "page.mjs",
+    "plane.mjs",
+    "profile.mjs",
     "server.mjs",
-    "stage.mjs"
+    "solid.mjs",
+    "space.mjs",
+    "tools.mjs",
+    "work.mjs"
 ];
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Asked {
     settings: Map<String, Value>,
-    /// The detector's row of a slice, or the number of a projection or a sinogram.
+    /// The number of a plane in the whole volume, of a projection, or of a sinogram's slice.
     index: Option<usize>,
+    /// Whether an upright plane is of one row, and not of one column.
+    is_row: bool,
     /// The most pixels along a side of the picture. A larger one is binned.
     side: Option<usize>,
     output: String,
@@ -67,35 +74,55 @@ fn act(name: &str, asked: &Asked, session: &Arc<Session>) -> Result<Option<Reply
     let (settings, index) = (|| session.settings(&asked.settings), asked.index.unwrap_or(0));
     let job = || {
         Ok::<_, Error>(Settings {
-            output: unescape(&asked.output),
+            output: session.named(&asked.output),
             overwrite: asked.overwrite,
             ..settings()?
         })
     };
     let plain = |panel: Option<Panel>| panel.map(|panel| picture(&panel, json!({}), asked.side));
+    let place = Place { index: asked.index, is_changing: asked.side.is_some() };
+    let slice = || {
+        let settings = &settings()?;
+        session.look_with(settings, |live, resources| {
+            Ok((live.slice(settings, place, resources)?, live.scan().map(session.front.info)))
+        })
+    };
     Ok(match name {
         "start" => Some(Reply::json(&session.description())),
-        "slice" => session.look(|live, monitor| {
-            let slice = live.slice(&settings()?, asked.index, monitor)?;
-            let mut facts = json!(slice);
-            facts["info"] = json!(live.scan().map(session.front.info));
-            Ok(Some(picture(&slice.panel, facts, asked.side)))
-        })?,
-        "tiff" => session.look(|live, monitor| {
-            let slice = live.slice(&settings()?, asked.index, monitor)?;
+        "slice" => {
+            let ((panel, facts), info) = slice()?;
+            let mut facts = json!(facts);
+            facts["info"] = json!(info);
+            Some(picture(&panel, facts, asked.side))
+        }
+        "upright" => {
+            let settings = &settings()?;
+            plain(Some(session.look_with(settings, |live, resources| {
+                live.upright(settings, asked.is_row.into(), place, resources)
+            })?))
+        }
+        "volume" => {
+            let settings = &settings()?;
+            let (panel, grid) =
+                session.look_with(settings, |live, resources| live.volume(settings, resources))?;
+            Some(picture(&panel, json!({"grid": grid}), None))
+        }
+        "tiff" => {
+            let ((panel, facts), _) = slice()?;
             let header = Header::trial(
-                [slice.panel.height(), slice.panel.width],
-                slice.voxel.map(|metres| metres * 1e6),
-                slice.units,
+                [panel.height(), panel.width],
+                facts.voxel.map(|metres| metres * 1e6),
+                facts.units,
             );
             let start =
                 tiff::directories(&header, 1).map_err(|error| Error::Data(error.to_string()))?;
-            Ok(Some(Reply::new(
-                "image/tiff",
-                [start, bytemuck::cast_slice(&slice.panel.values).into()],
-            )))
-        })?,
-        "projection" => plain(session.look(|live, _| live.projection(index))?),
+            Some(Reply::new("image/tiff", [start, bytemuck::cast_slice(&panel.values).into()]))
+        }
+        "projection" => {
+            let settings = &settings().unwrap_or_else(|_| session.given.clone());
+            let (panel, count) = session.look(|live, _| live.projection(settings, index))?;
+            Some(picture(&panel, json!({"count": count}), asked.side))
+        }
         "sinogram" => plain(session.look(|live, _| live.sinogram(index))?),
         "flat" => plain(session.look(|live, _| live.flat())?),
         "export" => {
@@ -104,10 +131,11 @@ fn act(name: &str, asked: &Asked, session: &Arc<Session>) -> Result<Option<Reply
                 toml::to_string(&job.typed()).map_err(|error| Error::Data(error.to_string()))?;
             Some(Reply::json(&json!({"command": (session.front.command)(&job), "toml": text})))
         }
-        "run" | "interrupt" | "cancel" | "status" => {
+        "run" | "interrupt" | "supersede" | "cancel" | "status" => {
             match name {
                 "run" => session.run(job()?)?,
-                "interrupt" => session.looking.stop(),
+                "interrupt" => session.supersede(None),
+                "supersede" => session.supersede(settings().ok().as_ref()),
                 "cancel" => session.job.stop(),
                 _ => {}
             }

@@ -3,24 +3,23 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use std::time::SystemTime;
+
 use serde_json::{Map, Value, json};
 
+use super::controls::{controls, described, drop_idle};
 use super::task::Task;
 use crate::error::InFile;
-use crate::pipeline::{Live, STUCK, resolved};
-use crate::settings::names::escape;
-use crate::settings::{Setting, Settings, Syntax, Tag};
+use crate::pipeline::{Live, STUCK, resolved, scan_key};
+use crate::recon::{Clock, Resources};
+use crate::settings::names::{NAME, escape, name, unescape};
+use crate::settings::{Settings, Tag};
 use crate::{Device, Error, Monitor, Result, Scan};
-
-/// The settings that the page may change: those that shape a volume, and name no file.
-fn controls() -> impl Iterator<Item = &'static Setting> {
-    let in_record = Settings::default().values();
-    Settings::declared()
-        .filter(move |setting| in_record.contains_key(setting.name) && !setting.is(Tag::File))
-}
 
 /// What only the command knows how to say.
 pub(crate) struct Front {
+    /// What the page calls the scan.
+    pub(crate) title: String,
     pub(crate) info: fn(&Scan) -> String,
     /// The command that runs a job.
     pub(crate) command: Box<dyn Fn(&Settings) -> String + Send + Sync>,
@@ -35,6 +34,10 @@ pub(crate) struct Session {
     /// The folder that it was started in.
     folder: PathBuf,
     live: Mutex<Live>,
+    /// What the scan is being opened with, while it is.
+    opening: Mutex<Option<Map<String, Value>>>,
+    /// It tells this run of the command from another.
+    began: SystemTime,
     /// The output and the settings of the last job, if it was cancelled.
     cancelled: Mutex<Option<(PathBuf, Map<String, Value>)>>,
     /// The slice that is being computed, and the whole job.
@@ -64,6 +67,8 @@ impl Session {
             folder,
             live,
             cancelled: Mutex::default(),
+            opening: Mutex::default(),
+            began: SystemTime::now(),
             looking: Task::default(),
             job: Task::default(),
         })
@@ -71,27 +76,25 @@ impl Session {
 
     /// What the page needs to build its controls.
     pub(super) fn description(&self) -> Value {
-        let (typed, defaults) = (self.given.typed(), Settings::default().values());
-        let control = |setting: &Setting| {
-            let name = setting.name;
-            let choices =
-                if let Syntax::Choice(names) = setting.syntax { Some(names()) } else { None };
-            let value = typed.get(name).or(defaults.get(name).filter(|_| choices.is_some()));
-            (
-                name.to_owned(),
-                json!({"help": setting.help.trim(), "choices": choices, "value": value}),
-            )
-        };
-        let input = &self.given.scan.input;
-        let stem = input.file_stem().filter(|_| input.exists()).map_or("scan".into(), escape);
-        let output = Some(escape(self.given.output.as_os_str())).filter(|name| !name.is_empty());
+        let output = Some(escape(self.output().as_os_str())).filter(|name| !name.is_empty());
         json!({
-            "name": input.display().to_string(),
-            "device": self.device.to_string(),
-            "output": output.unwrap_or(format!("{stem}_slices")),
-            "overwrite": self.given.overwrite,
-            "controls": Map::from_iter(controls().map(control)),
+        "name": self.front.title,
+        "began": format!("{:?}", self.began),
+        "device": self.device.to_string(),
+        "output": output.unwrap_or(format!("{}_slices", name(&self.given.scan.input))),
+        "overwrite": self.given.overwrite,
+        "controls": described(&self.given),
         })
+    }
+
+    /// The command's own.
+    fn output(&self) -> PathBuf {
+        self.named(&escape(self.given.output.as_os_str()))
+    }
+
+    /// With the scan's name where that is asked for.
+    pub(super) fn named(&self, text: &str) -> PathBuf {
+        unescape(&text.replace(NAME, &name(&self.given.scan.input)))
     }
 
     /// The command's settings, with the page's in their place.
@@ -101,12 +104,45 @@ impl Session {
         {
             return Err(Error::Parameter(format!("the page cannot set {name:?}")));
         }
-        let mut settings = Settings::from_values(
-            &self.values.clone().into_iter().chain(changes.clone()).collect(),
-        )?;
+        let given = self.given.typed();
+        for setting in controls().filter(|setting| setting.is(Tag::File)) {
+            let value =
+                changes.get(setting.name).filter(|&value| Some(value) != given.get(setting.name));
+            match value {
+                None | Some(Value::Null) => {}
+                Some(Value::String(source)) if self.may_read(source) => {}
+                Some(_) => {
+                    let text = format!(
+                        "on the page, `{}` can only name what is beneath {}, or beside the scan",
+                        setting.name,
+                        self.folder.display()
+                    );
+                    return Err(Error::Parameter(text));
+                }
+            }
+        }
+        let mut values = self.values.clone().into_iter().chain(changes.clone()).collect();
+        drop_idle(&mut values, changes);
+        let mut settings = Settings::from_values(&values)?;
         settings.scan.input = self.given.scan.input.clone();
         settings.also_read = self.given.also_read.clone();
         Ok(settings)
+    }
+
+    /// Whether a source is no file, such as `0:180` or a dataset, or else one that is near at hand.
+    fn may_read(&self, source: &str) -> bool {
+        let path = unescape(source.split_once("::").map_or(source, |(file, _)| file));
+        let input = &self.given.scan.input;
+        let beside =
+            resolved(if input.is_dir() { input } else { input.parent().unwrap_or(input) }).ok();
+        let is_near = |path: PathBuf| {
+            path.starts_with(&self.folder) || beside.is_some_and(|beside| path.starts_with(beside))
+        };
+        let is_plain = !source.contains(['*', '?', '[']);
+        is_plain && !path.exists() && !source.contains("::")
+            || resolved(&path).is_ok_and(|path| {
+                path.components().all(|part| part != Component::ParentDir) && is_near(path)
+            })
     }
 
     /// Refuses an output that is neither the command's own nor beneath the folder it started in.
@@ -116,7 +152,7 @@ impl Session {
             .all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         let is_beneath = |path: PathBuf| path.starts_with(&self.folder) && path != self.folder;
         if !output.as_os_str().is_empty()
-            && (output == self.given.output || is_plain && is_beneath(resolved(output)?))
+            && (output == self.output() || is_plain && is_beneath(resolved(output)?))
         {
             return Ok(());
         }
@@ -142,6 +178,32 @@ impl Session {
         let result = work(&mut live, &self.looking.begin().unwrap_or_default());
         self.looking.state().is_running = false;
         result
+    }
+
+    /// The same once the scan is open as these settings need it.
+    pub(super) fn look_with<T>(
+        &self,
+        settings: &Settings,
+        work: impl FnOnce(&mut Live, Resources<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.look(|live, monitor| {
+            let clock = Clock::default();
+            *self.opening() = Some(scan_key(settings));
+            let resources = live.open(settings, monitor, &clock);
+            *self.opening() = None;
+            work(live, resources?)
+        })
+    }
+
+    fn opening(&self) -> MutexGuard<'_, Option<Map<String, Value>>> {
+        self.opening.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stops the work on the scan, unless it is opening it as the `next` settings need it too.
+    pub(super) fn supersede(&self, next: Option<&Settings>) {
+        if next.is_none_or(|next| *self.opening() != Some(scan_key(next))) {
+            self.looking.stop();
+        }
     }
 
     fn cancelled(&self) -> MutexGuard<'_, Option<(PathBuf, Map<String, Value>)>> {

@@ -20,7 +20,9 @@ def run(frames, *options, device="cpu"):
     np.save("scan.npy", frames.astype("f4"))
     center = (frames.shape[-1] - 1) / 2
     given = ("--angles", "0:180", "--input-kind", "attenuation", "--center", center, "--as-given")
-    done = command("recon", "scan.npy", "-o", "out.npy", "--device", device, "--overwrite", *given, *options)
+    done = command(
+        "recon", "scan.npy", "-o", "out.npy", "--device", device, "--overwrite", *given, *options
+    )
     return np.load("out.npy"), done.stderr
 
 
@@ -77,12 +79,20 @@ def test_denoising_beats_every_filter_and_measures_the_noise():
 
 def test_a_scale_maps_two_values():
     check(recon(exchange(), "--scale", "0.01=5,0.03=-1"), 8 - 300 * EXPECTED)
-    check(recon("scan.h5", "--settings", "out.npy", "--method", "direct", output="b.npy"), 8 - 300 * EXPECTED)
+    check(
+        recon("scan.h5", "--settings", "out.npy", "--method", "direct", output="b.npy"),
+        8 - 300 * EXPECTED,
+    )
 
 
 @pytest.mark.parametrize(
     "options",
-    [("--scale", "1=2,1=3"), ("--scale", "1,2"), ("--denoise", "1e9"), ("--denoise", "--method", "tv")],
+    [
+        ("--scale", "1=2,1=3"),
+        ("--scale", "1,2"),
+        ("--denoise", "1e9"),
+        ("--denoise", "--method", "tv"),
+    ],
 )
 def test_a_wrong_value_is_refused(options):
     assert options[0] in refused(exchange(), *options, status=2)

@@ -56,7 +56,10 @@ def test_itk_sees_the_sample_unmirrored(name):
     radians = np.radians(DEGREES)[:, None, None]
     rows, columns = np.ogrid[-5.5:6, -19.5:20]
     frames = sum(
-        (k + 1) * np.exp(-((columns - x * np.cos(radians) - y * np.sin(radians)) ** 2 + (rows - z) ** 2) / 2)
+        (k + 1)
+        * np.exp(
+            -((columns - x * np.cos(radians) - y * np.sin(radians)) ** 2 + (rows - z) ** 2) / 2
+        )
         for k, (x, y, z) in enumerate(beads)
     )
     np.save("beads.npy", frames.astype("f4"))
@@ -102,7 +105,9 @@ def stated(name):
         return levels.T, step, header["old min"] + step / 2
     if name == "a.mha":
         text = Path(name).read_bytes()
-        line = [float(re.search(b"Function%s = (.*)" % key, text)[1]) for key in (b"Slope", b"Offset")]
+        line = [
+            float(re.search(b"Function%s = (.*)" % key, text)[1]) for key in (b"Slope", b"Offset")
+        ]
         return np.frombuffer(text[-2 * EXPECTED.size :], "<u2").reshape(EXPECTED.shape), *line
     if name == "a.tif":
         with tifffile.TiffFile(name) as file:
@@ -115,7 +120,11 @@ def stated(name):
     if name == "a.dcm":
         slices = [pydicom.dcmread(file) for file in files]
         assert len({own.SOPInstanceUID for own in slices if own.SOPInstanceUID.is_valid}) == 5
-        return [own.pixel_array for own in slices], slices[0].RescaleSlope, slices[0].RescaleIntercept
+        return (
+            [own.pixel_array for own in slices],
+            slices[0].RescaleSlope,
+            slices[0].RescaleIntercept,
+        )
     assert Image.open(files[0]).info["dpi"][0] == pytest.approx(25400 / 2)
     line = re.search(rb"pCALvalue\0.{11}([^\0]+)\0(.+?).{8}IDAT", files[0].read_bytes(), re.S)
     return [np.array(Image.open(file)) for file in files], float(line[2]) / 65535, float(line[1])
@@ -178,7 +187,9 @@ def test_dicom_frames_follow_their_instance_numbers(syntax):
         fields = {"InstanceNumber": k + 1, "PositionerPrimaryAngle": DEGREES[k]}
         save_dicom(f"scan/1.2.{name}", COUNTS[k], syntax, SeriesInstanceUID="1.2", **fields)
     save_dicom("flats.dcm", FLATS, syntax)
-    save_dicom("darks.dcm", (2 * DARKS + 10).astype("u2"), syntax, RescaleSlope=0.5, RescaleIntercept=-5)
+    save_dicom(
+        "darks.dcm", (2 * DARKS + 10).astype("u2"), syntax, RescaleSlope=0.5, RescaleIntercept=-5
+    )
     fields = ("--flats", "flats.dcm", "--darks", "darks.dcm")
     check(recon("scan", *fields))
     Path(f"scan/1.2.{names[7]}").unlink()
@@ -210,7 +221,9 @@ def test_metaimage_frames(name):
     assert "compressed" in refused(name, *LINES)
 
 
-@pytest.mark.parametrize("files", ["p%02d.raw 0 35 1", "LIST\r\n" + "\r\n".join(f"p{k:02}.raw" for k in range(36))])
+@pytest.mark.parametrize(
+    "files", ["p%02d.raw 0 35 1", "LIST\r\n" + "\r\n".join(f"p{k:02}.raw" for k in range(36))]
+)
 def test_a_header_may_name_a_file_for_each_frame(files):
     for k, frame in enumerate(attenuation()):
         Path(f"p{k:02}.raw").write_bytes(b"header" + frame.astype(">f8").tobytes())
@@ -226,7 +239,10 @@ def test_a_header_may_name_a_file_for_each_frame(files):
     [
         {},
         {"compressors": zarr.codecs.BloscCodec(), "shards": (14, 4, 32)},
-        {"compressors": zarr.codecs.GzipCodec(), "filters": zarr.codecs.TransposeCodec(order=(2, 0, 1))},
+        {
+            "compressors": zarr.codecs.GzipCodec(),
+            "filters": zarr.codecs.TransposeCodec(order=(2, 0, 1)),
+        },
         {"zarr_format": 2, "compressors": numcodecs.Blosc(), "order": "F"},
         {"zarr_format": 2, "compressors": None},
     ],
@@ -240,6 +256,8 @@ def test_zarr_frames(options):
     check(recon("scan.zarr"))
     parts = [f"scan.zarr/exchange/{name}" for name in ("data", "data_white", "data_dark", "theta")]
     check(recon(parts[0], "--flats", parts[1], "--darks", parts[2], "--angles", parts[3]))
-    chunk = max(path for path in Path(parts[0]).rglob("*") if path.is_file() and path.name[0] == "0")
+    chunk = max(
+        path for path in Path(parts[0]).rglob("*") if path.is_file() and path.name[0] == "0"
+    )
     chunk.write_bytes(chunk.read_bytes()[:-9])
     assert "damaged" in refused("scan.zarr")

@@ -77,6 +77,7 @@ CHANGES = [
     {"paganin": 50, "energy": "20", "distance": "2mm", "method": "fourier"},
     {"bin": "2", "roi": "8:40,16:"},
     {"tilt": -1.5, "center": 33},
+    {"denoise": 1, "beam_hardening": "auto", "scale": "0=1,1=9", "rotate": "5,10"},
     {"method": "cgls", "iterations": 3},
 ]
 
@@ -87,16 +88,21 @@ def test_the_page_shows_what_its_command_writes(view, device):
         simulate(name="it's a scan.h5"), "--device", device, "--rows", "2:", "--skip", "3,7:9"
     )
     for settings in CHANGES:
-        shown, facts = page.picture(settings=settings, index=6)
+        shown, facts = page.picture(settings=settings, index=3)
+        x, y, z = (slice(ends["start"], ends["end"]) for ends in facts["crop"])
         exported = page.json("export", settings=settings, output="a b.npy", overwrite=True)
         command(*shlex.split(exported["command"])[1:])
-        assert np.array_equal(shown, np.load("a b.npy")[facts["number"] - facts["slices"][0]]), (
-            settings
-        )
+        volume = np.load("a b.npy")
+        assert np.array_equal(shown[y, x], volume[3 - z.start]), settings
+        if not facts["has_other_method"]:
+            row = page.picture("upright", settings=settings, index=y.start + 5, is_row=True)[0]
+            column = page.picture("upright", settings=settings, index=x.start + 9)[0]
+            assert np.array_equal(row[z, x], volume[:, 5]), settings
+            assert np.array_equal(column[z, y], volume[:, :, 9]), settings
     Path("s.toml").write_text(exported["toml"])
     command("recon", "it's a scan.h5", "--settings", "s.toml", "-o", "b.npy", "--device", device)
     assert np.array_equal(np.load("b.npy"), np.load("a b.npy"))
-    saved = tifffile.imread(io.BytesIO(page.ask("tiff", settings=settings, index=6)))
+    saved = tifffile.imread(io.BytesIO(page.ask("tiff", settings=settings, index=3)))
     assert np.array_equal(saved, shown)
 
 
@@ -106,7 +112,7 @@ def test_a_cone_and_the_pictures_beside_it(view):
     shown, facts = page.picture(index=9)
     assert page.run(output="out.npy")["result"] == "out.npy has 12 slices of 64 by 64."
     assert np.array_equal(shown, np.load("out.npy")[9])
-    assert facts["is_cone"]
+    assert facts["found"]["direction"] == "forward"
     assert not facts["is_preview"]
     assert page.picture(settings={"method": "sirt", "iterations": 1})[1]["is_preview"]
     page.picture(index=9)
@@ -169,7 +175,9 @@ def test_only_the_page_with_the_token_is_let_in(view):
     assert page.send("POST", "/start", " " * 70_000, Cookie=cookie)[0] == 413
     assert page.send("POST", "/start", Cookie=cookie, **{"Content-Length": str(10**18)})[0] == 413
     assert page.send("POST", "/slice", "[", Cookie=cookie)[0] == 400
-    for name in ("input", "flats", "preview"):
+    for source in ("../../*.h5", "/etc/hosts", "/etc/hosts::/data", "new/../../a.h5::/data"):
+        assert "beneath" in page.json("slice", 422, settings={"flats": source})["error"]
+    for name in ("input", "preview"):
         assert "cannot set" in page.json("slice", 422, settings={name: "other.h5"})["error"]
     assert "`center`" in page.json("slice", 422, settings={"center": "x"})["error"]
 

@@ -14,11 +14,11 @@ const LEAST_BINS: usize = 72;
 /// What is usual is a median over this many bins to each side.
 const NEIGHBOURHOOD: usize = 32;
 /// Stripes are expected to have this share of the usual variance.
-const EXPECTED: f64 = 0.36;
+const EXPECTED: f64 = 0.39;
 /// What has more than this many times the usual variance may be the sample's.
-const OUTLYING: f64 = 3.0;
+const OUTLYING: f64 = 3.3;
 /// The variance of a smooth sample's third difference.
-const BODY: f64 = 7e-11;
+const BODY: f64 = 4e-11;
 /// From one scale to the next, stripes' variance grows at most this many times.
 const GROWTH: f64 = 9.0;
 
@@ -31,7 +31,7 @@ struct Trust {
     outlying: f64,
 }
 
-const FINEST: Trust = Trust { chance: 1.15, doubt: 1.7, outlying: 8.0 };
+const FINEST: Trust = Trust { chance: 1.5, doubt: 1.3, outlying: 2.0 };
 const COARSER: Trust = Trust { chance: 1.8, doubt: 12.0, outlying: 0.67 };
 
 /// A lone stripe is believed from this many times the variance that the sample may cause.
@@ -44,11 +44,12 @@ const LONE_KEPT: [f64; 2] = [0.8, 240.0];
 const FITS: usize = 8;
 
 /// No lone stripe is looked for within this many bins of a wall.
-const BERTH: f64 = 6.5;
-/// There, the sample has this many times the variance of the smoothed third difference.
-const AT_WALL: f64 = 40.0;
+const BERTH: f64 = 6.0;
+/// There, the sample has this many times the variance of the smoothed third difference, beyond the
+/// share of the usual variance that smoothing leaves.
+const AT_WALL: [f64; 2] = [200.0, 5e-4];
 /// The variance of a wall's third difference one bin inside it, and outside, for each of its size.
-const FLANKS: [f64; 2] = [16.0, 0.25];
+const FLANKS: [f64; 2] = [5.0, 0.08];
 
 /// Each column's offset, from segments' means. `size` is the widest stripe, in columns.
 pub(super) fn offsets(means: &[f64], columns: usize, strength: f64, size: usize) -> Vec<f64> {
@@ -141,8 +142,12 @@ impl Scale {
         let sample = each(&|j| {
             let outlying = trust.outlying * (sharp[j] - OUTLYING * usual[j]).max(0.0);
             // At the finest scale, what is outlying away from a wall is a lone stripe.
-            let edges =
-                if bin == 1 { (1.0 - clear[j]) * (outlying + AT_WALL * near[j]) } else { outlying };
+            let edges = if bin == 1 {
+                (1.0 - clear[j])
+                    * (outlying + AT_WALL[0] * (near[j] - AT_WALL[1] * usual[j]).max(0.0))
+            } else {
+                outlying
+            };
             caution * trust.doubt * doubt[j] + edges + flanks[j] + BODY
         });
         let lone = (bin == 1).then(|| {

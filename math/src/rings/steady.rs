@@ -7,7 +7,7 @@ pub(super) const REACH: usize = 3;
 /// A third difference multiplies the variance of white noise by this.
 pub(super) const GAIN: f64 = 20.0;
 /// Segments that stray by less than this many times the usual count alike.
-const ALIKE: f64 = 2.0;
+const ALIKE: f64 = 3.0;
 
 /// The third difference across columns that does not change with angle. It has three values fewer
 /// than there are columns. A sample's smooth body barely shows in it.

@@ -11,15 +11,15 @@ const WIDTH: usize = 2 * REACH + 1;
 
 /// A place is a wall if the product of five ratios is over 1. Each has its power here:
 /// the share of the slope around it that a wall explains;
-const EXPLAINED: f64 = 6.1;
+const EXPLAINED: f64 = 9.6;
 /// how many times more a stripe leaves unexplained;
 const NO_STRIPE: f64 = 1.2;
 /// its size, over the first number;
-const SIZE: [f64; 2] = [0.038, 0.62];
+const SIZE: [f64; 2] = [0.033, 0.62];
 /// its size, over the first number of times the usual one;
-const PROMINENCE: [f64; 2] = [5.0, 2.65];
+const PROMINENCE: [f64; 2] = [5.0, 2.5];
 /// and its size over the largest near it, of which it may be an echo.
-const NO_ECHO: f64 = 0.47;
+const NO_ECHO: f64 = 1.8;
 /// No shape explains this share of a measured slope.
 const UNEXPLAINED: f64 = 0.02;
 

@@ -1,72 +1,26 @@
-// The settings' controls, and which of them apply.
+// The settings' controls. All that is known of them is what the server declares.
 
 import { element, make } from "./page.mjs";
 
 /**
  * @typedef {import("./server.mjs").Settings} Settings
- * @typedef {import("./server.mjs").Slice} Slice
- * @typedef {object} Kind
- * @property {string} name of its setting
- * @property {string} label
- * @property {Settings[string]} [on] makes it a checkbox, which sets this value
- * @property {number[]} [slider] its least and greatest value, and its step
- * @property {boolean} [isLogarithmic] the slider's numbers are powers of ten
- * @property {string} [hint] what stands in it while it is empty
- * @property {string} [reset] the label of a button that empties it
- * @property {(settings: Settings) => unknown} [needs] without which it has no value
- * @property {(slice: Slice, settings: Settings) => unknown} [suits] without which it is hidden while empty
- * @typedef {Kind & { row: HTMLElement, field: HTMLInputElement | HTMLSelectElement, range: HTMLInputElement | null, button: HTMLButtonElement | null, message: HTMLElement }} Control
+ * @typedef {import("./server.mjs").Declared} Declared
+ * @typedef {object} Parts
+ * @property {HTMLElement} row
+ * @property {HTMLInputElement | null} box
+ * @property {HTMLInputElement | HTMLSelectElement | null} field
+ * @property {HTMLInputElement | null} range
+ * @property {HTMLElement} found
+ * @property {HTMLButtonElement} restore
+ * @property {HTMLElement} message
+ * @typedef {Declared & Parts} Control
  */
 
-/** How far the centre's slider goes to each side, in columns. */
+/** How far the centre's slider goes to each side of where it was let go, in columns. */
 const REACH = 30;
 
-const iterates = (/** @type {Settings} */ { method }) => ["sirt", "cgls", "tv"].includes(String(method));
-/** @type {Kind["suits"]} */
-const mayBeCone = (slice) => slice.is_cone || slice.is_full_turn;
-/** @type {Kind["suits"]} */
-const hasPhase = (_, { paganin }) => paganin;
-
-/** @type {Record<string, Kind[]>} */
-const GROUPS = {
-  "Rotation axis": [
-    { name: "center", label: "Centre", slider: [0, 1, 0.05], reset: "Use the centre that was found" },
-    { name: "tilt", label: "Tilt (°)", hint: "0, or auto", slider: [-3, 3, 0.01], suits: ({ slices }) => slices[1] - slices[0] > 3 },
-    { name: "half_acquisition", label: "Half acquisition", on: true, suits: (slice) => slice.is_full_turn },
-  ],
-  Beam: [
-    { name: "source_to_axis", label: "Source to axis", hint: "such as 30mm", suits: mayBeCone },
-    { name: "source_to_detector", label: "Source to detector", hint: "such as 120mm", suits: (slice) => slice.is_cone },
-    { name: "pixel_size", label: "Pixel at the axis", hint: "such as 1.3um", suits: (slice, own) => slice.is_cone || own.source_to_axis || own.paganin },
-    { name: "direction", label: "Direction", suits: (slice) => slice.is_cone },
-  ],
-  Corrections: [
-    { name: "rings", label: "Remove rings", on: 1 },
-    { name: "rings", label: "Ring strength", slider: [0.2, 4, 0.1], needs: (own) => own.rings },
-    { name: "ring_size", label: "Widest ring", hint: "pixels", needs: (own) => own.rings },
-    { name: "zingers", label: "Remove spots", on: true },
-    { name: "zinger_size", label: "Longest spot", hint: "pixels", needs: (own) => own.zingers },
-    { name: "zinger_threshold", label: "Spot threshold", hint: "default", needs: (own) => own.zingers },
-    { name: "paganin", label: "Retrieve phase", on: 100 },
-    { name: "paganin", label: "δ/β", slider: [0, 4, 0.05], isLogarithmic: true, needs: (own) => own.paganin },
-    { name: "energy", label: "Energy (keV)", hint: "if not in the file", suits: hasPhase, needs: (own) => own.paganin },
-    { name: "distance", label: "Distance", hint: "if not in the file", suits: hasPhase, needs: (own) => own.paganin },
-    { name: "beam_hardening", label: "Beam hardening", hint: "none", slider: [0, 1, 0.01] },
-  ],
-  Method: [
-    { name: "method", label: "Method" },
-    { name: "filter", label: "Filter", needs: (own) => !iterates(own) },
-    { name: "iterations", label: "Iterations", hint: "default", needs: iterates },
-    { name: "nonnegative", label: "Nonnegative", on: true, needs: (own) => own.method === "sirt" || own.method === "tv" },
-    { name: "tv_weight", label: "TV weight", hint: "1", slider: [-1, 1, 0.05], isLogarithmic: true, needs: (own) => own.method === "tv" },
-  ],
-  Volume: [
-    { name: "bin", label: "Binning", hint: "1" },
-    { name: "roi", label: "Region", hint: "X0:X1,Y0:Y1", reset: "Show the whole slice" },
-    { name: "dtype", label: "Stored as" },
-  ],
-};
-const KINDS = Object.values(GROUPS).flat();
+/** @type {Map<string, string>} */
+const labels = new Map([["overwrite", "Replace what is there"]]);
 
 /**
  * A message of the server's, with its settings as the page labels them, or else as flags.
@@ -74,98 +28,138 @@ const KINDS = Object.values(GROUPS).flat();
  */
 export function spell(text) {
   const spelt = text.replace(/`(\w+)(?:=([^`]*))?`/g, (_, name, value) => {
-    const label = name === "overwrite" ? "Replace what is there" : KINDS.findLast((kind) => kind.name === name)?.label;
     const said = value && value !== "true" ? ` ${value}` : "";
-    return label ? `“${label}”${said}` : `--${name.replaceAll("_", "-")}${said}`;
+    return labels.has(name) ? `“${labels.get(name)}”${said}` : `--${name.replaceAll("_", "-")}${said}`;
   });
   return spelt.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
 }
 
-/**
- * The settings without those whose controls do not apply.
- * @param {Settings} settings
- * @returns {Settings}
- */
-export function applying(settings) {
-  const idle = KINDS.filter(({ needs }) => needs && !needs(settings));
-  return { ...settings, ...Object.fromEntries(idle.map(({ name }) => [name, null])) };
-}
-
 export class Controls {
   /** @type {Control[]} */
-  #all = [];
+  #all;
+  /** What each box had before it was unticked, and what the data last showed of each setting. */
+  #kept = /** @type {Settings} */ ({});
+  #found = /** @type {Record<string, string>} */ ({});
 
   /**
-   * @param {import("./server.mjs").Start["controls"]} declared
-   * @param {(name: string, value: Settings[string]) => void} change
+   * @param {Declared[]} declared
+   * @param {(values: Settings) => void} change
    */
   constructor(declared, change) {
-    const build = (/** @type {Kind} */ kind) => {
-      const { name, label, on, slider, hint = "", reset } = kind;
-      const [{ help, choices }, id] = [declared[name], `control-${this.#all.length}`];
-      const field = choices
-        ? make("select", { id }, ...choices.map((choice) => make("option", {}, choice)))
-        : make("input", { id, type: on ? "checkbox" : "text", placeholder: hint, spellcheck: false, autocomplete: "off" });
-      field.onchange = () => change(name, on ? ("checked" in field && field.checked ? on : null) : field.value.trim() || null);
-      const [min, max, step] = (slider ?? []).map(String);
-      const range = slider ? make("input", { type: "range", min, max, step, ariaLabel: `Slider for ${label}` }) : null;
-      range?.addEventListener("input", ({ target }) => {
-        const at = /** @type {HTMLInputElement} */ (target).valueAsNumber;
-        change(name, kind.isLogarithmic ? Number((10 ** at).toPrecision(2)) : at || (name === "center" ? 0 : null));
-      });
-      const button = reset ? make("button", { type: "button", onclick: () => change(name, null) }, reset) : null;
-      const message = make("p", { id: `${id}-message`, role: "alert", hidden: true });
-      field.setAttribute("aria-describedby", message.id);
-      const parts = [make("label", { htmlFor: id, title: help }, label), field, range, button, message];
-      const row = make("div", { className: "control" }, ...parts.filter((part) => part !== null));
-      this.#all.push({ ...kind, row, field, range, button, message });
-      return row;
-    };
-    const groups = Object.entries(GROUPS).map(([title, kinds]) => make("fieldset", {}, make("legend", {}, title), ...kinds.map(build)));
-    element("controls").replaceChildren(...groups);
+    this.#all = declared.map((own) => this.#build(own, (value) => change({ [own.name]: value })));
+    const rows = (/** @type {(control: Control) => unknown} */ test) => this.#all.filter(test).map(({ row }) => row);
+    const folded = [...new Set(declared.map(({ group }) => group))].map((group) =>
+      make("details", {}, make("summary", {}, group), ...rows((own) => own.group === group && !own.is_common)),
+    );
+    // Turning and cropping stand together.
+    const common = ["Geometry", "Input"].flatMap((group) => rows((own) => own.is_common && own.group === group));
+    element("controls").replaceChildren(...new Set([...common, ...rows((own) => own.is_common)]), ...folded);
     element("controls").onsubmit = (event) => event.preventDefault();
   }
 
   /**
-   * @param {Settings} settings
-   * @param {Slice | null} slice the last good one
+   * @param {Declared} declared
+   * @param {(value: Settings[string]) => void} set
+   * @returns {Control}
    */
-  show(settings, slice) {
-    for (const control of this.#all) {
-      const { name, row, field, range, button, on, needs, suits } = control;
-      const given = settings[name];
-      const value = given ?? (name === "center" ? slice?.center : null) ?? "";
-      const isSet = given !== null && given !== "auto";
-      row.hidden = (needs && !needs(settings)) || (suits && !isSet && !(slice && suits(slice, settings))) || false;
-      if (on && "checked" in field) field.checked = Boolean(value);
-      // What is being typed must outlast a slice that arrives meanwhile.
-      else if (field.dataset.shown !== String(value) || field !== document.activeElement) field.value = field.dataset.shown = String(value);
-      if (button) button.hidden = given === null || (name === "center" && slice?.found === null);
-      if (!range) continue;
-      const at = Number.parseFloat(String(value));
-      if (name === "center" && Number.isFinite(at) && !(at >= Number(range.min) && at <= Number(range.max) && Number(range.max) > 1)) {
-        [range.min, range.max] = [-REACH, REACH].map((side) => String(Math.round(at) + side));
-      }
-      range.value = String((control.isLogarithmic ? Math.log10(at) : at) || 0);
-    }
-    for (const group of element("controls").querySelectorAll("fieldset")) group.hidden = !group.querySelector(".control:not([hidden])");
+  #build(declared, set) {
+    const { name, label, help, ticked, choices, usual, hint = "", slider } = declared;
+    const id = `control-${name}`;
+    labels.set(name, label);
+    const box = ticked ? make("input", { type: "checkbox", onchange: () => set(box?.checked ? (this.#kept[name] ?? ticked) : null) }) : null;
+    const options = choices && [...(usual === null ? [""] : []), ...choices].map((value) => make("option", { value }, value || "as found"));
+    const text = ticked === true ? null : make("input", { type: "text", placeholder: box ? "" : hint, spellcheck: false, autocomplete: "off" });
+    const field = options ? make("select", {}, ...options) : text;
+    if (field) Object.assign(field, { id, ariaLabel: box ? `Value for ${label}` : label, onchange: () => set(field.value.trim() || null) });
+
+    const [low, high, step] = slider ?? [0, 1, 0.05];
+    const [min, max] = [low, high].map((end) => String(step ? end : Math.log10(end)));
+    const range = slider || name === "center" ? make("input", { type: "range", min, max, step: String(step ?? 0.05), ariaLabel: `Slider for ${label}` }) : null;
+    range?.addEventListener("input", () => set(step ? range.valueAsNumber : Number((10 ** range.valueAsNumber).toPrecision(2))));
+    if (name === "center") range?.addEventListener("change", () => this.#centre(range, range.valueAsNumber));
+
+    const restore = make("button", { type: "button", ariaLabel: `Restore ${label}`, onclick: () => set(ticked === "auto" ? ticked : null) }, "Restore");
+    const found = make("p", { className: "hint" }, make("span", {}), restore);
+    const message = make("p", { id: `${id}-message`, role: "alert", hidden: true });
+    (field ?? box)?.setAttribute("aria-describedby", message.id);
+    const caption = box ? make("label", { title: help }, box, label) : make("label", { htmlFor: id, title: help }, label);
+    const row = make("div", { className: "control" }, ...[caption, field, range, found, message].filter((part) => part !== null));
+    return { ...declared, row, box, field, range, found, restore, message };
   }
 
   /**
-   * Puts a message beside the control that it names, or else beside the one that was last changed.
+   * @param {HTMLInputElement} range
+   * @param {number} at
+   */
+  #centre(range, at) {
+    [range.min, range.max, range.value] = [Math.round(at) - REACH, Math.round(at) + REACH, at].map(String);
+  }
+
+  /**
+   * Whether a control has a use beside these settings.
+   * @param {Declared} declared
+   * @param {Settings} settings
+   */
+  #applies({ only }, settings) {
+    const [name, wanted] = only?.split("=") ?? [];
+    const value = settings[name] ?? this.#all.find((own) => own.name === name)?.usual;
+    return !only || (wanted ? wanted.split("|").includes(String(value)) : Boolean(value));
+  }
+
+  /**
+   * @param {Settings} settings
+   * @param {import("./server.mjs").Slice | null} slice the last good one
+   */
+  show(settings, slice) {
+    // What a setting has overruled is not found again, but can still be restored.
+    for (const { name } of this.#all) {
+      const now = slice?.found[name];
+      if (now) this.#found[name] = now;
+      else if (slice && settings[name] === null) delete this.#found[name];
+    }
+    for (const control of this.#all) {
+      const { name, row, box, field, range, found, restore, ticked, usual, slider } = control;
+      const [given, applies] = [settings[name], this.#applies(control, settings)];
+      if (box && given !== null) this.#kept[name] = given;
+      const value = String(given ?? (box ? this.#kept[name] : name === "center" ? slice?.center : usual) ?? "").replace(/^true$/, String(ticked));
+      row.classList.toggle("idle", !applies);
+      if (box) Object.assign(box, { checked: given !== null, disabled: !applies });
+      for (const part of [field, range]) if (part) part.disabled = !applies || (box !== null && given === null);
+      // What is being typed must outlast a slice that arrives meanwhile.
+      if (field && (field.dataset.shown !== value || field !== document.activeElement)) field.value = field.dataset.shown = value;
+
+      const words = this.#found[name];
+      found.firstChild?.replaceWith(make("span", {}, words ? `Found: ${words}` : ""));
+      restore.hidden = !words || (ticked === "auto" ? given === null || given === ticked : given === null || box !== null);
+      // A common control keeps its line, so that nothing moves from under the pointer.
+      found.hidden = !words && !(control.is_common && ticked === "auto") && name !== "center";
+      if (!range) continue;
+      const at = Number.parseFloat(value === "auto" || value === "" ? (words ?? "") : value);
+      if (name === "center" && Number.isFinite(at) && !(at >= Number(range.min) && at <= Number(range.max) && Number(range.max) > 1)) this.#centre(range, at);
+      range.value = String((slider?.length === 2 ? Math.log10(at) : at) || 0);
+    }
+  }
+
+  /**
+   * Puts a message beside the control that it names, or else beside the one that was last changed,
+   * and unfolds all that it names.
    * @param {string | null} text null clears it
    * @param {string | null} last
    * @returns {boolean} whether it had a place
    */
   complain(text, last) {
     const named = [...(text ?? "").matchAll(/`(\w+)/g)].map(([, name]) => name);
-    const lacking = text?.match(/needs `(\w+)`/)?.[1];
-    const places = [lacking, ...named, last].map((name) => this.#all.findLast((own) => own.name === name && !own.row.hidden));
-    const place = text === null ? undefined : places.find(Boolean);
+    const lacking = text?.match(/(?:needs|give) `(\w+)/)?.[1];
+    const places = [lacking, ...named].flatMap((name) => this.#all.filter((own) => own.name === name));
+    const place = text === null ? undefined : (places[0] ?? this.#all.find((own) => own.name === last));
+    const isNew = place && place.message.textContent !== spell(text ?? "");
     for (const control of this.#all) {
-      control.field.ariaInvalid = String(control === place);
+      (control.field ?? control.row).ariaInvalid = String(control === place);
       Object.assign(control.message, { hidden: control !== place, textContent: control === place ? spell(text ?? "") : "" });
+      if (places.includes(control)) control.row.closest("details")?.setAttribute("open", "");
     }
+    // One who is typing keeps their place.
+    if (isNew && !document.activeElement?.matches("input[type=text]")) place.row.scrollIntoView({ block: "nearest" });
     return place !== undefined;
   }
 }

@@ -1,36 +1,33 @@
-// What stands beside the slice: a projection, the sinogram, a flat, and what is known of the scan.
+// The scan itself: a frame, the sinogram, a flat, and what is known of it.
 
 import { contrast, greys } from "./levels.mjs";
 import { canvas, element, input, make, pen } from "./page.mjs";
-import { newestOnly, picture } from "./server.mjs";
+import { Refusal, picture } from "./server.mjs";
 
-const SIDE = 512;
+const SIDE = 768;
 
 export class Frames {
   #slice = /** @type {import("./server.mjs").Slice | null} */ (null);
-  /** @type {Map<string, { key: string, image: HTMLCanvasElement, rows: number }>} */
+  /** @type {Map<string, { image: HTMLCanvasElement, shape: number[] }>} */
   #held = new Map();
-  #settings = "";
-  #fetch = newestOnly(async () => {
-    if (!this.#slice) return;
-    const { number, info, bin, fingerprint } = this.#slice;
-    const wanted = /** @type {const} */ ([
-      ["sinogram", number, this.#settings],
-      ["projection", input("angle").valueAsNumber, `${bin}${info}`],
-      ["flat", 0, info],
-    ]);
-    for (const [kind, index, state] of wanted) {
-      const key = `${fingerprint} ${index} ${state}`;
-      if (this.#held.get(kind)?.key === key) continue;
-      const found = await picture(kind, { index, side: SIDE }).catch(() => null);
-      if (found) this.#held.set(kind, { key, image: greys(found, contrast(found.values)), rows: found.shape[0] });
-    }
-    element("flats").hidden = !this.#held.has("flat");
-    this.#draw();
-  });
 
   constructor() {
-    input("angle").oninput = this.#fetch;
+    new ResizeObserver(() => this.#draw()).observe(canvas("projection"));
+  }
+
+  /**
+   * @param {"projection" | "sinogram" | "flat"} kind
+   * @param {object} asked
+   */
+  async fetch(kind, asked) {
+    const found = await picture(kind, { ...asked, side: SIDE }).catch((error) => {
+      if (kind === "flat" && error instanceof Refusal) return null;
+      throw error;
+    });
+    if (found) this.#held.set(kind, { image: greys(found, contrast(found.values)), shape: found.shape });
+    if (found && "count" in found) input("angle").max = String(Number(found.count) - 1);
+    if (kind === "flat") element("flats").hidden = !found;
+    this.#draw();
   }
 
   /**
@@ -44,36 +41,26 @@ export class Frames {
       const facts = lines.filter(([, name]) => name && name !== "warning" && name !== "assumed");
       element("info").replaceChildren(...facts.flatMap(([, name, text]) => [make("dt", {}, name), make("dd", {}, text)]));
     }
-    input("angle").max = String(slice.angles - 1);
     this.#slice = slice;
     this.#draw();
   }
 
-  /**
-   * Fetches the pictures that these settings have changed.
-   * @param {import("./server.mjs").Settings} settings
-   */
-  refresh(settings) {
-    this.#settings = JSON.stringify({ ...settings, center: null });
-    return this.#fetch();
-  }
-
   #draw() {
-    if (!this.#slice) return;
-    const { center, tilt, columns, bin, number } = this.#slice;
     element("angle-number").textContent = input("angle").value;
-    for (const [kind, { image, rows }] of this.#held) {
+    for (const [kind, { image, shape }] of this.#held) {
       const { context, width, height } = pen(canvas(kind));
+      // A frame keeps its shape, unless it has only a few rows.
+      const zoom = Math.min(width / shape[1], height / shape[0]);
+      const [wide, tall] = kind === "projection" ? [zoom * shape[1], Math.max(zoom * shape[0], 40)] : [width, height];
+      context.translate((width - wide) / 2, (height - tall) / 2);
       context.imageSmoothingEnabled = image.height > 16;
-      context.drawImage(image, 0, 0, width, height);
-      const scale = width / (columns[1] - columns[0]);
-      const x = (center + 0.5 - columns[0]) * scale;
-      const tall = { projection: rows * bin, flat: rows }[kind] ?? 0;
-      const lean = (Math.tan((tilt * Math.PI) / 180) * tall * scale) / 2;
-      context.moveTo(x - lean, 0);
-      context.lineTo(x + lean, height);
-      Object.assign(context, { strokeStyle: "#62b6e8", fillStyle: "#e8bd62" }).stroke();
-      if (kind === "projection") context.fillRect(0, ((number + 0.5) / rows) * height - 0.5, width, 1);
+      context.drawImage(image, 0, 0, wide, tall);
+      if (!this.#slice) continue;
+      const { center, tilt, columns } = this.#slice;
+      const x = ((center + 0.5 - columns[0]) * wide) / (columns[1] - columns[0]);
+      const lean = kind === "sinogram" ? 0 : (Math.tan((tilt * Math.PI) / 180) * shape[0] * wide) / shape[1] / 2;
+      context.strokeStyle = "#62b6e8";
+      context.stroke(new Path2D(`M${x - lean} 0L${x + lean} ${tall}`));
     }
   }
 }

@@ -1,6 +1,6 @@
 // The values that are shown as black and as white, and the histogram on which they are chosen.
 
-import { button, canvas, input, make, pen, rounded } from "./page.mjs";
+import { button, canvas, follow, input, make, pen, rounded } from "./page.mjs";
 
 const BINS = 192;
 
@@ -8,8 +8,8 @@ const BINS = 192;
  * Some of a picture's values in order, without the masked ones.
  * @param {Float32Array} values
  */
-function sample(values) {
-  const step = Math.floor(values.length / 100_000) | 1;
+export function sample(values) {
+  const step = Math.floor(values.length / 30_000) | 1;
   const some = Float32Array.from({ length: values.length / step }, (_, index) => values[index * step]);
   return some.filter((value) => value !== 0 && Number.isFinite(value)).sort();
 }
@@ -99,12 +99,10 @@ export class Levels {
     const at = (/** @type {PointerEvent} */ event) =>
       this.#span[0] + (event.offsetX / surface.clientWidth) * (this.#span[1] - this.#span[0]);
     const [first, within] = [at(down), (at(down) - start[0]) / (start[1] - start[0])];
-    surface.setPointerCapture(down.pointerId);
-    surface.onpointermove = (event) => {
+    follow(surface, down, (event) => {
       const moves = [within < 0.75, within > 0.25];
       this.#set(start.map((end, side) => (moves[side] ? end + at(event) - first : end)));
-    };
-    surface.onlostpointercapture = () => (surface.onpointermove = null);
+    });
   }
 
   #draw() {
@@ -119,6 +117,8 @@ export class Levels {
     );
     context.fillStyle = "#62b6e8";
     for (const end of [left, right]) context.fillRect(end - 1, 0, 2, height);
-    [input("black").value, input("white").value] = this.ends.map(rounded);
+    // The arrows move an end by a round number near a hundredth of the span.
+    const step = String(Number(`1e${Math.round(Math.log10(this.#span[1] - this.#span[0])) - 2}`));
+    ["black", "white"].forEach((id, side) => Object.assign(input(id), { step, value: rounded(this.ends[side]) }));
   }
 }

@@ -56,3 +56,39 @@ export function showProgress(id, task) {
 }
 
 export const rounded = (/** @type {number} */ value) => String(Number(value.toPrecision(4)));
+
+export const clamp = (/** @type {number} */ value, /** @type {number} */ low, /** @type {number} */ high) => Math.max(low, Math.min(high, value));
+
+/**
+ * A length in its best unit.
+ * @param {number} voxels
+ * @param {number | null} voxel its side in metres
+ */
+export function length(voxels, voxel) {
+  if (!voxel) return `${rounded(voxels)} voxels`;
+  const power = clamp(Math.ceil(-Math.log10(voxels * voxel * 1.001) / 3), 0, 3);
+  return `${rounded(voxels * voxel * 1000 ** power)} ${["m", "mm", "µm", "nm"][power]}`;
+}
+
+/**
+ * Follows a drag until the button is let go.
+ * @param {HTMLElement} surface
+ * @param {PointerEvent} down
+ * @param {(event: PointerEvent, by: number[]) => void} move
+ * @param {() => void} [end]
+ */
+export function follow(surface, down, move, end) {
+  let last = down;
+  surface.setPointerCapture(down.pointerId);
+  surface.onpointermove = (event) => {
+    move(event, [event.clientX - last.clientX, event.clientY - last.clientY]);
+    last = event;
+  };
+  surface.onpointerup = surface.onpointercancel = () => {
+    surface.onpointermove = surface.onpointerup = surface.onpointercancel = null;
+    end?.();
+  };
+}
+
+/** @type {Partial<Record<string, number[]>>} */
+export const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };

@@ -4,15 +4,18 @@ import { element } from "./page.mjs";
 
 /**
  * @typedef {Record<string, string | number | boolean | null>} Settings
- * @typedef {{ help: string, choices: string[] | null, value: Settings[string] }} Declared
- * @typedef {{ name: string, device: string, output: string, overwrite: boolean, controls: Record<string, Declared> }} Start
+ * @typedef {{
+ *   name: string, label: string, help: string, group: string, only: string | null, value: Settings[string],
+ *   ticked?: string | true, choices?: string[], usual?: string | null, hint?: string, is_common?: true, slider?: number[],
+ * }} Declared
+ * @typedef {{ name: string, began: string, device: string, output: string, overwrite: boolean, controls: Declared[] }} Start
  * @typedef {{ is_running: boolean, task: string, done: number, total: number, result: string | null, error: string | null, warnings: string[] }} Task
  * @typedef {{ values: Float32Array, shape: number[], sent: number[], factor: number }} Picture
  * @typedef {Picture & {
- *   number: number, slices: number[], center: number, found: number | null, tilt: number,
- *   is_preview: boolean, voxel: number | null, units: string, columns: number[], bin: number,
- *   angles: number, is_cone: boolean, is_full_turn: boolean, warnings: string[], info: string,
- *   fingerprint: string,
+ *   number: number, grid: import("./space.mjs").Grid, crop: { start: number, end: number }[], counts: number[],
+ *   center: number, has_center: boolean, tilt: number, found: Record<string, string>, is_preview: boolean,
+ *   has_other_method: boolean, voxel: number | null, bytes: number, units: string, columns: number[],
+ *   warnings: string[], info: string, fingerprint: string,
  * }} Slice
  */
 
