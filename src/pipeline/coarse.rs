@@ -33,13 +33,13 @@ impl Coarse {
         side: usize,
         resources: Resources<'_>,
     ) -> Result<Self> {
-        let (trajectory, is_offset) = (setup.trajectory(pose)?, setup.acquisition(pose)?.1);
+        let (trajectory, (own, is_offset)) = (setup.trajectory(pose)?, setup.acquisition(pose)?);
         let ([count, _, columns], rows) = (setup.scan.shape(), setup.scan.height());
         let whole = trajectory.volume(rows, &Grid::default(), is_offset)?;
-        let views = setup.acquisition(pose)?.0.views().clone();
+
         // A helix needs its views for each turn.
         let turns = whole.shape[0].div_ceil(rows).max(1);
-        let step = |factor: usize| (count * factor / (2 * columns * turns)).max(1);
+        let step = |factor: usize| (2 * count * factor / (3 * columns * turns)).max(1);
         let shape = |factor: usize| {
             [count.div_ceil(step(factor)), rows / factor.min(rows), columns / factor]
         };
@@ -56,7 +56,7 @@ impl Coarse {
             Binned { frames: &*attenuation.on_host(), order: &order, memory: memory / 2, monitor };
         let values = source.read(&Vec::from_iter(0..order.len()), bin)?.images.concat();
         let [_, rows_left, columns] = shape(factor);
-        let views = views.only(order).regridded(
+        let views = own.views().only(order).regridded(
             Detector { rows: rows_left, columns },
             0.0,
             [bin[1], bin[0]],

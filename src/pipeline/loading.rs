@@ -132,7 +132,9 @@ impl Setup<'_> {
 
     /// The binned rows that these slices and the range will read, and the search for a pose if there is none.
     pub(super) fn rows_to_read(&self, slices: &[usize], pose: Option<&Pose>) -> Result<Vec<usize>> {
-        if self.settings.is_auto("beam_hardening") {
+        if self.settings.is_auto("beam_hardening")
+            && pose.is_none_or(|pose| pose.found.beam_hardening.is_none())
+        {
             return Ok(Vec::from_iter(0..self.scan.height()));
         }
         let tried = [range_slices, noise_slices].map(|of| of(self.settings, &self.slices));

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use backray_math::{Acquisition, Geometry, Interpolation, Paganin, Trajectory, median};
+use backray_math::{
+    Acquisition, Geometry, Interpolation, Paganin, Trajectory, Views, Volume, median,
+};
 
 use super::memory::default_budget;
 use super::pose::Pose;
@@ -152,22 +154,26 @@ impl<'a> Setup<'a> {
     }
 
     /// Also says whether the halves of a full turn are joined.
+    pub(super) fn volume(&self, trajectory: &Trajectory, pose: &Pose) -> Result<(Volume, bool)> {
+        let half_acquisition = self.settings.half_acquisition || pose.found.is_offset;
+        let (scan, settings) = (self.scan, Settings { half_acquisition, ..self.settings.clone() });
+        let grid = settings.grid(trajectory, self.unit(), scan.columns.len(), scan.bin[1])?;
+        let is_offset = half_acquisition || trajectory.shows_offset();
+        Ok((trajectory.volume(scan.height(), &grid, is_offset)?, is_offset))
+    }
+
+    /// That volume among the views.
     pub(super) fn acquisition(&self, pose: &Pose) -> Result<(Acquisition, bool)> {
-        let (&Self { settings, scan, .. }, trajectory) = (self, self.trajectory(pose)?);
-        let settings = &Settings {
-            half_acquisition: settings.half_acquisition || pose.found.is_offset,
-            ..settings.clone()
-        };
-        let grid = settings.grid(&trajectory, self.unit(), scan.columns.len(), scan.bin[1])?;
-        let is_offset = settings.half_acquisition || trajectory.shows_offset();
-        let acquisition = match scan.views() {
+        let trajectory = self.trajectory(pose)?;
+        let (volume, is_offset) = self.volume(&trajectory, pose)?;
+        let views = match (self.scan.views(), trajectory) {
             // The volume is that of all views, so that it is the same before the survey and after.
-            Some([_, left]) => {
-                Acquisition::new(left, trajectory.volume(scan.height(), &grid, is_offset)?)?
+            (Some([_, left]), _) | (None, Trajectory::Table(left)) => left,
+            (None, Trajectory::Circle(geometry, beam)) => {
+                Views::circle(&geometry, self.scan.height(), &beam)?
             }
-            None => trajectory.acquisition(scan.height(), &grid, is_offset)?,
         };
-        Ok((acquisition, is_offset))
+        Ok((Acquisition::new(views, volume)?, is_offset))
     }
 
     /// The shape of its binned attenuation, with no values, to size work by.

@@ -146,7 +146,7 @@ def test_a_finished_volume_is_known_and_a_cut_one_is_mended(name):
     assert "--overwrite" in refusal("recon", "scan.h5", "-o", name, *FIXED)
     file = max(Path(name).glob("slice_*"), default=Path(name.replace(".vgi", ".vol")))
     whole = file.read_bytes()
-    file.write_bytes(whole[:-99])
+    file.write_bytes(whole[:-6])
     assert "; 5 computed" in write(name, *options, "--resume").stdout
     assert file.read_bytes() == whole
     assert recon("scan.h5", "--settings", name).dtype == np.uint16
@@ -204,6 +204,8 @@ def test_dicom_states_its_beam():
     assert found["geometry"]["source_to_axis"] == pytest.approx(0.1)
     assert found["geometry"]["pixel_size"] == pytest.approx(5e-5)
     assert "PositionerPrimaryAngle" in found["angles"]
+    save_dicom("log.dcm", COUNTS, PixelIntensityRelationship="LOG")
+    assert "not counts" in refused("log.dcm", "--flats", 120, "--angles", "0:180")
     whole = Path("a.dcm").read_bytes()
     for length in (200, 500, len(whole) - 9):
         Path("a.dcm").write_bytes(whole[:length])
@@ -256,6 +258,8 @@ def test_zarr_frames(options):
     check(recon("scan.zarr"))
     parts = [f"scan.zarr/exchange/{name}" for name in ("data", "data_white", "data_dark", "theta")]
     check(recon(parts[0], "--flats", parts[1], "--darks", parts[2], "--angles", parts[3]))
+    group.create_array("exchange/data_white_post", data=FLATS[:2])
+    assert info("scan.zarr")["flats"] == [3, 2]
     chunk = max(
         path for path in Path(parts[0]).rglob("*") if path.is_file() and path.name[0] == "0"
     )

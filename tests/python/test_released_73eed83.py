@@ -30,24 +30,27 @@ def nexus(name):
 
 
 def test_settings_and_records_repeat_their_runs():
-    stored, record = nexus("stored.nx")
+    # It has rings removed, which now come out otherwise.
+    record = nexus("stored.nx")[1]
+    backray.recon(output="keywords.nx", device="cpu", **record["parameters"])
+    stored, again = nexus("keywords.nx")
+    assert again["parameters"].items() >= record["parameters"].items()
     for source in ("settings.toml", "stored.nx"):
         given = ("--settings", source, "--center", 15.5, "--device", "cpu", "--overwrite")
         command("recon", "scan.h5", "-o", "again.npy", *given)
         assert error(np.load("again.npy"), stored) < 1e-5
-    backray.recon(output="keywords.nx", device="cpu", **record["parameters"])
-    assert error(nexus("keywords.nx")[0], stored) < 1e-5
     command("recon", "scan.h5", "-o", "solved.npy", "--settings", "solved.mrc", "--device", "cpu")
     assert error(np.load("solved.npy"), mrcfile.read("solved.mrc")) < 1e-5
 
 
 def test_a_finished_volume_needs_no_more_work():
     before = files(".")
-    again = {"device": "cpu", "center": 15.5, "resume": True}
-    stored = backray.recon("scan.h5", "stored.nx", settings="settings.toml", compress=True, **again)
     levels = backray.recon("scan.h5", "levels.npy", dtype="u16", resume=True, **SMALL)
-    assert [stored.computed, levels.computed] == [0, 0]
+    assert levels.computed == 0
     assert files(".") == before
+    again = {"device": "cpu", "center": 15.5, "resume": True, "compress": True}
+    with pytest.warns(backray.Notice, match="corrected"):
+        assert backray.recon("scan.h5", "stored.nx", settings="settings.toml", **again).computed == 4
 
 
 @pytest.mark.parametrize(

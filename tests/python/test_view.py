@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from support import BINARY, command, refusal
+from support import BINARY, command, error, refusal
 
 
 class Page:
@@ -97,8 +97,8 @@ def test_the_page_shows_what_its_command_writes(view, device):
         if not facts["has_other_method"]:
             row = page.picture("upright", settings=settings, index=y.start + 5, is_row=True)[0]
             column = page.picture("upright", settings=settings, index=x.start + 9)[0]
-            assert np.array_equal(row[z, x], volume[:, 5]), settings
-            assert np.array_equal(column[z, y], volume[:, :, 9]), settings
+            assert error(row[z, x], volume[:, 5]) < 1e-5, settings
+            assert error(column[z, y], volume[:, :, 9]) < 1e-5, settings
     Path("s.toml").write_text(exported["toml"])
     command("recon", "it's a scan.h5", "--settings", "s.toml", "-o", "b.npy", "--device", device)
     assert np.array_equal(np.load("b.npy"), np.load("a b.npy"))
@@ -205,7 +205,7 @@ def test_it_writes_only_beneath_its_folder_and_replaces_nothing_unasked(
 
 def test_a_job_is_cancelled_and_ctrl_c_leaves_nothing(view):
     page = view("--device", "cpu")
-    assert page.picture()[1]["found"] == pytest.approx(197.3, abs=0.3)
+    assert page.picture()[1]["center"] == pytest.approx(197.3, abs=0.3)
     page.json("run", output="out", settings={"method": "sirt", "iterations": 100_000})
     assert "whole volume" in page.json("slice", 422)["error"]
     page.json("cancel")

@@ -15,6 +15,7 @@ const binary = process.env.BACKRAY_BINARY ?? "backray";
 const NAME = "<img src=x> & it's.h5";
 const BROWSERS = {
   Chromium: () => chromium.launch({ executablePath: process.env.BACKRAY_CHROMIUM }),
+  // Later versions of Playwright send a command that Debian's Firefox lacks, so package.json names one.
   Firefox: () => firefox.launch({ channel: "moz-firefox", executablePath: process.env.BACKRAY_FIREFOX }),
 };
 
@@ -82,13 +83,14 @@ for (const [name, launch] of Object.entries(BROWSERS)) {
      * @param {string} label
      * @param {string} typed
      */
-    async function type(label, typed) {
+    async function enter(label, typed) {
       await field(label).click();
       for (const key of ["Control+a", "Backspace"]) await page.keyboard.press(key);
       await page.keyboard.type(typed);
       await page.keyboard.press("Enter");
-      return settled();
     }
+
+    const type = (/** @type {string} */ label, /** @type {string} */ typed) => enter(label, typed).then(settled);
 
     /**
      * A drag between two places of a plane of these sides, in its voxels.
@@ -117,8 +119,7 @@ for (const [name, launch] of Object.entries(BROWSERS)) {
 
     test("newer settings replace a solver, and what it needed blocks no other method", async () => {
       await unfold("Method");
-      await field("Iterations").fill("1000000");
-      await page.keyboard.press("Enter");
+      await enter("Iterations", "1000000");
       await press("Stop");
       await page.locator("#status", { hasText: "Stopped" }).waitFor();
       await settled();
@@ -252,7 +253,8 @@ for (const [name, launch] of Object.entries(BROWSERS)) {
       await settled();
       await press("Get the volume…");
       await field("Write it to").fill("out.npy");
-      await page.locator("#command", { hasText: /-o out.npy.* --roi '?20:52,20:30'? --rows '?14:34/ }).waitFor();
+      await page.locator("#command", { hasText: "-o out.npy" }).waitFor();
+      for (const flag of [/--roi '?20:52,20:30/, /--rows '?14:34/]) assert.match(await text("#command"), flag);
       await press("Reconstruct");
       await page.locator("#job", { hasText: "out.npy has 20 slices of 10 by 32." }).waitFor();
       assert.equal(readFileSync(join(cwd, "out.npy")).length, 128 + 4 * 20 * 10 * 32);

@@ -64,9 +64,13 @@ pub(in crate::io) fn images(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf
         };
         let is_volume =
             |path: &PathBuf| path.with_added_extension("json").exists() && ends_in(path, &[".mha"]);
-        images.extend(others.into_iter().filter(|path| {
+        let is_frame = |path: &PathBuf| {
             path.is_file() && !is_listing(path) && !is_volume(path) && is_medical(path)
-        }));
+        };
+        let medical = Vec::from_iter(others.into_iter().filter(is_frame));
+        if images.is_empty() || medical.len() >= LEAST_SERIES {
+            images.extend(medical);
+        }
     }
     drop_snapshots(&mut images);
     images
@@ -142,7 +146,7 @@ pub(in crate::io) fn kind(words: &[String]) -> Kind {
 }
 
 /// The words without those that tell when a series was taken, and whether that was after the scan.
-fn untimed(words: &[String]) -> (String, bool) {
+pub(in crate::io) fn untimed(words: &[String]) -> (String, bool) {
     let text = words.concat();
     let cut = |times: &[&str]| {
         let timed = |time: &&str| {

@@ -28,7 +28,7 @@ impl Found {
             Location::Zarr(root) => return self.take_store(&root),
             location => {
                 self.data = Some(location.stack(Kind::Other)?);
-                return self.read_medical();
+                return self.read_medical(options);
             }
         };
         // The projections, or each kind, may have a folder of their own.
@@ -134,7 +134,7 @@ impl Found {
             return Err(gap);
         }
         self.data = Some(Stack::of_images(sorted.projections)?);
-        self.read_medical()
+        self.read_medical(options)
     }
 
     /// Takes a group's series of datasets, if it has one that can be the projections.

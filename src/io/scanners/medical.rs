@@ -11,6 +11,7 @@ use crate::io::containers::dicom::Header;
 use crate::io::containers::folder::Sorted;
 use crate::io::containers::location::{Signature, format};
 use crate::io::containers::mhd;
+use crate::settings::{InputKind, ScanOptions};
 use crate::{Error, Result};
 
 /// Files in the order of their instance numbers, if they are DICOM and one series. Their names are
@@ -44,16 +45,23 @@ pub(super) fn dicom_series(files: &[PathBuf]) -> Option<Sorted> {
 
 impl Found {
     /// Takes what the projections' own files state, if they are of these formats.
-    pub(super) fn read_medical(&mut self) -> Result<()> {
+    pub(super) fn read_medical(&mut self, options: &ScanOptions) -> Result<()> {
         match self.data.as_ref().map(|data| (data.format, data.files.clone())) {
-            Some(("DICOM", files)) => self.read_dicom(&files),
+            Some(("DICOM", files)) => self.read_dicom(&files, options.input_kind),
             Some(("MetaImage", files)) => self.read_metaimage(&files[0]),
             _ => Ok(()),
         }
     }
 
-    fn read_dicom(&mut self, files: &[PathBuf]) -> Result<()> {
+    fn read_dicom(&mut self, files: &[PathBuf], kind: InputKind) -> Result<()> {
         let (file, header) = (&files[0], Header::open(&files[0])?);
+        let is_linear = header
+            .text(tags::PIXEL_INTENSITY_RELATIONSHIP)
+            .is_none_or(|own| ["", "LIN"].contains(&&*own))
+            && header.number(tags::PIXEL_INTENSITY_RELATIONSHIP_SIGN) != Some(-1.0);
+        if !is_linear && kind == InputKind::Counts {
+            self.refuse(origin(file, "its PixelIntensityRelationship says that the values are not counts; give `input_kind=attenuation` if they grow with the sample's thickness"));
+        }
         let metres =
             |tag| header.number(tag).filter(|&length| length > 0.0).map(|length| length * 1e-3);
         let axis = metres(tags::DISTANCE_SOURCE_TO_PATIENT);

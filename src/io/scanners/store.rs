@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::found::Found;
 use crate::frames::Frames;
-use crate::io::containers::folder::{Kind, kind};
+use crate::io::containers::folder::{Kind, kind, untimed};
 use crate::io::containers::location::Location;
 use crate::io::containers::table;
 use crate::io::containers::zarr::{self, Array};
@@ -14,6 +14,7 @@ impl Found {
     /// Takes an array, or from a group the arrays whose names say what they are.
     pub(super) fn take_store(&mut self, root: &Path) -> Result<()> {
         let (mut projections, paths) = (Vec::<(PathBuf, Array)>::new(), zarr::arrays(root)?);
+        let (mut flats, mut darks) = (Vec::new(), Vec::new());
         for path in &paths {
             let name = path.strip_prefix(root).unwrap_or(path).to_string_lossy().to_lowercase();
             let words = Vec::from_iter(
@@ -30,8 +31,8 @@ impl Found {
             };
             match (array.has_images(), kind(&words)) {
                 (true, Kind::Other) => projections.push((path.clone(), array)),
-                (true, Kind::Flat) if self.flats.is_empty() => self.flats.push((0, array.stack()?)),
-                (true, Kind::Dark) if self.darks.is_none() => self.darks = Some(array.stack()?),
+                (true, Kind::Flat) => flats.push((untimed(&words).1, array.stack()?)),
+                (true, Kind::Dark) => darks.push(array.stack()?),
                 (false, Kind::Other) if self.angles.is_none() && is_called(&["theta", "angle"]) => {
                     self.set_angles(Location::Zarr(path.clone()))?
                 }
@@ -40,6 +41,14 @@ impl Found {
                 }
                 _ => {}
             }
+        }
+        if self.flats.is_empty() {
+            flats.sort_by_key(|(is_after, _)| *is_after);
+            self.spreads_flats = flats.len() > 1;
+            self.flats.extend(flats.into_iter().map(|(_, series)| (0, series)));
+        }
+        if self.darks.is_none() {
+            (self.darks, self.later_darks) = (darks.pop(), darks);
         }
         // OME's levels are smaller copies of the first.
         let size = |array: &Array| {

@@ -95,7 +95,7 @@ impl Finished<'_> {
                 let (start, file) = (Plain::Nifti.start(header), Unpacker::new(path));
                 let is_as_written = file.read(0, start.len()).is_ok_and(|own| own == start);
                 (
-                    is_as_written && file.read(start.len() as u64 + bytes - 1, 1).is_ok(),
+                    is_as_written && file.len().is_ok_and(|len| len == start.len() as u64 + bytes),
                     is_as_written,
                 )
             }

@@ -155,7 +155,8 @@ impl Format {
             Self::Zarr => Box::new(zarr::Pyramid::open(path, header)?),
             Self::Stack => Box::new(single::open(path, header, single::stack)?),
             Self::Hdf5(tree) if !header.compress => Box::new(tree.open(path, header)?),
-            Self::Hdf5(_) | Self::PackedNifti => Box::new(Packed::open(self, path, header)?),
+            Self::Hdf5(tree) => Box::new(Packed::open(Some(tree), path, header)?),
+            Self::PackedNifti => Box::new(Packed::open(None, path, header)?),
             Self::Mrc => Box::new(Mrc::open(path, header)?),
             Self::Plain(format) => {
                 if format == Plain::Vgi {

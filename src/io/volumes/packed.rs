@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::read::MultiGzDecoder;
 use flate2::write::GzEncoder;
 
-use super::{Feed, Flat, Format, Header, Plain, Sink, single};
+use super::{Feed, Flat, Header, Plain, Sink, Tree, single};
 use crate::error::InFile;
 use crate::frames::pieces;
 use crate::threads::each;
@@ -20,17 +20,18 @@ pub(super) const EFFORT: u32 = 2;
 
 pub(super) struct Packed {
     plain: Flat,
-    format: Format,
+    /// That of an HDF5 file. Without one it is NIfTI.
+    tree: Option<Tree>,
     path: PathBuf,
     header: Header,
 }
 
 impl Packed {
-    pub(super) fn open(format: Format, path: &Path, header: &Header) -> Result<Self> {
+    pub(super) fn open(tree: Option<Tree>, path: &Path, header: &Header) -> Result<Self> {
         // The workspace has a volume for as long as it is not published.
         File::create(path).in_file(path)?;
         let plain = single::plain(Plain::Npy, &path.with_file_name(".plain"), header)?;
-        Ok(Self { plain, format, path: path.into(), header: header.clone() })
+        Ok(Self { plain, tree, path: path.into(), header: header.clone() })
     }
 
     /// Each slice is a gzip member of its own, so that all cores can pack them.
@@ -74,16 +75,14 @@ impl Sink for Packed {
     }
 
     fn finish(&self, at_once: usize, monitor: &Monitor) -> Result<()> {
-        let Self { format, path, header, .. } = self;
+        let Self { tree, path, header, .. } = self;
         let slice = |index: usize| {
             monitor.report("compressing", index, header.shape[0]);
             monitor.check().and_then(|()| self.read(index))
         };
-        match format {
-            Format::Hdf5(tree) => {
-                tree.laid_out(header, |layout| layout.compress(path, at_once, slice))?
-            }
-            _ => self.gzip_nifti(at_once, slice)?,
+        match tree {
+            Some(tree) => tree.laid_out(header, |layout| layout.compress(path, at_once, slice))?,
+            None => self.gzip_nifti(at_once, slice)?,
         }
         File::options().write(true).open(path).and_then(|file| disk::sync(&file)).in_file(path)
     }
@@ -99,6 +98,11 @@ pub(super) struct Unpacker {
 impl Unpacker {
     pub(super) fn new(path: &Path) -> Self {
         Self { path: path.into(), stream: Mutex::default() }
+    }
+
+    /// How many bytes it holds, if it is whole.
+    pub(super) fn len(&self) -> io::Result<u64> {
+        io::copy(&mut MultiGzDecoder::new(File::open(&self.path)?), &mut io::sink())
     }
 
     /// `len` bytes of what it holds, from `at` on.

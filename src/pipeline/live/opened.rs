@@ -213,6 +213,9 @@ impl Opened {
         device: &Device,
         resources: Resources<'_>,
     ) -> Result<Pose> {
+        if settings.denoise.is_none() && !settings.is_auto("beam_hardening") {
+            return Ok(pose);
+        }
         let without = |names: &[&str]| {
             let mut values = settings.values();
             values.retain(|name, _| !names.contains(&&**name));

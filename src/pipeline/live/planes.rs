@@ -127,7 +127,8 @@ impl Live {
         let corrected = opened.corrected(settings)?;
         let (Opened { scan, executor, .. }, whole) = (&mut *opened, &uncropped(settings));
         let job = Setup::posed(settings, scan, Some(&pose))?;
-        let volume = job.acquisition(&pose)?.0.volume().clone();
+        let trajectory = job.trajectory(&pose)?;
+        let (volume, _) = job.volume(&trajectory, &pose)?;
         let middle = job.slices.start.midpoint(job.slices.end);
         let (number, setup) =
             about(Setup::posed(whole, scan, Some(&pose))?, place.index.or(Some(middle)));
@@ -148,7 +149,7 @@ impl Live {
             executor.keep(&corrected, &Vec::from_iter(first..=last), rows, device, resources)?;
         let values = executor.slice(&work, number, device, resources)?;
 
-        let counts_voxels = settings.counts_voxels(&job.trajectory(&pose)?);
+        let counts_voxels = settings.counts_voxels(&trajectory);
         let across = if counts_voxels { 1 } else { scan.bin[1] };
         let (counts, voxel) = ([across, across, job.rows_per_slice], job.voxel);
         let crop = [volume.roi[0].clone(), volume.roi[1].clone(), job.slices];

@@ -71,7 +71,7 @@ const isUnfolded = () => element("scan").hasAttribute("open");
 function upright(index) {
   const plane = tools.planes[index];
   const place = () => ({ index: tools.crosshair?.[plane.axes[2]], is_row: plane.axes[2] === 1 });
-  return beside((slice) => isSolid(slice) && [shaping(), slice.fingerprint, place()], async () => {
+  return beside((slice) => isSolid(slice) && [shaping(), slice.fingerprint, tools.clearings, place()], async () => {
     const [asked, found] = [JSON.stringify(shaping()), await picture("upright", { settings: state.settings, ...place() })];
     if (asked === JSON.stringify(shaping())) plane.picture = found;
     regrade();
@@ -272,9 +272,10 @@ tools.crosshair = state.crosshair;
 button("leave").disabled = true;
 button("compare").onclick = () => compare(!isComparing);
 button("fit").onclick = () => {
-  const box = shown && solid.bounds(shown.grid);
+  // A box counts the voxels of the volume as it now is.
+  const box = shown && shown.settings.rotate === state.settings.rotate && solid.bounds(shown.grid);
   if (box) tools.crop(box);
-  else warn("nothing is above the 3-D view's threshold");
+  else if (box === null) warn("nothing is above the 3-D view's threshold");
 };
 button("interrupt").onclick = () => {
   if (!hasJob) {

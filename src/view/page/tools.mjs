@@ -20,6 +20,8 @@ const ADVICE = {
 
 export class Tools {
   crosshair = /** @type {number[] | null} */ (null);
+  /** How often the upright planes have been cleared. */
+  clearings = 0;
   #slice = /** @type {import("./server.mjs").Slice | null} */ (null);
   #tool = /** @type {Tool} */ ("point");
   #drag = /** @type {Drag | null} */ (null);
@@ -82,6 +84,7 @@ export class Tools {
       // Pictures and a line of another grid would be in the wrong place.
       if (before && JSON.stringify(before) !== JSON.stringify(grid)) {
         this.#line = null;
+        this.clearings += 1;
         for (const plane of this.planes.slice(1)) plane.show(null, []);
       }
     }
