@@ -10,13 +10,15 @@ use super::Device;
 use super::kept::KeptRows;
 use crate::frames::{Frames, Sample};
 use crate::gpu::{Batch, Dispatch, wgsl};
-use crate::kernels::Context;
 use crate::kernels::each::Each;
+use crate::kernels::{Context, Plan};
 use crate::steps::Shape;
 use crate::{Result, memory};
 
 /// The most frames in one buffer.
 const SHELF_FRAMES: usize = 64;
+/// Any device can bind a buffer from a multiple of this many bytes.
+const ALIGNMENT: u64 = 256;
 /// What a card that will not tell is taken to have free.
 const UNKNOWN: u64 = 512 << 20;
 
@@ -36,6 +38,8 @@ pub(super) struct DeviceCache {
 struct Gather {
     rows: usize,
     slots: Buffer,
+    plan: Plan,
+    /// Where a shelf's rows wait, if only some of its frames are wanted.
     picked: Buffer,
     dispatches: Vec<Vec<Dispatch>>,
 }
@@ -118,7 +122,7 @@ impl DeviceCache {
         block: &Buffer,
     ) -> Result<()> {
         let mut gather = self.gather.lock().unwrap_or_else(PoisonError::into_inner);
-        let Gather { slots, picked, dispatches, .. } =
+        let Gather { slots, plan, picked, dispatches, .. } =
             match gather.take().filter(|own| own.rows == rows.len()) {
                 Some(own) => gather.insert(own),
                 None => gather.insert(self.plan(rows.len())?),
@@ -128,7 +132,17 @@ impl DeviceCache {
         self.context.queue().write_buffer(slots, 0, bytemuck::cast_slice(&table));
         let (at, mut done) = (|frames: usize| (frames * rows.len()) as u64 * self.row_bytes(), 0);
         for own in frames.chunk_by(|a, b| a / self.per_shelf == b / self.per_shelf) {
-            batch.dispatch(&dispatches[own[0] / self.per_shelf])?;
+            let shelf = own[0] / self.per_shelf;
+            let is_whole = own.len() == self.per_shelf && own.array_windows().all(|[a, b]| a < b);
+            if is_whole && at(done).is_multiple_of(ALIGNMENT) {
+                batch.dispatch(&plan.bind(
+                    self.shelves[shelf].slice(..),
+                    block.slice(at(done)..at(done + own.len())),
+                )?)?;
+                done += own.len();
+                continue;
+            }
+            batch.dispatch(&dispatches[shelf])?;
             for run in own.chunk_by(|a, b| a + 1 == *b) {
                 let from = at(run[0] % self.per_shelf);
                 batch.encoder().copy_buffer_to_buffer(picked, from, block, at(done), at(run.len()));
@@ -148,7 +162,7 @@ impl DeviceCache {
         let picked = self.context.gpu.storage(plan.output_size())?;
         let bind = |shelf: &Buffer| plan.bind(shelf.slice(..), picked.slice(..));
         let dispatches = self.shelves.iter().map(bind).collect::<Result<_>>()?;
-        Ok(Gather { rows, slots, picked, dispatches })
+        Ok(Gather { rows, slots, plan, picked, dispatches })
     }
 }
 

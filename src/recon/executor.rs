@@ -383,13 +383,14 @@ impl Executor {
 
 /// A pass for these rows or slices, at most `most` at a time. An `earlier` one serves if it is the same.
 fn compile(
-    pass: Pass,
+    mut pass: Pass,
     frames: &dyn Frames,
     rows: &[usize],
     most: Option<usize>,
     earlier: Option<(Limits, Stream)>,
     (device, resources): (&Device, Resources<'_>),
 ) -> Result<(Limits, Stream)> {
+    pass.is_resident = frames.on_gpu().is_some();
     // Scattered slices would be mostly padding in long blocks.
     let is_scattered = runs(rows).all(|run| run.len() == 1);
     let most = if is_scattered { 1 } else { most.unwrap_or(usize::MAX) };

@@ -29,6 +29,8 @@ pub(super) struct Pass {
     pub(super) views: usize,
     /// The frames that it is made for, if it is cut into rows.
     pub(super) frames: Range<usize>,
+    /// Whether its frames are on the GPU already.
+    pub(super) is_resident: bool,
     /// The steps on slices that follow a sum. They get a finished slab a few slices at a time.
     pub(super) tail: Option<Box<Pass>>,
 }
@@ -89,7 +91,16 @@ impl Pass {
         }
         let cut = steps.iter().find_map(|step| cut_for(step.needs())).unwrap_or(Cut::Rows);
         let tail = (!later.is_empty()).then(|| Box::new(Self::new(later, whole[steps.len()])));
-        let pass = Self { steps, cut, whole, height, views: 0, frames: 0..input[0], tail };
+        let pass = Self {
+            steps,
+            cut,
+            whole,
+            height,
+            views: 0,
+            frames: 0..input[0],
+            is_resident: false,
+            tail,
+        };
         Self { views: pass.group(), ..pass }
     }
 

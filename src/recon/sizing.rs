@@ -58,6 +58,10 @@ pub(super) fn choose(
     let margins: usize = pass.steps.iter().map(|step| margin(step.needs())).sum();
     // A block's margins are computed twice, so it is longer, and with them still whole slabs.
     let least = match pass.cut {
+        // Where next to nothing crosses the bus, each block's launches are most of its cost.
+        Cut::Rows if pass.is_resident && 64 * 4 * made.iter().product::<usize>() < unit => {
+            3 * SLAB - margins
+        }
         Cut::Rows if margins > 0 => 2 * SLAB - margins,
         Cut::Rows => SLAB,
         _ => 1,

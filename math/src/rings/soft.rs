@@ -14,7 +14,7 @@ const LEAST_BINS: usize = 72;
 /// What is usual is a median over this many bins to each side.
 const NEIGHBOURHOOD: usize = 32;
 /// Stripes are expected to have this share of the usual variance.
-const EXPECTED: f64 = 0.39;
+const EXPECTED: f64 = 0.37;
 /// What has more than this many times the usual variance may be the sample's.
 const OUTLYING: f64 = 3.3;
 /// The variance of a smooth sample's third difference.
@@ -31,7 +31,7 @@ struct Trust {
     outlying: f64,
 }
 
-const FINEST: Trust = Trust { chance: 1.5, doubt: 1.3, outlying: 2.0 };
+const FINEST: Trust = Trust { chance: 1.5, doubt: 3.5, outlying: 2.0 };
 const COARSER: Trust = Trust { chance: 1.8, doubt: 12.0, outlying: 0.67 };
 
 /// A lone stripe is believed from this many times the variance that the sample may cause.
@@ -47,7 +47,7 @@ const FITS: usize = 8;
 const BERTH: f64 = 6.0;
 /// There, the sample has this many times the variance of the smoothed third difference, beyond the
 /// share of the usual variance that smoothing leaves.
-const AT_WALL: [f64; 2] = [200.0, 5e-4];
+const AT_WALL: [f64; 2] = [300.0, 5e-4];
 /// The variance of a wall's third difference one bin inside it, and outside, for each of its size.
 const FLANKS: [f64; 2] = [5.0, 0.08];
 

@@ -11,7 +11,7 @@ const WIDTH: usize = 2 * REACH + 1;
 
 /// A place is a wall if the product of five ratios is over 1. Each has its power here:
 /// the share of the slope around it that a wall explains;
-const EXPLAINED: f64 = 9.6;
+const EXPLAINED: f64 = 6.0;
 /// how many times more a stripe leaves unexplained;
 const NO_STRIPE: f64 = 1.2;
 /// its size, over the first number;
