@@ -1,4 +1,4 @@
-"""Compares `denoise` with the filters, on the foam of solvers.py seen in as many views as it is wide.
+"""Compares `denoise` with the filters, on the foam of solvers.py with four times its views.
 
 python benches/denoise.py FOLDER [SIDE]
 """
@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from solvers import foam, measured
 
 import backray
+from solvers import foam, measured
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Times `backray view` from a change of the centre, or of an upright plane, to its reply's last byte.
+"""Times `backray view` from a new centre, or a new upright plane, to its reply's last byte.
 
 python benches/view.py SCAN [--backray PATH] [--device NAME] [OPTIONS OF THE COMMAND]
 """

@@ -99,7 +99,7 @@ impl DeviceArg {
 
 #[derive(Args)]
 pub(super) struct Recon {
-    /// NAME.h5, .nx, .mrc, .npy, .tif (a stack) or .zarr, or else a folder of one TIFF per slice. {name} stands for the scan's name
+    /// NAME.h5, .nx, .mrc, .npy, .tif (a stack), .zarr, .nii, .nii.gz, .nrrd, .mha or .vgi; NAME.dcm or NAME.png for a folder of those; or else a folder of TIFFs. {name} stands for the scan's name
     #[arg(short, long, help_heading = "Output")]
     pub(super) output: PathBuf,
     #[command(flatten)]

@@ -1,4 +1,4 @@
-"""The formats of analysis programs, as their own readers see them; and DICOM, MetaImage and Zarr frames."""
+"""Volumes for analysis, as their own readers see them; and DICOM, MetaImage and Zarr frames."""
 
 import json
 import re

@@ -161,7 +161,10 @@ def test_the_molar_is_flattened_for_slicer(scans):
 
 def test_wide_rings_are_named_and_removed(scans):
     def rings(name):
-        radii, turns = np.arange(4, 554), np.add.outer([0, np.pi], np.linspace(0.15, np.pi - 0.15, 300))
+        radii, turns = (
+            np.arange(4, 554),
+            np.add.outer([0, np.pi], np.linspace(0.15, np.pi - 0.15, 300)),
+        )
         places = [629.5 + radii * wave(turns[..., None]) for wave in (np.sin, np.cos)]
         polar = map_coordinates(np.load(name)[0], places, order=1)
         return np.median(polar - median_filter(polar, (1, 1, 61), mode="nearest"), 1).std()

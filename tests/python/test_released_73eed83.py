@@ -50,7 +50,9 @@ def test_a_finished_volume_needs_no_more_work():
     assert files(".") == before
     again = {"device": "cpu", "center": 15.5, "resume": True, "compress": True}
     with pytest.warns(backray.Notice, match="corrected"):
-        assert backray.recon("scan.h5", "stored.nx", settings="settings.toml", **again).computed == 4
+        assert (
+            backray.recon("scan.h5", "stored.nx", settings="settings.toml", **again).computed == 4
+        )
 
 
 @pytest.mark.parametrize(

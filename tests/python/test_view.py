@@ -93,7 +93,8 @@ def test_the_page_shows_what_its_command_writes(view, device):
         exported = page.json("export", settings=settings, output="a b.npy", overwrite=True)
         command(*shlex.split(exported["command"])[1:])
         volume = np.load("a b.npy")
-        assert np.array_equal(shown[y, x], volume[3 - z.start]), settings
+        # The page shows the whole slice, and a region's places are rounded otherwise.
+        assert error(shown[y, x], volume[3 - z.start]) <= 1e-5 * ("roi" in settings), settings
         if not facts["has_other_method"]:
             row = page.picture("upright", settings=settings, index=y.start + 5, is_row=True)[0]
             column = page.picture("upright", settings=settings, index=x.start + 9)[0]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::group::{Group, Numbered, groups};
-use super::location::{Signature, format};
+use super::signature::{Signature, format};
 use crate::error::InFile;
 use crate::{Error, Result};
 

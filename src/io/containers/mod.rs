@@ -26,6 +26,7 @@ pub(super) mod pattern;
 mod picture;
 pub(super) mod rtk;
 pub(super) mod series;
+pub(super) mod signature;
 pub(super) mod stack;
 pub(super) mod table;
 mod text;

@@ -22,8 +22,8 @@ pub(crate) use self::fields::NO_FLATS;
 use self::set::Set;
 use super::ScanInfo;
 use super::containers::hdf5::Node;
-use super::containers::location::{Signature, format};
 use super::containers::masked::Runs;
+use super::containers::signature::{Signature, format};
 use super::scanners::{Motion, Readings};
 use crate::{Error, Result};
 

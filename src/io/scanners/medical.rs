@@ -9,8 +9,8 @@ use super::found::Found;
 use super::laboratory::origin;
 use crate::io::containers::dicom::Header;
 use crate::io::containers::folder::Sorted;
-use crate::io::containers::location::{Signature, format};
 use crate::io::containers::mhd;
+use crate::io::containers::signature::{Signature, format};
 use crate::settings::{InputKind, ScanOptions};
 use crate::{Error, Result};
 

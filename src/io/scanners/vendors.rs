@@ -6,7 +6,8 @@ use super::found::Found;
 use super::{bruker, nikon, waygate, zeiss};
 use crate::io::containers::folder;
 use crate::io::containers::ini::Ini;
-use crate::io::containers::location::{Location, Signature, format};
+use crate::io::containers::location::Location;
+use crate::io::containers::signature::{Signature, format};
 use crate::settings::ScanOptions;
 use crate::{Error, Result};
 
