@@ -1,10 +1,11 @@
 """Times the whole `backray recon` process, and measures its memory. Linux only.
 
-    python benches/pipeline.py jobs|cone|memory|large FOLDER [--backray PATH] [--device NAME]
+    python benches/pipeline.py jobs|cone|card|memory|large FOLDER [--backray PATH] [--device NAME]
 
 jobs    each kind of job on a u16 scan of --side 2048 cubed, beside a plain parallel read and write
         of the first job's bytes. It needs hdf5plugin, and room for four times the scan and more
 cone    the direct and the hierarchical method, and a region by each on the CPU
+card    jobs with all of an NVIDIA card, and with all but 4 GB of it taken. It needs CuPy
 memory  scans of one and ten times the rows, the larger over ten times the budget
 large   a scan and a TIFF stack over 4 GiB, read back by tifffile
 """
@@ -183,6 +184,44 @@ def cone(command: Command, folder: Path) -> None:
     print(f"a slice differs by {difference:.2%}")
 
 
+def card(command: Command, folder: Path) -> None:
+    import cupy
+
+    scan, output, side = folder / "scan.h5", folder / "volume.npy", command.side
+    command.simulate(scan, side, side, side, "--full-turn", "--noise")
+    # What the frames show changes neither the time nor the memory.
+    given = ("--as-given", "--center", (side - 1) / 2, "--direction", "forward", "--quiet")
+    beam = ("--source-to-axis", f"{3 * side}mm", "--pixel-size", "1mm")
+    solver = ("--method", "cgls", "--iterations", 10)
+    work = {
+        "parallel": (),
+        "cone": beam,
+        "CGLS, parallel": (*solver, "--rows", f"{side // 2}:{side // 2 + side // 16}"),
+        "CGLS, cone": (*solver, *beam, "--bin", 8),
+        "CGLS, larger cone": (*solver, *beam, "--bin", 4),
+    }
+
+    def job(options: tuple[object, ...]) -> tuple[float, list[int], Any]:
+        seconds, _ = command.recon(scan, output, *given, *options)
+        volume = np.load(output, "r")
+        with ThreadPoolExecutor() as pool:
+            result = seconds, list(pool.map(zlib.crc32, volume)), volume[len(volume) // 2].copy()
+        output.unlink()
+        return result
+
+    print("| job | whole card | 4 GB | bits |")
+    for name, options in work.items():
+        # A first run compiles the shaders, as any earlier job on the machine would have.
+        job((*options, "--iterations", 1) if "cgls" in options else (*options, "--rows", "0:128"))
+        whole = job(options)
+        taken = cupy.cuda.runtime.malloc(cupy.cuda.runtime.memGetInfo()[0] - 4 * 10**9)
+        small = job(options)
+        cupy.cuda.runtime.free(taken)
+        error = np.linalg.norm(small[2] - whole[2]) / np.linalg.norm(whole[2])
+        bits = "the same" if small[1] == whole[1] else f"differ, a slice by {error:.0e}"
+        print(f"| {name} | {whole[0]:.1f} s | {small[0]:.1f} s | {bits} |", flush=True)
+
+
 def memory(command: Command, folder: Path) -> None:
     scan, packed, output = folder / "scan.h5", folder / "packed.h5", folder / "slices"
     for rows in (256, 2560):
@@ -215,7 +254,7 @@ def large(command: Command, folder: Path) -> None:
 
 
 def main() -> None:
-    benchmarks = {"jobs": jobs, "cone": cone, "memory": memory, "large": large}
+    benchmarks = {"jobs": jobs, "cone": cone, "card": card, "memory": memory, "large": large}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("benchmark", choices=benchmarks)
     parser.add_argument("folder", type=Path)

@@ -80,6 +80,16 @@ pub enum Error {
     #[error("the GPU failed: {0}")]
     Gpu(String),
 
+    /// On this device and driver a kernel disagrees with its CPU twin, even in its portable form.
+    #[error("{device} is refused, since its {kernel} kernel disagrees with the CPU's")]
+    #[non_exhaustive]
+    FailedCheck {
+        /// The adapter, its back end and its driver.
+        device: String,
+        /// The kernel.
+        kernel: String,
+    },
+
     /// A file cannot be read, understood or written.
     #[error("{}: {reason}", path.display())]
     #[non_exhaustive]

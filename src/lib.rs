@@ -76,7 +76,7 @@ pub use pipeline::Summary;
 pub use recon::radon;
 pub use recon::{Corrections, Device, Projector, Reconstruction, Reconstructor, Report, Solver};
 #[doc(hidden)]
-pub use recon::{Digest, Edges, Model, Profiles};
+pub use recon::{Digest, Edges, Model, Profiles, check_small_cases, plan_small_cases};
 #[cfg(feature = "io")]
 #[doc(inline)]
 pub use settings::{

@@ -36,6 +36,17 @@ pub fn on_pool<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     }
 }
 
+/// Does `work` on the pool, or on one thread if it is for a device that `is_serial`.
+pub(crate) fn planning<T: Send>(
+    is_serial: bool,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
+    if !is_serial {
+        return on_pool(work);
+    }
+    ThreadPoolBuilder::new().num_threads(1).build().map_err(Error::gpu)?.install(work)
+}
+
 /// How many threads the pool has.
 pub(crate) fn count() -> Result<usize> {
     on_pool(|| Ok(rayon::current_num_threads()))

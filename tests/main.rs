@@ -7,6 +7,7 @@
 mod backproject;
 mod bit_reversal;
 mod center;
+mod checks;
 mod cone;
 mod fft;
 mod filter;
@@ -52,6 +53,7 @@ fn main() {
     let on_adapters = [
         backproject::TESTS,
         bit_reversal::TESTS,
+        checks::TESTS,
         cone::ON_GPUS,
         fft::TESTS,
         filter::TESTS,

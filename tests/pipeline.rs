@@ -1,14 +1,16 @@
 //! Devices that are short of memory, broken, or more than one; the tuner; and real scans.
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use backray::gpu::Fault;
-use backray::kernels::{Context, Element, Transpose};
+use backray::kernels::{Context, Element, Projection, Transpose};
 use backray::params::{Kernel, Table};
 use backray::tune::{Tuner, Workload};
 use backray::{
-    Device, Error, Filter, Geometry, InputKind, InputLayout, Interpolation, Job, Method, Monitor,
-    Padding, Reconstruction, Scan, ScanOptions,
+    Beam, Device, Error, Filter, Geometry, InputKind, InputLayout, Interpolation, Job, Method,
+    Monitor, Padding, Projector, Reconstruction, Scan, ScanOptions, Solver,
 };
 use backray_reference::fbp;
 use backray_reference::normalize::attenuation;
@@ -21,6 +23,7 @@ use crate::support::{
 
 pub const TESTS: &[GpuTest] = tests![
     tight_limits_and_refused_allocations_give_smaller_slabs,
+    a_small_card_is_not_overfilled_and_gives_the_same_bits,
     two_devices_share_the_slabs,
     a_broken_gpu_fails_the_run,
     the_tuner_saves_rows_that_are_then_used,
@@ -80,6 +83,41 @@ fn tight_limits_and_refused_allocations_give_smaller_slabs(gpu: &TestGpu) {
         .unwrap()
         .run(&[0.0; 64], &mut [0.0; 64]);
     assert!(matches!(result, Err(Error::OutOfMemory)));
+}
+
+fn a_small_card_is_not_overfilled_and_gives_the_same_bits(gpu: &TestGpu) {
+    const CARD: u64 = 5 << 20;
+    let (geometry, projections) = (geometry(256, 4), noise(256 * 4 * 64));
+    let (plain, cone) = (Reconstruction::new(&geometry), Beam::cone(900.0));
+    for work in [Some(plain.clone()), Some(plain.beam(cone)), None] {
+        let [large, small] = [1 << 40, CARD].map(|bytes| {
+            let context = gpu.fresh().with_fault(Fault::SmallCard(bytes));
+            let (device, peak) = (context.device().clone(), Arc::new(AtomicU64::new(0)));
+            let noted = peak.clone();
+            let monitor = Monitor::default().on_progress(move |_, _, _| {
+                let report = device.generate_allocator_report();
+                noted.fetch_max(report.map_or(0, |report| report.total_allocated_bytes), Relaxed);
+            });
+            let (device, mut volume) = (context.into(), vec![0.0; 256 * 256 * 64]);
+            if let Some(work) = &work {
+                let mut reconstructor = work.prepare(&device).unwrap();
+                reconstructor.set_monitor(&monitor);
+                reconstructor.run(&projections, &mut volume).unwrap();
+            } else {
+                let projector = Projector::new(&Projection::new(&geometry).slices(64), &device);
+                let solver = Solver::cgls().iterations(1).monitor(&monitor);
+                solver.run(&projector.unwrap(), &projections, &mut volume).unwrap();
+            }
+            (volume, peak.load(Relaxed))
+        });
+        assert!(large.0 == small.0);
+        // The report also counts what is pinned on the host. OpenGL has none.
+        assert!(
+            small.1 <= 2 * CARD && (large.1 == 0 || large.1 > 2 * CARD),
+            "{:?}",
+            [large.1, small.1]
+        );
+    }
 }
 
 fn two_devices_share_the_slabs(gpu: &TestGpu) {
@@ -151,8 +189,8 @@ fn a_row_tuned_with_other_shaders_is_used_if_it_passes_its_check(gpu: &TestGpu) 
         assert_eq!(plan.contains("tile = 4"), row.starts_with("tuned file"), "{plan}; {row}");
         row.starts_with("tuned file")
     };
-    // On this device nothing passes, so it shows when the check runs.
-    let broken = || gpu.full.clone().with_fault(Fault::DropDispatch(1));
+    // On this device the row fails, so it shows when the check runs.
+    let broken = || gpu.full.clone().with_fault(Fault::Miscompile("transpose", "TILE = 4u"));
     assert_eq!([broken(), gpu.full.clone(), broken()].map(is_used), [false, true, true]);
     assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
 }

@@ -1,7 +1,7 @@
 use backray::Error;
 use backray::gpu::Fault;
 use backray::kernels::{Context, Element, Fft, Transpose};
-use backray::params::Table;
+use backray::params::{Kernel, Table};
 use backray::tune::Workload;
 use backray::wgpu::{BufferDescriptor, BufferUsages};
 
@@ -72,6 +72,10 @@ fn every_built_in_row_is_right_or_falls_through(gpu: &TestGpu) {
             Err(Error::OverLimit { .. }) => {
                 assert_ne!(gpu.full.choice(kernel).unwrap().params, params)
             }
+            // The transposes' own tests try their settings, of which CLBlast's rows have hundreds.
+            Ok(())
+                if matches!(kernel, Kernel::Transpose(_) | Kernel::PadTranspose(_))
+                    && gpu.full.choice(kernel).unwrap().params != params => {}
             Ok(()) if !gpu.compiles(kernel, params) => {
                 assert_ne!(gpu.full.choice(kernel).unwrap().params, params)
             }

@@ -67,7 +67,9 @@ pub fn exception(error: Error) -> PyErr {
         Error::File { kind, .. } => std::io::Error::new(kind, text).into(),
         Error::OutOfMemory | Error::Allocation { .. } => PyMemoryError::new_err(text),
         Error::Interrupted => PyKeyboardInterrupt::new_err(text),
-        Error::Gpu(_) | Error::NoAdapter(_) => PyRuntimeError::new_err(text),
+        Error::Gpu(_) | Error::NoAdapter(_) | Error::FailedCheck { .. } => {
+            PyRuntimeError::new_err(text)
+        }
         _ => PyValueError::new_err(text),
     }
 }

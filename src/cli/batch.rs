@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::{Map, Value};
 
-use super::recon::{interrupted, open};
+use super::recon::interrupted;
 use super::report;
 use super::terminal::{self, print, table};
 use crate::io::scans_in;
@@ -76,7 +76,7 @@ pub(super) fn run(
     choice: &str,
     monitor: &Monitor,
 ) -> Result<()> {
-    let (jobs, device) = (jobs(inputs, values, common)?, open(choice)?);
+    let (jobs, device) = (jobs(inputs, values, common)?, Device::open(choice)?);
     let mut rows = vec![
         ["scan", "output", "centre", "warnings", "seconds", "result"].map(String::from).to_vec(),
     ];

@@ -23,7 +23,7 @@ use serde_json::json;
 
 pub use self::adapters::describe as describe_adapters;
 use self::args::{Command, Line};
-use self::recon::{open, recon};
+use self::recon::recon;
 use self::terminal::print;
 use crate::params::Table;
 use crate::pipeline::calibration::find_center;
@@ -114,7 +114,11 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
                     output,
                     ..input.settings()?
                 };
-                job.try_centers(&trials.0, &open(&device.choice(input.values()?.1))?, monitor)?;
+                job.try_centers(
+                    &trials.0,
+                    &Device::open(&device.choice(input.values()?.1))?,
+                    monitor,
+                )?;
                 print(job.output.join("contact_sheet.png").display());
             } else {
                 let found = find_center(&input.settings()?, monitor)?;
@@ -136,7 +140,8 @@ fn run(command: Command, verbose: bool, monitor: &Monitor) -> Result<()> {
             print(if json { format!("{adapters:#}") } else { adapters::text(&adapters) });
         }
         Command::Tune { device, quick, kernels, from_defaults } => {
-            let (device, tuner) = (open(&device)?, Tuner::new().quick(quick).monitor(monitor));
+            let (device, tuner) =
+                (Device::open(&device)?, Tuner::new().quick(quick).monitor(monitor));
             let tuner = if kernels.is_empty() { tuner } else { tuner.kernels(&kernels) };
             if device.gpus().is_empty() {
                 return Err(Error::NoAdapter(

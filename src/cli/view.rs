@@ -5,9 +5,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::args::View;
-use super::recon::open;
+
 use super::report;
 use super::terminal::print;
+use crate::Device;
 use crate::error::InFile;
 use crate::io::stored_frames;
 use crate::pipeline::simulate::{PIXEL_SIZE, Simulation};
@@ -66,7 +67,7 @@ pub(super) fn run(
     let front =
         Front { title, info: report::info, command: Box::new(move |job| command(job, &more)) };
     let (server, session) =
-        (Server::new(port)?, Session::new(values, given, open(&choice)?, front)?);
+        (Server::new(port)?, Session::new(values, given, Device::open(&choice)?, front)?);
     print(server.address());
     log::info!("the page is served until Ctrl-C");
     let opener = (!no_open).then(|| server.opener().ok()).flatten();

@@ -113,6 +113,9 @@ fn enumerate(backends: Backends, compiler: Option<Compiler>) -> Vec<Adapter> {
         Some(Compiler::Dxc) => Dx12Compiler::default_dynamic_dxc(),
         _ => Dx12Compiler::Fxc,
     };
+    // DX12 pages what does not fit. On Vulkan this would also refuse uploads that outgrow a card's
+    // small mappable heap, so `memory.rs` does it there.
+    descriptor.memory_budget_thresholds.for_resource_creation = compiler.map(|_| 95);
     let instance = wgpu::Instance::new(descriptor);
     let computes = |adapter: &wgpu::Adapter| {
         adapter.get_downlevel_capabilities().flags.contains(wgpu::DownlevelFlags::COMPUTE_SHADERS)

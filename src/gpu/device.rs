@@ -1,6 +1,7 @@
 //! A device, with its buffers and its compiled pipelines.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytemuck::Pod;
@@ -9,23 +10,11 @@ use wgpu::{Buffer, BufferUsages};
 use super::guard::guard;
 use super::pace::first_budget;
 use super::pending::PendingErrors;
-use super::{Compiler, Pipeline, Shader, ShaderText, Slot};
+use super::{Compiler, Fault, Pipeline, Shader, ShaderText, Slot, memory};
 use crate::{Error, Result};
 
 pub(super) const STORAGE: BufferUsages =
     BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
-
-/// A failure that the tests bring about on purpose.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[doc(hidden)]
-pub enum Fault {
-    /// The dispatch with this number in each run is left out.
-    DropDispatch(u32),
-    /// The device is destroyed before the dispatch with this number in a run.
-    LoseDevice(u32),
-    /// Buffers larger than this many bytes are refused.
-    RefuseAllocation(u64),
-}
 
 /// How a device's shaders are made and run.
 #[derive(Clone, Copy)]
@@ -39,7 +28,20 @@ pub(crate) struct Mode {
 impl Mode {
     /// Only on Vulkan has it been measured what leaving out the checks gains.
     pub(crate) fn new(backend: wgpu::Backend, compiler: Option<Compiler>) -> Self {
-        Self { checked: backend != wgpu::Backend::Vulkan, compiler, fault: None }
+        Self { checked: backend != wgpu::Backend::Vulkan, compiler, fault: Fault::asked() }
+    }
+
+    /// For a check of the shaders, which a fault that is meant for a run must not meet.
+    pub(crate) fn for_check(self) -> Self {
+        Self { fault: self.fault.filter(|fault| matches!(fault, Fault::Miscompile(..))), ..self }
+    }
+}
+
+/// All of it that changes what a driver is given.
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.checked { "with bounds checks" } else { "without bounds checks" })?;
+        self.compiler.map_or(Ok(()), |compiler| write!(f, ", by {compiler}"))
     }
 }
 
@@ -94,6 +96,21 @@ impl Gpu {
         self.mode.compiler == Some(Compiler::Fxc)
     }
 
+    /// OpenGL has one context, and wgpu panics in a thread that waits long for it.
+    pub(crate) fn is_serial(&self) -> bool {
+        self.info.backend == wgpu::Backend::Gl
+    }
+
+    /// Whether its buffers take the host's memory.
+    pub(crate) fn shares_memory(&self) -> bool {
+        memory::is_shared(self.info.device_type, self.mode.fault)
+    }
+
+    /// The bytes that a card with memory of its own has left, if that can be known.
+    pub(crate) fn free_memory(&self) -> Option<u64> {
+        (!self.shares_memory()).then(|| memory::free(&self.device, self.mode.fault))?
+    }
+
     /// The most bytes in one buffer. A browser may allow more than its 32-bit `usize` counts.
     pub(crate) fn max_buffer(&self) -> u64 {
         self.limits.max_buffer_size.min(isize::MAX as u64)
@@ -132,7 +149,14 @@ impl Gpu {
         if let Some(pipeline) = cache().get(&source) {
             return Ok(pipeline.clone());
         }
-        let create = || Ok(Pipeline::new(&self.device, &source, slots, self.mode.checked));
+        let mut compiled = source.clone();
+        if let Some(Fault::Miscompile(name, text)) = self.mode.fault
+            && source.name.starts_with(name)
+            && source.text.contains(text)
+        {
+            compiled.text = source.text.replace("run(group, thread);", "");
+        }
+        let create = || Ok(Pipeline::new(&self.device, &compiled, slots, self.mode.checked));
         let pipeline = Arc::new(self.guard(create)?);
         cache().insert(source, pipeline.clone());
         Ok(pipeline)
@@ -144,6 +168,9 @@ impl Gpu {
 
     fn create(&self, bytes: u64, usage: BufferUsages, mapped: bool) -> Result<Buffer> {
         Error::check_limit("bytes in one buffer", bytes, self.max_buffer())?;
+        if usage == STORAGE && !self.shares_memory() {
+            memory::check_room(&self.device, self.mode.fault, bytes)?;
+        }
         let size = bytes.max(4).next_multiple_of(4);
         let descriptor =
             wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: mapped };

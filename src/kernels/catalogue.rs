@@ -17,7 +17,7 @@ use super::transpose::params::{
 use super::tunable::{Demands, Tunable};
 use super::{Context, Element};
 use crate::gpu::Wgsl;
-use crate::params::{Row, Table, Values};
+use crate::params::{Check, Table, Values};
 use crate::{Error, Result};
 
 /// A kernel in one of the uses that have their own parameters.
@@ -182,7 +182,7 @@ impl Table {
     /// `low_precision` is acceptable. With no device, it cannot check a row that was tuned with
     /// other shaders, as [`Context::choice`] does.
     pub fn choose(&self, kernel: Kernel, limits: &Limits, low_precision: bool) -> Result<Choice> {
-        kernel.declared().choice(self, Demands { limits, low_precision, short: false }, &|_| true)
+        kernel.declared().choice(self, Demands { limits, low_precision, short: false }, None)
     }
 
     /// Every built-in row's kernel and parameters, whichever adapter it is for.
@@ -195,8 +195,15 @@ impl Table {
 impl Context {
     /// The parameters that a kernel gets on this device at full precision, and from which row.
     pub fn choice(&self, kernel: Kernel) -> Result<Choice> {
+        self.look_up(kernel, false)
+    }
+
+    /// If the kernel `runs`, a row that is new to this device is checked first.
+    pub(crate) fn look_up(&self, kernel: Kernel, runs: bool) -> Result<Choice> {
         let kernel = kernel.declared();
-        kernel.choice(&self.table, self.demands(false), &|row| self.trusts(row, kernel.shaders()))
+        self.checking(kernel.shaders(), runs, |check| {
+            kernel.choice(&self.table, self.demands(false), Some(check))
+        })
     }
 
     /// What the tuner searches here. A compilation cannot be stopped, so with FXC the candidates
@@ -224,7 +231,7 @@ pub(crate) trait Declared: Checked {
         &self,
         table: &Table,
         demands: Demands<'_>,
-        trusted: &dyn Fn(&Row) -> bool,
+        check: Option<Check<'_>>,
     ) -> Result<Choice>;
 }
 
@@ -266,9 +273,9 @@ impl<T: Tunable + Checked> Declared for T {
         &self,
         table: &Table,
         demands: Demands<'_>,
-        trusted: &dyn Fn(&Row) -> bool,
+        check: Option<Check<'_>>,
     ) -> Result<Choice> {
-        let (params, row) = self.choose(table, demands, trusted)?;
+        let (params, row) = self.choose(table, demands, check)?;
         Ok(Choice { params: Values::of(params).typed()?, row })
     }
 }

@@ -1,6 +1,7 @@
 //! What a kernel declares of its check: problems on random data, with their twins' answers.
 
 use backray_math::random::Random;
+use backray_reference::compare::relative_l2;
 use rayon::prelude::*;
 
 use super::{Context, Plan};
@@ -79,6 +80,15 @@ pub(super) fn worst(
 
 pub(super) fn wide(values: &[f32]) -> Vec<f64> {
     values.iter().map(|&value| value.into()).collect()
+}
+
+/// Whether a small case on a GPU agrees with the same on the CPU. Both are f32, and a shader that
+/// is compiled wrongly is far further out than this allows.
+pub(crate) fn agrees(found: &[f32], twin: &[f32]) -> bool {
+    let error = relative_l2(found, &wide(twin));
+    log::debug!("a small case differs from its twin by {error:.1e}");
+    // Packed integers are no numbers, so they must be the same.
+    error <= 1e-3 || bytemuck::cast_slice::<_, u32>(found) == bytemuck::cast_slice::<_, u32>(twin)
 }
 
 /// White noise. Zeros would hide wrong indices, and can run faster than real data.

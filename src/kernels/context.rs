@@ -2,17 +2,17 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::tunable::{Demands, Tunable};
-use crate::Result;
 use crate::gpu::{Compiler, Fault, Gpu, Mode, ShaderText, Wgsl};
-use crate::params::{Row, Table};
+use crate::params::{Check, Row, Table};
+use crate::{Error, Result};
 
 /// A device with its parameter table and its compiled shaders. Clones share them.
 #[derive(Clone)]
 pub struct Context {
     pub(crate) gpu: Arc<Gpu>,
     pub(crate) table: Arc<Table>,
-    /// Whether a row passes its kernel's check.
-    pub(super) check: fn(&Self, &Row) -> bool,
+    /// Whether a row passes its kernel's check. It is told if the row is a tuned one.
+    pub(super) check: fn(&Self, &Row, bool) -> Result<bool>,
 }
 
 impl Context {
@@ -93,10 +93,11 @@ impl Context {
         given: Option<K::Params>,
         low_precision: bool,
     ) -> Result<K::Params> {
-        let trusted = |row: &Row| self.trusts(row, K::SHADERS);
         match given {
             Some(params) => kernel.fits(params, &self.gpu.limits).map(|()| params),
-            None => Ok(kernel.choose(&self.table, self.demands(low_precision), &trusted)?.0),
+            None => self.checking(K::SHADERS, true, |check| {
+                Ok(kernel.choose(&self.table, self.demands(low_precision), Some(check))?.0)
+            }),
         }
     }
 
@@ -104,8 +105,46 @@ impl Context {
         Demands { limits: &self.gpu.limits, low_precision, short: self.gpu.has_fxc() }
     }
 
-    pub(super) fn trusts(&self, row: &Row, shaders: &[Wgsl]) -> bool {
-        self.table.trusts(row, &Wgsl::fingerprint(shaders), || (self.check)(self, row))
+    /// Gives `look_up` the way to check rows of a kernel with these shaders.
+    pub(super) fn checking<T>(
+        &self,
+        shaders: &[Wgsl],
+        runs: bool,
+        look_up: impl FnOnce(Check<'_>) -> T,
+    ) -> T {
+        let verdict = &|row: &Row, is_tuned: bool| {
+            // A kernel may look up another, which must not start a check of its own.
+            (self.check)(&self.for_check().with_table(self.table.unchecked()), row, is_tuned)
+        };
+        let fingerprint = &Wgsl::fingerprint(shaders);
+        look_up(Check { fingerprint, mode: &self.gpu.mode.to_string(), verdict, runs })
+    }
+
+    /// Refuses the device unless a kernel that has no rows agrees with its twin. `compare` runs the
+    /// two on a small case, once for each device and driver, and returns whether they agree.
+    pub(crate) fn vouch(
+        &self,
+        kernel: &str,
+        compare: impl FnOnce(&Self) -> Result<bool>,
+    ) -> Result<()> {
+        let mode = self.gpu.mode.to_string();
+        self.table.vouch(kernel, &mode, || verdict(compare(&self.for_check())))
+    }
+
+    /// A `Gpu` of its own does not wait for a run, which may be waiting for this thread.
+    fn for_check(&self) -> Self {
+        self.in_mode(self.gpu.mode.for_check())
+    }
+}
+
+/// A shader that will not compile or run has failed. A lack of memory says nothing about it.
+pub(super) fn verdict(compared: Result<bool>) -> Result<bool> {
+    match compared {
+        Err(error @ Error::Gpu(_)) => {
+            log::debug!("{error}");
+            Ok(false)
+        }
+        compared => compared,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Makes a [`Context`], which takes some of the kernels that are planned on one.
 
+use super::context::verdict;
 use super::workload::Workload;
 use super::{BitReversal, Context, Element};
 use crate::gpu::{Adapter, Compiler, Gpu, Mode};
@@ -35,9 +36,13 @@ impl Context {
     }
 }
 
-fn check(context: &Context, row: &Row) -> bool {
-    // A `Gpu` of its own does not wait for a run, which may be waiting for this thread.
-    let context = context.in_mode(context.gpu.mode);
-    let workload = row.kernel.parse().and_then(|kernel| Workload::awkward(&context, kernel));
-    workload.is_ok_and(|workload| row.params.typed().is_ok_and(|params| workload.is_right(params)))
+/// A driver that rounds less well than those which the tests have met is not yet wrong.
+const LEEWAY: f64 = 10.0;
+
+fn check(context: &Context, row: &Row, is_tuned: bool) -> Result<bool> {
+    let (workload, params) = (Workload::awkward(context, row.kernel.parse()?), row.params.typed()?);
+    verdict(workload.and_then(|workload| {
+        let error = workload.error(&workload.trial(params)?)?;
+        Ok(error <= workload.tolerance(params) * if is_tuned { 1.0 } else { LEEWAY })
+    }))
 }

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use wgpu::Limits;
 
 use crate::gpu::Wgsl;
-use crate::params::{Row, Table};
+use crate::params::{Check, Table};
 use crate::{Error, Result};
 
 /// A kernel in one of the uses that have their own rows in the table.
@@ -42,25 +42,19 @@ pub(crate) trait Tunable {
         Error::check_limit("bytes of workgroup memory", bytes.into(), available.into())
     }
 
-    /// The closest row that fits, and its description. A tuned one must also be `trusted`.
+    /// The closest row that fits and passes its `check`, and its description.
     fn choose(
         &self,
         table: &Table,
         Demands { limits, low_precision, short }: Demands<'_>,
-        trusted: &dyn Fn(&Row) -> bool,
+        check: Option<Check<'_>>,
     ) -> Result<(Self::Params, String)> {
-        table.find(&self.name(), |row, is_tuned| {
+        table.find(&self.name(), check, |row, is_tuned| {
             let params = row.params.typed()?;
             self.fits(params, limits)?;
             // A tuned row is the user's own choice, however long it takes to compile.
             let too_long = short && !is_tuned && !self.is_short(params);
-            if too_long || (Self::is_low_precision(params) && !low_precision) {
-                Ok(None)
-            } else if is_tuned && !trusted(row) {
-                Err(Error::Data("it fails its check with this release's shaders".into()))
-            } else {
-                Ok(Some(params))
-            }
+            Ok((!too_long && (low_precision || !Self::is_low_precision(params))).then_some(params))
         })
     }
 }

@@ -36,6 +36,11 @@ pub(crate) enum Operation {
     Weigh,
 }
 
+impl Operation {
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Mix, Self::Divide, Self::Dot, Self::Ascend, Self::Diverge, Self::Weigh];
+}
+
 /// What rays are multiplied by: `least`, plus the rest of 1 times exp(`rate`·attenuation −
 /// `ceiling`) if that is less than 1.
 #[derive(Clone, Copy)]
@@ -101,7 +106,7 @@ impl Vectors {
         })
     }
 
-    fn compile(&self, operation: Operation) -> Result<Arc<Pipeline>> {
+    pub(crate) fn compile(&self, operation: Operation) -> Result<Arc<Pipeline>> {
         use Slot::{Read, Write};
         let (file, slots): (_, &[Slot]) = match operation {
             Operation::Mix => (wgsl!("vectors/mix.wgsl"), &[Write, Read, Read]),

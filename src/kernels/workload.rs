@@ -6,7 +6,7 @@ use super::Context;
 use super::catalogue::{Kernel, Params};
 use super::check::{Problem, noise};
 use crate::Result;
-use crate::gpu::Dispatch;
+use crate::gpu::{Dispatch, ShaderText};
 use crate::params::Values;
 
 /// The tolerance for hardware interpolation, whose weights have about 8 bits.
@@ -63,6 +63,26 @@ impl Workload {
     ) -> impl Iterator<Item = Result<Self>> {
         let problems = kernel.declared().benched(size).into_iter();
         problems.map(move |problem| Self::new(context, kernel, problem))
+    }
+
+    /// Those that the tuner times, for slices of this side.
+    pub fn timed(context: &Context, kernel: Kernel, size: usize) -> Result<Vec<Self>> {
+        let problems = kernel.declared().timed(size).into_iter();
+        problems.map(|problem| Self::new(context, kernel, problem)).collect()
+    }
+
+    /// The shaders of those, which takes no data and runs nothing.
+    pub fn shaders(
+        context: &Context,
+        kernel: Kernel,
+        params: Params,
+        size: usize,
+    ) -> Result<Vec<ShaderText>> {
+        let context = context.in_mode(context.gpu.mode);
+        for problem in kernel.declared().timed(size) {
+            problem.plan(&context, &Values::of(params))?;
+        }
+        Ok(context.sources())
     }
 
     /// Its name in a report.

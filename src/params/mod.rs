@@ -2,6 +2,9 @@
 //!
 //! Plans read the table by themselves. Pass parameters to a plan only to override it.
 
+mod checks;
+mod chips;
+mod clblast;
 mod identity;
 mod row;
 mod table;
@@ -9,6 +12,7 @@ pub(crate) mod tuned;
 mod values;
 
 pub(crate) use row::Row;
+pub(crate) use table::Check;
 pub use table::Table;
 pub(crate) use values::Values;
 

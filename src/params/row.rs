@@ -13,6 +13,7 @@ use super::identity::{Identity, names};
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Origin {
     Measured,
+    Compiled,
     Clblast,
     Pyhst,
     Unmeasured,
@@ -71,6 +72,36 @@ impl Row {
         }
     }
 
+    pub(super) fn of_clblast(
+        [vendor, architecture, device]: [Option<&str>; 3],
+        kernel: String,
+        params: Values,
+    ) -> Self {
+        Self {
+            kernel,
+            device_type: None,
+            vendor: vendor.map(String::from),
+            architecture: architecture.map(String::from),
+            device: device.map(String::from),
+            ids: None,
+            backend: None,
+            driver: None,
+            shader: None,
+            origin: Origin::Clblast,
+            params,
+        }
+    }
+
+    /// How it names this very device, if it does.
+    fn names(&self, info: &AdapterInfo, identity: &Identity) -> Option<Match> {
+        if self.ids.is_some() && self.ids == ids(info) {
+            let same_backend = self.backend.as_deref() == Some(info.backend.to_str());
+            return Some(if same_backend { Match::IdsAndBackend } else { Match::Ids });
+        }
+        let names = names(self.device.as_ref()?);
+        identity.names.contains(names.first()?).then_some(Match::Name)
+    }
+
     pub(super) fn matches(&self, info: &AdapterInfo, identity: &Identity) -> Option<Match> {
         let agrees =
             |own: &Option<String>, theirs: Option<&str>| own.is_none() || own.as_deref() == theirs;
@@ -79,18 +110,10 @@ impl Row {
         {
             return None;
         }
-        if self.ids.is_some() && self.ids == ids(info) {
-            let same_backend = self.backend.as_deref() == Some(info.backend.to_str());
-            return Some(if same_backend { Match::IdsAndBackend } else { Match::Ids });
-        }
-        if let Some(device) = &self.device {
-            let named = names(device).first().is_some_and(|name| identity.names.contains(name));
-            return named.then_some(Match::Name);
-        }
         match self {
-            Self { ids: Some(_), .. } => None,
+            Self { ids: Some(_), .. } | Self { device: Some(_), .. } => self.names(info, identity),
             Self { architecture: Some(name), .. } => {
-                (identity.architecture == Some(name)).then_some(Match::Architecture)
+                identity.architectures.contains(&name.as_str()).then_some(Match::Architecture)
             }
             // A vendor's default is for its GPUs.
             Self { vendor: Some(_), .. } => {
@@ -103,7 +126,9 @@ impl Row {
 
     /// Whether it was measured on this very adapter, through this back end.
     pub(super) fn is_from(&self, info: &AdapterInfo) -> bool {
-        let same_device = self.matches(info, &Identity::of(info)).is_some_and(|m| m <= Match::Name);
+        // Some drivers' names are all filler, such as "Intel(R) Graphics".
+        let same_device = self.device.as_ref() == Some(&info.name)
+            || self.names(info, &Identity::of(info)).is_some();
         same_device && self.backend.as_deref() == Some(info.backend.to_str())
     }
 
@@ -131,6 +156,9 @@ impl Row {
                     known(&self.driver)
                 )
             }
+            Origin::Compiled => {
+                format!("{scope}, compiled by {} and not timed", known(&self.driver))
+            }
             Origin::Clblast => format!("{scope}, carried over from CLBlast"),
             Origin::Pyhst => format!("{scope}, carried over from PyHST"),
             Origin::Unmeasured => format!("{scope}, unmeasured"),
@@ -152,6 +180,6 @@ fn ids(info: &AdapterInfo) -> Option<String> {
     (info.device != 0).then(|| format!("{:04x}:{:04x}", info.vendor, info.device))
 }
 
-fn driver(info: &AdapterInfo) -> String {
+pub(super) fn driver(info: &AdapterInfo) -> String {
     format!("{} {}", info.driver, info.driver_info).trim().into()
 }

@@ -1,19 +1,24 @@
 //! Looks up an adapter's parameters.
 
-use std::collections::HashMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use wgpu::AdapterInfo;
 
+use super::checks::Checks;
 use super::identity::Identity;
-use super::row::Match;
-use super::{Row, Values, tuned};
-use crate::{Error, Notice, Result, hash};
+use super::row::{Match, driver};
+use super::{Row, Values, clblast, tuned};
+use crate::{Error, Notice, Result};
 
+/// Among equally close rows, what was timed comes before what was only compiled.
 static BUILT_IN: LazyLock<Vec<Row>> = LazyLock::new(|| {
-    tuned::parse(include_str!("table.toml")).expect("the tests parse the built-in table")
+    let parse = |text| tuned::parse(text).expect("the tests parse the built-in table");
+    let mut rows = parse(include_str!("table.toml"));
+    rows.extend(clblast::rows());
+    rows.extend(parse(include_str!("compiled.toml")));
+    rows
 });
 
 /// The rows that apply to one adapter, closest first: the user's tuned ones, then those for the
@@ -21,35 +26,55 @@ static BUILT_IN: LazyLock<Vec<Row>> = LazyLock::new(|| {
 #[derive(Clone, Debug)]
 pub struct Table {
     rows: Vec<(Match, Row)>,
-    /// The tuned file.
-    file: Option<PathBuf>,
-    learnt: Arc<Mutex<Learnt>>,
+    /// The adapter, its back end and its driver.
+    device: String,
+    /// `None` if its rows are taken on trust.
+    checks: Option<Checks>,
+    is_refused: Arc<AtomicBool>,
+    notices: Arc<Mutex<Vec<Notice>>>,
 }
 
-#[derive(Debug, Default)]
-struct Learnt {
-    /// Which tuned rows passed their check.
-    verdicts: HashMap<String, bool>,
-    notices: Vec<Notice>,
+/// Compares a kernel, with a row's parameters, with its twin. It is told if the row is a tuned one.
+type Verdict<'a> = &'a dyn Fn(&Row, bool) -> Result<bool>;
+
+/// How a lookup makes sure of a row.
+#[derive(Clone, Copy)]
+pub(crate) struct Check<'a> {
+    /// That of the kernel's shaders.
+    pub(crate) fingerprint: &'a str,
+    /// How they are compiled.
+    pub(crate) mode: &'a str,
+    pub(crate) verdict: Verdict<'a>,
+    /// Whether the kernel is about to run. Only then is a built-in row worth a check.
+    pub(crate) runs: bool,
 }
 
 impl Table {
-    /// The built-in rows under the user's tuned file.
+    /// The built-in rows under the user's tuned file. With this table, each kernel is compared with
+    /// its CPU twin the first time that it runs on this adapter and driver.
     pub fn load(info: &AdapterInfo) -> Self {
         let table = Self::built_in(info);
         match tuned::default_path() {
+            // A browser cannot wait for a result.
+            _ if cfg!(target_arch = "wasm32") => table,
             Some(path) => table.with_tuned_file(info, &path),
-            None => table,
+            None => Self { checks: Some(Checks::default()), ..table },
         }
     }
 
-    /// The built-in rows alone.
+    /// The built-in rows alone, which are taken on trust.
     pub fn built_in(info: &AdapterInfo) -> Self {
         let identity = Identity::of(info);
         let matched = |row: &Row| Some((row.matches(info, &identity)?, row.clone()));
         let mut rows: Vec<_> = BUILT_IN.iter().filter_map(matched).collect();
         rows.sort_by_key(|(closeness, _)| *closeness);
-        Self { rows, file: None, learnt: Arc::default() }
+        Self {
+            rows,
+            device: format!("{} on {} with {}", info.name, info.backend, driver(info)),
+            checks: None,
+            is_refused: Arc::default(),
+            notices: Arc::default(),
+        }
     }
 
     /// Only the defaults for any device.
@@ -60,7 +85,7 @@ impl Table {
     }
 
     /// Puts a tuned file's rows for this adapter first. What is corrupt, or was tuned for another
-    /// driver, is left out with a warning.
+    /// driver, is left out with a warning. Checks that pass are noted beside the file.
     #[must_use]
     pub fn with_tuned_file(mut self, info: &AdapterInfo, path: &Path) -> Self {
         let rows = tuned::read(path).unwrap_or_else(|error| {
@@ -78,69 +103,120 @@ impl Table {
             ));
         }
         self.rows.splice(..0, fresh.into_iter().map(|row| (Match::Tuned, row)));
-        Self { file: Some(path.into()), ..self }
+        Self { checks: Some(Checks::beside(path)), ..self }
     }
 
-    /// What `accept` makes of the closest row that it takes, and that row's description. It is
-    /// also told whether the row is from the tuned file.
+    /// The same rows without the tuned ones, for a check to plan by.
+    pub(crate) fn unchecked(&self) -> Self {
+        let mut table = Self { checks: None, ..self.clone() };
+        table.rows.retain(|(closeness, _)| *closeness != Match::Tuned);
+        table
+    }
+
+    /// What `accept` makes of the closest row that it takes and that is right, with that row's
+    /// description. It is also told whether the row is from the tuned file.
     pub(crate) fn find<T>(
         &self,
         kernel: &str,
+        check: Option<Check<'_>>,
         accept: impl Fn(&Row, bool) -> Result<Option<T>>,
     ) -> Result<(T, String)> {
         let mut refusal = Error::Parameter(format!("the table has no row for {kernel}"));
+        let mut has_failed = false;
         for (closeness, row) in self.rows.iter().filter(|(_, row)| row.kernel == kernel) {
             let tuned = *closeness == Match::Tuned;
+            let pass_over = |why: &dyn std::fmt::Display| {
+                self.warn(format!("the tuned row for {kernel} is passed over: {why}"))
+            };
             match accept(row, tuned) {
+                _ if has_failed && *closeness != Match::Global => {}
                 Ok(None) => {}
-                Ok(Some(found)) => {
+                Ok(Some(found))
+                    if check.map_or(Ok(true), |how| self.trusts(row, tuned, how))? =>
+                {
+                    if has_failed {
+                        self.warn(format!(
+                            "the usual {kernel} kernel disagrees with the CPU's on {}, so a \
+                             portable one is used",
+                            self.device
+                        ));
+                    }
                     let prefix = if tuned { "tuned file: " } else { "" };
                     return Ok((found, format!("{prefix}{}", row.describe())));
                 }
-                Err(error) if tuned => {
-                    self.warn(format!("the tuned row for {kernel} is passed over: {error}"))
+                Ok(Some(_)) if tuned => {
+                    pass_over(&"it fails its check with this release's shaders")
                 }
+                Ok(Some(_)) => has_failed = true,
+                Err(error) if tuned => pass_over(&error),
                 Err(error) => refusal = error,
             }
         }
-        Err(refusal)
+        Err(if has_failed { self.refuse(kernel) } else { refusal })
     }
 
-    /// Whether a tuned row is right with the shaders of this fingerprint. If it was measured with
-    /// others, `check` decides. A pass is noted beside the tuned file, so that it is run only once.
-    pub(crate) fn trusts(&self, row: &Row, shader: &str, check: impl FnOnce() -> bool) -> bool {
-        if row.shader.as_deref() == Some(shader) {
-            return true;
+    /// The tuner has checked a row that it measured with these very shaders.
+    fn trusts(&self, row: &Row, is_tuned: bool, check: Check<'_>) -> Result<bool> {
+        let (Some(checks), Check { fingerprint, mode, verdict, runs }) = (&self.checks, check)
+        else {
+            return Ok(true);
+        };
+        if is_tuned {
+            return Ok(row.shader.as_deref() == Some(fingerprint)
+                || checks.passes(&format!("{row}{fingerprint}"), || verdict(row, true))?);
         }
-        let key = hash::hex(format!("{row}{shader}").into_bytes());
-        if let Some(&verdict) = self.learnt().verdicts.get(&key) {
-            return verdict;
+        let subject = self.subject(&format!("{} {} {fingerprint}", row.kernel, row.params), mode);
+        if runs {
+            checks.passes(&subject, || verdict(row, false))
+        } else {
+            Ok(!checks.has_failed(&subject))
         }
-        let mark = self.file.as_deref().map(|file| tuned::checked_folder(file).join(&key));
-        let verdict = mark.as_ref().is_some_and(|mark| mark.exists()) || check();
-        if let (Some(mark), true) = (mark, verdict) {
-            // A folder that cannot be written only means that the check runs again.
-            let _ = fs::create_dir_all(mark.with_file_name("")).and_then(|()| fs::write(mark, ""));
+    }
+
+    /// Refuses the device unless a kernel that has no rows passes its `check`, or has before.
+    pub(crate) fn vouch(
+        &self,
+        kernel: &str,
+        mode: &str,
+        check: impl FnOnce() -> Result<bool>,
+    ) -> Result<()> {
+        match &self.checks {
+            Some(checks) if !checks.passes(&self.subject(kernel, mode), check)? => {
+                Err(self.refuse(kernel))
+            }
+            _ => Ok(()),
         }
-        self.learnt().verdicts.insert(key, verdict);
-        verdict
+    }
+
+    fn subject(&self, kernel: &str, mode: &str) -> String {
+        format!("{kernel} of backray {} for {}, {mode}", env!("CARGO_PKG_VERSION"), self.device)
+    }
+
+    fn refuse(&self, kernel: &str) -> Error {
+        self.is_refused.store(true, Ordering::Relaxed);
+        Error::FailedCheck { device: self.device.clone(), kernel: kernel.into() }
+    }
+
+    /// Whether a kernel has failed its check, with no row left to try.
+    pub(crate) fn is_refused(&self) -> bool {
+        self.is_refused.load(Ordering::Relaxed)
     }
 
     /// What has been passed over so far, and why.
     pub(crate) fn notices(&self) -> Vec<Notice> {
-        self.learnt().notices.clone()
+        self.told().clone()
     }
 
     pub(crate) fn built_in_values() -> impl Iterator<Item = (&'static str, &'static Values)> {
         BUILT_IN.iter().map(|row| (&*row.kernel, &row.params))
     }
 
-    fn learnt(&self) -> MutexGuard<'_, Learnt> {
-        self.learnt.lock().unwrap_or_else(PoisonError::into_inner)
+    fn told(&self) -> MutexGuard<'_, Vec<Notice>> {
+        self.notices.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn warn(&self, text: String) {
-        let (notice, notices) = (Notice::warning(text), &mut self.learnt().notices);
+    pub(crate) fn warn(&self, text: String) {
+        let (notice, mut notices) = (Notice::warning(text), self.told());
         if !notices.contains(&notice) {
             notices.push(notice.logged());
         }

@@ -36,11 +36,6 @@ pub(crate) fn default_path() -> Option<PathBuf> {
     Some(folder.join("tuned.toml"))
 }
 
-/// Holds an empty file, named by a hash, for each row that has passed its check with newer shaders.
-pub(super) fn checked_folder(path: &Path) -> PathBuf {
-    path.with_extension("checked-1")
-}
-
 pub(super) fn parse(text: &str) -> Result<Vec<Row>, String> {
     let located = |error: toml::de::Error| {
         let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count()) + 1;

@@ -8,7 +8,7 @@ use crate::{Error, Result};
 /// Any kernel's parameters, as the table spells them. Each kernel has a type of its own for them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Values(toml::Table);
+pub(crate) struct Values(pub(super) toml::Table);
 
 impl Values {
     pub(crate) fn of(params: impl Serialize) -> Self {

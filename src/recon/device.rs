@@ -4,13 +4,16 @@ use wgpu::{AdapterInfo, DeviceType};
 
 use crate::gpu::{Adapter, adapters, driver_advice, native_adapters};
 use crate::kernels::Context;
-use crate::{Error, Notice, Result};
+use crate::params::Kernel;
+use crate::{Error, Notice, Result, threads};
 
 /// What computes: the CPU, or one or more GPUs that share out the slabs.
 #[derive(Clone, Debug)]
 pub struct Device {
     gpus: Vec<Context>,
     notices: Vec<Notice>,
+    /// Whether the CPU takes over from a GPU that fails a check.
+    is_automatic: bool,
 }
 
 impl Device {
@@ -21,17 +24,18 @@ impl Device {
 
     /// These GPUs, or the CPU if there are none.
     pub fn from_gpus(gpus: impl IntoIterator<Item = Context>) -> Self {
-        Self { gpus: gpus.into_iter().collect(), notices: Vec::new() }
+        Self { gpus: gpus.into_iter().collect(), notices: Vec::new(), is_automatic: false }
     }
 
     /// Opens what `choice` names. An adapter that will not open is passed over, with a warning.
+    /// So is one whose main kernels disagree with the CPU's, the first time that it is opened.
     ///
     /// | choice | device |
     /// | --- | --- |
     /// | `auto` | the best real GPU, else the CPU |
     /// | `gpu` | the best adapter, even a software one |
     /// | `cpu` | the CPU |
-    /// | `all` | every real GPU, else the CPU |
+    /// | `all` | every card, else every integrated GPU, else the CPU |
     /// | a number | that entry of [`adapters`](crate::gpu::adapters) |
     /// | other text | the first adapter with it in its name |
     pub fn open(choice: &str) -> Result<Self> {
@@ -46,24 +50,30 @@ impl Device {
             return Ok(Self { notices, ..Self::cpu() });
         }
         // OpenGL is slow to start, and offers the same cards again.
-        let mut gpus = open_chosen(&native_adapters()?, &choice, &mut warn);
-        if gpus.is_empty() {
+        let mut refused = None;
+        let mut gpus = open_chosen(&native_adapters()?, &choice, &mut warn, &mut refused);
+        let is_automatic = ["auto", "all"].contains(&choice.as_str());
+        if gpus.is_empty() && (is_automatic || refused.is_none()) {
             let native = native_adapters()?.len();
             let index =
                 choice.parse::<usize>().ok().map(|index| index.wrapping_sub(native).to_string());
-            gpus =
-                open_chosen(&adapters()?[native..], index.as_ref().unwrap_or(&choice), &mut warn);
+            let choice = index.as_ref().unwrap_or(&choice);
+            gpus = open_chosen(&adapters()?[native..], choice, &mut warn, &mut refused);
         }
-        let automatic = ["auto", "all", "gpu"].contains(&choice.as_str());
-        if automatic && !gpus.is_empty() && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() {
+        if (is_automatic || choice == "gpu")
+            && !gpus.is_empty()
+            && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some()
+        {
             warn("CUDA_VISIBLE_DEVICES does not apply to Vulkan; choose a card by its number in `backray adapters`".into());
         }
-        match choice.as_str() {
+        match (choice.as_str(), refused) {
+            (_, Some(error)) if !is_automatic => return Err(error),
             _ if !gpus.is_empty() => {}
-            "auto" | "all" => {
+            (_, Some(_)) => warn("no GPU passed its check, so the CPU does the work".into()),
+            ("auto" | "all", _) => {
                 warn(format!("no GPU was found, so the CPU does the work; {}", driver_advice()))
             }
-            "gpu" => {
+            ("gpu", _) => {
                 return Err(Error::NoAdapter(format!("no GPU was found; {}", driver_advice())));
             }
             _ => {
@@ -75,7 +85,37 @@ impl Device {
                 )));
             }
         }
-        Ok(Self { gpus, notices })
+        Ok(Self { gpus, notices, is_automatic })
+    }
+
+    /// Does `work`. If the choice was left open and a GPU fails a check, the CPU does it instead, and
+    /// all later work too. A check comes before the first result, so `work` may begin again.
+    pub(crate) fn or_cpu<T>(&self, mut work: impl FnMut(&Self) -> Result<T>) -> Result<T> {
+        if !self.has_yielded() {
+            match work(self) {
+                Err(error @ Error::FailedCheck { .. }) if self.is_automatic => {
+                    self.gpus[0].table.warn(format!("{error}; the CPU does the work"))
+                }
+                done => return done,
+            }
+        }
+        work(&Self::cpu())
+    }
+
+    fn has_yielded(&self) -> bool {
+        self.is_automatic && self.gpus.iter().any(|context| context.table.is_refused())
+    }
+
+    /// The same GPUs, as if `auto` had chosen them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn automatic(self) -> Self {
+        Self { is_automatic: true, ..self }
+    }
+
+    /// The same GPUs, for work that the CPU cannot take over.
+    pub(crate) fn insisting(&self) -> Self {
+        Self { is_automatic: false, ..self.clone() }
     }
 
     /// What there was to warn of in opening it, and so far in its tuned parameters.
@@ -96,17 +136,49 @@ impl Device {
     }
 }
 
-fn open_chosen(adapters: &[Adapter], choice: &str, warn: &mut dyn FnMut(String)) -> Vec<Context> {
-    let infos: Vec<_> = adapters.iter().map(Adapter::info).collect();
-    let open = |index: usize| {
-        Context::open(&adapters[index])
-            .inspect_err(|error| warn(format!("passing over an adapter: {error}")))
-            .ok()
-    };
-    named(&infos, choice)
-        .filter_map(open)
-        .take(if choice == "all" { usize::MAX } else { 1 })
-        .collect()
+/// `refused` gets the error of an adapter that fails its check.
+fn open_chosen(
+    adapters: &[Adapter],
+    choice: &str,
+    warn: &mut dyn FnMut(String),
+    refused: &mut Option<Error>,
+) -> Vec<Context> {
+    let (infos, mut gpus) = (Vec::from_iter(adapters.iter().map(Adapter::info)), Vec::new());
+    for index in named(&infos, choice) {
+        if gpus.first().is_some_and(|first: &Context| !joins(&first.gpu.info, infos[index], choice))
+        {
+            continue;
+        }
+        match Context::open(&adapters[index]).and_then(checked) {
+            Ok(context) => gpus.push(context),
+            Err(error @ Error::FailedCheck { .. }) if !["auto", "all"].contains(&choice) => {
+                *refused = Some(error);
+                break;
+            }
+            Err(error) => {
+                warn(format!("passing over an adapter: {error}"));
+                *refused = Some(error)
+                    .filter(|error| matches!(error, Error::FailedCheck { .. }))
+                    .or(refused.take());
+            }
+        }
+    }
+    gpus
+}
+
+/// Whether an adapter shares the work of a better one. An integrated GPU would keep a card waiting
+/// for its slabs, and would take the memory that feeds that.
+fn joins(first: &AdapterInfo, other: &AdapterInfo, choice: &str) -> bool {
+    choice == "all" && first.device_type == other.device_type
+}
+
+/// Checks the kernels of a default job, so that a driver which is wrong throughout is never used.
+fn checked(context: Context) -> Result<Context> {
+    let mut kernels = Kernel::all();
+    kernels.retain(|kernel| kernel.declared().is_essential());
+    let at_once = if context.gpu.is_serial() { 1 } else { kernels.len() };
+    threads::each(&kernels, at_once, |&kernel| context.look_up(kernel, true))?;
+    Ok(context)
 }
 
 /// The adapters that a choice may mean, best first.
@@ -139,6 +211,7 @@ impl fmt::Display for Device {
         };
         match &self.gpus[..] {
             [] => f.write_str("the CPU"),
+            _ if self.has_yielded() => f.write_str("the CPU"),
             gpus => f.write_str(&gpus.iter().map(name).collect::<Vec<_>>().join(" and ")),
         }
     }
@@ -158,5 +231,7 @@ mod tests {
         let offered = offered.map(|(kind, backend)| AdapterInfo::new(kind, backend));
         let chosen = |choice| Vec::from_iter(named(&offered.each_ref(), choice));
         assert_eq!([chosen("all"), chosen("dx12"), chosen("3")], [vec![0, 2], vec![1], vec![3]]);
+        let joined = |first: usize, other: usize| joins(&offered[first], &offered[other], "all");
+        assert_eq!([joined(0, 0), joined(0, 2), joined(2, 2)], [true, false, true]);
     }
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::applied::{Picked, applied};
+use super::checks::{check_cache, check_steps};
 use super::device_cache::DeviceCache;
 use super::host_cache::HostCache;
 use super::passes::{Pass, passes, rows_for, runs};
@@ -128,7 +129,9 @@ impl Executor {
             Some(kept) => kept,
             None => {
                 let rest = self.advance(work, &rows, &|| Ok(device.clone()), resources)?;
-                self.make(&work.plan, &rest, rows, device, resources)?
+                device.or_cpu(|device| {
+                    self.make(&work.plan, &rest, rows.clone(), device, resources)
+                })?
             }
         };
         self.latest = None;
@@ -265,13 +268,10 @@ impl Executor {
             if passes.len() == 1 || rows.is_empty() {
                 return Ok(rest);
             }
-            self.latest = Some(self.make(
-                plan,
-                &rest,
-                rows_for(&passes[1..], rows),
-                &device()?,
-                resources,
-            )?);
+            let make = |device: &Device| {
+                self.make(plan, &rest, rows_for(&passes[1..], rows), device, resources)
+            };
+            self.latest = Some(device()?.or_cpu(make)?);
         }
     }
 
@@ -290,7 +290,11 @@ impl Executor {
         let run = |held: usize, cache: Option<Arc<DeviceCache>>, deliver: Deliver<'_>| {
             let memory = resources.memory - self.held() - held;
             let limits = Limits { rows: rows.len(), most: usize::MAX, memory };
-            let compile = || Stream::new(pass.clone(), rest.frames.sample(), device, limits);
+            let compile = || {
+                check_steps(device, &pass)?;
+                cache.as_ref().map_or(Ok(()), |_| check_cache(device))?;
+                Stream::new(pass.clone(), rest.frames.sample(), device, limits)
+            };
             let mut stream = resources.clock.time("plan", compile)?;
             stream.sink = cache.map(Sink::Frames);
             stream.run(&*rest.frames, &rows, task, resources, deliver)
@@ -334,6 +338,8 @@ impl Executor {
         let (pass, resources) = (rest.passes().swap_remove(0), resources.without(self.held()));
         let Some(solver) = &plan.solver else {
             let compiled = self.compiled.take();
+            // The CPU cannot stand in where the slices must stay on the GPU.
+            let device = &if self.sink.is_some() { device.insisting() } else { device.clone() };
             let (limits, mut stream) =
                 compile(pass, &*rest.frames, wanted, self.reuses, compiled, (device, resources))?;
             stream.sink = self.sink.take().map(Sink::Slices);
@@ -402,9 +408,12 @@ fn compile(
     };
     match earlier.filter(is_same) {
         Some(earlier) => Ok(earlier),
-        None => Ok((
-            limits,
-            resources.clock.time("plan", || Stream::new(pass, frames.sample(), device, limits))?,
-        )),
+        None => {
+            let open = |device: &Device| {
+                check_steps(device, &pass)?;
+                Stream::new(pass.clone(), frames.sample(), device, limits)
+            };
+            Ok((limits, resources.clock.time("plan", || device.or_cpu(open))?))
+        }
     }
 }

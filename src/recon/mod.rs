@@ -2,6 +2,7 @@
 
 mod advice;
 mod applied;
+mod checks;
 mod clock;
 mod corrections;
 mod cpu;
@@ -29,6 +30,7 @@ mod stream;
 mod temporary;
 mod worker;
 
+pub use checks::{check_small_cases, plan_small_cases};
 pub(crate) use clock::Clock;
 pub use corrections::Corrections;
 pub(crate) use decoding::{decoded, decoding_bytes, read_ahead};

@@ -77,7 +77,8 @@ pub(super) fn choose(
         .div_ceil(count.div_ceil(len))
         .next_multiple_of(if count > 4 { least.min(4) } else { 1 })
         .min(len);
-    while let Err(error) = afford(bytes(pass, sample, device, [len, workers]), memory) {
+    let card = free_on_cards(device);
+    while let Err(error) = afford(pass, sample, device, [len, workers], [memory, card]) {
         match (len, workers) {
             (_, 4..) => workers -= 1,
             (2.., _) => len = smaller(len),
@@ -108,7 +109,8 @@ fn choose_slabs(
     let (group, summed) = (pass.group(), if gpus == 0 { MOST_VIEWS / 4 } else { MOST_VIEWS });
     let views = (summed * pass.merged()).min(VIEWS_BYTES * pass.merged().min(4) / frame).max(group);
     pass.views = angles.div_ceil(angles.div_ceil(views / group * group)).next_multiple_of(group);
-    while let Err(error) = afford(bytes(pass, sample, device, [len, workers]), memory) {
+    let card = free_on_cards(device);
+    while let Err(error) = afford(pass, sample, device, [len, workers], [memory, card]) {
         match (len, pass.views, workers) {
             (..=64, _, 2..) | (_, _, 3..) => workers -= 1,
             (1, views, _) if views == group => return Err(error),
@@ -120,11 +122,19 @@ fn choose_slabs(
 
 /// The bytes in which a pass can just run, whatever its samples are.
 pub(super) fn least(pass: &Pass, device: &Device) -> usize {
-    bytes(pass, Sample::F32, device, [1, 1])
+    bytes(pass, Sample::F32, device, [1, 1]).host
 }
 
-/// The host's memory that a pass takes, in blocks of `len` with this many workers on each device.
-fn bytes(pass: &Pass, sample: Sample, device: &Device, [len, workers]: [usize; 2]) -> usize {
+/// The memory that a pass takes.
+struct Bytes {
+    /// With the buffers of each GPU that has no memory of its own.
+    host: usize,
+    /// On each GPU that has.
+    card: usize,
+}
+
+/// For blocks of `len`, with this many workers on each device.
+fn bytes(pass: &Pass, sample: Sample, device: &Device, [len, workers]: [usize; 2]) -> Bytes {
     let (shapes, gpus) = (pass.shapes(len), device.gpus().len());
     let size = |shape: &Shape| 4 * shape.iter().product::<usize>();
     let steps = pass.steps.iter().zip(shapes.windows(2));
@@ -144,27 +154,49 @@ fn bytes(pass: &Pass, sample: Sample, device: &Device, [len, workers]: [usize; 2
             (footprint.cpu_blocks * input).max(input + output - kept.min(output))
                 + footprint.cpu_bytes
         });
-        return workers * (each.max().unwrap_or(2 * block).max(tail) + kept + borders);
+        let host = workers * (each.max().unwrap_or(2 * block).max(tail) + kept + borders);
+        return Bytes { host, card: 0 };
     }
     // The flats' rows go through the host, and whole frames are read before they are copied.
     let (samples, fields) =
         (size(&shapes[0]) / 4 * sample.bytes(), 6 * size(&shapes[0]) / shapes[0][0]);
     let mapped = samples * if pass.cut == Cut::Angles { 2 } else { 1 } + 4 * at_a_time(pass, len);
-    let is_shared = device.gpus().iter().any(|context| context.gpu.shares_memory());
     let consults = steps.clone().filter(|(footprint, _)| footprint.consults);
-    let aside: usize = consults.map(|(_, [input, _])| input * usize::from(is_shared)).sum();
-    let on_device = match pass.cut {
-        _ if !is_shared => 0,
+    let aside: usize = consults.map(|(_, [input, _])| input).sum();
+    let blocks = match pass.cut {
         Cut::Both => workers * result + (2 + usize::from(pass.merged() > 1)) * block + tail,
         _ => {
             block.max(result) * steps.map(|(footprint, _)| footprint.gpu_blocks).max().unwrap_or(0)
         }
     };
-    gpus * (workers * (mapped + aside) + fields + on_device)
+    let buffers = blocks + workers * aside;
+    let sharing = device.gpus().iter().filter(|context| context.gpu.shares_memory()).count();
+    Bytes {
+        host: gpus * (workers * mapped + fields) + sharing * buffers,
+        // A driver may put the uploads on the card too.
+        card: buffers + workers * samples + fields,
+    }
 }
 
-fn afford(bytes: usize, budget: usize) -> Result<()> {
-    if bytes > budget { Err(too_little(bytes)) } else { memory::check(bytes) }
+/// The least that any of its cards has free.
+fn free_on_cards(device: &Device) -> usize {
+    let free = device.gpus().iter().filter_map(|context| context.gpu.free_memory()).min();
+    free.and_then(|free| free.try_into().ok()).unwrap_or(usize::MAX)
+}
+
+/// The smallest blocks are tried whatever a card has free, since it refuses what it cannot hold.
+fn afford(
+    pass: &Pass,
+    sample: Sample,
+    device: &Device,
+    size: [usize; 2],
+    [budget, free]: [usize; 2],
+) -> Result<()> {
+    match bytes(pass, sample, device, size) {
+        Bytes { host, .. } if host > budget => Err(too_little(host)),
+        Bytes { card, .. } if card > free && size != [1, 1] => Err(Error::OutOfMemory),
+        Bytes { host, .. } => memory::check(host),
+    }
 }
 
 /// The bytes of a block at its widest, and of its result.

@@ -18,7 +18,7 @@ use crate::frames::{Frames, Sample, pieces};
 use crate::gpu::Batch;
 use crate::kernels::Context;
 use crate::steps::Shape;
-use crate::threads::on_pool;
+use crate::threads::{on_pool, planning};
 use crate::{Error, Result};
 
 /// A block's result.
@@ -82,7 +82,7 @@ impl Stream {
         let count = pass.count(limits.rows);
         loop {
             match on_pool(|| open(&pass, sample, device, len, workers.min(count.div_ceil(len)))) {
-                // wgpu does not tell how much memory an adapter has, so the only way is to try.
+                // Not every driver tells how much memory is free, and the sizes are estimates.
                 Err(error @ (Error::OutOfMemory | Error::OverLimit { .. }))
                     if len > 1 || pass.views > pass.group() =>
                 {
@@ -214,14 +214,10 @@ fn open(
             .collect());
     }
 
-    // OpenGL has one context, and wgpu panics in a thread that waits long for it.
-    let open = |context: &Context| match context.gpu.info.backend {
-        wgpu::Backend::Gl => rayon::ThreadPoolBuilder::new()
-            .num_threads(1)
-            .build()
-            .map_err(Error::gpu)?
-            .install(|| GpuWorker::open(context, pass, sample, len, 1)),
-        _ => GpuWorker::open(context, pass, sample, len, count),
+    let open = |context: &Context| {
+        let is_serial = context.gpu.is_serial();
+        let count = if is_serial { 1 } else { count };
+        planning(is_serial, || GpuWorker::open(context, pass, sample, len, count))
     };
     let workers = device.gpus().par_iter().map(open).collect::<Result<Vec<_>>>()?;
     Ok(workers.into_iter().flatten().map(|worker| Box::new(worker) as _).collect())

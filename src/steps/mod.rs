@@ -4,6 +4,7 @@ pub(crate) mod air;
 pub(crate) mod alternate;
 pub(crate) mod backproject;
 pub(crate) mod bin;
+pub(crate) mod cases;
 pub(crate) mod cone;
 pub(crate) mod crop;
 pub(crate) mod denoise;

@@ -26,8 +26,12 @@ impl Smooth {
     pub(crate) fn needed(acquisition: &Acquisition) -> Option<Self> {
         let [across, down] = acquisition.pixels_per_voxel();
         let down = down.min(acquisition.detector().rows as f64);
-        (across.max(down) > AS_FINE)
-            .then(|| Self { across: triangle(across), down: triangle(down) })
+        (across.max(down) > AS_FINE).then(|| Self::new([across, down]))
+    }
+
+    /// For voxels of so many pixels.
+    pub(super) fn new([across, down]: [f64; 2]) -> Self {
+        Self { across: triangle(across), down: triangle(down) }
     }
 }
 

@@ -34,14 +34,7 @@ impl<'a> GpuTimer<'a> {
         cold: bool,
         monitor: &'a Monitor,
     ) -> Result<Self> {
-        let workloads = |size: usize| {
-            kernel
-                .declared()
-                .timed(size)
-                .into_iter()
-                .map(|problem| Workload::new(context, kernel, problem))
-                .collect::<Result<Vec<_>>>()
-        };
+        let workloads = |size: usize| Workload::timed(context, kernel, size);
         let start = Instant::now();
         let mut size = 64;
         let mut chosen = workloads(size)?;
@@ -66,7 +59,7 @@ impl<'a> GpuTimer<'a> {
             timed: chosen,
             awkward: Workload::awkward(context, kernel)?,
             present,
-            serial: context.gpu.info.backend == wgpu::Backend::Gl,
+            serial: context.gpu.is_serial(),
             trials: HashMap::new(),
         })
     }

@@ -8,9 +8,15 @@ from support import BINARY
 
 
 @pytest.fixture(autouse=True)
-def scratch(tmp_path, monkeypatch):
-    """Each test works in a folder of its own, and sees nobody's tuned file."""
+def scratch(tmp_path, tmp_path_factory, monkeypatch):
+    """Each test has a folder of its own, and sees nobody's tuned file. A GPU is checked once."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BACKRAY_CONFIG_DIR", str(tmp_path_factory.getbasetemp() / "config"))
+
+
+@pytest.fixture
+def config(tmp_path, monkeypatch):
+    """For a test that tunes, or that needs a GPU which has not been checked."""
     monkeypatch.setenv("BACKRAY_CONFIG_DIR", str(tmp_path / "config"))
 
 

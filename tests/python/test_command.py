@@ -143,6 +143,18 @@ def test_all_takes_every_real_gpu_or_else_the_cpu():
     assert json.loads(Path("out.npy.json").read_text())["device"] == (names or "the CPU")
 
 
+@pytest.mark.usefixtures("config")
+@pytest.mark.parametrize("shader", ["fft", "normalize"])
+def test_a_gpu_that_miscompiles_is_refused_by_name(shader):
+    line = ("recon", exchange(), "-o", "out.npy", "--device", "gpu", "--center", 19.5)
+    name = json.loads(command("adapters", "--json").stdout)[0]["name"]
+    refused = refusal(*line, env={**os.environ, "BACKRAY_FAULT": f"miscompile:{shader}"})
+    assert name in refused
+    assert "disagrees with the CPU" in refused
+    assert not list(Path().glob("out*"))
+
+
+@pytest.mark.usefixtures("config")
 def test_tuning_is_saved_and_a_corrupt_file_is_survived():
     assert "transpose/f32" in command("tune", "--kernel", "transpose/f32").stdout
     assert "tuned file" in command("adapters").stdout

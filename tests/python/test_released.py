@@ -169,6 +169,7 @@ def test_a_corrected_run_is_begun_again(name):
     assert np.array_equal(opened(name)[0], np.load("again.npy"))
 
 
+@pytest.mark.usefixtures("config")
 def test_the_tuned_rows_are_used():
     adapters = [adapter for adapter in printed("adapters") if adapter["error"] is None]
     assert adapters, "no adapter opens: run scripts/test"

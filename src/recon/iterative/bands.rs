@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::check::checked;
 use super::measured::{Measured, sampled_rows};
 use super::methods::Algorithm;
 use super::recipe::too_large;
@@ -33,6 +34,7 @@ impl SolverStep {
         resources: Resources<'_>,
         deliver: Take<'_>,
     ) -> Result<Report> {
+        let device = &checked(device, &self.system, self.pair)?;
         let read = |views: Range<usize>, rows: &[usize], resources: Resources<'_>| {
             let shape = [views.len(), rows.len(), self.asked.detector().columns];
             let mut values = zeros(shape.iter().product())?;

@@ -12,7 +12,7 @@ use crate::frames::pieces;
 use crate::gpu::Dispatch;
 use crate::kernels::project::Work;
 use crate::kernels::{Context, Plan};
-use crate::threads::on_pool;
+use crate::threads::planning;
 use crate::{Error, Monitor, Result};
 
 /// The most bytes in a part.
@@ -91,15 +91,7 @@ impl Blocks {
             let system = self.system.block(rows, slices);
             let work = Work { system, pair: self.pair, transposed, accumulate, params: None };
             let plan = || work.plan(&self.context, &mut self.scratch);
-            // OpenGL has one context, and wgpu panics in a thread that waits long for it.
-            let plan = match self.context.gpu.info.backend {
-                wgpu::Backend::Gl => rayon::ThreadPoolBuilder::new()
-                    .num_threads(1)
-                    .build()
-                    .map_err(Error::gpu)?
-                    .install(plan),
-                _ => on_pool(plan),
-            }?;
+            let plan = planning(self.context.gpu.is_serial(), plan)?;
             log::debug!("{plan}");
             self.plans.insert(key.clone(), plan);
         }
@@ -143,7 +135,6 @@ impl Streamed {
         };
         loop {
             match open(len) {
-                // wgpu does not tell how much memory an adapter has, so the only way is to try.
                 Err(Error::OutOfMemory) if len > 1 => len /= 2,
                 opened => return opened,
             }

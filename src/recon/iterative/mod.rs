@@ -2,6 +2,7 @@
 
 mod bands;
 mod blocks;
+mod check;
 mod host;
 mod measured;
 mod methods;

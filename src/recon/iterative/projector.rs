@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use backray_math::{Pair, System};
 use rayon::prelude::*;
 
+use super::check::checked;
 use super::host::HostPair;
 use super::overhang::Edges;
 use super::space::Side;
@@ -120,11 +121,18 @@ impl Projector {
         check_len("projections", projections.len(), self.projections_shape())
     }
 
+    /// Its device, or the CPU if that must stand in for it.
+    pub(super) fn checked(&self) -> Result<Device> {
+        checked(&self.device, &self.system, self.pair)
+    }
+
     fn with_pair(&self, work: impl FnOnce(&mut HostPair) -> Result<()>) -> Result<()> {
         let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
         let pair = match compiled.take() {
             Some(pair) => pair,
-            None => HostPair::new(self.device.gpus().first(), &self.system, self.pair, usize::MAX)?,
+            None => {
+                HostPair::new(self.checked()?.gpus().first(), &self.system, self.pair, usize::MAX)?
+            }
         };
         work(compiled.insert(pair))
     }

@@ -4,6 +4,8 @@ use rayon::prelude::*;
 
 use crate::frames::{check_len, pieces};
 use crate::gpu::wgsl;
+use crate::kernels::Context;
+use crate::kernels::check::{agrees, noise};
 use crate::kernels::each::Each;
 use crate::recon::Device;
 use crate::threads::on_pool;
@@ -20,7 +22,27 @@ pub fn radon(
 ) -> Result<()> {
     check_len("pixels", image.len(), [1, size, size])?;
     check_len("projections", out.len(), [1, radians.len(), size])?;
-    let Some(context) = device.gpus().first() else {
+    let compare = |context: &Context| {
+        let (image, radians, mut sums) = (noise(9 * 9), [0.3, 2.0], [[0.0; 2 * 9]; 2]);
+        project(Some(context), (&image, 9), &radians, &mut sums[0], monitor)?;
+        project(None, (&image, 9), &radians, &mut sums[1], monitor)?;
+        Ok(agrees(&sums[0], &sums[1]))
+    };
+    device.or_cpu(|device| {
+        let gpu = device.gpus().first();
+        gpu.map_or(Ok(()), |context| context.vouch("radon", compare))?;
+        project(gpu, (image, size), radians, out, monitor)
+    })
+}
+
+fn project(
+    gpu: Option<&Context>,
+    (image, size): (&[f32], usize),
+    radians: &[f64],
+    out: &mut [f32],
+    monitor: &Monitor,
+) -> Result<()> {
+    let Some(context) = gpu else {
         return on_pool(|| {
             out.par_chunks_mut(size).zip(radians).try_for_each(|(sums, angle)| {
                 turn_and_sum(image, *angle, sums);

@@ -70,9 +70,9 @@ impl Recipe {
         self.algorithm != Algorithm::Tv && system.is_planar()
     }
 
-    /// Whether a GPU with memory of its own can hold a system. The only way to know is to try.
+    /// Whether a GPU with memory of its own can hold a system. It tries, since not every driver tells.
     pub(super) fn fits(&self, system: &System, context: &Context) -> bool {
-        if context.gpu.info.device_type != wgpu::DeviceType::DiscreteGpu {
+        if context.gpu.shares_memory() {
             return true;
         }
         let (len, counts) = (Blocks::longest(context, system), self.algorithm.vectors());
@@ -112,10 +112,10 @@ impl Recipe {
         let [_, voxel_len] = Side::Voxels.shape(system);
         let (largest, plane) = (voxels.max(rays), 4 * voxel_len.max(Side::Rays.shape(system)[1]));
         let transit = 4 * largest.min(plane.max(32 << 20));
-        match context.gpu.info.device_type {
-            wgpu::DeviceType::DiscreteGpu if resident => transit,
-            wgpu::DeviceType::DiscreteGpu => vectors.saturating_add(transit),
-            _ => {
+        match context.gpu.shares_memory() {
+            false if resident => transit,
+            false => vectors.saturating_add(transit),
+            true => {
                 let scratch = match pair {
                     Pair::Fourier => 8 * largest.clamp(4 * plane, 16 * plane),
                     _ if system.is_planar() => largest.min(16 * plane),

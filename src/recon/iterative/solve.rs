@@ -79,10 +79,15 @@ impl Solve<'_> {
         let mut len =
             if gpus[0].is_some() { (SLAB_BYTES / plane / 16).max(1) * 16 } else { cpu::LANES };
         len = len.min(count.div_ceil(gpus.len()));
-        let bytes = |len: usize| {
-            self.recipe.host_bytes(&self.system.block(0..len, 0..len), self.pair, gpus[0], true)
+        // A thinner slab gives the same slices, and is far quicker than one that is streamed.
+        let fits = |len: usize| {
+            let slab = self.system.block(0..len, 0..len);
+            gpus.iter().all(|&gpu| {
+                self.recipe.host_bytes(&slab, self.pair, gpu, true) <= memory
+                    && gpu.is_none_or(|context| self.recipe.fits(&slab, context))
+            })
         };
-        while len > 1 && bytes(len) > memory {
+        while len > 1 && !fits(len) {
             len = len.next_power_of_two() / 2;
         }
 

@@ -2,6 +2,7 @@ use std::ops::{ControlFlow, Range};
 
 use backray_math::System;
 
+use super::check::checked;
 use super::measured::{Digest, Measured, sampled_rows};
 use super::methods::Algorithm;
 use super::projector::Projector;
@@ -12,6 +13,7 @@ use super::space::{OnCard, Take};
 use super::step::SolverStep;
 use crate::frames::Lines;
 use crate::memory::zeros;
+use crate::recon::Device;
 use crate::recon::{Clock, Resources};
 use crate::threads::on_pool;
 use crate::{Error, Monitor, Result};
@@ -154,14 +156,14 @@ impl Solver {
     fn begin<'a>(
         &'a self,
         step: &'a SolverStep,
-        projector: &'a Projector,
+        (system, device): (&System, &'a Device),
         measured: &Measured<'_>,
         clock: &'a Clock,
     ) -> Result<(Run<'a>, System)> {
-        let (system, resources) = (&projector.system, Resources::unbounded(&self.monitor, clock));
+        let resources = Resources::unbounded(&self.monitor, clock);
         let (room, is_wide) = self.room(system, measured)?;
         let (mut run, rows) =
-            (Run::new(step, &projector.device, resources, system.rows.len()), sampled_rows(system));
+            (Run::new(step, device, resources, system.rows.len()), sampled_rows(system));
         run.character = on_pool(|| {
             Ok((self.recipe.algorithm == Algorithm::Tv).then(|| measured.character(&rows, &rows)))
         })?;
@@ -205,12 +207,12 @@ impl Solver {
         let (system, clock) = (&projector.system, Clock::default());
         let step = SolverStep::of(self.recipe.checked()?, projector.pair, system.clone());
         let measured = Measured::of_buffer(sinograms, digest, projector.projections_shape());
-        let (run, room) = self.begin(&step, projector, &measured, &clock)?;
+        let device = &checked(&projector.device.insisting(), system, projector.pair)?;
+        let (run, room) = self.begin(&step, (system, device), &measured, &clock)?;
         run.tell_of(system, &room);
         let volume = OnCard { buffer: volume, first: 0, stride: room.slice_len() };
         let ends = Ends::Card { volume, is_start: self.warm_start };
-        run.within(room, usize::MAX, |solve| solve.run(&projector.device, &measured, ends))
-            .map(relative)
+        run.within(room, usize::MAX, |solve| solve.run(device, &measured, ends)).map(relative)
     }
 
     fn solve(
@@ -227,7 +229,8 @@ impl Solver {
             return Err(Error::Data("the starting volume holds values that are not finite".into()));
         }
         let measured = Measured::new(projections, projector.projections_shape());
-        let (run, room) = self.begin(&step, projector, &measured, &clock)?;
+        let device = &projector.checked()?;
+        let (run, room) = self.begin(&step, (system, device), &measured, &clock)?;
 
         let start = self.warm_start.then(|| volume.to_vec());
         let mut shown = zeros(if callback.is_some() { volume.len() } else { 0 })?;

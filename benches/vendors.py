@@ -1,0 +1,184 @@
+"""Judges the kernels by what AMD's, Intel's and Apple's compilers make of them. Nothing is run.
+
+    scripts/check-vendors [--chip NAME].. [--choose]
+    python benches/vendors.py --judge PATH --time FILE
+
+The first prints each kernel's registers, spills, workgroup memory and occupancy on Mesa's stand-in
+for each chip, and fails if one does not compile, or spills. `--choose` first writes
+src/params/compiled.toml. The second tries that rule of choice on an NVIDIA card, against times.
+"""
+
+import argparse
+import json
+import math
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from vendors_chips import CHIPS, HOPPER, Chip, Judge, Params, Usage
+
+TABLE = Path(__file__).parents[1] / "src/params/compiled.toml"
+# The least occupancy that is taken to hide a kernel's waits. `--time` shows what others would cost.
+ENOUGH = 0.25
+
+
+def shortlist(kernel: str, portable: Params, space: list[Params]) -> list[Params]:
+    """The candidates that differ from the portable row in what takes registers or memory."""
+    free = {"pixels", "slices", "radix", "split", "run", "columns", "work_per_thread"}
+    ranges = {"threads": (128, 256), "angles": (2, 4, 8), "tile": (8, 16)}
+
+    def is_near(params: Params) -> bool:
+        return params.keys() == portable.keys() and all(
+            key in free or value in ranges.get(key, [portable[key]])
+            for key, value in params.items()
+        )
+
+    return list(filter(is_near, space))
+
+
+def work(params: Params) -> int:
+    """The values that a thread keeps in registers."""
+    keys = ("pixels", "slices", "radix", "run", "columns", "work_per_thread")
+    return math.prod(params.get(key, 1) for key in keys)
+
+
+def distance(params: Params, other: Params) -> float:
+    """In doublings and switches."""
+    return sum(
+        abs(math.log2(value / other[key])) if type(value) is int else value != other[key]
+        for key, value in params.items()
+    )
+
+
+def choose(
+    kernel: str,
+    portable: Params,
+    space: list[Params],
+    usages: Callable[[Params], list[Usage]],
+    enough: float = ENOUGH,
+) -> Params:
+    """The most work for each thread that spills on no chip and leaves each enough occupancy.
+
+    Among equals, the nearest to the portable row. If none has enough, the one with the most.
+    """
+    near = shortlist(kernel, portable, space)
+    near.sort(key=lambda params: (-work(params), distance(params, portable)))
+
+    def merit(params: Params) -> tuple[bool, bool, float]:
+        return min(usage.merit() for usage in usages(params))
+
+    best = next((params for params in near if merit(params) >= (True, True, enough)), None)
+    return best or max(near, key=lambda params: (merit(params), -distance(params, portable)))
+
+
+def spelt(params: Params) -> str:
+    return "{ " + ", ".join(f"{key} = {json.dumps(value)}" for key, value in params.items()) + " }"
+
+
+def rows(vendor: str, architecture: str | None, judges: list[Judge]) -> list[str]:
+    """Each kernel's row for these chips."""
+    scope = f'vendor = "{vendor}", ' + (f'architecture = "{architecture}", ' if architecture else "")
+    driver = judges[0].driver.split("-")[0]
+    lines = [f"  # For {', '.join(judge.chip.name for judge in judges)}."]
+    for kernel, about in judges[0].kernels.items():
+        space = [p for p in about["space"] if all(p in j.kernels[kernel]["space"] for j in judges)]
+
+        def usages(params: Params, kernel: str = kernel) -> list[Usage]:
+            return [judge.usages(kernel, [params])[0] for judge in judges]
+
+        params = spelt(choose(kernel, about["portable"], space, usages))
+        origin = f'driver = "{driver}", origin = "compiled"'
+        lines.append(f'  {{ kernel = "{kernel}", {scope}{origin}, params = {params} }},')
+    return lines
+
+
+def write_table(judges: list[Judge]) -> None:
+    def of_vendor(vendor: str) -> list[str]:
+        own = [judge for judge in judges if judge.chip.vendor == vendor]
+        names = [name for name in dict.fromkeys(j.chip.architecture for j in own) if name]
+        groups = [(name, [j for j in own if j.chip.architecture == name]) for name in names]
+        # A chip that is not known gets what suits all that are.
+        return [line for name, group in [*groups, (None, own)] for line in rows(vendor, name, group)]
+
+    with ThreadPoolExecutor() as pool:
+        parts = pool.map(of_vendor, dict.fromkeys(chip.vendor for chip in CHIPS))
+    lines = "\n\n".join("\n".join(part) for part in parts)
+    note = "# Written by `scripts/check-vendors --choose`. These rows were compiled, and not timed."
+    TABLE.write_text(f"{note}\nversion = 1\nrows = [\n{lines}\n]\n")
+
+
+def report(judge: Judge) -> tuple[str, bool]:
+    """A chip's table, and whether all of it is sound."""
+    found = []
+    for kernel, about in judge.kernels.items():
+        usage, portable = judge.usages(kernel, [about["choice"]["params"], about["portable"]])
+        # The portable row is the last resort, so it need only compile.
+        found.append((kernel, portable if portable.error else usage, about["choice"]["row"]))
+    found += [(name, usage, "") for name, usage in judge.steps().items()]
+    lines = [f"{judge.name}, {judge.driver}", f"  {'':26} registers spills  memory lanes occupancy"]
+    for name, usage, row in found:
+        figures = f"{usage.registers:9} {usage.spills:6} {usage.memory:7} {usage.lanes:5}"
+        verdict = usage.error or ("SPILLS " if usage.spills else "") + row
+        lines.append(f"  {name:26} {figures} {usage.occupancy:9.0%}  {verdict}".rstrip())
+    return "\n".join(lines), not any(usage.error or usage.spills for _, usage, _ in found)
+
+
+def try_rule(judge: Judge, file: Path) -> None:
+    """Prints the time of each rule's choice, over that of the row which the tuner found."""
+    floors, results = (0.125, 0.25, 0.5, 1.0), {}
+    print("| kernel | portable |", " | ".join(f"{floor:.0%}" for floor in floors), "|")
+    for kernel, about in judge.kernels.items():
+        if "/" in kernel and not kernel.endswith(("/linear", "/f32")):
+            continue
+        portable, space = about["portable"], about["space"]
+        candidates = [about["choice"]["params"], portable, *shortlist(kernel, portable, space)]
+        usages = judge.usages(kernel, candidates)
+        seconds = judge.ask({"time": [kernel, candidates]})
+        results[kernel] = list(zip(candidates, map(vars, usages), seconds, strict=True))
+        file.write_text(json.dumps(results))
+
+        def usage(params: Params, kernel: str = kernel) -> list[Usage]:
+            return judge.usages(kernel, [params])
+
+        chosen = [portable, *(choose(kernel, portable, space, usage, floor) for floor in floors)]
+        ratios = (f"{seconds[candidates.index(params)] / seconds[0]:.2f}" for params in chosen)
+        print(f"| {kernel} |", " | ".join(ratios), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--judge", required=True, help="the program of benches/vendors")
+    parser.add_argument("--mesa", type=Path, help="a folder with Mesa's packages unpacked")
+    parser.add_argument("--chip", action="append", choices=[chip.name for chip in CHIPS])
+    parser.add_argument("--choose", action="store_true")
+    parser.add_argument("--time", type=Path, help="where to keep all candidates' figures")
+    arguments = parser.parse_args()
+    if arguments.time:
+        return try_rule(Judge(HOPPER, [arguments.judge], {}), arguments.time)
+
+    def start(chip: Chip) -> Judge:
+        return chip.stand_in(arguments.mesa, arguments.judge)
+
+    chips = [chip for chip in CHIPS if chip.name in (arguments.chip or [chip.name])]
+    if missing := [chip.name for chip in chips if not chip.shim(arguments.mesa).exists()]:
+        print(f"not checked: {', '.join(missing)}. See the top of scripts/check-vendors", flush=True)
+        chips = [chip for chip in chips if chip.name not in missing]
+    if arguments.choose:
+        if chips != CHIPS:
+            sys.exit("error: choosing rows needs every chip")
+        return write_table(list(map(start, chips)))
+    failed = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        reports = pool.map(lambda chip: report(start(chip)), chips)
+        for chip, (table, is_sound) in zip(chips, reports, strict=True):
+            print(table, end="\n\n", flush=True)
+            failed += [] if is_sound else [chip.name]
+    if failed or not chips:
+        sys.exit(f"error: a kernel spills or does not compile on {', '.join(failed) or 'any chip'}")
+    print(f"every kernel compiles without spills on {', '.join(chip.name for chip in chips)}")
+
+
+if __name__ == "__main__":
+    main()
