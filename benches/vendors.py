@@ -12,6 +12,7 @@ import argparse
 import json
 import math
 import os
+import statistics
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -20,13 +21,18 @@ from pathlib import Path
 from vendors_chips import CHIPS, HOPPER, Chip, Judge, Params, Usage
 
 TABLE = Path(__file__).parents[1] / "src/params/compiled.toml"
-# The least occupancy that is taken to hide a kernel's waits. `--time` shows what others would cost.
-ENOUGH = 0.25
+# The parameters that set how many values a thread keeps in registers.
+WORK = ("pixels", "slices", "radix", "run", "columns", "work_per_thread")
+# Occupancy beyond this is not sought: `--time` shows that it costs more than it gives.
+ENOUGH = 3 / 8
+
+# Orders the candidates, from their parameters, their usage and the portable row.
+Rule = Callable[[Params, Usage, Params], tuple[float, ...]]
 
 
-def shortlist(kernel: str, portable: Params, space: list[Params]) -> list[Params]:
+def shortlist(portable: Params, space: list[Params]) -> list[Params]:
     """The candidates that differ from the portable row in what takes registers or memory."""
-    free = {"pixels", "slices", "radix", "split", "run", "columns", "work_per_thread"}
+    free = {*WORK, "split"}
     ranges = {"threads": (128, 256), "angles": (2, 4, 8), "tile": (8, 16)}
 
     def is_near(params: Params) -> bool:
@@ -38,12 +44,6 @@ def shortlist(kernel: str, portable: Params, space: list[Params]) -> list[Params
     return list(filter(is_near, space))
 
 
-def work(params: Params) -> int:
-    """The values that a thread keeps in registers."""
-    keys = ("pixels", "slices", "radix", "run", "columns", "work_per_thread")
-    return math.prod(params.get(key, 1) for key in keys)
-
-
 def distance(params: Params, other: Params) -> float:
     """In doublings and switches."""
     return sum(
@@ -52,25 +52,41 @@ def distance(params: Params, other: Params) -> float:
     )
 
 
+def keep_work(params: Params, usage: Usage, portable: Params) -> tuple[float, ...]:
+    """The portable row's work for each thread, or the nearest that fits, then enough occupancy."""
+    work = {key: value for key, value in params.items() if key in WORK}
+    return *usage.fits(), -distance(work, portable), min(usage.occupancy, ENOUGH)
+
+
+def most_work(params: Params, usage: Usage, _: Params) -> tuple[float, ...]:
+    return *usage.fits(), usage.occupancy >= 1 / 4, math.prod(params.get(key, 1) for key in WORK)
+
+
+def most_occupancy(_: Params, usage: Usage, __: Params) -> tuple[float, ...]:
+    return *usage.fits(), usage.occupancy
+
+
 def choose(
-    kernel: str,
     portable: Params,
     space: list[Params],
     usages: Callable[[Params], list[Usage]],
-    enough: float = ENOUGH,
+    rule: Rule = keep_work,
 ) -> Params:
-    """The most work for each thread that spills on no chip and leaves each enough occupancy.
+    """The best by `rule` on the worst chip. Among equals, the nearest to the portable row."""
 
-    Among equals, the nearest to the portable row. If none has enough, the one with the most.
-    """
-    near = shortlist(kernel, portable, space)
-    near.sort(key=lambda params: (-work(params), distance(params, portable)))
+    def merit(params: Params, usages: list[Usage]) -> tuple[float, ...]:
+        return *min(rule(params, usage, portable) for usage in usages), -distance(params, portable)
 
-    def merit(params: Params) -> tuple[bool, bool, float]:
-        return min(usage.merit() for usage in usages(params))
+    # Compiling is slow, so it stops once no candidate could win even with a perfect usage.
+    def hope(params: Params) -> tuple[float, ...]:
+        return merit(params, [Usage(lanes=32, occupancy=1)])
 
-    best = next((params for params in near if merit(params) >= (True, True, enough)), None)
-    return best or max(near, key=lambda params: (merit(params), -distance(params, portable)))
+    best: tuple[tuple[float, ...], Params] = ((), portable)
+    for params in sorted(shortlist(portable, space), key=hope, reverse=True):
+        if hope(params) <= best[0]:
+            break
+        best = max(best, (merit(params, usages(params)), params), key=lambda pair: pair[0])
+    return best[1]
 
 
 def spelt(params: Params) -> str:
@@ -79,7 +95,9 @@ def spelt(params: Params) -> str:
 
 def rows(vendor: str, architecture: str | None, judges: list[Judge]) -> list[str]:
     """Each kernel's row for these chips."""
-    scope = f'vendor = "{vendor}", ' + (f'architecture = "{architecture}", ' if architecture else "")
+    scope = f'vendor = "{vendor}", ' + (
+        f'architecture = "{architecture}", ' if architecture else ""
+    )
     driver = judges[0].driver.split("-")[0]
     lines = [f"  # For {', '.join(judge.chip.name for judge in judges)}."]
     for kernel, about in judges[0].kernels.items():
@@ -88,7 +106,7 @@ def rows(vendor: str, architecture: str | None, judges: list[Judge]) -> list[str
         def usages(params: Params, kernel: str = kernel) -> list[Usage]:
             return [judge.usages(kernel, [params])[0] for judge in judges]
 
-        params = spelt(choose(kernel, about["portable"], space, usages))
+        params = spelt(choose(about["portable"], space, usages))
         origin = f'driver = "{driver}", origin = "compiled"'
         lines.append(f'  {{ kernel = "{kernel}", {scope}{origin}, params = {params} }},')
     return lines
@@ -100,13 +118,29 @@ def write_table(judges: list[Judge]) -> None:
         names = [name for name in dict.fromkeys(j.chip.architecture for j in own) if name]
         groups = [(name, [j for j in own if j.chip.architecture == name]) for name in names]
         # A chip that is not known gets what suits all that are.
-        return [line for name, group in [*groups, (None, own)] for line in rows(vendor, name, group)]
+        return [
+            line for name, group in [*groups, (None, own)] for line in rows(vendor, name, group)
+        ]
 
     with ThreadPoolExecutor() as pool:
         parts = pool.map(of_vendor, dict.fromkeys(chip.vendor for chip in CHIPS))
     lines = "\n\n".join("\n".join(part) for part in parts)
     note = "# Written by `scripts/check-vendors --choose`. These rows were compiled, and not timed."
     TABLE.write_text(f"{note}\nversion = 1\nrows = [\n{lines}\n]\n")
+
+
+def carried_over(judge: Judge) -> list[tuple[str, Usage, str]]:
+    """CLBlast's rows for this vendor: those that are unsound here, or else the largest."""
+    lines = (line.split("|") for line in TABLE.with_name("clblast.txt").read_text().splitlines())
+    names = [line[2].strip() for line in lines if line[0].strip() == judge.chip.vendor]
+    found = {
+        f"{kernel} {spelt(params)}": judge.usages(kernel, [params])[0]
+        for kernel, params in judge.ask({"rows": names})
+        if "transpose/" in kernel
+    }
+    unsound = [row for row, usage in found.items() if usage.error or usage.spills]
+    shown = unsound or [max(found, key=lambda row: found[row].registers)]
+    return [(f"one of CLBlast's {len(found)} rows", found[row], row) for row in shown]
 
 
 def report(judge: Judge) -> tuple[str, bool]:
@@ -116,24 +150,25 @@ def report(judge: Judge) -> tuple[str, bool]:
         usage, portable = judge.usages(kernel, [about["choice"]["params"], about["portable"]])
         # The portable row is the last resort, so it need only compile.
         found.append((kernel, portable if portable.error else usage, about["choice"]["row"]))
+    found += carried_over(judge)
     found += [(name, usage, "") for name, usage in judge.steps().items()]
-    lines = [f"{judge.name}, {judge.driver}", f"  {'':26} registers spills  memory lanes occupancy"]
+    lines = [f"{judge.name}, {judge.driver}", f"  {'':27} registers spills  memory lanes occupancy"]
     for name, usage, row in found:
         figures = f"{usage.registers:9} {usage.spills:6} {usage.memory:7} {usage.lanes:5}"
         verdict = usage.error or ("SPILLS " if usage.spills else "") + row
-        lines.append(f"  {name:26} {figures} {usage.occupancy:9.0%}  {verdict}".rstrip())
+        lines.append(f"  {name:27} {figures} {usage.occupancy:9.0%}  {verdict}".rstrip())
     return "\n".join(lines), not any(usage.error or usage.spills for _, usage, _ in found)
 
 
 def try_rule(judge: Judge, file: Path) -> None:
     """Prints the time of each rule's choice, over that of the row which the tuner found."""
-    floors, results = (0.125, 0.25, 0.5, 1.0), {}
-    print("| kernel | portable |", " | ".join(f"{floor:.0%}" for floor in floors), "|")
+    rules, results, table = (keep_work, most_work, most_occupancy), {}, []
+    print("| kernel | portable |", " | ".join(rule.__name__ for rule in rules), "|")
     for kernel, about in judge.kernels.items():
         if "/" in kernel and not kernel.endswith(("/linear", "/f32")):
             continue
         portable, space = about["portable"], about["space"]
-        candidates = [about["choice"]["params"], portable, *shortlist(kernel, portable, space)]
+        candidates = [about["choice"]["params"], portable, *shortlist(portable, space)]
         usages = judge.usages(kernel, candidates)
         seconds = judge.ask({"time": [kernel, candidates]})
         results[kernel] = list(zip(candidates, map(vars, usages), seconds, strict=True))
@@ -142,9 +177,11 @@ def try_rule(judge: Judge, file: Path) -> None:
         def usage(params: Params, kernel: str = kernel) -> list[Usage]:
             return judge.usages(kernel, [params])
 
-        chosen = [portable, *(choose(kernel, portable, space, usage, floor) for floor in floors)]
-        ratios = (f"{seconds[candidates.index(params)] / seconds[0]:.2f}" for params in chosen)
-        print(f"| {kernel} |", " | ".join(ratios), "|", flush=True)
+        chosen = [portable, *(choose(portable, space, usage, rule) for rule in rules)]
+        table.append([seconds[candidates.index(params)] / seconds[0] for params in chosen])
+        print(f"| {kernel} |", " | ".join(f"{ratio:.2f}" for ratio in table[-1]), "|", flush=True)
+    means = map(statistics.geometric_mean, zip(*table, strict=True))
+    print("| geometric mean |", " | ".join(f"{mean:.2f}" for mean in means), "|")
 
 
 def main() -> None:
@@ -163,7 +200,9 @@ def main() -> None:
 
     chips = [chip for chip in CHIPS if chip.name in (arguments.chip or [chip.name])]
     if missing := [chip.name for chip in chips if not chip.shim(arguments.mesa).exists()]:
-        print(f"not checked: {', '.join(missing)}. See the top of scripts/check-vendors", flush=True)
+        print(
+            f"not checked: {', '.join(missing)}. See the top of scripts/check-vendors", flush=True
+        )
         chips = [chip for chip in chips if chip.name not in missing]
     if arguments.choose:
         if chips != CHIPS:

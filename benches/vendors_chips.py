@@ -25,9 +25,9 @@ class Usage:
     occupancy: float = 0.0
     error: str = ""
 
-    def merit(self) -> tuple[bool, bool, float]:
+    def fits(self) -> tuple[bool, bool]:
         """In order of weight. Intel's compiler falls back to 8 lanes when it lacks registers."""
-        return not (self.error or self.spills), self.lanes >= 16, self.occupancy
+        return not (self.error or self.spills), self.lanes >= 16
 
 
 @dataclass
@@ -67,7 +67,9 @@ class Chip:
             registers = figures["VGPRs"]
             spills = figures["Spilled VGPRs"] + figures["Scratch size"]
             # A core has four SIMDs. RDNA's waves are counted as if each had 32 lanes.
-            resident = 4 * (64 if self.architecture == "GCN" else 32) * figures["Subgroups per SIMD"]
+            resident = (
+                4 * (64 if self.architecture == "GCN" else 32) * figures["Subgroups per SIMD"]
+            )
         elif self.vendor == "Intel":
             registers = figures["Max live registers"]
             spills = figures["Spills"] + figures["Scratch Memory Size"]
@@ -83,8 +85,8 @@ class Chip:
         return Usage(registers, spills, shader["memory"], lanes, resident / self.threads)
 
 
-# A core is a compute unit or a pair of them, a subslice at 32 lanes, or one of Apple's. The sizes are
-# from AMD's and Intel's manuals, and from Philip Turner's metal-benchmarks.
+# A core is a compute unit or a pair of them, a subslice at 32 lanes, or one of Apple's. The sizes
+# are from AMD's and Intel's manuals, and from Philip Turner's metal-benchmarks.
 CHIPS = [
     Chip("polaris10", "AMD", "GCN", 2048, 64 * KIB),
     Chip("vega20", "AMD", "GCN", 2560, 64 * KIB),
@@ -108,7 +110,11 @@ class Judge:
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         self.process = subprocess.Popen(line, env=os.environ | environment, **pipes)
         table = self.ask("table")
-        self.name, self.driver, self.kernels = table["name"], table["driver"], dict(table["kernels"])
+        self.name, self.driver, self.kernels = (
+            table["name"],
+            table["driver"],
+            dict(table["kernels"]),
+        )
         self.known: dict[str, Usage] = {}
 
     def ask(self, question: object) -> Any:

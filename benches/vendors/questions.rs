@@ -6,6 +6,7 @@ use backray::gpu::{Fault, ShaderText, adapters};
 use backray::kernels::Context;
 use backray::params::{Kernel, Params, Table};
 use backray::tune::Workload;
+use backray::wgpu::AdapterInfo;
 use backray::{Result, plan_small_cases};
 use rayon::prelude::*;
 use serde::Deserialize;
@@ -21,6 +22,8 @@ const SIZE: usize = 2048;
 pub enum Question {
     /// Each kernel's row, its portable row, and its search space.
     Table,
+    /// Each kernel with the parameters that devices of these names get.
+    Rows(Vec<String>),
     /// The shaders of a kernel with each of these parameters.
     Compile(String, Vec<Params>),
     /// Their seconds, on a real card.
@@ -48,6 +51,7 @@ impl Judge {
         let planner = self.context.clone().with_fault(Fault::Miscompile("", ""));
         match question {
             Question::Table => self.table(),
+            Question::Rows(names) => self.rows(names),
             Question::Compile(kernel, candidates) => {
                 let kernel: Kernel = kernel.parse()?;
                 let plan = |&params: &Params| Workload::shaders(&planner, kernel, params, SIZE);
@@ -72,6 +76,18 @@ impl Judge {
         };
         let kernels = Kernel::all().into_iter().map(describe).collect::<Result<Vec<_>>>()?;
         Ok(json!({"name": info.name, "driver": info.driver_info, "kernels": kernels}))
+    }
+
+    fn rows(&self, names: Vec<String>) -> Result<Value> {
+        let (info, limits) = (self.context.device().adapter_info(), self.context.device().limits());
+        let mut rows = Vec::new();
+        for name in names {
+            let table = Table::built_in(&AdapterInfo { name, device: 0, ..info.clone() });
+            for kernel in Kernel::all() {
+                rows.push((kernel.to_string(), table.choose(kernel, &limits, false)?.params));
+            }
+        }
+        Ok(json!(rows))
     }
 
     /// For each plan, its shaders' statistics or its error.
