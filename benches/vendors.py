@@ -53,7 +53,10 @@ def distance(params: Params, other: Params) -> float:
 
 
 def keep_work(params: Params, usage: Usage, portable: Params) -> tuple[float, ...]:
-    """The portable row's work for each thread, or the nearest that fits, then enough occupancy."""
+    """The portable row's work for each thread, or the nearest that fits, then enough occupancy.
+
+    No candidate gives the cones 16 lanes on Intel before Xe2, nor the filter on Gen9.
+    """
     work = {key: value for key, value in params.items() if key in WORK}
     return *usage.fits(), -distance(work, portable), min(usage.occupancy, ENOUGH)
 

@@ -99,7 +99,8 @@ CHIPS = [
     Chip("bmg", "Intel", "Xe2", 64 * 32, 128 * KIB),
     Chip("m1", "Apple", None, 3072, 60 * KIB),
 ]
-HOPPER = Chip("hopper", "NVIDIA", None, 2048, 228 * KIB)
+# Its Vulkan driver gives this much to all the workgroups of a core, so small caches win.
+HOPPER = Chip("hopper", "NVIDIA", None, 2048, 48 * KIB)
 
 
 class Judge:

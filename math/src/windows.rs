@@ -5,6 +5,10 @@
 //! the angles, so each line through the voxel counts once, however often it was measured, and no
 //! sum over the other turns is needed. Windows change slowly from voxel to voxel, so they are found
 //! at the nodes of a coarse grid.
+//!
+//! Frames are filtered along the helix's tangent. A second term, in the weight's slope, makes the
+//! result exact for a sample that does not change along the axis, so no bands show at the pitch's
+//! period.
 
 use std::f64::consts::{PI, TAU};
 use std::ops::Range;

@@ -2,6 +2,9 @@
 //!
 //! Projections 180° apart are mirror images about it. A 360° scan has many such pairs. A 180°
 //! scan has one, where its end meets its start, and that pair is estimated from the whole sinogram.
+//!
+//! That is the method of Vo, Drakopoulos, Atwood and Reinhard (2014). A strong stripe is its own
+//! mirror image, so the search also runs without the stripes, and the clearer match counts.
 
 use std::sync::{Mutex, PoisonError};
 

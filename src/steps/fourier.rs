@@ -1,4 +1,8 @@
 //! Backprojection of a parallel beam in Fourier space.
+//!
+//! It is a NUFFT, like gridrec: it transforms the rows, gathers their spectra onto a grid with no
+//! atomics, and takes one 2-D FFT. The spectra are multiplied by sinc² and kept to twice Nyquist,
+//! which makes the result match linear interpolation.
 
 use std::sync::OnceLock;
 

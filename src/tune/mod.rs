@@ -1,4 +1,7 @@
 //! Finds the fastest parameters for an adapter, and measures adapters.
+//!
+//! The search goes outward from the present row, on a card that it keeps warm. A winner must match
+//! the reference on awkward shapes, and beat the present row again at the end.
 
 mod search;
 mod timer;

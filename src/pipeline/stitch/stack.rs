@@ -1,4 +1,7 @@
 //! Computes a stitched volume's slices, one tier after another.
+//!
+//! A cone's tiers often leave a ring at each seam that neither sees in all views. Their outermost
+//! rows then stand in for the missing ones, so that a uniform material stays uniform.
 
 use std::ops::Range;
 
