@@ -7,16 +7,20 @@ use backray::kernels::{Context, Element, Projection, Transpose};
 use backray::params::Table;
 use backray::wgpu::{AdapterInfo, Backend, DeviceType};
 use backray::{Beam, Device, Error, Monitor, Pair, Projector, Reconstruction, check_small_cases};
+use backray_reference::compare::relative_l2;
 
+use crate::pipeline::small_job;
 use crate::recon::geometry;
-use crate::support::{GpuTest, TestGpu, noise, reconstruct, run, tests};
+use crate::support::{GpuTest, TestGpu, noise, reconstruct, run, tests, wide};
 
 pub const TESTS: &[GpuTest] = tests![
     a_pass_is_remembered_for_one_driver,
     a_wrong_row_gives_way_to_the_portable_one,
+    so_does_one_that_is_wrong_at_one_width_only,
     every_step_has_a_case_that_tells_right_from_wrong,
     every_projector_has_one_too,
     the_cpu_takes_over_only_if_the_choice_was_left_open,
+    a_record_names_the_device_that_did_the_work,
 ];
 
 const ALL_WRONG: Fault = Fault::Miscompile("", "");
@@ -65,6 +69,20 @@ fn a_wrong_row_gives_way_to_the_portable_one(gpu: &TestGpu) {
     assert!(matches!(&notices[..], [only] if only.text.contains("a portable one is used")));
 }
 
+fn so_does_one_that_is_wrong_at_one_width_only(gpu: &TestGpu) {
+    let (folder, geometry, projections) =
+        (tempfile::tempdir().unwrap(), geometry(256, 4), noise(256 * 4));
+    // NVIDIA's row gives a line of 512 to 32 threads, and the portable one to 64.
+    let fault = Fault::Miscompile("fft", "LEN = 512u;\nconst TEAM = 32u");
+    let device = met_anew(&gpu.full.clone().with_fault(fault), "one", folder.path()).into();
+    let [found, expected] = [&device, &Device::cpu()]
+        .map(|device| reconstruct(device, Reconstruction::new(&geometry), &geometry, &projections));
+    assert!(relative_l2(&found, &wide(&expected)) < 1e-4);
+    // FXC gets the portable row from the start.
+    let is_told = device.notices().iter().any(|notice| notice.text.contains("256-column filter"));
+    assert!(is_told || gpu.full.device().adapter_info().backend == Backend::Dx12);
+}
+
 fn every_step_has_a_case_that_tells_right_from_wrong(gpu: &TestGpu) {
     let [first, second] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let device = unknown(&gpu.full, first.path()).into();
@@ -111,4 +129,16 @@ fn the_cpu_takes_over_only_if_the_choice_was_left_open(gpu: &TestGpu) {
         assert!(automatic.notices()[0].text.ends_with("the CPU does the work"));
         assert_eq!(automatic.to_string(), "the CPU");
     }
+}
+
+fn a_record_names_the_device_that_did_the_work(gpu: &TestGpu) {
+    let folder = tempfile::tempdir().unwrap();
+    let (scan, output) = (folder.path().join("scan.npy"), folder.path().join("slices"));
+    let job = small_job(&scan, &output, &noise(30 * 20));
+    let wrong = gpu.full.clone().with_fault(Fault::Miscompile("normalize", ""));
+    let device = Device::from(unknown(&wrong, folder.path())).automatic();
+    job.run(&device, &Monitor::default()).unwrap();
+    let record = std::fs::read_to_string(output.join("backray.json")).unwrap();
+    assert!(record.contains(r#""device": "the CPU""#), "{record}");
+    assert!(device.notices()[0].text.ends_with("the CPU does the work"));
 }

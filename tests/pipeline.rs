@@ -36,18 +36,25 @@ pub const ON_REAL_SCANS: &[DeviceTest] = tests![the_tooth_equals_the_reference];
 
 pub const PLAIN: &[PlainTest] = tests![notices_come_back_with_their_own_job];
 
+/// Saves a sinogram of 30 angles and 20 columns, and gives the job that reconstructs it.
+pub fn small_job(scan: &std::path::Path, output: &std::path::Path, values: &[f32]) -> Job {
+    let header =
+        format!("{:117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (30, 20), }");
+    let file = [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), bytemuck::cast_slice(values)];
+    std::fs::write(scan, file.concat()).unwrap();
+    let mut job = Job::new(ScanOptions::new(scan), output);
+    (job.scan.input_kind, job.scan.angles) = (InputKind::Attenuation, Some("0:180".into()));
+    job.center = Some(9.5);
+    job
+}
+
 fn notices_come_back_with_their_own_job() {
     let folder = tempfile::tempdir().unwrap();
     let job = |bad: usize| {
-        let header =
-            format!("{:117}\n", "{'descr': '<f4', 'fortran_order': False, 'shape': (30, 20), }");
         let (mut values, scan) = (noise(30 * 20), folder.path().join(format!("{bad}.npy")));
         (0..bad).for_each(|k| values[25 * k] = f32::NAN);
-        let file = [b"\x93NUMPY\x01\x00\x76\x00", header.as_bytes(), bytemuck::cast_slice(&values)];
-        std::fs::write(&scan, file.concat()).unwrap();
-        let mut job = Job::new(ScanOptions::new(&scan), scan.with_extension("tif"));
-        (job.scan.input_kind, job.scan.angles) = (InputKind::Attenuation, Some("0:180".into()));
-        (job.center, job.energy) = (Some(9.5), Some(20.0));
+        let mut job = small_job(&scan, &scan.with_extension("tif"), &values);
+        job.energy = Some(20.0);
         let notices = job.run(&Device::cpu(), &Monitor::default()).unwrap().notices;
         let texts: Vec<_> = notices.iter().map(ToString::to_string).collect();
         let filled = format!("{bad} bad pixels were filled from their neighbours");

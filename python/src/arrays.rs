@@ -75,7 +75,11 @@ impl Reconstructor {
         run(watcher, |monitor| {
             let mut inner = lock(inner);
             inner.set_monitor(monitor);
-            Ok(open.using(monitor, |_| inner.run_on_gpu(rows, buffers))?.is_some())
+            open.using(monitor, |_| match inner.run_on_gpu(rows, buffers) {
+                // By way of the host, the CPU may stand in.
+                Err(backray::Error::FailedCheck { .. }) => Ok(false),
+                report => report.map(|report| report.is_some()),
+            })
         })
     }
 

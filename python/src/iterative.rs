@@ -143,7 +143,7 @@ impl Projector {
         Ok((shape, corner, kept.into_iter().map(ends).collect()))
     }
 
-    /// False if the solver's vectors do not fit the card.
+    /// False if the solver's vectors do not fit the card, or the card is refused.
     fn solve_on_gpu(
         &self,
         asked: Asked,
@@ -157,7 +157,9 @@ impl Projector {
         run(watcher, |monitor| {
             open.using(monitor, |_| {
                 match solver.monitor(monitor).run_on_gpu(inner, buffers, &digest) {
-                    Err(backray::Error::OutOfMemory) => Ok(false),
+                    Err(backray::Error::OutOfMemory | backray::Error::FailedCheck { .. }) => {
+                        Ok(false)
+                    }
                     solved => solved.map(|_| true),
                 }
             })

@@ -125,10 +125,11 @@ impl Context {
     pub(crate) fn vouch(
         &self,
         kernel: &str,
-        compare: impl FnOnce(&Self) -> Result<bool>,
+        compare: impl Fn(&Self) -> Result<bool>,
     ) -> Result<()> {
         let mode = self.gpu.mode.to_string();
-        self.table.vouch(kernel, &mode, || verdict(compare(&self.for_check())))
+        self.table
+            .vouch(kernel, &mode, |table| verdict(compare(&self.for_check().with_table(table))))
     }
 
     /// A `Gpu` of its own does not wait for a run, which may be waiting for this thread.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use wgpu::AdapterInfo;
 
@@ -10,7 +10,7 @@ use super::checks::Checks;
 use super::identity::Identity;
 use super::row::{Match, driver};
 use super::{Row, Values, clblast, tuned};
-use crate::{Error, Notice, Result};
+use crate::{Error, Notice, Result, hash};
 
 /// Among equally close rows, what was timed comes before what was only compiled.
 static BUILT_IN: LazyLock<Vec<Row>> = LazyLock::new(|| {
@@ -30,7 +30,10 @@ pub struct Table {
     device: String,
     /// `None` if its rows are taken on trust.
     checks: Option<Checks>,
-    is_refused: Arc<AtomicBool>,
+    /// Whether some case was right only with the portable rows, so that no others are trusted.
+    is_wary: Arc<AtomicBool>,
+    /// The first kernel that failed its check, with no row left to try.
+    refused: Arc<OnceLock<String>>,
     notices: Arc<Mutex<Vec<Notice>>>,
 }
 
@@ -72,7 +75,8 @@ impl Table {
             rows,
             device: format!("{} on {} with {}", info.name, info.backend, driver(info)),
             checks: None,
-            is_refused: Arc::default(),
+            is_wary: Arc::default(),
+            refused: Arc::default(),
             notices: Arc::default(),
         }
     }
@@ -123,23 +127,20 @@ impl Table {
     ) -> Result<(T, String)> {
         let mut refusal = Error::Parameter(format!("the table has no row for {kernel}"));
         let mut has_failed = false;
+        let is_wary = self.is_wary.load(Ordering::Relaxed);
         for (closeness, row) in self.rows.iter().filter(|(_, row)| row.kernel == kernel) {
             let tuned = *closeness == Match::Tuned;
             let pass_over = |why: &dyn std::fmt::Display| {
                 self.warn(format!("the tuned row for {kernel} is passed over: {why}"))
             };
             match accept(row, tuned) {
-                _ if has_failed && *closeness != Match::Global => {}
+                _ if (has_failed || is_wary) && *closeness != Match::Global => {}
                 Ok(None) => {}
                 Ok(Some(found))
                     if check.map_or(Ok(true), |how| self.trusts(row, tuned, how))? =>
                 {
                     if has_failed {
-                        self.warn(format!(
-                            "the usual {kernel} kernel disagrees with the CPU's on {}, so a \
-                             portable one is used",
-                            self.device
-                        ));
+                        self.tell_of_portable(kernel);
                     }
                     let prefix = if tuned { "tuned file: " } else { "" };
                     return Ok((found, format!("{prefix}{}", row.describe())));
@@ -173,33 +174,56 @@ impl Table {
         }
     }
 
-    /// Refuses the device unless a kernel that has no rows passes its `check`, or has before.
+    /// Refuses the device unless a case that has no rows of its own passes its `check`, or has
+    /// before. It may use other kernels' rows, so it gets a second try with the portable ones.
     pub(crate) fn vouch(
         &self,
         kernel: &str,
         mode: &str,
-        check: impl FnOnce() -> Result<bool>,
+        check: impl Fn(Self) -> Result<bool>,
     ) -> Result<()> {
-        match &self.checks {
-            Some(checks) if !checks.passes(&self.subject(kernel, mode), check)? => {
-                Err(self.refuse(kernel))
-            }
-            _ => Ok(()),
+        let Some(checks) = &self.checks else { return Ok(()) };
+        let subject = self.subject(kernel, mode);
+        if !self.is_wary.load(Ordering::Relaxed)
+            && checks.passes(&subject, || check(self.clone()))?
+        {
+            return Ok(());
         }
+        let portable = Self { is_wary: Arc::new(true.into()), ..self.clone() };
+        if !checks.passes(&format!("{subject}, portable"), || check(portable))? {
+            return Err(self.refuse(kernel));
+        }
+        if !self.is_wary.swap(true, Ordering::Relaxed) {
+            self.tell_of_portable(kernel);
+        }
+        Ok(())
     }
 
     fn subject(&self, kernel: &str, mode: &str) -> String {
-        format!("{kernel} of backray {} for {}, {mode}", env!("CARGO_PKG_VERSION"), self.device)
+        // Metal names no driver, since its compiler comes with macOS.
+        static MACOS: LazyLock<String> = LazyLock::new(|| {
+            let file = "/System/Library/CoreServices/SystemVersion.plist";
+            std::fs::read(file).map(hash::hex).unwrap_or_default()
+        });
+        let version = env!("CARGO_PKG_VERSION");
+        format!("{kernel} of backray {version} for {}{}, {mode}", self.device, *MACOS)
+    }
+
+    fn tell_of_portable(&self, kernel: &str) {
+        self.warn(format!(
+            "the usual {kernel} kernel disagrees with the CPU's on {}, so a portable one is used",
+            self.device
+        ));
     }
 
     fn refuse(&self, kernel: &str) -> Error {
-        self.is_refused.store(true, Ordering::Relaxed);
+        self.refused.get_or_init(|| kernel.into());
         Error::FailedCheck { device: self.device.clone(), kernel: kernel.into() }
     }
 
-    /// Whether a kernel has failed its check, with no row left to try.
-    pub(crate) fn is_refused(&self) -> bool {
-        self.is_refused.load(Ordering::Relaxed)
+    /// Why the device is refused, if it is.
+    pub(crate) fn refusal(&self) -> Option<Error> {
+        self.refused.get().map(|kernel| self.refuse(kernel))
     }
 
     /// What has been passed over so far, and why.

@@ -53,12 +53,29 @@ impl Settings {
             if self.dtype != DataType::F32
                 || !Target::new(self).is_ok_and(|target| target.format.needs_integers())
             {
-                return start(self, device, monitor, &clock);
+                return settle(self, device, monitor, &clock);
             }
             monitor.tell(Notice::remark("this format has no floats, so the slices have 16 bits"));
-            start(&Self { dtype: DataType::U16, ..self.clone() }, device, monitor, &clock)
+            settle(&Self { dtype: DataType::U16, ..self.clone() }, device, monitor, &clock)
         })?;
         Ok(Summary { times: clock.totals(), notices, ..summary })
+    }
+}
+
+/// A job begins again if a GPU gives way, so that its record and its budget are those of the device
+/// that does the work. It has stored nothing by then.
+fn settle(
+    job: &Settings,
+    device: LazyDevice<'_>,
+    monitor: &Monitor,
+    clock: &Clock,
+) -> Result<Summary> {
+    let settled = &|| Ok(device()?.settled());
+    match start(job, settled, monitor, clock) {
+        Err(Error::FailedCheck { .. }) if device()?.has_lost_a_gpu() => {
+            device()?.or_cpu(|device| start(job, &|| Ok(device.clone()), monitor, clock))
+        }
+        done => done,
     }
 }
 

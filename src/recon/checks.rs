@@ -15,15 +15,27 @@ use crate::threads::{on_pool, planning};
 use crate::{Error, Monitor, Result};
 
 /// Refuses a GPU on which a step of this pass is wrong. Kernels that have rows in the table are
-/// checked as they are planned.
+/// checked as they are planned, but the filter has another shader for each width.
 pub(super) fn check_steps(device: &Device, pass: &Pass) -> Result<()> {
+    let vouch = |name: &str, case: &dyn Fn(&Context) -> Result<bool>| {
+        device.gpus().iter().try_for_each(|context| context.vouch(name, case))
+    };
     let steps = pass.steps.iter().chain(pass.tail.iter().flat_map(|tail| &tail.steps));
     let names = Vec::from_iter(steps.map(|step| name_of(&**step)));
-    for &(name, case) in CASES.iter().filter(|(name, _)| names.contains(name)) {
-        device
-            .gpus()
-            .iter()
-            .try_for_each(|context| context.vouch(name, |context| compare(context, case)))?;
+    for name in &names {
+        let cases = || CASES.iter().filter(|(kernel, ..)| kernel == name);
+        let all_agree = |context: &Context| {
+            cases().try_fold(true, |agrees, &(_, sample, case)| {
+                Ok(agrees && compare(context, &of_case(case)?, sample)?)
+            })
+        };
+        cases().next().map_or(Ok(()), |_| vouch(name, &all_agree))?;
+    }
+    for (step, columns) in pass.widths().filter(|(step, _)| step.name() == "filter") {
+        let few_rows = Pass::new(vec![step.clone()], [4, 2, columns]);
+        vouch(&format!("{columns}-column filter"), &|context| {
+            compare(context, &few_rows, Sample::F32)
+        })?;
     }
     Ok(())
 }
@@ -45,30 +57,41 @@ pub(super) fn check_cache(device: &Device) -> Result<()> {
     device.gpus().iter().try_for_each(|context| context.vouch("gather", compare))
 }
 
-/// A case as one block, compiled.
-fn plan(context: &Context, case: Case) -> Result<(Pass, Extent, Engine)> {
-    let pass = Pass::new(Vec::from_iter(case()?), SHAPE);
-    let extent = pass.extent(0..SHAPE[0], 0..pass.height, None)?;
-    let bytes = 4 * extent.shapes[0].iter().product::<usize>() as u64;
-    let engine = planning(context.gpu.is_serial(), || {
-        Engine::new(context, &pass.steps, &extent.shapes, Sample::F32, bytes)
-    })?;
-    Ok((pass, extent, engine))
+fn of_case(case: Case) -> Result<Pass> {
+    Ok(Pass::new(Vec::from_iter(case()?), SHAPE))
 }
 
-fn compare(context: &Context, case: Case) -> Result<bool> {
-    let (pass, extent, engine) = plan(context, case)?;
-    let (values, tally) = (values(extent.shapes[0]), &Tally::new(SHAPE[1]));
+/// A pass as one block, compiled.
+fn plan(context: &Context, pass: &Pass, sample: Sample) -> Result<(Extent, Engine)> {
+    let extent = pass.extent(0..pass.input()[0], 0..pass.height, None)?;
+    let bytes = (sample.bytes() * extent.shapes[0].iter().product::<usize>()) as u64;
+    let engine = planning(context.gpu.is_serial(), || {
+        Engine::new(context, &pass.steps, &extent.shapes, sample, bytes)
+    })?;
+    Ok((extent, engine))
+}
+
+fn compare(context: &Context, pass: &Pass, sample: Sample) -> Result<bool> {
+    let (extent, engine) = plan(context, pass, sample)?;
+    let (mut values, tally) = (values(extent.shapes[0]), &Tally::new(pass.input()[1]));
     let (monitor, clock) = (&Monitor::default(), &Clock::default());
     let assignment = Assignment {
-        frames: &InMemory::outline(SHAPE),
+        frames: &InMemory::outline(pass.input()),
         extent: &extent,
         tally,
         keep: None,
         resources: Resources::unbounded(monitor, clock),
         deliver: &|_, _| Ok(()),
     };
-    let (input, lane) = (context.upload(&values)?, engine.lane()?);
+    let input = match sample {
+        Sample::F32 => context.upload(&values)?,
+        Sample::U16 => {
+            let counts = Vec::from_iter(values.iter().map(|value| (4e4 * value) as u16));
+            values = Vec::from_iter(counts.iter().copied().map(f32::from));
+            context.upload(&counts)?
+        }
+    };
+    let lane = engine.lane()?;
     let load: Transfer<'_> = &|batch, block| {
         batch.copy(&input, block, input.size());
         Ok(())
@@ -82,15 +105,16 @@ fn compare(context: &Context, case: Case) -> Result<bool> {
 /// Each case's verdict.
 #[doc(hidden)]
 pub fn check_small_cases(device: &Device) -> Vec<Result<()>> {
-    let check =
-        |(_, case): &(_, Case)| check_steps(device, &Pass::new(Vec::from_iter(case()?), SHAPE));
+    let check = |&(.., case): &(_, _, Case)| check_steps(device, &of_case(case)?);
     CASES.iter().map(check).chain([check_cache(device)]).collect()
 }
 
 /// Compiles the shaders that have no rows in the table, and runs nothing.
 #[doc(hidden)]
 pub fn plan_small_cases(context: &Context) -> Result<()> {
-    CASES.iter().try_for_each(|&(_, case)| plan(context, case).map(drop))?;
+    CASES
+        .iter()
+        .try_for_each(|&(_, sample, case)| plan(context, &of_case(case)?, sample).map(drop))?;
     let vectors = Vectors::new(&context.gpu);
     Operation::ALL.into_iter().try_for_each(|operation| vectors.compile(operation).map(drop))
 }

@@ -88,22 +88,35 @@ impl Device {
         Ok(Self { gpus, notices, is_automatic })
     }
 
-    /// Does `work`. If the choice was left open and a GPU fails a check, the CPU does it instead, and
-    /// all later work too. A check comes before the first result, so `work` may begin again.
+    /// Does `work`. If the choice was left open and a GPU fails a check, the others or the CPU do it
+    /// instead, and all later work too. A check comes before the first result, so `work` may begin again.
     pub(crate) fn or_cpu<T>(&self, mut work: impl FnMut(&Self) -> Result<T>) -> Result<T> {
-        if !self.has_yielded() {
-            match work(self) {
-                Err(error @ Error::FailedCheck { .. }) if self.is_automatic => {
-                    self.gpus[0].table.warn(format!("{error}; the CPU does the work"))
-                }
+        loop {
+            let device = self.settled();
+            match work(&device) {
+                Err(Error::FailedCheck { .. }) if self.sound().count() < device.gpus.len() => {}
                 done => return done,
             }
         }
-        work(&Self::cpu())
     }
 
-    fn has_yielded(&self) -> bool {
-        self.is_automatic && self.gpus.iter().any(|context| context.table.is_refused())
+    /// Its GPUs that are still in use, of which none gives way any more.
+    pub(crate) fn settled(&self) -> Self {
+        let gpus = Vec::from_iter(self.sound().cloned());
+        let instead = if gpus.is_empty() { "the CPU does the work" } else { "it is left out" };
+        for table in self.gpus.iter().map(|context| &context.table).filter(|_| self.is_automatic) {
+            table.refusal().inspect(|error| table.warn(format!("{error}; {instead}")));
+        }
+        Self { gpus, ..self.insisting() }
+    }
+
+    pub(crate) fn has_lost_a_gpu(&self) -> bool {
+        self.sound().count() < self.gpus.len()
+    }
+
+    /// A GPU that was asked for stays, so that its refusal is an error.
+    fn sound(&self) -> impl Iterator<Item = &Context> {
+        self.gpus.iter().filter(|context| !self.is_automatic || context.table.refusal().is_none())
     }
 
     /// The same GPUs, as if `auto` had chosen them.
@@ -209,10 +222,9 @@ impl fmt::Display for Device {
         let name = |context: &Context| {
             format!("{} on {}", context.gpu.info.name, context.gpu.info.backend)
         };
-        match &self.gpus[..] {
+        match &Vec::from_iter(self.sound().map(name))[..] {
             [] => f.write_str("the CPU"),
-            _ if self.has_yielded() => f.write_str("the CPU"),
-            gpus => f.write_str(&gpus.iter().map(name).collect::<Vec<_>>().join(" and ")),
+            names => f.write_str(&names.join(" and ")),
         }
     }
 }

@@ -1,10 +1,11 @@
 //! Groups steps into passes, and works out what each block of a pass must read.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::report::Tally;
 use crate::frames::mirrored;
-use crate::steps::{Block, Needs, Shape, Steps};
+use crate::steps::{Block, Needs, Shape, Step, Steps};
 use crate::{Error, Monitor, Result};
 
 /// Which axes the work is cut along.
@@ -122,6 +123,11 @@ impl Pass {
     /// The same for only these frames.
     pub(super) fn of_frames(self, frames: Range<usize>) -> Self {
         Self { frames, ..self }
+    }
+
+    /// Each step, with the columns that it takes.
+    pub(super) fn widths(&self) -> impl Iterator<Item = (&Arc<dyn Step>, usize)> {
+        self.steps.iter().zip(self.whole.iter().map(|shape| shape[2]))
     }
 
     pub(super) fn input(&self) -> Shape {

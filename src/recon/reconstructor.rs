@@ -2,6 +2,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use super::checks::check_cache;
 use super::device_cache::DeviceCache;
 use super::passes::passes;
 use super::{Clock, Device, Executor, Plan, Projections, Reconstruction, Report, Resources};
@@ -109,6 +110,7 @@ impl Reconstructor {
         else {
             return Ok(None);
         };
+        check_cache(&self.device)?;
         self.device.gpus()[0].gpu.run(|batch| {
             cache.put(batch, input, [0..shape[0], 0..rows], rows);
             Ok(())

@@ -25,6 +25,7 @@ use super::zingers::Zingers;
 use super::{Calibration, FlatField, Needs, Shape, Step};
 use crate::Result;
 use crate::frames::InMemory;
+use crate::frames::Sample::{self, F32, U16};
 use crate::kernels::check::noise;
 use crate::settings::{DataType, Settings};
 
@@ -34,41 +35,45 @@ pub(crate) const SHAPE: Shape = [22, 11, 37];
 /// Makes a case's step.
 pub(crate) type Case = fn() -> Result<Option<Arc<dyn Step>>>;
 
-/// By the name of their kernel.
-pub(crate) const CASES: &[(&str, Case)] = &[
-    ("normalize", normalize),
-    ("zingers", || {
+/// By the name of their kernel, with the samples that they take.
+pub(crate) const CASES: &[(&str, Sample, Case)] = &[
+    ("normalize", F32, normalize),
+    ("normalize", U16, normalize),
+    ("zingers", F32, || {
         shared(Zingers::asked(&Settings { zingers: true, ..Settings::default() }, SHAPE[1])?)
     }),
-    ("paganin", || shared(Some(Paganin::new(10.0, 20.0, 0.01, 2e-6)?))),
-    ("rings", || shared(Some(Rings::USUAL.deciding(Some(repairs))))),
-    ("hardening", || shared(Hardening::asked(Some(&[0.5, 0.25]))?)),
-    ("alternate", || shared(Some(Alternate))),
-    ("smooth", || shared(Some(Smooth::new([2.5, 1.5])))),
-    ("rebin", || shared(Some(Rebin::in_passing(cone(0.05)?.views(), cone(0.0)?.views())))),
-    ("weigh", || {
+    ("paganin", F32, || shared(Some(Paganin::new(10.0, 20.0, 0.01, 2e-6)?))),
+    ("rings", F32, || shared(Some(Rings::USUAL.deciding(Some(repairs))))),
+    ("hardening", F32, || shared(Hardening::asked(Some(&[0.5, 0.25]))?)),
+    ("alternate", F32, || shared(Some(Alternate))),
+    ("smooth", F32, || shared(Some(Smooth::new([2.5, 1.5])))),
+    ("rebin", F32, || shared(Some(Rebin::in_passing(cone(0.05)?.views(), cone(0.0)?.views())))),
+    ("weigh", F32, || {
         let scan = cone(0.0)?;
         shared(Some(Weigh::new(&Orbit::new(scan.views())?, &scan, false, 1.0)?))
     }),
-    ("widen", || shared(Overlap::new(SHAPE[2], 8.3).map(Widen))),
-    ("integrate", || shared(Some(Integrate::new(SHAPE[2])))),
-    ("gridding", || {
+    ("widen", F32, || shared(Overlap::new(SHAPE[2], 8.3).map(Widen))),
+    ("integrate", F32, || shared(Some(Integrate::new(SHAPE[2])))),
+    ("gridding", F32, || {
         let scan = Acquisition::circular(&turn()?, SHAPE[1], &Beam::parallel())?;
         shared(Some(Fourier::new(scan, turn()?, 1.0)))
     }),
-    (MERGE, || {
+    (MERGE, F32, || {
         let scan = cone(0.0)?;
         shared(Merging::new(&scan, 2, [8, 8, 16]).map(|how| Cone::new(scan.with_merging(how))))
     }),
-    ("copy", || shared(Some(Sinograms))),
-    ("denoise", || shared(Some(Denoise::passes(1.0, 0.1)?[0]))),
-    ("scale", || {
+    ("copy", F32, || shared(Some(Sinograms))),
+    ("denoise", F32, || shared(Some(Denoise::passes(1.0, 0.1)?[0]))),
+    ("scale", F32, || {
         let scale = Some([[0.0, -1.0], [1.0, 2.0]]);
         shared(Rescale::asked(&Settings { scale, ..Settings::default() })?)
     }),
     // With a gain that is a power of two, no driver can round a value to another level.
-    ("quantize", || {
+    ("quantize", F32, || {
         shared(Quantize::asked(DataType::U8, [0.0, 255.0 / 256.0], SHAPE[1] * SHAPE[2]))
+    }),
+    ("quantize", F32, || {
+        shared(Quantize::asked(DataType::U16, [0.0, 65535.0 / 32768.0], SHAPE[1] * SHAPE[2]))
     }),
 ];
 
