@@ -1,7 +1,7 @@
 """Judges the kernels by what AMD's, Intel's and Apple's compilers make of them. Nothing is run.
 
     scripts/check-vendors [--chip NAME].. [--choose]
-    python benches/vendors.py --judge PATH --time FILE
+    python benches/vendors.py --judge PATH --time
 
 The first prints each kernel's registers, spills, workgroup memory and occupancy on Mesa's stand-in
 for each chip, and fails if one does not compile, or spills. `--choose` first writes
@@ -163,25 +163,25 @@ def report(judge: Judge) -> tuple[str, bool]:
     return "\n".join(lines), not any(usage.error or usage.spills for _, usage, _ in found)
 
 
-def try_rule(judge: Judge, file: Path) -> None:
+def try_rules(judge: Judge) -> None:
     """Prints the time of each rule's choice, over that of the row which the tuner found."""
-    rules, results, table = (keep_work, most_work, most_occupancy), {}, []
+    rules, table = (keep_work, most_work, most_occupancy), []
     print("| kernel | portable |", " | ".join(rule.__name__ for rule in rules), "|")
     for kernel, about in judge.kernels.items():
         if "/" in kernel and not kernel.endswith(("/linear", "/f32")):
             continue
         portable, space = about["portable"], about["space"]
-        candidates = [about["choice"]["params"], portable, *shortlist(portable, space)]
-        usages = judge.usages(kernel, candidates)
-        seconds = judge.ask({"time": [kernel, candidates]})
-        results[kernel] = list(zip(candidates, map(vars, usages), seconds, strict=True))
-        file.write_text(json.dumps(results))
+        judge.usages(kernel, shortlist(portable, space))  # All at once, to use every core.
 
         def usage(params: Params, kernel: str = kernel) -> list[Usage]:
             return judge.usages(kernel, [params])
 
-        chosen = [portable, *(choose(portable, space, usage, rule) for rule in rules)]
-        table.append([seconds[candidates.index(params)] / seconds[0] for params in chosen])
+        chosen = (choose(portable, space, usage, rule) for rule in rules)
+        candidates = [about["choice"]["params"], portable, *chosen]
+        # The best of several rounds, since other work may disturb one.
+        rounds = judge.ask({"time": [kernel, 6 * candidates]})
+        seconds = [min(rounds[index :: len(candidates)]) for index in range(len(candidates))]
+        table.append([own / seconds[0] for own in seconds[1:]])
         print(f"| {kernel} |", " | ".join(f"{ratio:.2f}" for ratio in table[-1]), "|", flush=True)
     means = map(statistics.geometric_mean, zip(*table, strict=True))
     print("| geometric mean |", " | ".join(f"{mean:.2f}" for mean in means), "|")
@@ -193,10 +193,10 @@ def main() -> None:
     parser.add_argument("--mesa", type=Path, help="a folder with Mesa's packages unpacked")
     parser.add_argument("--chip", action="append", choices=[chip.name for chip in CHIPS])
     parser.add_argument("--choose", action="store_true")
-    parser.add_argument("--time", type=Path, help="where to keep all candidates' figures")
+    parser.add_argument("--time", action="store_true")
     arguments = parser.parse_args()
     if arguments.time:
-        return try_rule(Judge(HOPPER, [arguments.judge], {}), arguments.time)
+        return try_rules(Judge(HOPPER, [arguments.judge], {}))
 
     def start(chip: Chip) -> Judge:
         return chip.stand_in(arguments.mesa, arguments.judge)

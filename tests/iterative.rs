@@ -215,12 +215,17 @@ fn a_volume_in_parts_or_streamed_is_the_same(gpu: &TestGpu) {
     let (geometry, rows) = (half_turn(72, 3), 60);
     let ball =
         Phantom::default().with(Ellipsoid::new([3.0, 0.0, 5.0], [20.0, 22.0, 45.0], 0.0, 1.0));
-    for (solver, beam) in [(Solver::tv(), Beam::cone(200.0)), (Solver::cgls(), Beam::parallel())] {
+    for (solver, beam, couples) in
+        [(Solver::tv(), Beam::cone(200.0), true), (Solver::cgls(), Beam::parallel(), false)]
+    {
         let (data, solver) = (frames(&ball, &geometry, rows, &beam), solver.iterations(3));
         let projection = Projection::new(&geometry).slices(rows).beam(beam);
         let expected = wide(&solve(&Device::cpu(), solver.clone(), &projection, &data));
         let small = gpu.full.clone().with_fault(Fault::RefuseAllocation(400_000));
-        for (context, streams) in [(gpu.tight.clone(), false), (small, true)] {
+        // A card takes slices that are not coupled in thinner slabs instead.
+        let is_card =
+            small.device().adapter_info().device_type == backray::wgpu::DeviceType::DiscreteGpu;
+        for (context, streams) in [(gpu.tight.clone(), false), (small, couples || !is_card)] {
             let told = Arc::new(Mutex::new(String::new()));
             let heard = told.clone();
             let monitor =

@@ -12,29 +12,29 @@ use crate::kernels::check::agrees;
 use crate::kernels::vectors::{Operation, Vectors};
 use crate::steps::cases::{CASES, Case, SHAPE, name_of, values};
 use crate::threads::{on_pool, planning};
-use crate::{Error, Monitor, Result};
+use crate::{Error, Monitor, Result, threads};
 
 /// Refuses a GPU on which a step of this pass is wrong. Kernels that have rows in the table are
 /// checked as they are planned, but the filter has another shader for each width.
 pub(super) fn check_steps(device: &Device, pass: &Pass) -> Result<()> {
-    let vouch = |name: &str, case: &dyn Fn(&Context) -> Result<bool>| {
-        device.gpus().iter().try_for_each(|context| context.vouch(name, case))
-    };
     let steps = pass.steps.iter().chain(pass.tail.iter().flat_map(|tail| &tail.steps));
     let names = Vec::from_iter(steps.map(|step| name_of(&**step)));
-    for name in &names {
-        let cases = || CASES.iter().filter(|(kernel, ..)| kernel == name);
-        let all_agree = |context: &Context| {
-            cases().try_fold(true, |agrees, &(_, sample, case)| {
-                Ok(agrees && compare(context, &of_case(case)?, sample)?)
-            })
-        };
-        cases().next().map_or(Ok(()), |_| vouch(name, &all_agree))?;
+    let mut cases = Vec::new();
+    for &(name, sample, case) in CASES.iter().filter(|(name, ..)| names.contains(name)) {
+        cases.push((name.to_owned(), of_case(case)?, sample));
     }
     for (step, columns) in pass.widths().filter(|(step, _)| step.name() == "filter") {
         let few_rows = Pass::new(vec![step.clone()], [4, 2, columns]);
-        vouch(&format!("{columns}-column filter"), &|context| {
-            compare(context, &few_rows, Sample::F32)
+        cases.push((format!("{columns}-column filter"), few_rows, Sample::F32));
+    }
+    let kernels = Vec::from_iter(cases.chunk_by(|one, other| one.0 == other.0));
+    for context in device.gpus() {
+        let at_once = if context.gpu.is_serial() { 1 } else { kernels.len() };
+        threads::each(&kernels, at_once, |cases| {
+            context.vouch(&cases[0].0, |context| {
+                let compare = |(_, pass, sample): &(_, _, _)| compare(context, pass, *sample);
+                Ok(!threads::each(cases, at_once, compare)?.contains(&false))
+            })
         })?;
     }
     Ok(())
