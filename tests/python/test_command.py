@@ -145,6 +145,7 @@ def test_all_takes_every_real_gpu_or_else_the_cpu():
 
 @pytest.mark.usefixtures("config")
 @pytest.mark.parametrize("shader", ["fft", "normalize"])
+@pytest.mark.debug_build
 def test_a_gpu_that_miscompiles_is_refused_by_name(shader):
     line = ("recon", exchange(), "-o", "out.npy", "--device", "gpu", "--center", 19.5)
     name = json.loads(command("adapters", "--json").stdout)[0]["name"]

@@ -148,6 +148,7 @@ def test_what_appears_during_a_run_is_kept(slow_scan):
 
 
 @pytest.mark.parametrize("fault", ["drop:2", "lose:2"])
+@pytest.mark.debug_build
 def test_a_broken_gpu_leaves_no_output(fault):
     arguments = ("recon", exchange(), "-o", "out", "--device", "gpu", "--center", 19.5)
     assert "the GPU failed" in refusal(*arguments, env={**os.environ, "BACKRAY_FAULT": fault})
