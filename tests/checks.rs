@@ -60,11 +60,14 @@ fn a_pass_is_remembered_for_one_driver(gpu: &TestGpu) {
 
 fn a_wrong_row_gives_way_to_the_portable_one(gpu: &TestGpu) {
     let folder = tempfile::tempdir().unwrap();
-    // NVIDIA's tile is 8, and the portable one 16.
+    // NVIDIA's tile is 8, and the portable one 16. For this element, FXC gets that row too.
     let fault = Fault::Miscompile("pad_transpose", "TILE = 8u");
     let context = met_anew(&gpu.full.clone().with_fault(fault), "one", folder.path());
-    let plan = Transpose::new(2, 3, Element::F32).plan(&context).unwrap();
-    assert_eq!(run::<u32, u32>(&context, &plan, &[1, 2, 3, 4, 5, 6]), [1, 4, 2, 5, 3, 6]);
+    let plan = Transpose::new(2, 2, Element::ComplexF32).plan(&context).unwrap();
+    assert_eq!(
+        run::<u32, u32>(&context, &plan, &[1, 2, 3, 4, 5, 6, 7, 8]),
+        [1, 2, 5, 6, 3, 4, 7, 8]
+    );
     let notices = Device::from(context).notices();
     assert!(matches!(&notices[..], [only] if only.text.contains("a portable one is used")));
 }

@@ -102,8 +102,12 @@ fn a_small_card_is_not_overfilled_and_gives_the_same_bits(gpu: &TestGpu) {
             let (device, peak) = (context.device().clone(), Arc::new(AtomicU64::new(0)));
             let noted = peak.clone();
             let monitor = Monitor::default().on_progress(move |_, _, _| {
-                let report = device.generate_allocator_report();
-                noted.fetch_max(report.map_or(0, |report| report.total_allocated_bytes), Relaxed);
+                let all = device
+                    .generate_allocator_report()
+                    .into_iter()
+                    .flat_map(|report| report.allocations);
+                let on_card = all.filter(|buffer| buffer.name == "storage");
+                noted.fetch_max(on_card.map(|buffer| buffer.size).sum(), Relaxed);
             });
             let (device, mut volume) = (context.into(), vec![0.0; 256 * 256 * 64]);
             if let Some(work) = &work {
@@ -118,12 +122,10 @@ fn a_small_card_is_not_overfilled_and_gives_the_same_bits(gpu: &TestGpu) {
             (volume, peak.load(Relaxed))
         });
         assert!(large.0 == small.0);
-        // The report also counts what is pinned on the host. OpenGL has none.
-        assert!(
-            small.1 <= 2 * CARD && (large.1 == 0 || large.1 > 2 * CARD),
-            "{:?}",
-            [large.1, small.1]
-        );
+        // A solver finds its size by trying, and buffers under 4 MiB are left to a real card's reserve.
+        let most = if work.is_some() { CARD } else { 2 * CARD };
+        // OpenGL has no report.
+        assert!(small.1 <= most && (large.1 == 0 || small.1 < large.1), "{:?}", [large.1, small.1]);
     }
 }
 

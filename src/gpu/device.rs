@@ -172,8 +172,9 @@ impl Gpu {
             memory::check_room(&self.device, self.mode.fault, bytes)?;
         }
         let size = bytes.max(4).next_multiple_of(4);
-        let descriptor =
-            wgpu::BufferDescriptor { label: None, size, usage, mapped_at_creation: mapped };
+        // The label tells these from the host's buffers in the allocator's report.
+        let label = (usage == STORAGE).then_some("storage");
+        let descriptor = wgpu::BufferDescriptor { label, size, usage, mapped_at_creation: mapped };
         self.guard(|| Ok(self.device.create_buffer(&descriptor)))
     }
 
