@@ -17,7 +17,7 @@ SHAPE = (36, 5, 40)
 def command(*arguments, status=0, **options):
     line = [BINARY, *map(str, arguments)]
     done = subprocess.run(line, capture_output=True, encoding="utf-8", timeout=300, **options)
-    assert done.returncode == status, done.stderr
+    assert done.returncode == status, f"status {done.returncode}: {done.stderr}"
     assert "panicked" not in done.stderr
     return done
 
